@@ -1,0 +1,1 @@
+"""Validation, seeds, progress and other plumbing that every folder shares."""

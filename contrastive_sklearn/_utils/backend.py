@@ -1,0 +1,79 @@
+"""Where the heavy arithmetic runs: NumPy for `device=None`, torch for a named device."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from .types import Array, Matrix
+
+
+class Backend:
+    """Moves arrays to and from a device. `xp` is the module that computes on them.
+
+    Code written against a backend keeps to what NumPy and torch spell alike. Fitted state
+    holds NumPy arrays only, never a backend or its tensors.
+    """
+
+    def __init__(self, device: Any = None) -> None:
+        self.device = None if device is None else check_device(device)
+
+    @property
+    def xp(self) -> Any:
+        if self.device is None:
+            return np
+        import torch
+
+        return torch
+
+    def asarray(self, X: Matrix, dtype: Any = None) -> Matrix:
+        """Return a dense or sparse matrix on the device. It may share memory with X."""
+        if not isinstance(X, np.ndarray) and not sparse.issparse(X):
+            return X if dtype is None else X.to(getattr(self.xp, np.dtype(dtype).name))
+        X = X if dtype is None else X.astype(dtype, copy=False)
+        if self.device is None:
+            return X
+        if sparse.issparse(X):
+            X = X.tocoo()
+            where = np.vstack([X.row, X.col]).astype(np.int64)
+            return self.xp.sparse_coo_tensor(
+                where, X.data, X.shape, device=self.device, check_invariants=False
+            ).coalesce()
+        return self.xp.from_numpy(np.require(X, requirements=["C", "W"])).to(self.device)
+
+    @staticmethod
+    def to_numpy(X: Matrix) -> Array:
+        """Return a result on the CPU. SciPy's sparse matrices pass through."""
+        return X.cpu().numpy() if hasattr(X, "cpu") else X
+
+
+NUMPY = Backend()
+
+
+def device_is_present(device: Any) -> bool:
+    """Tell whether this machine has the torch device."""
+    import torch
+
+    device = torch.device(device)
+    if device.type == "cpu":
+        return True
+    module = getattr(torch, device.type, None)
+    if module is None or not hasattr(module, "is_available") or not module.is_available():
+        return False
+    return bool((device.index or 0) < module.device_count())
+
+
+def check_device(device: Any) -> str:
+    """Return the name of a torch device, refusing one that this machine lacks."""
+    try:
+        present = device_is_present(device)
+    except (RuntimeError, TypeError) as error:
+        raise ValueError(
+            f"device={device!r} is not a device. Use None, 'cpu', 'cuda' or 'cuda:<number>'."
+        ) from error
+    if not present:
+        raise ValueError(
+            f"device={device!r} was asked for, but torch finds no such device here. Install a "
+            "build of torch that supports it, or use device=None to run on the CPU."
+        )
+    return str(device)

@@ -1,0 +1,58 @@
+"""The one rule for which rows are unlabelled, and for missing ids."""
+
+from typing import Any
+
+import numpy as np
+
+from .types import Array
+
+
+def as_column(values: Any) -> Array:
+    """Return labels or ids as an array, without turning a NaN among strings into 'nan'."""
+    array = np.asarray(values)
+    if array.dtype.kind in "US" and not isinstance(values, np.ndarray):
+        return np.asarray(values, dtype=object)
+    return array
+
+
+def is_missing(values: Array) -> Array:
+    """Mark None, NaN, NaT and pandas' NA."""
+    if values.dtype.kind in "mM":
+        return np.isnat(values)
+    if values.dtype.kind == "f":
+        return np.isnan(values)
+    if values.dtype.kind != "O":
+        return np.zeros(values.shape, dtype=bool)
+    # pandas' NA is neither equal nor unequal to itself, so compare the answer with True.
+    missing = [
+        v is None or ((v == v) is not True and (v == v) is not np.True_) for v in values.flat
+    ]
+    return np.array(missing, dtype=bool).reshape(values.shape)
+
+
+def is_unlabeled(y: Any, marker: Any) -> Array:
+    """Mark the entries of y that hold the marker.
+
+    None marks nothing. NaN marks every missing value, and the string 'nan' that NumPy makes of
+    it. Any other marker matches by value, in whichever type: -1, -1.0 and '-1' are the same.
+    """
+    y = as_column(y)
+    if marker is None:
+        return np.zeros(y.shape, dtype=bool)
+    if np.ndim(marker) != 0:
+        raise ValueError(f"unlabeled must be one value, such as -1 or NaN; got {marker!r}.")
+    missing = is_missing(y)
+    if is_missing(np.array([marker], dtype=object))[0]:
+        return missing | (y.astype(str) == "nan") if y.dtype.kind in "OUS" else missing
+    wanted = _canonical(marker)
+    if y.dtype.kind in "biuf":
+        return y == wanted if isinstance(wanted, float) else np.zeros(y.shape, dtype=bool)
+    names, inverse = np.unique(y.astype(str), return_inverse=True)
+    return np.array([_canonical(name) == wanted for name in names], dtype=bool)[inverse]
+
+
+def _canonical(value: Any) -> float | str:
+    try:
+        return float(value)
+    except (TypeError, ValueError):
+        return str(value)

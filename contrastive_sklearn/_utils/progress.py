@@ -1,0 +1,31 @@
+"""Progress bars for terminals and notebooks."""
+
+import warnings
+from typing import Any
+
+
+def progress_bar(description: str, total: float | None, verbose: bool, unit: str = "rows") -> Any:
+    """Return a tqdm bar, to be used in a `with` block. It is silent unless `verbose`."""
+    if not verbose:
+        return _Silent()
+    with warnings.catch_warnings():
+        # Without ipywidgets tqdm warns, then draws a text bar, which serves as well.
+        warnings.filterwarnings("ignore", message="IProgress not found")
+        from tqdm.auto import tqdm
+    return tqdm(desc=description, total=total, unit=f" {unit}")
+
+
+class _Silent:
+    """A bar that costs nothing: a disabled tqdm still takes a lock and starts a thread."""
+
+    def __enter__(self) -> "_Silent":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        return None
+
+    def update(self, n: float = 1) -> None:
+        return None
+
+    def set_postfix(self, **values: object) -> None:
+        return None

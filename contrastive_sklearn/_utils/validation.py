@@ -1,0 +1,141 @@
+"""Checks of X and of parameters, with errors that name the cause and the remedy."""
+
+from collections.abc import Collection
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_array, validate_data
+
+from .chunks import rows_per_chunk, slices
+from .types import Array, Matrix
+
+
+def check_rows(
+    X: Matrix,
+    estimator: BaseEstimator | None = None,
+    *,
+    reset: bool = False,
+    min_rows: int = 1,
+    accept_sparse: bool = True,
+) -> Matrix:
+    """Return X as a finite, two-dimensional array or CSR matrix of numbers.
+
+    Numeric arrays keep their dtype and are not copied, so a memmap stays on disk; callers convert
+    chunk by chunk to `float_dtype(X)`. With an estimator, the count and names of the columns are
+    recorded (`reset`) or compared.
+    """
+    _refuse_text_columns(X)
+    is_numeric = getattr(getattr(X, "dtype", None), "kind", "O") in "biuf"
+    options = {
+        "accept_sparse": "csr" if accept_sparse else False,
+        "dtype": None if is_numeric else [np.float64, np.float32],
+        "ensure_all_finite": False,
+        "ensure_min_samples": min_rows,
+    }
+    names = getattr(X, "columns", None)
+    if estimator is None:
+        X = check_array(X, **options)
+    else:
+        X = validate_data(estimator, X, reset=reset, **options)
+    _refuse_non_finite(X, names)
+    return X
+
+
+def float_dtype(X: Matrix) -> type[np.floating[Any]]:
+    """Return the dtype of results: float32 for float32 input, float64 for any other."""
+    return np.float32 if X.dtype == np.float32 else np.float64
+
+
+def _refuse_text_columns(X: Matrix) -> None:
+    if hasattr(X, "columns") and hasattr(X, "dtypes"):
+        columns = (
+            (name, X.iloc[:, j] if hasattr(X, "iloc") else X[name])
+            for j, (name, dtype) in enumerate(zip(X.columns, X.dtypes, strict=True))
+            if getattr(dtype, "kind", "O") not in "biuf"
+        )
+    elif isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype.kind in "OUS":
+        columns = ((j, X[:, j]) for j in range(X.shape[1]))
+    else:
+        return
+    for name, column in columns:
+        values = np.asarray(column)
+        if values.dtype.kind in "biuf":
+            continue
+        try:
+            if values.dtype.kind in "mM":
+                raise ValueError("it holds dates or durations")
+            values.astype(float)
+        except ValueError as error:
+            raise ValueError(
+                f"Column {name!r} of X is not numeric ({error}). Encode it in an earlier step, "
+                "such as OneHotEncoder inside a ColumnTransformer."
+            ) from None
+        except TypeError:
+            continue  # scikit-learn's own message for such objects is the expected one.
+
+
+def _refuse_non_finite(X: Matrix, names: Any) -> None:
+    if X.dtype.kind != "f":
+        return
+    is_sparse = sparse.issparse(X)
+    values = X.data[:, None] if is_sparse else X
+    for rows in slices(len(values), rows_per_chunk(values.shape[1], 2**22 // values.shape[1] + 1)):
+        finite = np.isfinite(values[rows])
+        if finite.all():
+            continue
+        row, column = np.argwhere(~finite)[0] + (rows.start, 0)
+        is_nan = np.isnan(values[row, column])
+        if is_sparse:
+            row, column = np.searchsorted(X.indptr, row, side="right") - 1, X.indices[row]
+        name = int(column) if names is None else list(names)[column]
+        if is_nan:
+            raise ValueError(
+                f"Input X contains NaN, first in column {name!r} (row {row}). Fill missing values "
+                "in an earlier step, such as sklearn.impute.SimpleImputer."
+            )
+        raise ValueError(
+            f"Input X contains infinity, first in column {name!r} (row {row}). Clip such values, "
+            "or replace them by NaN and add sklearn.impute.SimpleImputer."
+        )
+
+
+def check_ids(values: Matrix, n_ids: int, what: str) -> Array:
+    """Return whole numbers from 0 to `n_ids` − 1 as integers, refusing anything else."""
+    values = np.asarray(values)
+    if values.dtype.kind not in "biuf":
+        raise ValueError(f"{what} must be whole numbers from 0 to {n_ids - 1}; got {values.dtype}.")
+    wrong = (values < 0) | (values >= n_ids) | (values != np.floor(values))
+    if wrong.any():
+        raise ValueError(
+            f"{what} must be whole numbers from 0 to {n_ids - 1}; got {values[wrong][0]}. "
+            "Encode them with OrdinalEncoder, and do not scale them."
+        )
+    return values.astype(np.intp)
+
+
+def check_integer(value: Any, name: str, minimum: int = 1) -> int:
+    """Return a parameter that must be an integer of at least `minimum`."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < minimum:
+        raise ValueError(f"{name} must be an integer of at least {minimum}; got {value!r}.")
+    return int(value)
+
+
+def check_number(
+    value: Any, name: str, low: float = 0.0, high: float = np.inf, *, above: bool = False
+) -> float:
+    """Return a parameter that must be a finite number in [low, high], or (low, high] if `above`."""
+    if isinstance(value, Real) and not isinstance(value, bool):
+        number = float(value)
+        if np.isfinite(number) and low <= number <= high and not (above and number == low):
+            return number
+    bounds = f"{'(' if above else '['}{low:g}, {high:g}{']' if np.isfinite(high) else ')'}"
+    raise ValueError(f"{name} must be a number in {bounds}; got {value!r}.")
+
+
+def check_choice(value: Any, name: str, choices: Collection[Any]) -> None:
+    """Refuse a parameter that is not one of `choices`."""
+    if not np.isscalar(value) or value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}.")
