@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from .._utils.backend import NUMPY, Backend
-from .._utils.chunks import rows_per_chunk, slices
+from .._utils.chunks import check_fits_in_memory, rows_per_chunk, slices, to_dense
 from .._utils.estimator import Estimator, all_or_nothing
 from .._utils.seeds import as_generator
 from .._utils.types import Array, Matrix, Seed
@@ -15,7 +15,11 @@ from .._utils.validation import check_rows, float_dtype
 
 
 class Augmenter(Estimator, metaclass=ABCMeta):
-    """Base class of the augmenters, which draw random views of rows."""
+    """Base class of the augmenters, which draw random views of rows.
+
+    To write your own, wrap a function in `FunctionAugmenter`, or pass any object with `fit(X)`,
+    `sample(X, random_state=None)` and, for the exact kernel, `log_likelihood(views)`.
+    """
 
     def fit(self, X: Matrix, y: Any = None) -> Self:
         """Learn what sampling needs, and take the rows of X as the sources.
@@ -57,12 +61,33 @@ class Augmenter(Estimator, metaclass=ABCMeta):
         X = check_rows(X, self)
         return self._sample(X.astype(float_dtype(X), copy=False), as_generator(random_state))
 
+    def _fit_named(self, X: Matrix, names: Any) -> Self:
+        """Fit on rows that the caller has validated, whose columns had these names (or None)."""
+        with all_or_nothing(self):
+            self.n_features_in_ = X.shape[1]
+            vars(self).pop("feature_names_in_", None)
+            if names is not None:
+                self.feature_names_in_ = np.asarray(names, dtype=object)
+            self._fit(X)
+            self._set_sources(X)
+        return self
+
     def _fit(self, X: Matrix) -> None:
-        """Check the parameters and learn what `_sample` needs, in bounded memory."""
+        """Check the parameters and learn what `_sample` needs, in bounded memory.
+
+        X may be a lazy selection of columns: use only its `shape`, its `dtype` and `X[rows]`.
+        """
 
     @abstractmethod
     def _sample(self, X: Matrix, rng: np.random.Generator) -> Matrix:
         """Return a view of each row of a validated, floating-point batch."""
+
+    def _sample_keyed(self, X: Array, keys: Array) -> Array:
+        """Return dense views that each depend on their own row and 64-bit key alone."""
+        views = np.empty_like(X)
+        for i, key in enumerate(keys):
+            views[i] = to_dense(self._sample(X[i : i + 1], np.random.default_rng(key)))[0]
+        return views
 
     def _set_sources(self, X: Matrix | None) -> None:
         """Take X as the rows that likelihoods refer to, without copying; None forgets them."""
@@ -96,15 +121,7 @@ class LikelihoodAugmenter(Augmenter):
         log_likelihood : ndarray of shape (n_views, n_sources)
             Normalised log densities; minus infinity where a source cannot give the view.
         """
-        check_is_fitted(self)
-        views = check_rows(views, self)
-        self._check_views(views)
-        dtype = float_dtype(views)
-        result = np.empty((views.shape[0], self._sources.shape[0]), dtype=dtype)
-        size = rows_per_chunk(32 * (result.shape[1] + views.shape[1]))
-        for rows in slices(len(result), size):
-            result[rows] = self._log_likelihood(views[rows].astype(dtype, copy=False), NUMPY)
-        return result
+        return chunked_log_likelihood(self, views)
 
     def _set_sources(self, X: Matrix | None) -> None:
         self._sources: Matrix = X
@@ -112,3 +129,31 @@ class LikelihoodAugmenter(Augmenter):
     @abstractmethod
     def _log_likelihood(self, views: Matrix, backend: Backend) -> Matrix:
         """Return a new array of log densities for checked views, in their dtype, on the backend."""
+
+
+def chunked_log_likelihood(augmenter: Any, views: Matrix) -> Array:
+    """Validate the views and evaluate an augmenter's `_log_likelihood` on chunks of them."""
+    check_is_fitted(augmenter)
+    views = check_rows(views, augmenter)
+    augmenter._check_views(views)
+    dtype = float_dtype(views)
+    shape = views.shape[0], sources_of(augmenter).shape[0]
+    check_fits_in_memory(
+        shape[0] * shape[1] * np.dtype(dtype).itemsize,
+        f"The log-likelihood of {shape[0]:,} views under {shape[1]:,} sources",
+        "Pass fewer views at a time.",
+    )
+    result = np.empty(shape, dtype=dtype)
+    for rows in slices(len(result), rows_per_chunk(32 * (shape[1] + views.shape[1]))):
+        result[rows] = augmenter._log_likelihood(views[rows].astype(dtype, copy=False), NUMPY)
+    return result
+
+
+def sources_of(augmenter: Any) -> Matrix:
+    """Return the rows that an augmenter's likelihood refers to."""
+    if augmenter._sources is None:
+        raise ValueError(
+            f"This {type(augmenter).__name__} belongs to an estimator that keeps no training rows, "
+            "so it can sample but has no likelihood. Call its `fit` on the source rows first."
+        )
+    return augmenter._sources

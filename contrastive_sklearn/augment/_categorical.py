@@ -1,0 +1,113 @@
+"""Random changes of category codes."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from .._utils.backend import Backend
+from .._utils.chunks import rows_per_chunk, slices, to_dense
+from .._utils.types import Array, Matrix
+from ._base import LikelihoodAugmenter, sources_of
+from ._rows import map_dense, per_column, row_slices
+
+
+class CategoricalNoise(LikelihoodAugmenter):
+    """Move each integer code to another value of its column with probability `rate`.
+
+    In a column with m values, p(a|x) is 1 − rate for a = x and rate/(m − 1) for each other
+    value. A column with one value stays as it is.
+
+    A code that `fit` did not see moves to any of the column's values. In a view it says nothing
+    about the source, so `log_likelihood` leaves that column out, as it would a missing value.
+
+    Parameters
+    ----------
+    rate : float or array-like of shape (n_features,), default=0.2
+        Probability that a code changes.
+
+    Attributes
+    ----------
+    categories_ : list of ndarray
+        The sorted codes of each column.
+    """
+
+    def __init__(self, rate: Any = 0.2) -> None:
+        self.rate = rate
+
+    def _fit(self, X: Matrix) -> None:
+        self._rates = per_column(self.rate, "rate", X.shape[1], high=1)
+        categories = [np.empty(0)] * X.shape[1]
+        for rows in row_slices(X):
+            block = self._check_codes(to_dense(X[rows]))
+            categories = [np.union1d(*both) for both in zip(categories, block.T, strict=True)]
+        self.categories_ = categories
+
+    def _check_codes(self, X: Array) -> Array:
+        if X.dtype.kind == "f" and (wrong := np.argwhere(np.floor(X) != X)).size:
+            row, column = wrong[0]
+            name = getattr(self, "feature_names_in_", range(X.shape[1]))[column]
+            raise ValueError(
+                f"CategoricalNoise needs integer codes, but column {name!r} holds "
+                f"{X[row, column]}. Encode categories with OrdinalEncoder and do not scale them; "
+                "use ColumnAugmenter to give other columns another augmenter."
+            )
+        return X
+
+    def _check_views(self, views: Matrix) -> None:
+        for rows in row_slices(views):
+            self._check_codes(to_dense(views[rows]))
+
+    def _sample(self, X: Matrix, rng: np.random.Generator) -> Matrix:
+        return map_dense(lambda block: self._move(block, rng), X)
+
+    def _move(self, X: Array, rng: np.random.Generator) -> Array:
+        views = self._check_codes(X).copy()
+        moves = rng.random(X.shape) < self._rates
+        for j, values in enumerate(self.categories_):
+            rows = np.flatnonzero(moves[:, j])
+            place, is_known = _locate(values, X[rows, j])
+            # A known code steps at least one place, unless there is nowhere to go.
+            step = rng.integers(is_known & (len(values) > 1), len(values))
+            views[rows, j] = values[(place + step) % len(values)]
+        return views
+
+    def _log_likelihood(self, views: Matrix, backend: Backend) -> Matrix:
+        """Sum, for each source, the log p(view's code | code) of its own codes."""
+        sources = sources_of(self)
+        sizes = np.array([len(values) for values in self.categories_])
+        starts = np.cumsum(sizes + 1) - sizes - 1  # Each column has a slot for unseen codes.
+        n_slots = int(sizes.sum() + len(sizes))
+        slots = np.vstack([self._places(sources[rows]) for rows in row_slices(sources)]) + starts
+        one_hot = sparse.csr_array(
+            (np.ones(slots.size), slots.ravel(), np.arange(0, slots.size + 1, len(sizes))),
+            shape=(len(slots), n_slots),
+        )
+        with np.errstate(divide="ignore"):
+            stay = np.log1p(-self._rates * (sizes > 1))
+            move = np.log(self._rates * (sizes > 1) / np.maximum(sizes - 1, 1))
+            arrive = np.log(self._rates / sizes)
+
+        result = np.empty((views.shape[0], len(slots)), dtype=views.dtype)
+        for rows in slices(len(result), rows_per_chunk(24 * n_slots, 128)):
+            places = self._places(views[rows]).T
+            table = np.repeat(np.repeat(move, sizes + 1)[:, None], places.shape[1], axis=1)
+            table[starts + sizes] = arrive[:, None]
+            table[places + starts[:, None], np.arange(places.shape[1])] = stay[:, None]
+            table[np.repeat(places == sizes[:, None], sizes + 1, axis=0)] = 0
+            result[rows] = (one_hot @ table).T
+        return backend.asarray(result)
+
+    def _places(self, X: Matrix) -> Array:
+        """Return each code's place among its column's m values, or m if it is unseen."""
+        places = np.empty(X.shape, dtype=np.intp)
+        for j, (values, codes) in enumerate(zip(self.categories_, to_dense(X).T, strict=True)):
+            place, is_known = _locate(values, codes)
+            places[:, j] = np.where(is_known, place, len(values))
+        return places
+
+
+def _locate(values: Array, codes: Array) -> tuple[Array, Array]:
+    """Return the place of each code among sorted values, and whether it is there."""
+    place = np.minimum(np.searchsorted(values, codes), len(values) - 1)
+    return place, values[place] == codes

@@ -1,0 +1,145 @@
+"""A different augmenter for each set of columns."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils.metaestimators import available_if
+
+from .._utils.backend import Backend
+from .._utils.chunks import to_dense
+from .._utils.types import Array, Matrix
+from ._base import chunked_log_likelihood, sources_of
+from ._compose import Composite
+from ._rows import ColumnView, row_slices, unchanged_log_likelihood
+
+
+def _all_parts_have_likelihood(augmenter: "ColumnAugmenter") -> bool:
+    return all(hasattr(part, "log_likelihood") for part in augmenter._named_parts().values())
+
+
+class ColumnAugmenter(Composite):
+    """Apply a different augmenter to each set of columns, independently.
+
+    Columns keep their places, and those that no part covers pass through unchanged. The
+    likelihood is the product of the parts'. An uncovered column counts too: only sources that
+    agree with a view on it can give that view, so cover continuous columns for the exact kernel.
+
+    Parameters
+    ----------
+    augmenters : list of (str, augmenter, columns)
+        Columns are given as a number, a list of numbers, a slice, a boolean mask or, after a fit
+        on a data frame, names. No column may be in two parts. A search reaches the parameters of
+        a part as `name__parameter`.
+
+    Attributes
+    ----------
+    augmenters_ : list of (str, augmenter, ndarray)
+        The fitted parts with their column numbers. Parts without columns are left out.
+    """
+
+    _parts_parameter = "augmenters"
+
+    def __init__(self, augmenters: list[tuple[str, Any, Any]]) -> None:
+        self.augmenters = augmenters
+
+    @available_if(_all_parts_have_likelihood)
+    def log_likelihood(self, views: Matrix) -> Array:
+        """Return log p(view | source). It exists only if every part has a likelihood.
+
+        Parameters
+        ----------
+        views : {array-like, sparse matrix} of shape (n_views, n_features)
+            Possible views.
+
+        Returns
+        -------
+        log_likelihood : ndarray of shape (n_views, n_sources)
+            The sum over the parts; minus infinity where a source cannot give the view.
+        """
+        return chunked_log_likelihood(self, views)
+
+    def _entries(self) -> list[tuple[Any, ...]]:
+        parts = self.augmenters if isinstance(self.augmenters, list | tuple) else []
+        if not parts or not all(isinstance(p, list | tuple) and len(p) == 3 for p in parts):
+            raise ValueError(
+                "augmenters must be a non-empty list of (name, augmenter, columns); "
+                f"got {self.augmenters!r}."
+            )
+        return [tuple(part) for part in parts]
+
+    def _fit(self, X: Matrix) -> None:
+        names = getattr(self, "feature_names_in_", None)
+        n_uses = np.zeros(X.shape[1], dtype=int)
+        self.augmenters_ = []
+        for name, part, selection in self._fresh_parts():
+            columns = column_numbers(selection, self, f"The part {name!r}")
+            np.add.at(n_uses, columns, 1)
+            if n_uses.max() > 1:
+                raise ValueError(
+                    f"The part {name!r} uses column {n_uses.argmax()}, which is already taken. "
+                    "List each column once, and use Compose to give it two augmenters."
+                )
+            if len(columns):
+                part._fit_named(ColumnView(X, columns), None if names is None else names[columns])
+                self.augmenters_.append((name, part, columns))
+        self._uncovered = np.flatnonzero(n_uses == 0)
+
+    def _set_sources(self, X: Matrix | None) -> None:
+        self._sources: Matrix = X if _all_parts_have_likelihood(self) else None
+        for _, part, columns in self.augmenters_:
+            part._set_sources(None if self._sources is None else ColumnView(X, columns))
+
+    def _sample(self, X: Matrix, rng: np.random.Generator) -> Matrix:
+        if not sparse.issparse(X):
+            views = np.array(X)
+            for _, part, columns in self.augmenters_:
+                views[:, columns] = to_dense(part._sample(X[:, columns], rng))
+            return views
+        blocks = [type(X)(part._sample(X[:, cols], rng)) for _, part, cols in self.augmenters_]
+        order = np.concatenate([*(columns for *_, columns in self.augmenters_), self._uncovered])
+        views = sparse.hstack([*blocks, X[:, self._uncovered]], format="csr")
+        return views[:, np.argsort(order)].sorted_indices()
+
+    def _check_views(self, views: Matrix) -> None:
+        for rows in row_slices(views):
+            for _, part, columns in self.augmenters_:
+                part._check_views(views[rows][:, columns])
+
+    def _log_likelihood(self, views: Matrix, backend: Backend) -> Matrix:
+        result = backend.asarray(unchanged_log_likelihood(views, sources_of(self), self._uncovered))
+        for _, part, columns in self.augmenters_:
+            result += part._log_likelihood(views[:, columns], backend)
+        return result
+
+
+def column_numbers(selection: Any, augmenter: Any, who: str) -> Array:
+    """Return the numbers of the columns selected among those an augmenter is being fitted on."""
+    numbers = np.arange(augmenter.n_features_in_)
+    places = {name: j for j, name in enumerate(getattr(augmenter, "feature_names_in_", ()))}
+
+    def number(name: Any) -> Any:
+        if not isinstance(name, str):
+            return name
+        if name not in places:
+            cause = (
+                f"X has only {list(places)}"
+                if places
+                else "X has no column names. Give column numbers, or keep the data frame with "
+                "set_output(transform='pandas') on the earlier steps"
+            )
+            raise ValueError(f"{who} selects the column {name!r}, but {cause}.")
+        return places[name]
+
+    try:
+        if isinstance(selection, slice):
+            # A slice of names includes its end, as in pandas and ColumnTransformer.
+            stop = number(selection.stop) + 1 if isinstance(selection.stop, str) else selection.stop
+            return numbers[number(selection.start) : stop : selection.step]
+        index = [number(item) for item in np.atleast_1d(np.asarray(selection, object)).tolist()]
+        return numbers[np.array(index)].reshape(-1) if index else numbers[:0]
+    except (IndexError, TypeError):
+        raise ValueError(
+            f"{who} selects {selection!r}, which does not fit the {len(numbers)} columns of X. "
+            "Give column numbers, names, a slice, or a mask with one entry for each column."
+        ) from None

@@ -1,0 +1,146 @@
+"""Augmenters made of named parts, and the chain of them."""
+
+from abc import abstractmethod
+from collections import Counter
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import clone
+
+from .._utils.types import Array, Matrix
+from ._base import Augmenter
+from ._custom import as_augmenter
+from ._rows import mix
+
+
+class Composite(Augmenter):
+    """An augmenter whose parts, and their parameters, are reached by name."""
+
+    #: The parameter that lists the parts.
+    _parts_parameter: str
+
+    @abstractmethod
+    def _entries(self) -> list[tuple[Any, ...]]:
+        """Return a tuple for each part that starts with its name and augmenter; raise if unable."""
+
+    def _fresh_parts(self) -> list[tuple[Any, ...]]:
+        """Return the entries with checked names and unfitted copies of their augmenters."""
+        entries = self._entries()
+        names = [entry[0] for entry in entries]
+        for name in names:
+            is_text = isinstance(name, str) and "__" not in name
+            if not is_text or name == self._parts_parameter or names.count(name) > 1:
+                raise ValueError(
+                    f"{name!r} cannot name a part of {type(self).__name__}. Use distinct strings "
+                    f"without '__', other than {self._parts_parameter!r}."
+                )
+        return [
+            (name, clone(as_augmenter(part, f"The part {name!r}")), *rest)
+            for name, part, *rest in entries
+        ]
+
+    def _named_parts(self) -> dict[str, Any]:
+        try:
+            return {entry[0]: entry[1] for entry in self._entries()}
+        except (TypeError, ValueError):
+            return {}  # As everywhere in scikit-learn, bad parameters are reported by fit.
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Get parameters.
+
+        Parameters
+        ----------
+        deep : bool, default=True
+            Also return each part under its name, and its parameters as `name__parameter`.
+
+        Returns
+        -------
+        params : dict
+            Parameters by name.
+        """
+        params = super().get_params(deep=False)
+        for name, part in self._named_parts().items() if deep else ():
+            params[name] = part
+            if hasattr(part, "get_params") and not isinstance(part, type):
+                params.update({f"{name}__{key}": v for key, v in part.get_params().items()})
+        return params
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters.
+
+        Parameters
+        ----------
+        **params : dict
+            A part's name replaces that part, and `name__parameter` sets one of its parameters.
+
+        Returns
+        -------
+        self : object
+            The augmenter.
+        """
+        if self._parts_parameter in params:
+            setattr(self, self._parts_parameter, params.pop(self._parts_parameter))
+        if params.keys() & self._named_parts().keys():
+            entries = [(n, params.pop(n, part), *rest) for n, part, *rest in self._entries()]
+            setattr(self, self._parts_parameter, entries)
+        return super().set_params(**params)
+
+
+class Compose(Composite):
+    """Apply augmenters one after another. Each is fitted on the clean rows.
+
+    Parameters
+    ----------
+    steps : list of augmenters, or of (str, augmenter) pairs
+        The chain. A step without a name gets its class name in lower case, as in
+        `make_pipeline`, so `gaussiannoise__scale` is a parameter that a search can set.
+
+    Attributes
+    ----------
+    steps_ : list of (str, augmenter)
+        The fitted steps.
+    """
+
+    _parts_parameter = "steps"
+
+    def __init__(self, steps: list[Any]) -> None:
+        self.steps = steps
+
+    def _entries(self) -> list[tuple[Any, ...]]:
+        steps = self.steps if isinstance(self.steps, list | tuple) else []
+        if not steps or any(isinstance(s, list | tuple) and len(s) != 2 for s in steps):
+            raise ValueError(
+                "steps must be a non-empty list of augmenters or of (name, augmenter) pairs; "
+                f"got {self.steps!r}."
+            )
+        totals = Counter(type(step).__name__.lower() for step in steps)
+        seen: Counter[str] = Counter()
+        entries = []
+        for step in steps:
+            name = type(step).__name__.lower()
+            seen[name] += 1
+            name += f"-{seen[name]}" if totals[name] > 1 else ""
+            entries.append(tuple(step) if isinstance(step, list | tuple) else (name, step))
+        return entries
+
+    def _fit(self, X: Matrix) -> None:
+        names = getattr(self, "feature_names_in_", None)
+        self.steps_ = [(name, step._fit_named(X, names)) for name, step in self._fresh_parts()]
+
+    def _set_sources(self, X: Matrix | None) -> None:
+        for _, step in self.steps_:
+            step._set_sources(None)  # A chain has no likelihood, so no step needs them.
+
+    def _sample(self, X: Matrix, rng: np.random.Generator) -> Matrix:
+        for _, step in self.steps_:
+            X = step._sample(X, rng)
+        return X
+
+    def _sample_keyed(self, X: Array, keys: Array) -> Array:
+        for _, step in self.steps_:
+            keys = mix(keys)
+            X = step._sample_keyed(X, keys)
+        return X
+
+    def _check_views(self, views: Matrix) -> None:
+        self.steps_[-1][1]._check_views(views)

@@ -1,0 +1,116 @@
+"""Augmenters that users write: a function, or an object of their own."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import clone
+
+from .._utils.backend import Backend
+from .._utils.chunks import to_dense
+from .._utils.seeds import draw_seed
+from .._utils.types import Matrix
+from ._base import Augmenter, LikelihoodAugmenter, sources_of
+from ._rows import ColumnView
+
+
+class FunctionAugmenter(Augmenter):
+    """Draw views with a function of your own.
+
+    Parameters
+    ----------
+    func : callable
+        `func(X, rng)` takes a batch of shape (n_samples, n_features), dense or CSR as the data
+        are, and a `numpy.random.Generator`, and returns one view of each row in the same shape.
+        It gets a copy, which it may write to. Draw from `rng` alone, or seeds will not repeat a
+        fit. A model can be pickled only if the function can, which rules out a lambda.
+    """
+
+    def __init__(self, func: Callable[[Matrix, np.random.Generator], Matrix]) -> None:
+        self.func = func
+
+    def _fit(self, X: Matrix) -> None:
+        if not callable(self.func):
+            raise ValueError(f"func must be a function func(X, rng); got {self.func!r}.")
+
+    def _sample(self, X: Matrix, rng: np.random.Generator) -> Matrix:
+        return _checked_views(self.func(X.copy(), rng), X, "FunctionAugmenter's func")
+
+
+class _Adapter(Augmenter):
+    """Gives the private hooks to an object that has only `fit` and `sample`."""
+
+    def __init__(self, augmenter: Any) -> None:
+        self.augmenter = augmenter
+
+    def _fit(self, X: Matrix) -> None:
+        self.augmenter_ = clone(self.augmenter, safe=False)
+        self.augmenter_.fit(X[:] if isinstance(X, ColumnView) else X)
+
+    def _sample(self, X: Matrix, rng: np.random.Generator) -> Matrix:
+        # An integer suits both default_rng and check_random_state, whichever the user calls.
+        views = self.augmenter_.sample(X.copy(), random_state=draw_seed(rng))
+        return _checked_views(views, X, f"{type(self.augmenter).__name__}.sample")
+
+
+class _LikelihoodAdapter(_Adapter, LikelihoodAugmenter):
+    """The adapter for an object that also has `log_likelihood`."""
+
+    def _fit(self, X: Matrix) -> None:
+        super()._fit(X)
+        self._sources = X
+
+    def _set_sources(self, X: Matrix | None) -> None:
+        # The object's likelihood refers to its fitted rows, so other sources mean another fit.
+        if X is not None and X is not self._sources:
+            self._fit(X)
+        self._sources = X
+
+    def _log_likelihood(self, views: Matrix, backend: Backend) -> Matrix:
+        shape = views.shape[0], sources_of(self).shape[0]
+        result = np.array(to_dense(self.augmenter_.log_likelihood(views)), dtype=views.dtype)
+        who = f"{type(self.augmenter).__name__}.log_likelihood"
+        if result.shape != shape:
+            raise ValueError(
+                f"{who} returned shape {result.shape}. It must return {shape}: a row for each "
+                "view and a column for each fitted row."
+            )
+        if not (result < np.inf).all():
+            raise ValueError(
+                f"{who} returned NaN or plus infinity. Return minus infinity for an impossible "
+                "view, and finite numbers otherwise."
+            )
+        return backend.asarray(result)
+
+
+def as_augmenter(obj: Any, name: str = "An augmenter") -> Augmenter:
+    """Return an Augmenter as it is, and wrap any other object with `fit` and `sample`."""
+    if isinstance(obj, Augmenter):
+        return obj
+    if isinstance(obj, type):
+        raise ValueError(f"{name} must be an instance, not a class: write {obj.__name__}(...).")
+    if not (hasattr(obj, "fit") and hasattr(obj, "sample")):
+        remedy = " Wrap a function in FunctionAugmenter." if callable(obj) else ""
+        raise ValueError(
+            f"{name} must have the methods fit(X) and sample(X, random_state), as those of "
+            f"contrastive_sklearn.augment do; got {obj!r}.{remedy}"
+        )
+    return _LikelihoodAdapter(obj) if hasattr(obj, "log_likelihood") else _Adapter(obj)
+
+
+def _checked_views(views: Any, X: Matrix, who: str) -> Matrix:
+    """Return what a user's code gave for the batch X, in its dtype."""
+    if views is None:
+        raise ValueError(f"{who} returned None. It must return the views, even if made in place.")
+    views = views.tocsr() if sparse.issparse(views) else np.asarray(views)
+    if views.shape != X.shape or views.dtype.kind not in "biuf":
+        raise ValueError(
+            f"{who} returned {views.dtype} of shape {views.shape} for a batch of shape {X.shape}. "
+            "It must return numbers in the batch's shape, one flat view for each row."
+        )
+    with np.errstate(over="ignore"):
+        views = views.astype(X.dtype, copy=False)
+    if not np.isfinite(views.data if sparse.issparse(views) else views).all():
+        raise ValueError(f"{who} returned NaN or infinity. Make it clip or fill such values.")
+    return views

@@ -1,0 +1,155 @@
+"""Corruption of randomly chosen columns of a table."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from .._utils.chunks import to_dense
+from .._utils.seeds import sample_rows
+from .._utils.types import Array, Matrix
+from .._utils.validation import check_integer, check_number
+from ._base import Augmenter
+from ._columns import column_numbers
+from ._rows import keyed_uniform, map_dense, row_keys, row_slices
+
+
+class FeatureMasking(Augmenter):
+    """Set each column to zero with probability `rate`. Sparse input stays sparse.
+
+    Parameters
+    ----------
+    rate : float, default=0.2
+        Probability that a column, or a group of columns, is zeroed.
+    feature_groups : array-like of shape (n_features,) or list of lists, default=None
+        Columns that are zeroed together, such as a one-hot block: a group label for every
+        column, or lists of column numbers or names, where unlisted columns stand alone.
+
+    Attributes
+    ----------
+    feature_groups_ : ndarray of shape (n_features,)
+        The group number of each column.
+    """
+
+    def __init__(self, rate: float = 0.2, *, feature_groups: Any = None) -> None:
+        self.rate = rate
+        self.feature_groups = feature_groups
+
+    def _fit(self, X: Matrix) -> None:
+        self._rate = check_number(self.rate, "rate", 0, 1)
+        self.feature_groups_ = _group_numbers(self)
+
+    def _sample(self, X: Matrix, rng: np.random.Generator) -> Matrix:
+        n_groups = self.feature_groups_.max() + 1
+        if not sparse.issparse(X):
+            return self._mask(X, rng.random((len(X), n_groups), dtype=np.float32))
+        views = X.copy()
+        views.sum_duplicates()
+        # Only stored entries can change, so draw once for each (row, group) that has one.
+        draw = np.arange(views.nnz)
+        if n_groups < X.shape[1]:
+            rows = np.repeat(np.arange(X.shape[0]), np.diff(views.indptr))
+            cells = rows * n_groups + self.feature_groups_[views.indices]
+            draw = np.unique(cells, return_inverse=True)[1]
+        views.data[rng.random(views.nnz)[draw] < self._rate] = 0
+        views.eliminate_zeros()
+        return views
+
+    def _sample_keyed(self, X: Array, keys: Array) -> Array:
+        return self._mask(X, keyed_uniform(keys, self.feature_groups_.max() + 1))
+
+    def _mask(self, X: Array, uniform: Array) -> Array:
+        return X * (uniform >= self._rate).take(self.feature_groups_, axis=1)
+
+
+class FeatureSwap(Augmenter):
+    """Replace each column, with probability `rate`, by its value in another training row.
+
+    Every replaced column has a donor row of its own, so the columns keep their marginal
+    distributions and need no common unit. Sparse input stays sparse.
+
+    Parameters
+    ----------
+    rate : float, default=0.2
+        Probability that a column, or a group of columns, is replaced.
+    feature_groups : array-like of shape (n_features,) or list of lists, default=None
+        Columns that are taken together from one donor, such as a one-hot block: a group label
+        for every column, or lists of column numbers or names, where unlisted columns stand alone.
+    max_donors : int, default=4096
+        At most this many training rows, a fixed random subset, are kept as donors.
+
+    Attributes
+    ----------
+    donors_ : {ndarray, sparse matrix} of shape (n_donors, n_features)
+        The kept training rows. They are stored in a pickle.
+    feature_groups_ : ndarray of shape (n_features,)
+        The group number of each column.
+    """
+
+    def __init__(
+        self, rate: float = 0.2, *, feature_groups: Any = None, max_donors: int = 4096
+    ) -> None:
+        self.rate = rate
+        self.feature_groups = feature_groups
+        self.max_donors = max_donors
+
+    def _fit(self, X: Matrix) -> None:
+        self._rate = check_number(self.rate, "rate", 0, 1)
+        self.feature_groups_ = _group_numbers(self)
+        size = check_integer(self.max_donors, "max_donors", 2)
+        if X.shape[0] < 2:
+            raise ValueError(
+                "FeatureSwap takes values from other rows, but X has 1 sample. Fit it on more rows."
+            )
+        donors = X[sample_rows(X.shape[0], size, np.random.default_rng(0))]
+        keys = np.concatenate([row_keys(to_dense(donors[rows])) for rows in row_slices(donors)])
+        order = np.argsort(keys)
+        self._keys = keys[order]
+        self.donors_ = (sparse.csr_array if sparse.issparse(donors) else np.asarray)(donors[order])
+
+    def _sample(self, X: Matrix, rng: np.random.Generator) -> Matrix:
+        return map_dense(lambda block: self._swap(block, rng), X)
+
+    def _swap(self, X: Array, rng: np.random.Generator) -> Array:
+        groups, n_donors = self.feature_groups_, len(self._keys)
+        is_swapped = rng.random((len(X), groups.max() + 1), dtype=np.float32) < self._rate
+        keys = row_keys(X)
+        own = np.searchsorted(self._keys, keys).clip(max=n_donors - 1)
+        is_donor = self._keys[own] == keys
+
+        # A row that is itself a donor steps at least one place away from itself.
+        rows = np.nonzero(is_swapped)[0]
+        donor = np.zeros(is_swapped.shape, dtype=np.intp)
+        donor[is_swapped] = (own[rows] + rng.integers(is_donor[rows], n_donors)) % n_donors
+
+        views = X.copy()
+        rows, columns = np.nonzero(is_swapped.take(groups, axis=1))
+        if len(rows):
+            views[rows, columns] = self.donors_[donor[rows, groups[columns]], columns]
+        return views
+
+
+def _group_numbers(augmenter: Any) -> Array:
+    """Return the group of each column, numbered from 0 without gaps."""
+    groups, n_features = augmenter.feature_groups, augmenter.n_features_in_
+    numbers = np.arange(n_features)
+    if groups is None:
+        return numbers
+    entries = list(groups) if isinstance(groups, Iterable) and not isinstance(groups, str) else None
+    if entries is not None and not any(np.isscalar(entry) for entry in entries):
+        for i, entry in enumerate(entries):
+            columns = column_numbers(entry, augmenter, "feature_groups")
+            repeated = columns[numbers[columns] >= n_features]
+            if len(repeated):
+                raise ValueError(
+                    f"feature_groups lists column {repeated[0]} twice. Put it in one group only."
+                )
+            numbers[columns] = n_features + i
+        return np.unique(numbers, return_inverse=True)[1]
+    if entries is None or len(entries) != n_features or not all(map(np.isscalar, entries)):
+        raise ValueError(
+            f"feature_groups must hold a label for each of the {n_features} columns, such as "
+            f"[0, 0, 1], or lists of columns, such as [[0, 1]]; got {groups!r}."
+        )
+    return np.unique(entries, return_inverse=True)[1]

@@ -1,0 +1,160 @@
+"""The likelihood of counts under many mixtures of multinomials.
+
+A view with k draws is a sum of at most k rows of a table of log probabilities, which is what
+torch's `embedding_bag` computes. The table is cut into blocks, of one copy of a group of sources,
+that stay in a core's cache while all the views pass through them.
+
+With θ̄ the mean of a source's copies,
+
+    log p(a|x) = log(k!/∏ aᵢ!) + Σ aᵢ log θ̄ᵢ + log mean_c exp(Σ aᵢ log(θ_ci/θ̄ᵢ)).
+
+The last exponents lie near zero, so they can usually be summed without looking for their maximum.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.special import gammaln
+
+from .._utils.backend import Backend
+from .._utils.chunks import slices
+from .._utils.types import Array, Matrix
+
+_MAX_TABLE_BYTES = 2**30
+_MAX_GROUP_BYTES = 2**26
+_SOURCES_PER_GROUP = 128
+_VIEWS_PER_TILE = 2048
+
+
+class _Group(NamedTuple):
+    """Base-2 logarithms for a group of sources; exp2 is the cheapest exponential."""
+
+    mean: Any  # log θ̄, of shape (n_features, n_sources)
+    ratios: Any  # log θ/θ̄, of shape (n_copies, n_features, n_sources); None for one copy
+
+
+class _Bags(NamedTuple):
+    """The non-zero counts of some views, as `embedding_bag` takes them."""
+
+    columns: Any
+    offsets: Any
+    counts: Any
+
+    def times(self, table: Any) -> Any:
+        """Return counts @ table, in which 0 · log 0 is 0."""
+        import torch
+
+        return torch.nn.functional.embedding_bag(
+            self.columns, table, self.offsets, mode="sum", per_sample_weights=self.counts
+        )
+
+
+class MixtureTable:
+    """The log probabilities of one set of sources, built on first use. Its copies are empty."""
+
+    def __init__(self) -> None:
+        self._groups: dict[int, _Group] = {}
+        self._device = "cpu"
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return type(self), ()
+
+    def log_likelihood(
+        self,
+        views: Matrix,
+        sources: Matrix,
+        make_copies: Callable[[Matrix], Array],
+        n_copies: int,
+        backend: Backend,
+    ) -> Matrix:
+        """Return log p(view | source) in the views' dtype, on the backend.
+
+        `make_copies` maps rows to their probabilities, of shape (n_rows, n_copies, n_features).
+        """
+        import torch
+
+        device = backend.device or "cpu"
+        if device != self._device:
+            self._groups, self._device = {}, device
+        n_sources, n_values = sources.shape[0], n_copies * sources.shape[1]
+        is_single = sources.dtype == np.float32 or 8 * n_sources * n_values > _MAX_TABLE_BYTES
+        dtype = np.dtype(np.float32 if is_single else np.float64)
+        source_bytes = n_values * dtype.itemsize
+        width = int(np.clip(_MAX_GROUP_BYTES // source_bytes, 1, _SOURCES_PER_GROUP))
+
+        counts = sparse.csr_array(views, dtype=np.float64, copy=True)
+        counts.sum_duplicates()
+        counts.eliminate_zeros()
+        tile_size = _VIEWS_PER_TILE if device == "cpu" else 2**16
+        tiles = [
+            (rows, _bags(counts[rows], dtype, device))
+            for rows in slices(counts.shape[0], tile_size)
+        ]
+        constant = torch.from_numpy(_log_coefficients(counts).astype(views.dtype)).to(device)
+        result = constant.new_empty((counts.shape[0], n_sources))
+        for columns in slices(n_sources, width):
+            group = self._groups.get(columns.start)
+            if group is None:
+                group = _build_group(make_copies(sources[columns].astype(dtype)), device)
+                if columns.stop * source_bytes <= _MAX_TABLE_BYTES:
+                    self._groups[columns.start] = group
+            for rows, bags in tiles:
+                logs = bags.times(group.mean)
+                if group.ratios is not None:
+                    logs += _log_mean_ratio(bags, group.ratios, logs > -np.inf)
+                result[rows, columns] = torch.add(constant[rows, None], logs, alpha=np.log(2))
+        return result.numpy() if backend.device is None else result
+
+
+def _log_coefficients(counts: Matrix) -> Array:
+    """Return log(k!/∏ aᵢ!) for each row."""
+    factorials = counts.copy()
+    factorials.data = gammaln(counts.data + 1)
+    return gammaln(counts.sum(axis=1) + 1) - factorials.sum(axis=1)
+
+
+def _bags(counts: Matrix, dtype: Any, device: str) -> _Bags:
+    import torch
+
+    parts = counts.indices.astype(np.int64), counts.indptr[:-1].astype(np.int64)
+    return _Bags(*(torch.from_numpy(a).to(device) for a in (*parts, counts.data.astype(dtype))))
+
+
+def _build_group(copies: Array, device: str) -> _Group:
+    import torch
+
+    theta = torch.from_numpy(copies).to(device)
+    mean = theta.mean(1)
+    ratios = None
+    if theta.shape[1] > 1:
+        theta /= torch.where(mean > 0, mean, 1)[:, None]
+        ratios = theta.new_empty((theta.shape[1], theta.shape[2], theta.shape[0]))
+        for c, block in enumerate(ratios):
+            block.copy_(theta[:, c].log2().T)
+    return _Group(mean.log2().T.contiguous(), ratios)
+
+
+def _log_mean_ratio(bags: _Bags, ratios: Any, is_possible: Any) -> Any:
+    """Return log₂ mean_c 2^(counts @ ratios[c]), for each view and source."""
+    import torch
+
+    total = bags.times(ratios[0]).exp2_()
+    for block in ratios[1:]:
+        total += bags.times(block).exp2_()
+    limits = torch.finfo(total.dtype)
+    is_unsafe = is_possible & ((total < limits.tiny / limits.eps) | (total > limits.max))
+    logs = total.log2_()
+
+    # Many draws or a low floor leave the range of floats. Those views are redone in log space.
+    redo = is_unsafe.any(1)
+    if redo.any():
+        sizes = torch.diff(bags.offsets, append=bags.offsets.new_tensor([len(bags.columns)]))
+        kept, sizes = redo.repeat_interleave(sizes), sizes[redo]
+        bags = _Bags(bags.columns[kept], sizes.cumsum(0) - sizes, bags.counts[kept])
+        exact = bags.times(ratios[0])
+        for block in ratios[1:]:
+            torch.logaddexp2(exact, bags.times(block), out=exact)
+        logs[redo] = exact
+    return logs.sub_(np.log2(len(ratios)))

@@ -1,0 +1,180 @@
+"""Counts drawn from a row, or from one of its perturbed copies."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import clone
+
+from .._utils.backend import Backend
+from .._utils.chunks import to_dense
+from .._utils.seeds import draw_seed
+from .._utils.types import Array, Matrix, Seed
+from .._utils.validation import check_integer, check_number
+from ._base import LikelihoodAugmenter, sources_of
+from ._custom import as_augmenter
+from ._draws import draw_entries, running_sum
+from ._mixture import MixtureTable
+from ._rows import map_dense, mix, row_keys, row_slices
+
+
+class MultinomialSampling(LikelihoodAugmenter):
+    """Draw columns in proportion to a row's values, and count them.
+
+    A row x has copies θ₁, …, θ_m, each perturbed, raised by `floor` and scaled to sum to 1.
+    A view picks one copy and draws k = `n_draws` columns from it with replacement:
+
+        p(a|x) = (1/m) Σ_c k!/∏ aᵢ! ∏ θ_ci^aᵢ.
+
+    The copies of a row depend only on its values and on `random_state`. So clones agree on them
+    whatever other rows they were fitted on, and rows that were never fitted have theirs too.
+    Sparse input gives sparse views.
+
+    Parameters
+    ----------
+    n_draws : int, default=20
+        The total of each view's counts. Fewer draws are a stronger augmentation.
+    perturbation : augmenter, default=None
+        Makes the copies; negative values that it gives count as 0. With None, the one copy is the
+        row itself.
+    n_copies : int, default=64
+        Copies of each row, if there is a perturbation.
+    floor : float, default=0.0
+        Added to every entry of a copy before it is scaled, in the data's units. Above 0, every
+        source can give every view.
+    random_state : int, RandomState, Generator or None, default=0
+        Fixes the copies. Draws are seeded by the argument of `sample`.
+
+    Attributes
+    ----------
+    perturbation_ : augmenter or None
+        The fitted perturbation.
+    n_copies_ : int
+        The number of copies of each row.
+
+    Notes
+    -----
+    Sampling remakes the copies that it needs and stores none. The first `log_likelihood` builds a
+    table of all the sources' copies, which is left out of pickles. It is float32 for float32
+    sources and where float64 would pass 1 GiB; what passes 1 GiB even then is remade in each call.
+    """
+
+    def __init__(
+        self,
+        n_draws: int = 20,
+        perturbation: Any = None,
+        n_copies: int = 64,
+        floor: float = 0.0,
+        *,
+        random_state: Seed = 0,
+    ) -> None:
+        self.n_draws = n_draws
+        self.perturbation = perturbation
+        self.n_copies = n_copies
+        self.floor = floor
+        self.random_state = random_state
+
+    def _fit(self, X: Matrix) -> None:
+        self._n_draws = check_integer(self.n_draws, "n_draws")
+        self._floor = check_number(self.floor, "floor")
+        n_copies = check_integer(self.n_copies, "n_copies")
+        self._seed = draw_seed(self.random_state)
+        for rows in row_slices(X, 2**22):
+            self._check_weights(X[rows])
+        self.perturbation_: Any = None
+        self.n_copies_ = 1
+        if self.perturbation is not None:
+            self.perturbation_ = clone(as_augmenter(self.perturbation, "perturbation"))
+            self.perturbation_._fit_named(X, getattr(self, "feature_names_in_", None))
+            self.perturbation_._set_sources(None)
+            self.n_copies_ = n_copies
+
+    def _set_sources(self, X: Matrix | None) -> None:
+        super()._set_sources(X)
+        self._table = MixtureTable()
+
+    def _check_weights(self, X: Matrix) -> None:
+        if (lowest := X.min()) < 0:
+            raise ValueError(
+                f"Negative values in data passed to MultinomialSampling, such as {lowest}. It "
+                "draws in proportion to the values: pass counts or intensities, not centred."
+            )
+        if self._floor == 0:
+            _check_totals(X.sum(axis=1), "A row of X")
+
+    def _check_views(self, views: Matrix) -> None:
+        for rows in row_slices(views, 2**22):
+            block = views[rows]
+            values = block.data if sparse.issparse(block) else block
+            totals = np.asarray(block.sum(axis=1, dtype=np.float64)).ravel()
+            if (wrong := np.flatnonzero(totals != self._n_draws)).size:
+                found = f"a row sums to {totals[wrong[0]]:g}"
+            elif (odd := values[(values < 0) | (values != np.floor(values))]).size:
+                found = f"a row holds {odd[0]:g}"
+            else:
+                continue
+            raise ValueError(
+                f"A view of MultinomialSampling holds whole counts that sum to n_draws="
+                f"{self._n_draws}, but {found}: a clean row is not a possible view. Draw views "
+                "with the augmenter's `sample`, or set `n_transform_views` on the estimator to "
+                "average the features of that many views of each row."
+            )
+
+    def _sample(self, X: Matrix, rng: np.random.Generator) -> Matrix:
+        if X.shape[0] == 0:
+            return X.copy()
+        self._check_weights(X)
+        is_plain = self.perturbation_ is None and self._floor == 0
+        if sparse.issparse(X) and is_plain and X.shape[0] * self._n_draws <= 2**24:
+            return self._sample_stored_entries(X, rng)
+        return map_dense(lambda block: self._sample_dense(block, rng), X, 2**18)
+
+    def _sample_stored_entries(self, X: Matrix, rng: np.random.Generator) -> Matrix:
+        totals = np.asarray(X.sum(axis=1, dtype=np.float64)).ravel()
+        cumulative = running_sum(X.data / np.repeat(totals, np.diff(X.indptr)))
+        entries = draw_entries(cumulative, X.indptr[:-1], X.indptr[1:], self._n_draws, rng)
+        views = X.copy()
+        views.data[:] = np.bincount(entries.ravel(), minlength=X.nnz)
+        views.eliminate_zeros()
+        return views
+
+    def _sample_dense(self, X: Array, rng: np.random.Generator) -> Array:
+        theta = self._copies(X, rng.integers(self.n_copies_, size=(len(X), 1)))[:, 0]
+        if self._n_draws > X.shape[1]:  # One binomial for each column is then cheaper.
+            theta = theta.astype(np.float64)
+            return rng.multinomial(self._n_draws, theta / theta.sum(axis=1, keepdims=True))
+        starts = np.arange(len(X)) * X.shape[1]
+        entries = draw_entries(running_sum(theta), starts, starts + X.shape[1], self._n_draws, rng)
+        return np.bincount(entries.ravel(), minlength=X.size).reshape(X.shape)
+
+    def _copies(self, X: Array, which: Array) -> Array:
+        """Return θ of shape (n_rows, n, n_features) for the n copy numbers of each row."""
+        if self.perturbation_ is None:
+            theta = X + self._floor
+        else:
+            copy_keys = mix(which.astype(np.uint64) + np.uint64(self._seed << 32))
+            keys = (row_keys(X)[:, None] ^ copy_keys).ravel()
+            theta = self.perturbation_._sample_keyed(np.repeat(X, which.shape[1], axis=0), keys)
+            np.maximum(theta, 0, out=theta)
+            theta += self._floor
+        totals = theta.sum(axis=1, keepdims=True)
+        _check_totals(totals, "A perturbed copy of a row")
+        theta /= totals
+        return theta.reshape(len(X), -1, X.shape[1])
+
+    def _all_copies(self, X: Matrix) -> Array:
+        which = np.broadcast_to(np.arange(self.n_copies_), (X.shape[0], self.n_copies_))
+        return self._copies(to_dense(X), which)
+
+    def _log_likelihood(self, views: Matrix, backend: Backend) -> Matrix:
+        return self._table.log_likelihood(
+            views, sources_of(self), self._all_copies, self.n_copies_, backend
+        )
+
+
+def _check_totals(totals: Array, what: str) -> None:
+    if not np.all(totals > 0):
+        raise ValueError(
+            f"{what} is all zero, so MultinomialSampling has nothing to draw from it. Drop such "
+            "rows, or set `floor` above 0."
+        )

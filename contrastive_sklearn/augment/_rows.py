@@ -1,0 +1,92 @@
+"""Work on batches of rows that several augmenters share."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from .._utils.chunks import rows_per_chunk, slices, to_dense
+from .._utils.types import Array, Matrix
+
+
+class ColumnView:
+    """Some columns of a matrix, copied only as their rows are asked for."""
+
+    def __init__(self, X: Matrix, columns: Array) -> None:
+        self.X = X
+        self.columns = columns
+        self.shape = X.shape[0], len(columns)
+        self.dtype = X.dtype
+
+    def __getitem__(self, rows: Any) -> Matrix:
+        return self.X[rows][:, self.columns]
+
+
+def row_slices(X: Matrix, n_values: int = 2**20) -> Iterator[slice]:
+    """Yield slices of rows that hold about `n_values` entries when dense."""
+    width = X.shape[1]
+    return slices(X.shape[0], rows_per_chunk(32 * width, max(1, n_values // max(width, 1))))
+
+
+def map_dense(function: Callable[[Array], Array], X: Matrix, n_values: int = 2**20) -> Matrix:
+    """Apply a function to dense chunks of X; the result is sparse if X is."""
+    if sparse.issparse(X):
+        blocks = [type(X)(function(X[rows].toarray())) for rows in row_slices(X, n_values)]
+        return sparse.vstack(blocks, format="csr") if blocks else X.copy()
+    result = np.empty(X.shape, dtype=X.dtype)
+    for rows in row_slices(X, n_values):
+        result[rows] = function(X[rows])
+    return result
+
+
+def per_column(value: Any, name: str, n_features: int, high: float = np.inf) -> Array:
+    """Return a parameter in [0, high], given as a number or one per column, for each column."""
+    values = np.asarray(value)
+    if values.dtype.kind not in "iuf" or values.shape not in ((), (n_features,)):
+        got = f"shape {values.shape}" if values.ndim else repr(value)
+        raise ValueError(
+            f"{name} must be a number, or one number for each of the {n_features} columns; "
+            f"got {got}."
+        )
+    wrong = ~np.isfinite(values) | (values < 0) | (values > high)
+    if wrong.any():
+        bounds = "finite and at least 0" if np.isinf(high) else f"in [0, {high:g}]"
+        raise ValueError(f"{name} must be {bounds}; got {values[wrong][0]}.")
+    return np.full(n_features, values, dtype=np.float64)
+
+
+def unchanged_log_likelihood(views: Matrix, sources: Matrix, columns: Array) -> Array:
+    """Return the log of a point mass: 0 where the columns are equal, minus infinity elsewhere."""
+    # A float32 view of a float64 source equals it only after rounding.
+    dtype = np.float32 if np.float32 in (views.dtype, sources.dtype) else np.float64
+    ids: dict[bytes, int] = {}
+
+    def number(X: Matrix) -> Array:
+        blocks = (to_dense(X[rows][:, columns]).astype(dtype) + 0.0 for rows in row_slices(X))
+        return np.array([ids.setdefault(row.tobytes(), len(ids)) for b in blocks for row in b])
+
+    is_equal = number(views)[:, None] == number(sources)
+    return np.where(is_equal, views.dtype.type(0), views.dtype.type(-np.inf))
+
+
+def row_keys(X: Array) -> Array:
+    """Return a 64-bit key of each dense row, the same in any dtype, batch and process."""
+    with np.errstate(over="ignore"):
+        bits = np.add(X, 0, dtype=np.float32, casting="unsafe").view(np.uint32)  # −0 becomes 0.
+    weights = mix(np.arange(X.shape[1], dtype=np.uint64)) | np.uint64(1)
+    return mix(np.einsum("ij,j->i", bits, weights))
+
+
+def keyed_uniform(keys: Array, n_columns: int) -> Array:
+    """Return a row of uniform numbers in [0, 1) for each key, which alone decides them."""
+    bits = mix(keys[:, None] + mix(np.arange(n_columns, dtype=np.uint64)))
+    return (bits >> np.uint64(11)) * 2.0**-53
+
+
+def mix(values: Array) -> Array:
+    """Scramble 64-bit integers with SplitMix64 (Steele, Lea and Flood, 2014)."""
+    values = values + np.uint64(0x9E3779B97F4A7C15)
+    values = (values ^ (values >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    values = (values ^ (values >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return values ^ (values >> np.uint64(31))
