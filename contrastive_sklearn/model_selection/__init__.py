@@ -1,0 +1,14 @@
+"""Linear heads that choose the dimension and the penalty, and validation with few labels."""
+
+from ._labeled_only import LabeledOnly
+from ._logistic import TruncatedLogisticRegressionCV
+from ._ridge import TruncatedRidgeClassifierCV, TruncatedRidgeCV
+from ._split import SemiSupervisedSplit
+
+__all__ = [
+    "LabeledOnly",
+    "SemiSupervisedSplit",
+    "TruncatedLogisticRegressionCV",
+    "TruncatedRidgeCV",
+    "TruncatedRidgeClassifierCV",
+]

@@ -1,0 +1,211 @@
+"""A wrapper that hides the unlabelled rows from any supervised estimator."""
+
+from collections.abc import Callable
+from copy import deepcopy
+from typing import Any, Self
+
+import numpy as np
+from sklearn import get_config
+from sklearn.base import MetaEstimatorMixin, clone, is_classifier
+from sklearn.utils import Tags, _safe_indexing, get_tags
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from .._utils.estimator import Estimator
+from .._utils.types import Array, Matrix
+from ._split import take_rows
+from ._targets import count_rows, labeled_targets, warn_if_marker_is_a_class
+
+_PREDICTIONS = ("predict", "predict_proba", "predict_log_proba", "decision_function")
+
+
+def _inner_has(method: str) -> Callable[[Any], bool]:
+    return lambda self: hasattr(getattr(self, "estimator_", self.estimator), method)
+
+
+class LabeledOnly(MetaEstimatorMixin, Estimator):
+    """Fit and score an estimator on the labelled rows alone.
+
+    As the last step of a Pipeline, it lets the earlier steps learn from every row while the
+    marker never becomes a class or a target.
+
+    Parameters
+    ----------
+    estimator : estimator
+        Any classifier or regressor. It is cloned.
+    unlabeled : scalar or None, default=-1
+        The target of rows without a label. NaN stands for any missing value, and '-1' matches -1.
+        Use NaN for regression, where -1 may be a real target.
+
+    Attributes
+    ----------
+    estimator_ : estimator
+        The fitted clone.
+    labeled_rows_ : ndarray of shape (n_labeled,)
+        Numbers of the training rows that had a label.
+    classes_ : ndarray of shape (n_classes,)
+        The classes, for a classifier.
+    n_features_in_ : int
+        Number of columns seen in `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if they had any.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> from contrastive_sklearn.model_selection import LabeledOnly
+    >>> LabeledOnly(LogisticRegression()).fit([[0], [1], [2], [3]], [0, -1, -1, 1]).classes_
+    array([0, 1])
+    """
+
+    def __init__(self, estimator: Any, *, unlabeled: Any = -1) -> None:
+        self.estimator = estimator
+        self.unlabeled = unlabeled
+
+    def fit(self, X: Matrix, y: Any, **params: Any) -> Self:
+        """Fit a clone of the estimator on the labelled rows.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            All rows, in any form that the estimator takes.
+        y : array-like of shape (n_samples,) or (n_samples, n_outputs)
+            Targets, with the marker where there is none.
+        **params : dict
+            Passed to the estimator's `fit`. Those with an entry per row, such as `sample_weight`
+            and `groups`, are cut down to the labelled rows.
+
+        Returns
+        -------
+        self : object
+            The fitted wrapper.
+        """
+        n_rows = count_rows(X)
+        rows, y = labeled_targets(y, self.unlabeled, n_rows, type(self).__name__)
+        if self.unlabeled is None and is_classifier(self.estimator):
+            warn_if_marker_is_a_class(y, type(self).__name__)
+        X = take_rows(X, rows)
+        if get_tags(self.estimator).input_tags.pairwise and len(rows) < n_rows:
+            X = _safe_indexing(X, rows, axis=1)
+        params = _cut(self._route("fit", params), rows, n_rows)
+        self.estimator_ = clone(self.estimator).fit(X, y, **params)
+        self.labeled_rows_ = rows
+        self._n_rows = n_rows
+        return self
+
+    @available_if(_inner_has("predict"))
+    def predict(self, X: Matrix, **params: Any) -> Array:
+        """Return the estimator's predictions for X of shape (n_samples, n_features)."""
+        return self._call("predict", X, params)
+
+    @available_if(_inner_has("predict_proba"))
+    def predict_proba(self, X: Matrix, **params: Any) -> Array:
+        """Return the estimator's probabilities, of shape (n_samples, n_classes)."""
+        return self._call("predict_proba", X, params)
+
+    @available_if(_inner_has("predict_log_proba"))
+    def predict_log_proba(self, X: Matrix, **params: Any) -> Array:
+        """Return the estimator's log probabilities, of shape (n_samples, n_classes)."""
+        return self._call("predict_log_proba", X, params)
+
+    @available_if(_inner_has("decision_function"))
+    def decision_function(self, X: Matrix, **params: Any) -> Array:
+        """Return the estimator's decision values for X of shape (n_samples, n_features)."""
+        return self._call("decision_function", X, params)
+
+    @available_if(_inner_has("score"))
+    def score(self, X: Matrix, y: Any, sample_weight: Any = None, **params: Any) -> float:
+        """Return the estimator's score on the labelled rows.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Test rows.
+        y : array-like of shape (n_samples,) or (n_samples, n_outputs)
+            Targets, with the marker where there is none.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Weights of the rows.
+        **params : dict
+            Passed to the estimator's `score`, cut down as in `fit`.
+
+        Returns
+        -------
+        score : float
+            The estimator's own score.
+        """
+        check_is_fitted(self)
+        n_rows = count_rows(X)
+        rows, y = labeled_targets(y, self.unlabeled, n_rows, type(self).__name__)
+        if sample_weight is not None:
+            params["sample_weight"] = sample_weight
+        params = _cut(self._route("score", params), rows, n_rows)
+        return float(self.estimator_.score(self._columns(take_rows(X, rows)), y, **params))
+
+    @property
+    def classes_(self) -> Array:
+        """The classes of the fitted classifier."""
+        return self.estimator_.classes_
+
+    @property
+    def n_features_in_(self) -> int:
+        """Number of columns seen in `fit`."""
+        return self._n_rows if self._drops_columns() else self.estimator_.n_features_in_
+
+    @property
+    def feature_names_in_(self) -> Array:
+        """Names of the columns seen in `fit`."""
+        return self.estimator_.feature_names_in_
+
+    def get_metadata_routing(self) -> MetadataRouter:
+        """Return a router that gives each method's metadata to the same method of the estimator."""
+        mapping = MethodMapping()
+        for method in ("fit", "score", *_PREDICTIONS):
+            mapping.add(caller=method, callee=method)
+        router = MetadataRouter(owner=type(self).__name__)
+        return router.add(estimator=self.estimator, method_mapping=mapping)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        inner = deepcopy(get_tags(self.estimator))
+        tags.estimator_type = inner.estimator_type
+        tags.classifier_tags = inner.classifier_tags
+        tags.regressor_tags = inner.regressor_tags
+        tags.input_tags = inner.input_tags
+        tags.target_tags = inner.target_tags
+        tags.target_tags.required = True
+        return tags
+
+    def _route(self, method: str, params: dict[str, Any]) -> dict[str, Any]:
+        if not get_config()["enable_metadata_routing"]:
+            return params
+        return dict(process_routing(self, method, **params).estimator[method])
+
+    def _call(self, method: str, X: Matrix, params: dict[str, Any]) -> Array:
+        check_is_fitted(self)
+        return getattr(self.estimator_, method)(self._columns(X), **self._route(method, params))
+
+    def _drops_columns(self) -> bool:
+        """Say whether X is a precomputed kernel, with columns for rows that were left out."""
+        pairwise = get_tags(self.estimator_).input_tags.pairwise
+        return pairwise and len(self.labeled_rows_) < self._n_rows
+
+    def _columns(self, X: Matrix) -> Matrix:
+        if not self._drops_columns():
+            return X
+        if np.shape(X)[1:] != (self._n_rows,):
+            raise ValueError(
+                f"A precomputed X needs a column for each of the {self._n_rows} training rows, "
+                f"labelled or not; got shape {np.shape(X)}."
+            )
+        return _safe_indexing(X, self.labeled_rows_, axis=1)
+
+
+def _cut(params: dict[str, Any], rows: Array, n_rows: int) -> dict[str, Any]:
+    """Keep the entries of `rows` in every parameter that has one per row."""
+
+    def is_aligned(value: Any) -> bool:
+        shape = (len(value),) if isinstance(value, list | tuple) else getattr(value, "shape", ())
+        return shape[:1] == (n_rows,)
+
+    return {k: take_rows(v, rows) if is_aligned(v) else v for k, v in params.items()}

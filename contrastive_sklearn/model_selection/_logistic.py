@@ -1,0 +1,195 @@
+"""A logistic head that chooses the number of leading columns and the penalty together."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from scipy.special import log_softmax, softmax
+from sklearn.exceptions import ConvergenceWarning
+
+from .._utils.types import Array, Matrix
+from .._utils.validation import check_integer, check_number
+from ._base import TruncatedClassifier
+from ._grid import check_penalties, feature_scale, geometric_dims
+from ._logistic_path import LogisticPath
+from ._metrics import CLASS_METRICS, PROBABILITY_METRICS, NegLogLoss
+from ._rows import Rows, class_logits
+from ._scoring import ProbabilityCandidate, Scoreboard
+
+
+class TruncatedLogisticRegressionCV(TruncatedClassifier):
+    """Logistic regression on the first d columns, with d and C chosen by validation.
+
+    Each model minimises C Σ w logloss + ½|β|², as `LogisticRegression` does, multinomial for
+    more than two classes. All values of C are solved together by a truncated Newton method, and
+    each d starts from the solutions of the one before.
+
+    Parameters
+    ----------
+    dims : list of int, default=None
+        Numbers of leading columns to try. None tries 1, 2, 3, 4, 6, 8, 11, 16, ... in steps of
+        √2, and all columns.
+    Cs : list of float or int, default=None
+        Inverse penalties to try, as in `LogisticRegression`. None gives 13 on a geometric grid
+        that follows the scale of X, and an integer that many over the same range.
+    cv : int, splitter or iterable of (train, test), default=None
+        None is up to 5 stratified folds, of whole groups if `groups` is given. An integer is a
+        number of such folds. A splitter sees only the labelled rows; `PredefinedSplit` and
+        explicit indices refer to all rows of X.
+    scoring : str or callable, default=None
+        Any scikit-learn scorer; None is 'accuracy'. That, 'balanced_accuracy', 'f1_macro',
+        'neg_log_loss' and 'neg_brier_score' are computed for the whole grid at once; any other
+        is called once per model. Ties go to the lower log loss.
+    refit : bool, default=True
+        Whether to fit the chosen model on all labelled rows. False needs a `cv` with one split,
+        and keeps the model of its training rows.
+    fit_intercept : bool, default=True
+        Whether to fit an intercept, which is not penalised.
+    unlabeled : scalar, default=None
+        The target of rows to ignore in `fit` and `score`, usually -1. NaN stands for any
+        missing value, and '-1' matches -1. None ignores no row.
+    tol : float, default=1e-4
+        Roughly the relative error of each model of the grid: the solver stops when it estimates
+        the objective to be within a share tol² of its minimum. The chosen model is solved to
+        1e-6 or `tol`, whichever is smaller.
+    max_iter : int, default=100
+        Most Newton steps for one model.
+
+    Attributes
+    ----------
+    n_components_ : int
+        The chosen number of leading columns.
+    C_ : float
+        The chosen penalty.
+    coef_ : ndarray of shape (n_classes, n_features), or (1, n_features) for two classes
+        Coefficients, which are zero past the first `n_components_` columns.
+    intercept_ : ndarray of shape (n_classes,), or (1,) for two classes
+        Intercepts.
+    dims_ : ndarray of shape (n_dims,)
+        The dimensions that were tried.
+    Cs_ : ndarray of shape (n_Cs,)
+        The penalties that were tried.
+    cv_scores_ : ndarray of shape (n_dims, n_Cs)
+        Validation scores, averaged over the splits. They select a model and do not estimate its
+        performance: the best of many noisy scores is too high.
+    best_score_ : float
+        The chosen model's entry in `cv_scores_`.
+    n_splits_ : int
+        Number of splits that were scored.
+    classes_ : ndarray of shape (n_classes,)
+        The classes, without the marker.
+    n_iter_ : int
+        The most Newton steps that any model took.
+    n_features_in_ : int
+        Number of columns seen in `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if they had any.
+
+    Examples
+    --------
+    >>> from contrastive_sklearn import TruncatedLogisticRegressionCV
+    >>> X = [[0.0], [0.1], [0.2], [1.0], [1.1], [1.2]]
+    >>> TruncatedLogisticRegressionCV(unlabeled=-1).fit(X, [0, 0, -1, -1, 1, 1]).predict(X)
+    array([0, 0, 0, 1, 1, 1])
+    """
+
+    _metrics = CLASS_METRICS | PROBABILITY_METRICS
+    _loss = NegLogLoss
+    _candidate = ProbabilityCandidate
+    _has_leave_one_out = False
+    _default_folds = 5
+
+    def __init__(
+        self,
+        *,
+        dims: Any = None,
+        Cs: Any = None,
+        cv: Any = None,
+        scoring: Any = None,
+        refit: bool = True,
+        fit_intercept: bool = True,
+        unlabeled: Any = None,
+        tol: float = 1e-4,
+        max_iter: int = 100,
+    ) -> None:
+        self.dims = dims
+        self.Cs = Cs
+        self.cv = cv
+        self.scoring = scoring
+        self.refit = refit
+        self.fit_intercept = fit_intercept
+        self.unlabeled = unlabeled
+        self.tol = tol
+        self.max_iter = max_iter
+
+    def predict_proba(self, X: Matrix) -> Array:
+        """Return the probability of each class.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            Features, with all the columns seen in `fit`.
+
+        Returns
+        -------
+        probabilities : ndarray of shape (n_samples, n_classes)
+            In the order of `classes_`.
+        """
+        return softmax(class_logits(self._outputs(X)), axis=1)
+
+    def predict_log_proba(self, X: Matrix) -> Array:
+        """Return the logarithm of each class's probability.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            Features, with all the columns seen in `fit`.
+
+        Returns
+        -------
+        log_probabilities : ndarray of shape (n_samples, n_classes)
+            In the order of `classes_`.
+        """
+        return log_softmax(class_logits(self._outputs(X)), axis=1)
+
+    def _default_dims(self, n_features: int) -> Array:
+        return geometric_dims(n_features)
+
+    def _penalties(self, data: Rows) -> Array:
+        variance, trace = feature_scale(data, self.dims_.max(), self.fit_intercept)
+        # From a nearly constant model to one that separates whatever can be separated.
+        high = max(1e4 / variance, 1e5 / trace)
+        self.Cs_ = check_penalties(
+            self.Cs, "Cs", 13, lambda size: np.geomspace(1 / trace, high, size)
+        )
+        return self.Cs_
+
+    def _search(self, splits: Any, penalties: Array, is_weighted: bool) -> tuple[int, float]:
+        check_number(self.tol, "tol", above=True)
+        check_integer(self.max_iter, "max_iter")
+        self.n_iter_, self._converged = 0, True
+        return super()._search(splits, penalties, is_weighted)
+
+    def _strength(self, penalties: Array) -> Array:
+        return -penalties
+
+    def _score_split(self, train: Rows, dims: Array, penalties: Array, board: Scoreboard) -> None:
+        path = LogisticPath(train, len(self.classes_), int(dims[-1]), self.fit_intercept)
+        path.score(dims, penalties, self.tol, self.max_iter, board)
+        self.n_iter_ = max(self.n_iter_, path.n_iter)
+        self._converged &= path.converged
+
+    def _solve(self, train: Rows, d: int, penalty: float) -> tuple[Array, Array]:
+        path = LogisticPath(train, len(self.classes_), d, self.fit_intercept)
+        model = path.solve(penalty, min(self.tol, 1e-6), self.max_iter)
+        self.C_ = penalty
+        self.n_iter_ = max(self.n_iter_, path.n_iter)
+        if not (self._converged and path.converged):
+            which = "Some models of the grid" if path.converged else "The chosen model"
+            warnings.warn(
+                f"{which} did not converge in max_iter={self.max_iter} Newton steps. Raise "
+                "max_iter, or lower the largest of `Cs`.",
+                ConvergenceWarning,
+                stacklevel=3,
+            )
+        return model

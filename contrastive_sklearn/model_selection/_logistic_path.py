@@ -1,0 +1,129 @@
+"""Logistic regression on the first d columns, for growing d and a batch of penalties.
+
+Each dimension starts from the solution of the one before. The columns are first rotated to their
+principal axes, which leaves an L2 penalty unchanged, makes a diagonal preconditioner a good one,
+and leaves at most as many unknowns per class as there are rows.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from .._utils.chunks import check_fits_in_memory, slices
+from .._utils.types import Array
+from ._newton import SoftmaxProblem
+from ._rows import Rows, block_size
+from ._scoring import Scoreboard
+
+#: The logit of a class that the training rows lack: finite, yet of probability zero.
+_ABSENT = -1e30
+#: The solver holds about a dozen arrays of a batch's size, which should stay near the cache.
+_BATCH_BYTES = 2**19
+
+
+class LogisticPath:
+    """Some training rows, and the logistic models on their leading columns."""
+
+    def __init__(self, train: Rows, n_classes: int, n_columns: int, fit_intercept: bool) -> None:
+        check_fits_in_memory(
+            4 * 8 * len(train) * n_columns,
+            f"Logistic regression on {len(train):,} rows and {n_columns:,} columns",
+            "Pass `dims` with a smaller largest value, or use TruncatedRidgeClassifierCV.",
+        )
+        self.train, self.n_classes, self.n_columns = train, n_classes, n_columns
+        self.fit_intercept = fit_intercept
+        self.present, self.y = np.unique(train.encoded, return_inverse=True)
+        self.weights = train.weights / train.weights.sum()
+        self.mean = train.mean(n_columns) if fit_intercept else np.zeros(n_columns)
+        self.scale = np.sqrt(train.variance(n_columns, fit_intercept)) or 1.0
+        self.n_iter = 0
+        self.converged = True
+
+    def solve(self, C: float, tol: float, max_iter: int) -> tuple[Array, Array]:
+        """Return the coefficients (n_outputs, n_columns) and intercepts at one penalty."""
+        coef, intercept = next(self._walk(np.array([self.n_columns]), np.array([C]), tol, max_iter))
+        return coef[0], intercept[0]
+
+    def score(self, dims: Array, Cs: Array, tol: float, max_iter: int, board: Scoreboard) -> None:
+        """Score every model on the board's rows."""
+        for i, (coef, intercept) in enumerate(self._walk(dims, Cs, tol, max_iter)):
+            _, k, d = coef.shape
+            n_rows = min(block_size(8 * d), block_size(8 * k * len(Cs), 2**20))
+            for part, X in board.test.blocks(d, n_rows):
+                outputs = (coef.reshape(-1, d) @ X.T).reshape(len(Cs), k, -1)
+                outputs += intercept[:, :, None]
+                board.add(i, slice(None), part, outputs)
+            if board.scorer is not None:
+                for j in range(len(Cs)):
+                    board.ask_model(i, j, coef[j], intercept[j])
+
+    def _walk(
+        self, dims: Array, Cs: Array, tol: float, max_iter: int
+    ) -> Iterator[tuple[Array, Array]]:
+        """Yield coefficients (n_Cs, n_outputs, d) and intercepts for each dimension."""
+        k = len(self.present)
+        coef, intercept = np.zeros((len(Cs), k, self.n_columns)), np.zeros((len(Cs), k))
+        # Two classes have the single weight vector w₁ − w₀ = 2w₁, so the penalty doubles.
+        strength = (2 if k == 2 else 1) / (Cs * self.train.weights.sum() * self.scale**2)
+        for d in dims:
+            if k > 1:
+                self._improve(coef[:, :, :d], intercept, strength, tol, max_iter)
+            yield self._in_user_terms(coef[:, :, :d], intercept)
+
+    def _improve(
+        self, coef: Array, intercept: Array, strength: Array, tol: float, max_iter: int
+    ) -> None:
+        """Solve one dimension in place, for centred columns divided by `scale`."""
+        n_Cs, k, d = coef.shape
+        axes = self._principal_axes(d)
+        r = axes.shape[1]
+        X = np.ones((len(self.train), r + int(self.fit_intercept)))
+        for part, block in self._blocks(d):
+            X[part, :r] = block @ axes
+        W = np.empty((n_Cs, k, X.shape[1]))
+        W[:, :, :r] = (coef.reshape(-1, d) @ axes).reshape(n_Cs, k, r)
+        W[:, :, r:] = intercept[:, :, None]
+        penalty = strength[:, None] * (np.arange(X.shape[1]) < r)
+        problem = SoftmaxProblem(X, self.y, self.weights)
+        for batch in slices(n_Cs, block_size(8 * k * max(X.shape), _BATCH_BYTES)):
+            n_iter, converged = problem.minimize(W[batch], penalty[batch], tol, max_iter)
+            self.n_iter = max(self.n_iter, n_iter)
+            self.converged &= converged
+        coef[:] = (W[:, :, :r].reshape(n_Cs * k, r) @ axes.T).reshape(coef.shape)
+        if self.fit_intercept:
+            intercept[:] = W[:, :, r]
+
+    def _blocks(self, d: int, size: int | None = None) -> Iterator[tuple[slice, Array]]:
+        for part, block in self.train.blocks(d, size):
+            block -= self.mean[:d]
+            block /= self.scale
+            yield part, block
+
+    def _principal_axes(self, d: int) -> Array:
+        """Return orthonormal axes (d, r) that span the rows, from the smaller Gram matrix."""
+        roots = np.sqrt(self.weights)[:, None]
+        if d <= len(self.train):
+            gram = np.zeros((d, d))
+            for part, block in self._blocks(d):
+                block *= roots[part]
+                gram += block.T @ block
+            return np.linalg.eigh(gram)[1]
+        X = roots * next(self._blocks(d, len(self.train)))[1]
+        variances, vectors = np.linalg.eigh(X @ X.T)
+        # Centring leaves one direction empty. Any other small one needs the slower, exact route.
+        first = int(self.fit_intercept)
+        if variances[first] <= 1e-8 * variances[-1]:
+            return np.linalg.svd(X, full_matrices=False)[2].T
+        return X.T @ (vectors[:, first:] / np.sqrt(variances[first:]))
+
+    def _in_user_terms(self, coef: Array, intercept: Array) -> tuple[Array, Array]:
+        """Undo the centring and scaling, and lay the classes out as LogisticRegression does."""
+        n_Cs, _, d = coef.shape
+        full = np.zeros((n_Cs, self.n_classes, d))
+        full[:, self.present] = coef / self.scale
+        offsets = np.full((n_Cs, self.n_classes), _ABSENT)
+        offsets[:, self.present] = intercept
+        offsets -= full @ self.mean[:d]
+        if self.n_classes == 2:
+            return full[:, 1:] - full[:, :1], offsets[:, 1:] - offsets[:, :1]
+        return full, offsets

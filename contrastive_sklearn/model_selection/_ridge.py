@@ -1,0 +1,270 @@
+"""Ridge heads that choose the number of leading columns and the penalty together."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.base import RegressorMixin
+from sklearn.metrics import r2_score
+from sklearn.utils import Tags, check_array
+
+from .._utils.types import Array, Matrix
+from ._base import TruncatedClassifier, TruncatedSearch
+from ._grid import check_penalties, feature_scale
+from ._metrics import CLASS_METRICS, REGRESSION_METRICS, Metric, NegSquaredError
+from ._ridge_path import RidgePath
+from ._rows import Rows, sign_codes
+from ._scoring import ClassCandidate, RegressionCandidate, Scoreboard
+
+
+class _RidgeSearch(TruncatedSearch):
+    """The grid and the solver of both ridge heads."""
+
+    _loss = NegSquaredError
+    _has_leave_one_out = True
+    _default_folds = 10
+
+    def __init__(
+        self,
+        *,
+        dims: Any = None,
+        alphas: Any = None,
+        cv: Any = None,
+        scoring: Any = None,
+        refit: bool = True,
+        fit_intercept: bool = True,
+        unlabeled: Any = None,
+    ) -> None:
+        self.dims = dims
+        self.alphas = alphas
+        self.cv = cv
+        self.scoring = scoring
+        self.refit = refit
+        self.fit_intercept = fit_intercept
+        self.unlabeled = unlabeled
+
+    def _default_dims(self, n_features: int) -> Array:
+        return np.arange(1, n_features + 1)
+
+    def _penalties(self, data: Rows) -> Array:
+        variance, trace = feature_scale(data, self.dims_.max(), self.fit_intercept)
+        # From no effect on the fit to a nearly constant model, within what float64 can factorise.
+        low = np.clip(1e-4 * variance, 1e-11 * trace, 1e-6 * trace)
+        self.alphas_ = check_penalties(
+            self.alphas, "alphas", 25, lambda size: np.geomspace(low, 10 * trace, size)
+        )
+        return self.alphas_
+
+    def _strength(self, penalties: Array) -> Array:
+        return penalties
+
+    def _path(self, train: Rows, n_columns: int) -> RidgePath:
+        targets = train.encoded
+        if hasattr(self, "classes_"):
+            targets = sign_codes(targets, len(self.classes_))
+        return RidgePath(train, targets, n_columns, self.fit_intercept)
+
+    def _score_split(self, train: Rows, dims: Array, penalties: Array, board: Scoreboard) -> None:
+        self._path(train, int(dims[-1])).score(dims, penalties, board)
+
+    def _solve(self, train: Rows, d: int, penalty: float) -> tuple[Array, Array]:
+        self.alpha_ = penalty
+        return self._path(train, d).solve(penalty)
+
+
+class TruncatedRidgeCV(RegressorMixin, _RidgeSearch):
+    """Ridge regression on the first d columns, with d and the penalty chosen by validation.
+
+    Each model minimises Σ w |y − X[:, :d] β − b|² + α|β|². One Cholesky factorisation per penalty
+    and split gives the models of every d. All outputs share d and α.
+
+    Parameters
+    ----------
+    dims : list of int, default=None
+        Numbers of leading columns to try. None tries every number.
+    alphas : list of float or int, default=None
+        Penalties to try, as in `Ridge`. None gives 25 on a geometric grid that follows the scale
+        of X, and an integer that many over the same range.
+    cv : int, splitter or iterable of (train, test), default=None
+        None is exact leave-one-out, scored on all held-out predictions together; given `groups`,
+        it is up to 10 folds of whole groups. An integer is a number of folds. A splitter sees
+        only the labelled rows; `PredefinedSplit` and explicit indices refer to all rows of X.
+    scoring : str or callable, default=None
+        Any scikit-learn scorer. As in `RidgeCV`, None is the negated mean squared error when
+        `cv` is None or `LeaveOneOut`, and R² otherwise. 'r2', 'neg_mean_squared_error',
+        'neg_root_mean_squared_error' and 'neg_mean_absolute_error' are computed for the whole
+        grid at once; any other is called once per model.
+    refit : bool, default=True
+        Whether to fit the chosen model on all labelled rows. False needs a `cv` with one split,
+        and keeps the model of its training rows.
+    fit_intercept : bool, default=True
+        Whether to fit an intercept, which is not penalised.
+    unlabeled : scalar, default=None
+        The target of rows to ignore in `fit` and `score`, usually NaN. NaN stands for any
+        missing value, and '-1' matches -1. None ignores no row.
+
+    Attributes
+    ----------
+    n_components_ : int
+        The chosen number of leading columns.
+    alpha_ : float
+        The chosen penalty.
+    coef_ : ndarray of shape (n_features,) or (n_outputs, n_features)
+        Coefficients, which are zero past the first `n_components_` columns.
+    intercept_ : float or ndarray of shape (n_outputs,)
+        Intercepts.
+    dims_ : ndarray of shape (n_dims,)
+        The dimensions that were tried.
+    alphas_ : ndarray of shape (n_alphas,)
+        The penalties that were tried.
+    cv_scores_ : ndarray of shape (n_dims, n_alphas)
+        Validation scores, averaged over the splits. They select a model and do not estimate its
+        performance: the best of many noisy scores is too high.
+    best_score_ : float
+        The chosen model's entry in `cv_scores_`.
+    n_splits_ : int
+        Number of splits that were scored.
+    n_features_in_ : int
+        Number of columns seen in `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if they had any.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from contrastive_sklearn import TruncatedRidgeCV
+    >>> X = np.random.default_rng(0).normal(size=(40, 20))
+    >>> TruncatedRidgeCV().fit(X, X[:, :3].sum(axis=1)).n_components_
+    3
+    """
+
+    _metrics = REGRESSION_METRICS
+    _candidate = RegressionCandidate
+
+    def predict(self, X: Matrix) -> Array:
+        """Return the predicted targets.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            Features, with all the columns seen in `fit`.
+
+        Returns
+        -------
+        y : ndarray of shape (n_samples,) or (n_samples, n_outputs)
+            Predictions, with as many axes as the y of `fit`.
+        """
+        outputs = self._outputs(X)
+        return outputs[:, 0] if self.coef_.ndim == 1 else outputs
+
+    def score(self, X: Matrix, y: Any, sample_weight: Any = None) -> float:
+        """Return R² on the labelled rows, whatever `scoring` is.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            Test rows.
+        y : array-like of shape (n_samples,) or (n_samples, n_outputs)
+            Targets, with the marker `unlabeled` where there is none.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Weights of the rows.
+
+        Returns
+        -------
+        r2 : float
+            The coefficient of determination, averaged over the outputs.
+        """
+        return self._score_labeled(r2_score, X, y, sample_weight)
+
+    def _encode(self, y: Array) -> tuple[Array, Array]:
+        try:
+            y = check_array(y, dtype=np.float64, ensure_2d=False, input_name="y")
+        except ValueError as error:
+            if y.dtype.kind not in "OUS":
+                raise
+            raise ValueError(
+                f"y must be numeric ({error}). For classes, use TruncatedRidgeClassifierCV."
+            ) from None
+        return y, y.reshape(len(y), -1)
+
+    def _store(self, coef: Array, intercept: Array, y: Array) -> None:
+        self.coef_ = coef[0] if y.ndim == 1 else coef
+        self.intercept_ = float(intercept[0]) if y.ndim == 1 else intercept
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+
+class TruncatedRidgeClassifierCV(TruncatedClassifier, _RidgeSearch):
+    """A ridge classifier on the first d columns, with d and the penalty chosen by validation.
+
+    Like `RidgeClassifier`, it regresses on codes of +1 for a row's class and −1 for the others,
+    and predicts the class with the largest output. See `TruncatedRidgeCV` for the method.
+
+    Parameters
+    ----------
+    dims : list of int, default=None
+        Numbers of leading columns to try. None tries every number.
+    alphas : list of float or int, default=None
+        Penalties to try, as in `Ridge`. None gives 25 on a geometric grid that follows the scale
+        of X, and an integer that many over the same range.
+    cv : int, splitter or iterable of (train, test), default=None
+        None is exact leave-one-out, scored on all held-out predictions together; given `groups`,
+        it is up to 10 folds of whole groups. An integer is a number of folds. A splitter sees
+        only the labelled rows; `PredefinedSplit` and explicit indices refer to all rows of X.
+    scoring : str or callable, default=None
+        Any scikit-learn scorer that needs no probabilities. As in `RidgeClassifierCV`, None is
+        'neg_mean_squared_error', which here is that of the ±1 codes, when `cv` is None or
+        `LeaveOneOut`, and 'accuracy' otherwise. These two, 'balanced_accuracy' and 'f1_macro'
+        are computed for the whole grid at once. Ties go to the lower squared error.
+    refit : bool, default=True
+        Whether to fit the chosen model on all labelled rows. False needs a `cv` with one split,
+        and keeps the model of its training rows.
+    fit_intercept : bool, default=True
+        Whether to fit an intercept, which is not penalised.
+    unlabeled : scalar, default=None
+        The target of rows to ignore in `fit` and `score`, usually -1. NaN stands for any
+        missing value, and '-1' matches -1. None ignores no row.
+
+    Attributes
+    ----------
+    n_components_ : int
+        The chosen number of leading columns.
+    alpha_ : float
+        The chosen penalty.
+    coef_ : ndarray of shape (n_classes, n_features), or (1, n_features) for two classes
+        Coefficients, which are zero past the first `n_components_` columns.
+    intercept_ : ndarray of shape (n_classes,), or (1,) for two classes
+        Intercepts.
+    dims_ : ndarray of shape (n_dims,)
+        The dimensions that were tried.
+    alphas_ : ndarray of shape (n_alphas,)
+        The penalties that were tried.
+    cv_scores_ : ndarray of shape (n_dims, n_alphas)
+        Validation scores, averaged over the splits. They select a model and do not estimate its
+        performance: the best of many noisy scores is too high.
+    best_score_ : float
+        The chosen model's entry in `cv_scores_`.
+    n_splits_ : int
+        Number of splits that were scored.
+    classes_ : ndarray of shape (n_classes,)
+        The classes, without the marker.
+    n_features_in_ : int
+        Number of columns seen in `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if they had any.
+
+    Examples
+    --------
+    >>> from contrastive_sklearn import TruncatedRidgeClassifierCV
+    >>> X = [[0.0], [0.1], [0.2], [1.0], [1.1], [1.2]]
+    >>> TruncatedRidgeClassifierCV(unlabeled=-1).fit(X, [0, 0, -1, -1, 1, 1]).predict(X)
+    array([0, 0, 0, 1, 1, 1])
+    """
+
+    _metrics: ClassVar[dict[str, type[Metric]]] = {
+        **CLASS_METRICS,
+        "neg_mean_squared_error": NegSquaredError,
+    }
+    _candidate = ClassCandidate

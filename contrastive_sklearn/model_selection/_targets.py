@@ -1,0 +1,140 @@
+"""Targets of which only some are known, and the row-aligned arrays that go with them."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from .._utils.labels import as_column, is_missing, is_unlabeled
+from .._utils.types import Array, Matrix
+
+
+def count_rows(X: Matrix) -> int:
+    """Return the length of an array, sparse matrix, data frame or list."""
+    if hasattr(X, "shape"):
+        return int(X.shape[0])
+    return len(X) if hasattr(X, "__len__") else len(np.asarray(X))
+
+
+def labeled_targets(y: Any, marker: Any, n_rows: int, owner: str) -> tuple[Array, Array]:
+    """Return the numbers of the labelled rows, and their targets.
+
+    A row with several outputs is unlabelled when all of them hold the marker.
+    """
+    if y is None:
+        raise ValueError(f"{owner} requires y to be passed, but the target y is None.")
+    y = y.toarray() if sparse.issparse(y) else as_column(y)
+    if y.ndim not in (1, 2) or y.size == 0:
+        raise ValueError(
+            f"y should be a 1d or 2d array with a target per row; got shape {y.shape}."
+        )
+    if len(y) != n_rows:
+        raise ValueError(
+            f"Found input variables with inconsistent numbers of samples: X has {n_rows} rows and "
+            f"y has {len(y)}. Give every row a target, with the marker where it is unknown."
+        )
+    rows = np.flatnonzero(~is_unlabeled(y, marker).reshape(n_rows, -1).all(axis=1))
+    if len(rows) == 0:
+        raise ValueError(
+            f"{owner} got no labelled row: all {n_rows} targets are the marker {marker!r}. In "
+            "cross-validation, use SemiSupervisedSplit so that every fold has some."
+        )
+    y = y[rows]
+    missing = is_missing(y).reshape(len(y), -1)
+    if missing.any():
+        first = np.argmax(missing.any(axis=1))
+        remedy = (
+            "Pass unlabeled=np.nan to ignore such rows."
+            if missing[first].all()
+            else "A row must have all of its outputs or none; fit one model per output instead."
+        )
+        raise ValueError(
+            f"Input y contains NaN or another missing value, first in row {rows[first]}, and "
+            f"unlabeled={marker!r}. {remedy}"
+        )
+    return rows, _narrowed(y)
+
+
+def _narrowed(y: Array) -> Array:
+    """Give numbers a numeric dtype again, once a marker such as None or '?' is gone."""
+    if y.dtype.kind != "O":
+        return y
+    is_text = [isinstance(value, str) for value in y.flat]
+    if all(is_text):
+        return y
+    if any(is_text):
+        other = y.flat[is_text.index(False)]
+        raise ValueError(
+            f"y mixes strings with {other!r}. If that value marks rows without a label, pass "
+            f"unlabeled={other!r}; otherwise give all labels one type."
+        )
+    return np.array(y.tolist())
+
+
+def warn_if_marker_is_a_class(y: Array, owner: str) -> None:
+    """Warn when -1 among the labels looks like a marker that nobody declared.
+
+    Labels such as {-1, 1} and {-2, ..., 2} are ordinary. So is {-1, 0, 1}, unless -1 is the
+    label of most rows, as a marker would be.
+    """
+    marked = is_unlabeled(y, -1)
+    if not marked.any():
+        return
+    others = np.unique(y[~marked])
+    is_one, is_zero = is_unlabeled(others, 1), is_unlabeled(others, 0)
+    is_scale = (is_one | is_zero).all() and marked.mean() <= 0.5
+    if is_one.all() or is_scale or is_unlabeled(others, -2).any():
+        return
+    warnings.warn(
+        f"{owner} is learning -1 as a class ({marked.sum():,} of {marked.size:,} labels). If -1 "
+        "marks rows without a label, pass unlabeled=-1. If it is a class, pass unlabeled=np.nan "
+        "to silence this warning.",
+        stacklevel=4,
+    )
+
+
+def check_weights(sample_weight: Any, n_rows: int, rows: Array) -> Array | None:
+    """Return the weights of `rows` as float64, or None if there are none."""
+    if sample_weight is None:
+        return None
+    weights = np.asarray(sample_weight, dtype=np.float64)
+    if weights.ndim == 0:
+        weights = np.full(n_rows, weights)
+    if weights.shape != (n_rows,):
+        raise ValueError(
+            f"sample_weight must have shape ({n_rows},), one weight for each row of X whether "
+            f"labelled or not; got {weights.shape}."
+        )
+    weights = weights[rows]
+    wrong = ~np.isfinite(weights) | (weights < 0)
+    if wrong.any():
+        raise ValueError(
+            f"sample_weight must be finite and not negative; row {rows[wrong][0]} has "
+            f"{weights[wrong][0]}."
+        )
+    if not weights.any():
+        raise ValueError(
+            "sample_weight is zero for all labelled rows. Give some a positive weight."
+        )
+    return weights
+
+
+def group_codes(groups: Any, n_rows: int) -> Array:
+    """Number the groups in sorted order. A row with a missing id is a group of its own."""
+    groups = as_column(groups)
+    if groups.shape not in ((n_rows,), (n_rows, 1)):
+        raise ValueError(
+            f"groups must have shape ({n_rows},), one id for each row of X whether labelled or "
+            f"not; got {groups.shape}."
+        )
+    groups = groups.ravel()
+    missing = is_missing(groups)
+    try:
+        names, known = np.unique(groups[~missing], return_inverse=True)
+    except TypeError:  # Ids of several types have no order.
+        names, known = np.unique(groups[~missing].astype(str), return_inverse=True)
+    codes = np.empty(n_rows, dtype=np.intp)
+    codes[~missing] = known
+    codes[missing] = len(names) + np.arange(missing.sum())
+    return codes
