@@ -8,6 +8,7 @@ and leaves at most as many unknowns per class as there are rows.
 from collections.abc import Iterator
 
 import numpy as np
+from scipy.interpolate import CubicSpline
 
 from .._utils.chunks import check_fits_in_memory, slices
 from .._utils.types import Array
@@ -19,6 +20,8 @@ from ._scoring import Scoreboard
 _ABSENT = -1e30
 #: The solver holds about a dozen arrays of a batch's size, which should stay near the cache.
 _BATCH_BYTES = 2**19
+#: The least distance in log C between the penalties that are solved first.
+_ANCHOR_GAP = 1.2
 
 
 class LogisticPath:
@@ -65,6 +68,7 @@ class LogisticPath:
         coef, intercept = np.zeros((len(Cs), k, self.n_columns)), np.zeros((len(Cs), k))
         # Two classes have the single weight vector w₁ − w₀ = 2w₁, so the penalty doubles.
         strength = (2 if k == 2 else 1) / (Cs * self.train.weights.sum() * self.scale**2)
+        self._plan = _plan_stages(Cs)
         for d in dims:
             if k > 1:
                 self._improve(coef[:, :, :d], intercept, strength, tol, max_iter)
@@ -85,13 +89,32 @@ class LogisticPath:
         W[:, :, r:] = intercept[:, :, None]
         penalty = strength[:, None] * (np.arange(X.shape[1]) < r)
         problem = SoftmaxProblem(X, self.y, self.weights)
-        for batch in slices(n_Cs, block_size(8 * k * max(X.shape), _BATCH_BYTES)):
-            n_iter, converged = problem.minimize(W[batch], penalty[batch], tol, max_iter)
-            self.n_iter = max(self.n_iter, n_iter)
-            self.converged &= converged
+        anchors, others, spline = self._plan
+        before = W[anchors]
+        self._minimize(problem, W, penalty, anchors, tol, max_iter)
+        W[others] += np.tensordot(spline, W[anchors] - before, axes=1)
+        self._minimize(problem, W, penalty, others, tol, max_iter)
         coef[:] = (W[:, :, :r].reshape(n_Cs * k, r) @ axes.T).reshape(coef.shape)
         if self.fit_intercept:
             intercept[:] = W[:, :, r]
+
+    def _minimize(
+        self,
+        problem: SoftmaxProblem,
+        W: Array,
+        penalty: Array,
+        which: Array,
+        tol: float,
+        max_iter: int,
+    ) -> None:
+        for batch in slices(
+            len(which), block_size(8 * W.shape[1] * max(problem.X.shape), _BATCH_BYTES)
+        ):
+            chosen = W[which[batch]]
+            n_iter, converged = problem.minimize(chosen, penalty[which[batch]], tol, max_iter)
+            W[which[batch]] = chosen
+            self.n_iter = max(self.n_iter, n_iter)
+            self.converged &= converged
 
     def _blocks(self, d: int, size: int | None = None) -> Iterator[tuple[slice, Array]]:
         for part, block in self.train.blocks(d, size):
@@ -127,3 +150,23 @@ class LogisticPath:
         if self.n_classes == 2:
             return full[:, 1:] - full[:, :1], offsets[:, 1:] - offsets[:, :1]
         return full, offsets
+
+
+def _plan_stages(Cs: Array) -> tuple[Array, Array, Array]:
+    """Return which Cs to solve first, the others, and weights that interpolate from the first.
+
+    A solution moves smoothly with log C. So on a fine grid, what a new column changes at a few
+    anchors predicts what it changes between them.
+    """
+    logs, order = np.log(Cs), np.argsort(Cs)
+    anchors = [order[0]]
+    for j in order[1:]:
+        if logs[j] - logs[anchors[-1]] >= _ANCHOR_GAP:
+            anchors.append(j)
+    others = np.setdiff1d(np.flatnonzero(logs < logs[anchors[-1]]), anchors)
+    if len(anchors) < 2 or len(others) < len(anchors) - 1:
+        return order, order[:0], np.empty((0, len(Cs)))
+    first = np.setdiff1d(order, others)
+    spline = np.zeros((len(others), len(Cs)))
+    spline[:, anchors] = CubicSpline(logs[anchors], np.eye(len(anchors)))(logs[others])
+    return first, others, spline[:, first]

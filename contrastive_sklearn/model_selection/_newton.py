@@ -7,11 +7,16 @@ at twice the speed, and fall back to float64 for problems that float32 does not 
 """
 
 import numpy as np
+from scipy.linalg.lapack import dposv
 
+from .._utils.chunks import slices
 from .._utils.types import Array
+from ._rows import block_size
 
 _FLOAT32_STEPS = 20
 _MAX_HALVINGS = 40
+#: Up to this many unknowns, a system on which conjugate gradients are slow is solved directly.
+_MAX_DIRECT = 600
 
 
 class SoftmaxProblem:
@@ -109,12 +114,15 @@ class SoftmaxProblem:
         # Full-size factors: NumPy multiplies equal shapes much faster than it broadcasts.
         ridge = np.broadcast_to(penalty * scaling, target.shape).astype(dtype, order="C")
         scale = np.broadcast_to(roots, target.shape).astype(dtype, order="C")
-        proba = proba.astype(dtype)
+        exact_proba, proba = proba, proba.astype(dtype)
         weighted = proba * self.weights.astype(dtype)
         solution, result = np.zeros_like(residual), np.zeros_like(residual)
         direction, size = residual.copy(), _dots(residual, residual)
         active = np.arange(len(target))
-        for _ in range(min(2 * target[0].size, 250)):
+        n_unknowns = target[0].size
+        is_small = n_unknowns <= _MAX_DIRECT
+        # By then the iterations have cost about as much as a direct solve.
+        for _ in range(5 + n_unknowns // 10 if is_small else 250):
             change = _times(direction * scale, X.T)
             # Measuring from the own class avoids cancellation where its probability is near 1.
             change -= change.reshape(len(change), -1).take(self.own, axis=1)[:, None]
@@ -140,7 +148,30 @@ class SoftmaxProblem:
                 active, solution, residual, direction, size, forcing = (a[going] for a in state)
                 proba, weighted, ridge, scale = (a[going] for a in (proba, weighted, ridge, scale))
         result[active] = solution
-        return result * roots
+        steps = result * roots
+        for b in active if is_small and going.any() else ():
+            step = self._direct_step(exact_proba[b], target[b], penalty[b, 0], roots[b, 0])
+            if step is not None:
+                steps[b] = step
+        return steps
+
+    def _direct_step(
+        self, proba: Array, target: Array, penalty: Array, roots: Array
+    ) -> Array | None:
+        """Solve one scaled system by Cholesky, or return None if rounding has left it indefinite."""
+        k, r = target.shape
+        hessian = np.zeros((k * r, k * r))
+        blocks = hessian.reshape(k, r, k, r)
+        for part in slices(len(self.X), block_size(8 * k * r)):
+            X = self.X[part] * roots * np.sqrt(self.weights[part, None])
+            products = (proba[:, part].T[:, :, None] * X[:, None]).reshape(len(X), -1)
+            hessian -= products.T @ products
+            np.einsum("aiaj->aij", blocks)[:] += (products.T @ X).reshape(k, r, r)
+        np.einsum("aiai->ai", blocks)[:] += penalty * roots**2
+        # A shift common to all classes is free for the intercept, and the target holds none.
+        np.einsum("aibi->abi", blocks)[:] += 1 / k
+        _, step, failed = dposv(hessian.T, (target * roots).ravel(), overwrite_a=1)
+        return None if failed else step.reshape(k, r) * roots
 
     def _line_search(
         self, W: Array, logits: Array, value: Array, step: Array, slope: Array, penalty: Array

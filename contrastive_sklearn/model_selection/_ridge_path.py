@@ -9,6 +9,7 @@ h = w (1/Σw + Σ_{j<d} v_j²). Its leave-one-out residual is its residual divid
 from collections.abc import Iterator
 
 import numpy as np
+from scipy.linalg import cho_solve
 from scipy.linalg.blas import dsyrk, dtrsm
 from scipy.linalg.lapack import dpotrf
 
@@ -38,6 +39,7 @@ class RidgePath:
             self.y_mean = targets[0] + train.weights @ (targets - targets[0]) / total
         self.base_leverage = 1 / total if fit_intercept else 0.0
         self.gram = np.zeros((n_columns, n_columns), order="F")
+        self._buffer = np.empty_like(self.gram)
         self.cross = np.zeros((n_columns, targets.shape[1]))
         for part, X in train.blocks(n_columns):
             roots = np.sqrt(train.weights[part])[:, None]
@@ -48,8 +50,7 @@ class RidgePath:
 
     def solve(self, alpha: float) -> tuple[Array, Array]:
         """Return the coefficients (n_outputs, n_columns) and intercepts at one penalty."""
-        factor = self._factor(alpha)
-        coef = dtrsm(1.0, factor, _whiten(factor, self.cross), lower=1, trans_a=1).T
+        coef = cho_solve((self._factor(alpha), True), self.cross, check_finite=False).T
         return coef, self.y_mean - coef @ self.x_mean
 
     def score(self, dims: Array, alphas: Array, board: Scoreboard) -> None:
@@ -59,26 +60,32 @@ class RidgePath:
         if leave_one_out and board.scorer is not None:  # A scorer needs all rows in one call.
             n_rows = len(board.test)
         else:
-            n_rows = min(len(board.test), block_size(8 * p), block_size(8 * k, _CACHE_BYTES))
-        n_alphas = min(block_size(8 * p * (p + n_rows)), block_size(8 * k * n_rows, _CACHE_BYTES))
-        for batch in slices(len(alphas), n_alphas):
-            factors = [self._factor(alpha) for alpha in alphas[batch]]
-            Z = np.stack([_whiten(factor, self.cross) for factor in factors], axis=1)
-            for part, X in board.test.blocks(p, n_rows):
-                X -= self.x_mean
-                V = np.empty((p, len(factors), len(X)))
-                X = np.asfortranarray(X)
-                for a, factor in enumerate(factors):
-                    V[:, a] = dtrsm(1.0, factor, X, side=1, lower=1, trans_a=1).T
+            # Each block factorises again, which is the lesser cost if it has at least p rows.
+            n_rows = max(p, min(block_size(8 * p), block_size(8 * k, _CACHE_BYTES)))
+            n_rows = min(n_rows, len(board.test))
+        n_alphas = min(block_size(8 * p * n_rows), block_size(8 * k * n_rows, _CACHE_BYTES))
+        for part, X in board.test.blocks(p, n_rows):
+            # One triangular solve whitens the moments and the rows together.
+            stacked = np.asfortranarray(np.vstack([self.cross.T, X - self.x_mean]))
+            for batch in slices(len(alphas), n_alphas):
+                Z, V = self._whiten(stacked, alphas[batch])
                 path = self._held_out(Z, V, dims, part) if leave_one_out else self._fits(Z, V, dims)
                 for i, outputs in enumerate(path):
                     board.add(i, batch, part, outputs)
                     if leave_one_out and board.scorer is not None:
                         for j, held_out in enumerate(outputs, batch.start):
                             board.ask_held_out(i, j, dims[i], held_out)
-            if board.scorer is not None and not leave_one_out:
-                for a, factor in enumerate(factors):
-                    self._show_models(factor, Z[:, a], dims, batch.start + a, board)
+        if board.scorer is not None and not leave_one_out:
+            for j, alpha in enumerate(alphas):
+                self._show_models(alpha, dims, j, board)
+
+    def _whiten(self, stacked: Array, alphas: Array) -> tuple[Array, Array]:
+        """Return Z (n_columns, n_alphas, n_outputs) and V (n_columns, n_alphas, n_rows)."""
+        both = np.empty((self.n_columns, len(alphas), len(stacked)))
+        for a, alpha in enumerate(alphas):
+            both[:, a] = dtrsm(1.0, self._factor(alpha), stacked, side=1, lower=1, trans_a=1).T
+        n_outputs = self.cross.shape[1]
+        return both[:, :, :n_outputs], both[:, :, n_outputs:]
 
     def _fits(self, Z: Array, V: Array, dims: Array) -> Iterator[Array]:
         """Yield outputs (n_alphas, n_outputs, n_rows) for each dimension, in one reused array."""
@@ -111,16 +118,19 @@ class RidgePath:
             outputs += targets
             yield outputs
 
-    def _show_models(self, factor: Array, Z: Array, dims: Array, j: int, board: Scoreboard) -> None:
+    def _show_models(self, alpha: float, dims: Array, j: int, board: Scoreboard) -> None:
         """Hand the scorer the coefficients Σ_{j<d} Z_j' (L⁻¹)_j of each dimension."""
-        inverse = _whiten(factor, np.eye(self.n_columns))
+        inverse = dtrsm(1.0, self._factor(alpha), np.eye(self.n_columns), lower=1)
+        Z = inverse @ self.cross
         coef = np.zeros(Z.T.shape)
         for i, (low, high) in enumerate(zip([0, *dims[:-1]], dims, strict=True)):
             coef += Z[low:high].T @ inverse[low:high]
             board.ask_model(i, j, coef[:, :high], self.y_mean - coef @ self.x_mean)
 
     def _factor(self, alpha: float) -> Array:
-        matrix = self.gram.copy(order="F")
+        """Return L in the lower triangle of a buffer that the next call overwrites."""
+        matrix = self._buffer
+        matrix[:] = self.gram
         np.einsum("ii->i", matrix)[:] += alpha
         factor, failed_at = dpotrf(matrix, lower=1, clean=0, overwrite_a=1)
         if failed_at:
@@ -131,7 +141,3 @@ class RidgePath:
                 "of X."
             )
         return factor
-
-
-def _whiten(factor: Array, columns: Array) -> Array:
-    return dtrsm(1.0, factor, columns, lower=1)

@@ -26,7 +26,9 @@ def one_by_one(model, X, y, weights, cv, scoring):
         Z = X[:, : DIMS[i]]
         for train, test in cv.split(X, y):
             model.set_params(alpha=ALPHAS[j]).fit(Z[train], y[train], weights[train])
-            scores[i, j] += get_scorer(scoring)(model, Z[test], y[test], sample_weight=weights[test])
+            scores[i, j] += get_scorer(scoring)(
+                model, Z[test], y[test], sample_weight=weights[test]
+            )
     return scores / cv.get_n_splits()
 
 
