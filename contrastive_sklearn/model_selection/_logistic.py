@@ -187,8 +187,8 @@ class TruncatedLogisticRegressionCV(TruncatedClassifier):
         if not (self._converged and path.converged):
             which = "Some models of the grid" if path.converged else "The chosen model"
             warnings.warn(
-                f"{which} did not converge in max_iter={self.max_iter} Newton steps. Raise "
-                "max_iter, or lower the largest of `Cs`.",
+                f"{which} did not converge ({self.n_iter_} Newton steps, max_iter={self.max_iter}). "
+                "Raise max_iter if it was reached, or lower the largest of `Cs`.",
                 ConvergenceWarning,
                 stacklevel=3,
             )

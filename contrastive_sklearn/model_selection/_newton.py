@@ -7,7 +7,6 @@ at twice the speed, and fall back to float64 for problems that float32 does not 
 """
 
 import numpy as np
-from scipy.linalg.lapack import dposv
 
 from .._utils.chunks import slices
 from .._utils.types import Array
@@ -122,7 +121,7 @@ class SoftmaxProblem:
         n_unknowns = target[0].size
         is_small = n_unknowns <= _MAX_DIRECT
         # By then the iterations have cost about as much as a direct solve.
-        for _ in range(5 + n_unknowns // 10 if is_small else 250):
+        for _ in range(5 + n_unknowns // 6 if is_small else 250):
             change = _times(direction * scale, X.T)
             # Measuring from the own class avoids cancellation where its probability is near 1.
             change -= change.reshape(len(change), -1).take(self.own, axis=1)[:, None]
@@ -158,7 +157,7 @@ class SoftmaxProblem:
     def _direct_step(
         self, proba: Array, target: Array, penalty: Array, roots: Array
     ) -> Array | None:
-        """Solve one scaled system by Cholesky, or return None if rounding has left it indefinite."""
+        """Solve one scaled system exactly, or return None if rounding gives no way downhill."""
         k, r = target.shape
         hessian = np.zeros((k * r, k * r))
         blocks = hessian.reshape(k, r, k, r)
@@ -170,8 +169,12 @@ class SoftmaxProblem:
         np.einsum("aiai->ai", blocks)[:] += penalty * roots**2
         # A shift common to all classes is free for the intercept, and the target holds none.
         np.einsum("aibi->abi", blocks)[:] += 1 / k
-        _, step, failed = dposv(hessian.T, (target * roots).ravel(), overwrite_a=1)
-        return None if failed else step.reshape(k, r) * roots
+        # Not SciPy's Cholesky: its BLAS threads compete with NumPy's, which tripled the time.
+        try:
+            step = np.linalg.solve(hessian, (target * roots).ravel()).reshape(k, r) * roots
+        except np.linalg.LinAlgError:
+            return None
+        return step if 0 < np.vdot(step, target) < np.inf else None
 
     def _line_search(
         self, W: Array, logits: Array, value: Array, step: Array, slope: Array, penalty: Array

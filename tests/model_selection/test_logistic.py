@@ -76,7 +76,7 @@ def test_gradient_vanishes_on_hard_problems(seed):
 
 def test_warm_starts_and_batches_change_no_score():
     X, y, _ = classes(n=40, p=25)
-    options = {"Cs": np.geomspace(1e-3, 1e5, 9), "cv": 2, "scoring": "neg_log_loss"}
+    options = {"Cs": np.roll(np.geomspace(1e-3, 1e5, 29), 7), "cv": 2, "scoring": "neg_log_loss"}
     every = TruncatedLogisticRegressionCV(dims=range(1, 26), **options).fit(X, y)
     with config_context(working_memory=0.002):
         cold = TruncatedLogisticRegressionCV(dims=[22], tol=1e-7, **options).fit(X, y)
