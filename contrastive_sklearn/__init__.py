@@ -1,11 +1,42 @@
 """Ordered features from positive pairs, for linear models with few labels."""
 
+__version__ = "0.1.0"
+
+from importlib import import_module as _import_module
+from typing import TYPE_CHECKING as _TYPE_CHECKING
+
+from . import augment, model_selection, pairs
+from .decomposition import ContrastiveKernelPCA, LeadingComponents, PositivePairEigenbasis
 from .model_selection import (
     TruncatedLogisticRegressionCV,
     TruncatedRidgeClassifierCV,
     TruncatedRidgeCV,
 )
 
-__version__ = "0.1.0"
+__all__ = [
+    "ContrastiveKernelPCA",
+    "LeadingComponents",
+    "NeuralContrastiveKernel",
+    "PositivePairEigenbasis",
+    "TruncatedLogisticRegressionCV",
+    "TruncatedRidgeCV",
+    "TruncatedRidgeClassifierCV",
+    "augment",
+    "model_selection",
+    "pairs",
+]
 
-__all__ = ["TruncatedLogisticRegressionCV", "TruncatedRidgeCV", "TruncatedRidgeClassifierCV"]
+if _TYPE_CHECKING:
+    from .neural import NeuralContrastiveKernel
+else:
+
+    def __getattr__(name: str) -> object:
+        # These load on first use, since some bring in torch or matplotlib.
+        if name == "NeuralContrastiveKernel":
+            return _import_module(".neural", __name__).NeuralContrastiveKernel
+        if name in ("datasets", "diagnostics", "diffusion", "neural", "plotting"):
+            return _import_module(f".{name}", __name__)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

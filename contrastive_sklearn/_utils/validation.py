@@ -116,6 +116,16 @@ def check_ids(values: Matrix, n_ids: int, what: str) -> Array:
     return values.astype(np.intp)
 
 
+def check_weights(sample_weight: Any, n_rows: int) -> Array:
+    """Return one finite, non-negative weight for each row; None means equal weights."""
+    weights = np.asarray(1.0 if sample_weight is None else sample_weight, dtype=np.float64)
+    if weights.shape not in [(), (n_rows,)] or not (np.isfinite(weights) & (weights >= 0)).all():
+        raise ValueError(
+            f"sample_weight must hold a finite, non-negative number for each of the {n_rows} rows."
+        )
+    return np.broadcast_to(weights, n_rows)
+
+
 def check_integer(value: Any, name: str, minimum: int = 1) -> int:
     """Return a parameter that must be an integer of at least `minimum`."""
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < minimum:

@@ -1,0 +1,1 @@
+"""Moments, eigenproblems and neighbour search: arrays in, arrays out."""

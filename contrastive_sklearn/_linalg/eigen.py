@@ -1,0 +1,83 @@
+"""The two eigenproblems. Each returns every column, in order, with unit second moment.
+
+C is E[φφ'] and `metric` is the matrix G for which v'Gv is the squared kernel norm of v·φ. A
+diagonal metric is passed as a vector. `noise` holds the rounding error of each diagonal entry of C.
+"""
+
+import numpy as np
+from scipy import linalg
+
+from .._utils.types import Array
+
+
+def principal_axes(C: Array, metric: Array, noise: Array, dtype: str) -> tuple[Array, Array]:
+    """Solve C v = σ² G v, kernel PCA. Return the variances σ², largest first, and the v."""
+    if metric.ndim == 1:
+        scale = _inverse_root(metric)
+        variances, V = _eigh((C * scale * scale[:, None]).astype(dtype, copy=False))
+        V = V * scale[:, None]
+        # The solver's own error is relative to the largest eigenvalue, whatever the column.
+        floor = 4 * np.finfo(dtype).eps * max(variances[0], 0)
+    else:
+        variances, V = _eigh(C, metric)
+        floor = 0.0
+    keep = (variances > floor) & _is_resolved(variances, V, noise)
+    return variances[keep], V[:, keep] / np.sqrt(variances[keep])
+
+
+def slowest_functions(C: Array, cross: Array, noise: Array) -> tuple[Array, Array]:
+    """Solve cross v = λ C v on the numerical range of C. Return λ, largest first, and the v."""
+    scale = _inverse_root(noise)
+    variances, V = _eigh(C * scale * scale[:, None])
+    # Nothing holds back a direction that is mostly rounding error, so the margin is wide.
+    keep = variances > 10
+    whitener = V[:, keep] * scale[:, None] / np.sqrt(variances[keep])
+    eigenvalues, U = _eigh(whitener.T @ cross @ whitener)
+    return np.clip(eigenvalues, -1, 1), whitener @ U
+
+
+def smooth_slow_functions(
+    C: Array, cross: Array, metric: Array, noise: Array, penalty: float, dtype: str
+) -> tuple[Array, Array]:
+    """Solve C v = ν (L + penalty · tr(G⁻¹L) · G) v, where L = C − cross. Return ν and the v.
+
+    L can be singular, so the solver sees θ = ν/(1 + ν) against the sum of both sides.
+    """
+    L = C - cross
+    if metric.ndim == 1:
+        roughness = np.diag(L) @ _inverse_root(metric) ** 2
+        metric = np.diag(metric)
+    else:
+        roughness = np.trace(linalg.solve(metric, L, assume_a="pos", check_finite=False))
+    both = C + L + penalty * max(roughness, 0) * metric + np.diag(noise)
+    # Columns that are always zero leave an empty row.
+    both[np.diag_indices_from(both)] += np.diag(both) == 0
+    theta, V = _eigh(C, both, dtype)
+    keep = _is_resolved(theta, V, noise) & (theta > 16 * np.finfo(dtype).eps)
+    theta = theta[keep]
+    return theta / np.maximum(1 - theta, 1e-12), V[:, keep] / np.sqrt(theta)
+
+
+def _eigh(A: Array, B: Array | None = None, dtype: str = "float64") -> tuple[Array, Array]:
+    """Return all eigenpairs of A, or of A v = w B v with v'Bv = 1, largest first."""
+    if not len(A):
+        return np.empty(0), np.empty((0, 0))
+    if B is not None:
+        # The reduction needs float64. What it leaves is well scaled, and `dtype` can solve it.
+        factor = linalg.cholesky(B, lower=True, check_finite=False)
+        reduced, _ = linalg.lapack.dsygst(A, factor, lower=True)
+        values, vectors = _eigh(reduced.astype(dtype, copy=False))
+        return values, linalg.solve_triangular(
+            factor, vectors, lower=True, trans="T", check_finite=False
+        )
+    values, vectors = linalg.eigh(A, driver="evd", check_finite=False)
+    return values[::-1].astype(np.float64), vectors[:, ::-1]
+
+
+def _is_resolved(variances: Array, V: Array, noise: Array) -> Array:
+    """Mark the directions whose variance v'Cv stands above its rounding error."""
+    return variances > 2 * np.einsum("i,ij,ij->j", noise, V, V)
+
+
+def _inverse_root(values: Array) -> Array:
+    return np.divide(1, np.sqrt(values), out=np.zeros(len(values)), where=values > 0)

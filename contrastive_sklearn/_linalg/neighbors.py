@@ -1,0 +1,139 @@
+"""Nearest neighbours and k-means in time linear in the number of rows."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+from scipy import sparse
+from sklearn.neighbors import NearestNeighbors
+
+from .._utils.chunks import rows_per_chunk, slices
+from .._utils.seeds import sample_rows
+from .._utils.types import Array
+
+EXACT_UP_TO = 8192
+REGION_SIZE = 32768
+_CELL_SIZE = 256
+_CELLS_PROBED = 8
+
+
+def nearest_neighbors(Z: Array, k: int, rng: np.random.Generator) -> Array:
+    """Return k other rows near each row: the nearest for few rows or columns, else most of them.
+
+    The approximate search sorts the rows into k-means cells, and looks in the cells nearest to
+    each row.
+    """
+    if len(Z) <= EXACT_UP_TO or Z.shape[1] <= 4 or k > _CELL_SIZE // 4:
+        return NearestNeighbors(n_neighbors=k).fit(Z).kneighbors(return_distance=False)
+    Z = Z - Z.mean(axis=0)
+    Z = (Z / max(np.abs(Z).max(), 1e-300)).astype(np.float32)
+    centres = kmeans(Z[sample_rows(len(Z), 4096, rng)], len(Z) // _CELL_SIZE, rng)
+    probes, _ = nearest_centres(Z, centres, min(_CELLS_PROBED, len(centres)))
+    found = np.zeros((probes.size, k), dtype=np.int32)
+    distances = np.full((probes.size, k), np.inf, dtype=np.float32)
+    cells = zip(*(_by_label(p, len(centres)) for p in (probes[:, 0], probes.ravel())), strict=True)
+    for centre, (members, slots) in zip(centres, cells, strict=True):
+        if not len(members):
+            continue
+        # Measuring from the cell's centre keeps small distances accurate in float32.
+        queries, n_found = Z[slots // probes.shape[1]] - centre, min(k + 1, len(members))
+        index, distance = nearest_centres(queries, Z[members] - centre, n_found)
+        index = members[index]
+        # A row finds itself in its own cell; move that hit, or else the farthest, out of the way.
+        own = index == (slots // probes.shape[1])[:, None]
+        index = np.where(own, index[:, -1:], index)
+        distance = np.where(own, distance[:, -1:] if n_found > k else np.inf, distance)
+        found[slots, :n_found], distances[slots, :n_found] = index[:, :k], distance[:, :k]
+    best, distances = smallest(distances.reshape(len(Z), -1), k)
+    neighbors = np.take_along_axis(found.reshape(len(Z), -1), best, axis=1)
+    short = np.flatnonzero(np.isinf(distances[:, -1]))
+    if len(short):  # Outliers whose cells hold fewer than k other rows.
+        index, _ = nearest_centres(Z[short], Z, k + 1)
+        order = np.argsort(index == short[:, None], axis=1, kind="stable")
+        neighbors[short] = np.take_along_axis(index, order[:, :k], axis=1)
+    return neighbors
+
+
+def nearest_centres(Z: Array, centres: Array, k: int) -> tuple[Array, Array]:
+    """Return each row's k nearest centres and their squared distances, nearest first."""
+    index = np.empty((len(Z), k), dtype=np.intp)
+    distances = np.empty((len(Z), k), dtype=Z.dtype)
+    doubled, norms = (-2 * centres.T).astype(Z.dtype), np.einsum("ij,ij->i", centres, centres)
+    for rows in slices(len(Z), rows_per_chunk(16 * len(centres), 2**19 // len(centres) + 1)):
+        block = Z[rows] @ doubled
+        block += norms
+        index[rows], distances[rows] = smallest(block, k)
+    return index, distances + np.einsum("ij,ij->i", Z, Z)[:, None]
+
+
+def smallest(values: Array, k: int) -> tuple[Array, Array]:
+    """Return the places and values of each row's k smallest entries, in order. Spoils `values`."""
+    if k > 20:
+        index = np.argpartition(values, k - 1, axis=1)[:, :k]
+        index = np.take_along_axis(index, np.take_along_axis(values, index, 1).argsort(1), 1)
+        return index, np.take_along_axis(values, index, 1)
+    # For small k, repeated vectorised minima beat a partition.
+    rows = np.arange(len(values))
+    index = np.empty((k, len(values)), dtype=np.intp)
+    least = np.empty((k, len(values)), dtype=values.dtype)
+    for j in range(k):
+        index[j] = values.argmin(axis=1)
+        least[j] = values[rows, index[j]]
+        values[rows, index[j]] = np.inf
+    return index.T, least.T
+
+
+def kmeans(Z: Array, n_centres: int, rng: np.random.Generator, n_steps: int = 4) -> Array:
+    """Return up to `n_centres` centres after a few of Lloyd's steps, dropping any left empty.
+
+    The centres only need to cover the data, so this skips the seeding, convergence tests and
+    thread-order dependence of scikit-learn's KMeans.
+    """
+    centres = Z[sample_rows(len(Z), n_centres, rng)]
+    for _ in range(n_steps):
+        labels = nearest_centres(Z, centres, 1)[0][:, 0]
+        shape = (len(centres), len(Z))
+        members = sparse.csr_array((np.ones(len(Z), Z.dtype), (labels, np.arange(len(Z)))), shape)
+        counts = members.sum(axis=1)
+        centres = (members @ Z)[counts > 0] / counts[counts > 0, None]
+    return centres
+
+
+def regions(
+    locate: Callable[[Array], Array], n_rows: int, at_least: int, rng: np.random.Generator
+) -> Iterator[Array]:
+    """Yield sets of nearby rows, of about `REGION_SIZE` at most, that cover every row once.
+
+    `locate` gives the coordinates of the rows that it is asked for, so they are never all held.
+    """
+    held = np.empty(0, dtype=np.intp)
+    leaves = _split(locate, np.arange(n_rows), rng)
+    for leaf in leaves:
+        if len(held) + len(leaf) > REGION_SIZE and min(len(held), n_rows - len(held)) >= at_least:
+            yield np.sort(held)
+            n_rows, held = n_rows - len(held), held[:0]
+        held = np.concatenate([held, leaf])
+    yield np.sort(held)
+
+
+def _split(
+    locate: Callable[[Array], Array], rows: Array, rng: np.random.Generator
+) -> Iterator[Array]:
+    if len(rows) <= REGION_SIZE:
+        yield rows
+        return
+    n_parts = min(64, 2 * len(rows) // REGION_SIZE)
+    centres = kmeans(locate(rows[sample_rows(len(rows), 8192, rng)]), n_parts, rng)
+    labels = np.empty(len(rows), dtype=np.int8)
+    for chunk in slices(len(rows), 8192):
+        labels[chunk] = nearest_centres(locate(rows[chunk]), centres, 1)[0][:, 0]
+    parts = [rows[labels == label] for label in range(len(centres))]
+    if max(map(len, parts)) > 0.95 * len(rows):  # Mostly equal rows, which no centre separates.
+        parts = np.array_split(np.concatenate(parts), n_parts)
+    for part in parts:
+        yield from _split(locate, part, rng)
+
+
+def _by_label(labels: Array, n_labels: int) -> list[Array]:
+    """Return the positions that hold each label."""
+    order = np.argsort(labels.astype(np.int16), kind="stable")
+    return np.split(order, np.cumsum(np.bincount(labels, minlength=n_labels))[:-1])

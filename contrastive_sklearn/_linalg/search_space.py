@@ -1,0 +1,88 @@
+"""The coordinates in which rows are compared when their neighbours are wanted."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy import linalg, sparse
+from sklearn.decomposition import PCA
+
+from .._utils.chunks import rows_per_chunk, slices, to_dense
+from .._utils.seeds import sample_rows
+from .._utils.types import Array, Matrix
+
+WIDTH = 50
+
+
+@dataclass
+class SearchSpace:
+    """Rows as they are if they have at most 50 columns, else their denoised principal components.
+
+    Two things spoil neighbours in wide data. Noise adds to every distance, so each of the leading
+    50 components gives up the variance of the 51st, as in probabilistic PCA. And rows near the
+    mean are near everything, so where the variance is spread over more than ten directions, rows
+    are compared by their angle about the mean.
+    """
+
+    mean: Array
+    axes: Array | None = None
+    by_angle: bool = False
+
+    @classmethod
+    def fit(cls, X: Matrix, rng: np.random.Generator) -> Self:
+        size = 4096 if sparse.issparse(X) else int(np.clip(2**24 // X.shape[1], 256, 4096))
+        sample = X[sample_rows(X.shape[0], size, rng)]
+        mean = np.asarray(sample.mean(axis=0, dtype=np.float64)).ravel()
+        if X.shape[1] <= WIDTH:
+            return cls(mean)
+        variances, axes = _principal_axes(sample, mean)
+        if len(variances) > WIDTH and variances[WIDTH] < variances[0]:
+            shrink = np.sqrt(1 - variances[WIDTH] / np.maximum(variances[:WIDTH], 1e-300))
+            variances, axes = variances[:WIDTH], axes[:, :WIDTH] * shrink
+        return cls(mean, axes, bool(variances.sum() ** 2 > 10 * (variances**2).sum()))
+
+    def __call__(self, X: Matrix, rows: Array | None = None) -> Array:
+        """Return the coordinates of the given rows of X, or of all."""
+        n_rows = X.shape[0] if rows is None else len(rows)
+        Z = np.empty((n_rows, X.shape[1] if self.axes is None else self.axes.shape[1]))
+        width = Z.shape[1] if sparse.issparse(X) else X.shape[1]
+        for chunk in slices(n_rows, rows_per_chunk(24 * width, 2**18 // width + 1)):
+            block = X[chunk] if rows is None else X[rows[chunk]]
+            if self.axes is None:
+                Z[chunk] = to_dense(block) - self.mean
+            elif sparse.issparse(block):
+                Z[chunk] = block @ self.axes - self.mean @ self.axes
+            else:
+                Z[chunk] = (block - self.mean) @ self.axes
+        return unit_rows(Z) if self.by_angle else Z
+
+
+def unit_rows(Z: Array) -> Array:
+    """Scale each row to length one, in place. Zero rows stay zero."""
+    Z /= np.maximum(np.sqrt(np.einsum("ij,ij->i", Z, Z)), 1e-300)[:, None]
+    return Z
+
+
+def _principal_axes(sample: Matrix, mean: Array) -> tuple[Array, Array]:
+    """Return up to 51 variances, in any common unit, and their axes."""
+    n_axes = WIDTH + 1
+    if sparse.issparse(sample) and min(sample.shape) > 2 * n_axes and sample.count_nonzero():
+        pca = PCA(n_axes, svd_solver="arpack", random_state=0).fit(sample.astype(np.float64))
+        return pca.explained_variance_, pca.components_.T
+    if sparse.issparse(sample):  # So few rows or columns are in use that they can be dense.
+        used = np.union1d(sample.indices, [0])
+        variances, used_axes = _principal_axes(sample[:, used].toarray(), mean[used])
+        axes = np.zeros((len(mean), len(variances)))
+        axes[used] = used_axes
+        return variances, axes
+    centred = sample - mean
+    centred = (centred / max(centred.max(), -centred.min(), 1e-300)).astype(np.float32)
+    if min(centred.shape) > 1024:
+        pca = PCA(n_axes, svd_solver="randomized", iterated_power=4, random_state=0).fit(centred)
+        return pca.explained_variance_, pca.components_.T.astype(np.float64)
+    is_tall = len(centred) >= centred.shape[1]
+    gram = centred.T @ centred if is_tall else centred @ centred.T
+    leading = (max(len(gram) - n_axes, 0), len(gram) - 1)
+    variances, axes = linalg.eigh(gram, subset_by_index=leading, check_finite=False)
+    axes = axes.astype(np.float64) if is_tall else unit_rows(axes.T.astype(np.float64) @ centred).T
+    return np.maximum(variances[::-1], 0), np.ascontiguousarray(axes[:, ::-1])

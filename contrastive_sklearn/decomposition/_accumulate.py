@@ -1,0 +1,174 @@
+"""The pass over the data: pairs in, moments of their features out, in bounded memory."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from .._linalg.moments import Moments
+from .._utils.backend import NUMPY, Backend
+from .._utils.chunks import rows_per_chunk, slices
+from .._utils.progress import progress_bar
+from .._utils.types import Array, Matrix
+from ..kernels._base import FeatureMap
+from ..pairs._links import Batch, Links
+from ..pairs._pairing import Part
+
+#: Bytes of features held at once. More would be no faster.
+_BATCH_BYTES = 2**28
+#: Rows whose features are computed at once.
+_BLOCK_ROWS = 4096
+
+
+@dataclass
+class MomentPass:
+    """How moments are taken. `n_views` views are drawn of each row that an augmenter sees."""
+
+    features: FeatureMap
+    with_cross: bool = True
+    n_views: int = 1
+    dtype: str = "float64"
+    device: Any = None
+
+    def run(
+        self,
+        X: Matrix,
+        found: Iterable[tuple[Part, Links]],
+        rng: np.random.Generator,
+        *,
+        scale: Array | None = None,
+        verbose: bool = False,
+    ) -> Moments:
+        """Return the moments of the pairs `found` in X, each row's features times its `scale`."""
+        total = self._zeros(self.features.n_features, self.dtype)
+        with progress_bar("Pairs and moments", None, verbose, "views") as bar:
+            for part, links in found:
+                if part.views is not None:
+                    self._add_exactly(total, X, part, links, scale)
+                    continue
+                n_views = 1 if part.augmenter is None else self.n_views
+                if links.size == 1 and self.with_cross:
+                    n_views = max(n_views, 2)
+
+                def features_of(batch: Batch, part: Part = part) -> Matrix:
+                    F = self._features(total, X, part, batch, rng, bar)
+                    return F if scale is None else F * scale[batch.rows, None]
+
+                batches = links.batches(self._batch_rows(links), n_views)
+                if bar.total is None and links.size != 2 and len(links.members) == X.shape[0]:
+                    bar.total = X.shape[0] * n_views
+                _add_batches(total, batches, features_of, self._backend)
+                total.n_pairs += len(links.members) * max((links.size - 1), 1)
+        return total
+
+    @property
+    def _backend(self) -> Backend:
+        return NUMPY if self.features.is_sparse else Backend(self.device)
+
+    def _zeros(self, n_features: int, dtype: str) -> Moments:
+        return Moments.zeros(n_features, self.with_cross, dtype)
+
+    def _batch_rows(self, links: Links) -> int:
+        width = 64 if self.features.is_sparse else self.features.n_features
+        row_bytes = width * np.dtype(self.dtype).itemsize
+        # Overlapping edges share rows, so they gain from large batches. Other sets do not.
+        wanted = max(_BATCH_BYTES // row_bytes, 2**15) if links.size == 2 else 2 * _BLOCK_ROWS
+        return rows_per_chunk(3 * row_bytes, min(wanted, 2 * _BATCH_BYTES // row_bytes))
+
+    def _features(
+        self,
+        total: Moments,
+        X: Matrix,
+        part: Part,
+        batch: Batch,
+        rng: np.random.Generator,
+        bar: Any,
+    ) -> Matrix:
+        """Return the features of one view of each row of a batch."""
+        backend, n_rows = self._backend, len(batch.rows)
+        is_compact = sparse.issparse(X) and part.augmenter is None
+        row_bytes = 24 * (self.features.n_features + (0 if is_compact else X.shape[1]))
+        blocks = []
+        F = None
+        probe = np.empty(n_rows)
+        for chunk in slices(n_rows, rows_per_chunk(row_bytes, _BLOCK_ROWS)):
+            views = part.view(X[batch.rows[chunk]], rng)
+            if not total.pairs_differ:
+                probe[chunk] = _probe(views)
+            block = self.features(views, backend, self.dtype)
+            bar.update(views.shape[0])
+            if backend.device is not None or self.features.is_sparse or len(block) == n_rows:
+                blocks.append(block)
+                continue
+            if F is None:
+                F = np.empty((n_rows, block.shape[1]), dtype=block.dtype)
+            F[chunk] = block
+        total.pairs_differ = total.pairs_differ or _any_pair_differs(probe, batch)
+        if F is not None:
+            return F
+        if len(blocks) == 1:
+            return blocks[0]
+        return sparse.vstack(blocks, "csr") if self.features.is_sparse else backend.xp.cat(blocks)
+
+    def _add_exactly(
+        self, total: Moments, X: Matrix, part: Part, links: Links, scale: Array | None
+    ) -> None:
+        """Add pairs whose augmenter lists its views, by first finding the views' joint table.
+
+        That table is the cross moment of the features p(view | row).
+        """
+        views = part.views
+        assert views is not None
+
+        def table_of(batch: Batch) -> Matrix:
+            table = part.augmenter._list_views(X[batch.rows])[1]
+            table = sparse.csr_array(table) if sparse.issparse(table) else np.asarray(table, float)
+            return table if scale is None else table * scale[batch.rows, None]
+
+        table = Moments.zeros(len(views))
+        batches = links.batches(rows_per_chunk(24 * len(views), 8192), 2 if links.size == 1 else 1)
+        _add_batches(table, batches, table_of, NUMPY)
+        assert table.cross is not None
+        possible = np.flatnonzero(table.first > 0)
+        joint = sparse.csr_array(np.maximum(table.cross[np.ix_(possible, possible)], 0))
+        F = self.features(views[possible], self._backend, self.dtype)
+        total.add_graph(F, joint, self._backend)
+        total.n_pairs = np.inf
+        total.pairs_differ |= bool(joint.diagonal().sum() < (1 - 1e-12) * joint.sum())
+
+
+def _add_batches(
+    total: Moments,
+    batches: Iterable[Batch],
+    features_of: Callable[[Batch], Matrix],
+    backend: Backend,
+) -> None:
+    open_sum, open_rows = np.zeros_like(total.first), 0
+    for batch in batches:
+        if batch.joint is not None:
+            total.add_graph(features_of(batch), batch.joint, backend)
+        elif len(batch.rows) >= batch.size:
+            total.add_groups(features_of(batch), batch.size, batch.mass)
+        else:
+            open_sum += total.add_part_of_group(features_of(batch), batch.size, batch.mass)
+            open_rows += len(batch.rows)
+            if open_rows == batch.size:
+                total.close_group(open_sum, batch.size, batch.mass)
+                open_sum, open_rows = np.zeros_like(open_sum), 0
+
+
+def _probe(views: Matrix) -> Array:
+    """Return a number for each view that is equal for equal views, and almost surely not else."""
+    direction = np.random.default_rng(0).random(views.shape[1]) + 1
+    # Not a matrix product: its rounding depends on where a row stands in the batch.
+    return views @ direction if sparse.issparse(views) else np.einsum("ij,j->i", views, direction)
+
+
+def _any_pair_differs(probe: Array, batch: Batch) -> bool:
+    if batch.joint is not None:
+        first, second = batch.joint.nonzero()
+        return bool((probe[first] != probe[second]).any())
+    runs = probe.reshape(-1, min(batch.size, len(probe)))
+    return batch.size == 1 or bool((runs != runs[:, :1]).any())

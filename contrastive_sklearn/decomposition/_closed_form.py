@@ -1,0 +1,176 @@
+"""The part of the two closed-form estimators that runs from a kernel to its moments."""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from sklearn.frozen import FrozenEstimator
+
+from .._linalg.moments import Moments
+from .._utils.estimator import all_or_nothing
+from .._utils.progress import progress_bar
+from .._utils.seeds import draw_seed
+from .._utils.types import Matrix
+from .._utils.validation import check_integer
+from ..kernels._base import FeatureMap
+from ..kernels._posterior import CentrePosterior, ExactPosterior
+from ..pairs._base import SameRow
+from ..pairs._pairing import Pairing, Part
+from ..pairs._rows import Rows
+from . import _dask
+from ._accumulate import MomentPass
+from ._base import ContrastiveTransformer
+from ._basis import Basis, count_classes
+from ._features import KernelChoice
+from ._model import Model
+
+#: Past this many multiplications the moments are taken in float32, if the feature map allows it.
+_FLOAT32_WORK = 4e9
+
+
+class ClosedFormTransformer(ContrastiveTransformer):
+    """An estimator whose feature map is fixed before the pairs are seen, so moments can be added."""
+
+    _ACCEPTS_DASK = True
+
+    kernel: Any
+    kernel_params: Any
+    n_landmarks: int | None
+    landmarks: Any
+    n_views: int | None
+
+    @abstractmethod
+    def _decompose(self, moments: Moments, features: FeatureMap) -> Basis:
+        """Solve the estimator's eigenproblem."""
+
+    def _needs_cross(self, features: FeatureMap) -> bool:
+        return True
+
+    def partial_fit(
+        self, X: Matrix, y: Any = None, groups: Any = None, times: Any = None, node_ids: Any = None
+    ) -> Self:
+        """Add the pairs within a chunk of rows.
+
+        The first chunk fixes the landmarks, the bandwidth and the exact kernel's sources, so it
+        should be a fair sample. The eigenproblem is solved when a result is next needed.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            A chunk of rows.
+        y, groups, times, node_ids : array-like of shape (n_samples,), default=None
+            As in `fit`.
+
+        Returns
+        -------
+        self : object
+            The estimator. A chunk that is refused leaves it as it was.
+        """
+        with all_or_nothing(self):
+            pairing = self._check_parameters()
+            is_first = not self.__sklearn_is_fitted__()
+            rows = self._rows(X, pairing, y, groups, times, node_ids, reset=is_first)
+            if is_first:
+                self._keep(self._start(rows, pairing, draw_seed(self.random_state)))
+            elif self._choice().named("precomputed"):
+                raise ValueError(
+                    "kernel='precomputed' cannot take further chunks, since they hold no kernel "
+                    "values among their own rows. Use fit, or a named or callable kernel."
+                )
+            else:
+                model = self._state[0]
+                assert model.moments is not None
+                moments = model.moments + self._moments(model, rows, model.n_chunks)
+                self._keep(replace(model, moments=moments, basis=None, n_chunks=model.n_chunks + 1))
+        return self
+
+    def _fit_model(self, rows: Rows, pairing: Pairing, seed: int) -> Model:
+        model = self._start(rows, pairing, seed)
+        n_classes = pairing.parts[0].source._count_classes(rows) if len(pairing.parts) == 1 else 1
+        return self._solve(replace(model, n_classes=n_classes))
+
+    def _start(self, rows: Rows, pairing: Pairing, seed: int) -> Model:
+        """Return an unsolved model: a feature map chosen on the rows, and their moments."""
+        choice, rng = self._choice(), np.random.default_rng(seed)
+        rows = replace(rows, is_kernel=choice.named("precomputed"))
+        if rows.is_kernel and (_dask.is_dask(rows.X) or len(rows) != rows.X.shape[1]):
+            raise ValueError(
+                "kernel='precomputed' needs the square Gram matrix of the training rows, in "
+                f"memory or as a memmap; got shape {rows.X.shape}."
+            )
+        at_hand = rows
+        if _dask.is_dask(rows.X):
+            if hasattr(self.kernel, "gram") and not isinstance(self.kernel, FrozenEstimator):
+                raise ValueError(
+                    "An estimator given as `kernel` cannot be fitted on a Dask array. Fit it "
+                    "first, and wrap it in FrozenEstimator."
+                )
+            at_hand = _dask.sample(rows, seed)
+        pairing.fit(at_hand)
+        if (sources := choice.choose_sources(at_hand, rng)) is not at_hand:
+            rows = at_hand = sources
+        with progress_bar("Feature map", 1, self.verbose, "stage") as bar:
+            model = Model(pairing, choice.build(at_hand, pairing, rng), seed)
+            bar.update()
+        keeps_sources = isinstance(model.features, ExactPosterior)
+        if not keeps_sources and at_hand is not rows:
+            pairing.forget_rows()  # Or the sample would travel to every worker.
+        model.moments = self._moments(model, rows, 0)
+        if not keeps_sources:
+            pairing.forget_rows()
+        return model
+
+    def _moments(self, model: Model, rows: Rows, chunk_number: int) -> Moments:
+        features, pairing = model.features, model.pairing
+        with_cross = self._needs_cross(features)
+        if isinstance(features, CentrePosterior) and not with_cross:
+            pairing = Pairing([Part(SameRow(), None, 1.0)])  # The rows are the views.
+        n_views = self._count_views(len(rows), features) if pairing.augmenters else 1
+        work = float(len(rows)) * n_views * features.n_features**2
+        # Listed views make every expectation exact, which float32 would spoil.
+        is_listed = any(part.views is not None for part in pairing.parts)
+        is_single = features.allows_float32 and work > _FLOAT32_WORK and not is_listed
+        task = MomentPass(
+            features, with_cross, n_views, "float32" if is_single else "float64", self.device
+        )
+        seed = [model.seed, 3, chunk_number]
+        if _dask.is_dask(rows.X):
+            return _dask.moments(task, pairing, rows, seed, self.verbose)
+        rng = np.random.default_rng(seed)
+        return task.run(rows.X, pairing.links(rows, rng), rng, verbose=self.verbose)
+
+    def _count_views(self, n_rows: int, features: FeatureMap) -> int:
+        """Return `n_views`, by default as many as give about 32,000 views in all."""
+        if self.n_views is not None:
+            return self.n_views
+        fewest = 8 if isinstance(features, ExactPosterior) else 1
+        return int(np.clip(-(-(2**15) // n_rows), fewest, 64))
+
+    def _solve(self, model: Model) -> Model:
+        assert model.moments is not None
+        with progress_bar("Eigenproblem", 1, self.verbose, "stage") as bar:
+            basis = self._decompose(model.moments, model.features)
+            bar.update()
+        found = count_classes(basis, model.moments, model.features, self.center)
+        return replace(model, basis=basis, n_classes=max(model.n_classes, found))
+
+    def _choice(self) -> KernelChoice:
+        params = {} if self.kernel_params is None else self.kernel_params
+        if not isinstance(params, Mapping):
+            raise ValueError(f"kernel_params must be a dict or None; got {params!r}.")
+        return KernelChoice(self.kernel, dict(params), self.n_landmarks, self.landmarks, self.pairs)
+
+    def _check_parameters(self) -> Pairing:
+        pairing = super()._check_parameters()
+        for name in ("n_landmarks", "n_views"):
+            if getattr(self, name) is not None:
+                check_integer(getattr(self, name), name)
+        self._choice().check(pairing)
+        return pairing
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = isinstance(self.kernel, str) and self.kernel == "precomputed"
+        return tags

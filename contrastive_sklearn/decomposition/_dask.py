@@ -1,0 +1,163 @@
+"""Dask arrays: blocks map to moments, which add up in a tree. Dask is imported only if used."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import validate_data
+
+from .._linalg.moments import Moments
+from .._utils.seeds import sample_rows
+from .._utils.types import Array, Matrix
+from .._utils.validation import check_rows, float_dtype
+from ..pairs._links import Links
+from ..pairs._pairing import Pairing, Part, stack
+from ..pairs._rows import Rows
+from ._accumulate import MomentPass
+
+
+def is_dask(X: Matrix) -> bool:
+    return hasattr(X, "__dask_graph__")
+
+
+def check_blocks(X: Matrix, estimator: BaseEstimator, reset: bool = False) -> Matrix:
+    """Return a Dask array whose blocks are whole rows. Values are checked as blocks are read."""
+    if not hasattr(X, "numblocks") or X.ndim != 2:
+        raise ValueError(
+            "Dask input must be a two-dimensional array. Convert a Dask data frame with "
+            "`to_dask_array(lengths=True)`."
+        )
+    if np.isnan(X.shape).any():
+        X = X.copy().compute_chunk_sizes()
+    if not X.shape[0]:
+        raise ValueError("X has no rows.")
+    validate_data(estimator, X, reset=reset, skip_check_array=True)
+    return X.rechunk({0: tuple(size for size in X.chunks[0] if size), 1: -1})
+
+
+def map_rows(function: Callable[[Matrix], Array], X: Matrix, width: int) -> Matrix:
+    """Return the lazy result of a function of rows."""
+    import dask
+
+    meta = np.empty((0, width), dtype=float_dtype(X))
+    shared = dask.delayed(function, traverse=False)
+    return X.map_blocks(_apply, shared, chunks=(X.chunks[0], (width,)), meta=meta)
+
+
+def _apply(block: Matrix, function: Callable[[Matrix], Array]) -> Array:
+    return function(check_rows(block))
+
+
+def sample(rows: Rows, seed: int) -> Rows:
+    """Return in memory a bounded sample of the rows, to fix landmarks and augmenters on."""
+    size = int(np.clip(2**24 // rows.X.shape[1], 2048, 32768))
+    chosen = sample_rows(len(rows), size, np.random.default_rng([seed, 2]))
+    return Rows(check_rows(_gather(rows.X, chosen).compute()), names=rows.names)
+
+
+def moments(
+    task: MomentPass, pairing: Pairing, rows: Rows, seed: list[int], verbose: bool
+) -> Moments:
+    """Return the moments of all pairs. Each block has its own seed, whichever worker runs it."""
+    import dask
+    from tqdm.dask import TqdmCallback
+
+    blocks = rows.X.to_delayed().ravel()
+    shared = dask.delayed(task, traverse=False)
+    sums = []
+    for number, part in enumerate(pairing.parts):
+        held = dask.delayed(replace(part, share=1.0), traverse=False)
+        if part.source._is_local:
+            plans: Any = [(None, None)] * len(blocks)
+            total = float(len(rows))
+        else:
+            found = list(part.source._links(rows, np.random.default_rng(seed)))
+            plans = _plans(found, rows.X, type(part.source).__name__)
+            total = sum(links.weight.sum() for links in found)
+        scale = 1.0 if len(pairing.parts) == 1 else part.share * len(rows) / total
+        for i, (block, (links, borrowed)) in enumerate(zip(blocks, plans, strict=True)):
+            if links is None or links:
+                links = dask.delayed(links, traverse=False)
+                job = dask.delayed(_block_moments)
+                sums.append(job(shared, held, block, borrowed, links, scale, (*seed, number, i)))
+    while len(sums) > 1:
+        sums = [dask.delayed(_add)(*sums[i : i + 4]) for i in range(0, len(sums), 4)]
+    if not verbose:
+        return sums[0].compute()
+    if (client := _active_client()) is None:
+        with TqdmCallback(desc="Pairs and moments"):
+            return sums[0].compute()
+    from distributed import progress
+
+    result = client.compute(sums[0])
+    progress(result)
+    return result.result()
+
+
+def _active_client() -> Any:
+    try:
+        from distributed import get_client
+
+        return get_client()
+    except (ImportError, ValueError):
+        return None
+
+
+def _add(first: Moments, *others: Moments) -> Moments:
+    return sum(others, first)
+
+
+def _block_moments(
+    task: MomentPass,
+    part: Part,
+    block: Matrix,
+    borrowed: Matrix | None,
+    found: Any,
+    scale: float,
+    seed: tuple[int, ...],
+) -> Moments:
+    X = check_rows(block if borrowed is None else stack([block, borrowed]))
+    rng = np.random.default_rng(seed)
+    if found is None:
+        is_lone_row = X.shape[0] == 1 and hasattr(part.source, "n_neighbors")
+        found = [] if is_lone_row else part.source._links(Rows(X), rng)
+    return task.run(X, ((part, Links(s.members, s.weight * scale)) for s in found), rng)
+
+
+def _plans(found: list[Links], X: Matrix, source: str) -> Iterator[tuple[list[Links], Any]]:
+    """Yield for each block the sets that start in it, and the later rows that they reach."""
+    bounds = np.cumsum((0, *X.chunks[0]))
+    by_block = []
+    for links in found:
+        home = np.searchsorted(bounds, links.members.min(axis=1), side="right") - 1
+        counts = np.bincount(home, minlength=len(bounds) - 1)
+        by_block.append(np.split(np.argsort(home, kind="stable"), np.cumsum(counts)[:-1]))
+    for start, stop, *sets in zip(bounds[:-1], bounds[1:], *by_block, strict=True):
+        own = [Links(s.members[i], s.weight[i]) for s, i in zip(found, sets, strict=True) if len(i)]
+        beyond = np.unique(np.concatenate([[], *(s.members[s.members >= stop] for s in own)]))
+        if len(beyond) > max(2 * max(X.chunks[0]), 2**22 // X.shape[1]):
+            raise ValueError(
+                f"{source} pairs the block of rows {start:,} to {stop:,} with {len(beyond):,} rows "
+                "of other blocks, which would gather much of X in one task. Sort the rows so that "
+                "partners are close (by group, then time), or use larger blocks."
+            )
+        for links in own:
+            outside = stop - start + np.searchsorted(beyond, links.members)
+            links.members = np.where(links.members < stop, links.members - start, outside)
+        yield own, _gather(X, beyond.astype(np.intp)) if len(beyond) else None
+
+
+def _gather(X: Matrix, rows: Array) -> Any:
+    """Return, delayed, the given sorted rows; only those leave their blocks' workers."""
+    import dask
+
+    bounds = np.cumsum((0, *X.chunks[0]))
+    parts = np.split(rows, np.searchsorted(rows, bounds[1:-1]))
+    taken = [
+        block[part - start]
+        for block, part, start in zip(X.to_delayed().ravel(), parts, bounds[:-1], strict=True)
+        if len(part)
+    ]
+    return dask.delayed(stack)(taken)

@@ -1,0 +1,58 @@
+"""Parameter descriptions that the estimators have in common, kept in one place."""
+
+from typing import TypeVar
+
+T = TypeVar("T", bound=type)
+
+_FRAGMENTS = {
+    "{shared_parameters}": """n_components : int, default=64
+        How many columns to return. With one seed, the first d columns do not depend on it. If
+        fewer exist, those are returned with a warning.
+    pairs : pair source or augmenter, default=None
+        Which rows should get similar predictions: an object of `contrastive_sklearn.pairs`, or
+        one of `contrastive_sklearn.augment`, two of whose views of a row make a pair.
+    weighting : {"auto", "unit", "sqrt_eigenvalue"} or callable, default="auto"
+        Rescales the columns. "auto" gives slower functions more weight, so that a linear model's
+        penalty prefers invariant predictors; a StandardScaler afterwards erases this. "unit"
+        gives E f² = 1, "sqrt_eigenvalue" gives √max(λ, 0) f, and a callable g gives √g(1 − λ) f.
+    center : bool, default=True
+        Whether to subtract the mean under the pairs' marginal, which removes the constant.
+    n_transform_views : int, default=None
+        If set, `transform` takes clean rows and averages the features of this many views of each.
+    memory : path or joblib.Memory, default=None
+        Caches the whole solution, so that a search over `n_components` or `weighting` solves once
+        per fold.
+    device : str, default=None
+        A torch device, such as "cuda", for the heavy arithmetic. None is the CPU.
+    verbose : bool, default=False
+        Whether to show the progress of each long stage.
+    random_state : int, RandomState or Generator, default=None
+        Seeds every random choice. Global generators are never used.""",
+    "{kernel_parameters}": """kernel_params : dict, default=None
+        Arguments of a named or callable kernel. "gamma" defaults to the data's own scale.
+    n_landmarks : int, default=None
+        The most landmarks or k-means centres, by default 1,000, or the most sources of an
+        augmenter's exact kernel, by default 8,192.
+    landmarks : {array-like, sparse matrix} of shape (n_landmarks, n_features), default=None
+        Views to use as landmarks in place of a random choice. Under "exact" they are the sources
+        or centres, under "discrete" the states, and under "precomputed" a list of row numbers.
+    n_views : int, default=None
+        Views drawn of each row by an augmenter. The default aims at 32,000 in all, with at most
+        64 a row and at least 8 for the exact kernel. Pairs of views of one row take at least 2.""",
+    "{shared_attributes}": """n_components_ : int
+        The number of output columns.
+    n_features_in_ : int
+        The number of columns seen in `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if X had string names.""",
+}
+
+
+def with_shared_docs(cls: T) -> T:
+    """Fill the placeholders in a class's docstring."""
+    if cls.__doc__ is not None:
+        # From Python 3.13 the compiler removes a docstring's common indentation.
+        indent = "\n    " if "\n    Parameters" in cls.__doc__ else "\n"
+        for placeholder, text in _FRAGMENTS.items():
+            cls.__doc__ = cls.__doc__.replace(placeholder, text.replace("\n    ", indent))
+    return cls

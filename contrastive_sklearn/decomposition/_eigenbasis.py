@@ -1,0 +1,96 @@
+"""The slowest functions of the positive-pair chain within the span of a kernel."""
+
+from typing import Any
+
+from .._linalg.moments import Moments
+from .._utils.types import Seed
+from .._utils.validation import check_number
+from ..kernels._base import FeatureMap
+from ..pairs._pairing import Pairing
+from ._basis import Basis, rayleigh_ritz
+from ._closed_form import ClosedFormTransformer
+from ._docs import with_shared_docs
+
+
+@with_shared_docs
+class PositivePairEigenbasis(ClosedFormTransformer):
+    """Ordered features that change least across positive pairs, found in the span of a kernel.
+
+    With C the covariance of the kernel's features and L half the mean of
+    (φ(a) − φ(b))(φ(a) − φ(b))' over pairs, the columns solve C v = ν (L + penalty) v, largest ν
+    first. This is the Rayleigh–Ritz approximation of the positive-pair chain's eigenfunctions.
+    It takes any pairs, by default `NeighborPairs()`, and costs time linear in the rows.
+
+    Parameters
+    ----------
+    {shared_parameters}
+    kernel : str, callable or estimator, default="rbf"
+        A name from `sklearn.metrics.pairwise`; a function of two matrices; an estimator with
+        `gram(A, B)`, which is cloned and fitted unless frozen; "precomputed"; "discrete" for one
+        column of state ids; or "exact" for an augmenter's own contrastive kernel.
+    {kernel_parameters}
+    regularization : float, default=0.05
+        The penalty on a function's kernel norm, relative to the mean of L's diagonal. Zero orders
+        the columns by invariance alone; large values tend to kernel PCA.
+
+    Attributes
+    ----------
+    eigenvalues_ : ndarray of shape (n_components_,)
+        Each column's signed λ, for which E(f(a) − f(b))² = 2 − 2λ at unit variance. They are
+        sorted only at `regularization=0`.
+    {shared_attributes}
+
+    See Also
+    --------
+    ContrastiveKernelPCA : The same functions by PCA of an exact or learned contrastive kernel.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> from contrastive_sklearn import PositivePairEigenbasis
+    >>> X, _ = load_digits(return_X_y=True)
+    >>> PositivePairEigenbasis(16, random_state=0).fit_transform(X).shape
+    (1797, 16)
+    """
+
+    def __init__(
+        self,
+        n_components: int = 64,
+        *,
+        pairs: Any = None,
+        weighting: Any = "auto",
+        center: bool = True,
+        n_transform_views: int | None = None,
+        memory: Any = None,
+        device: Any = None,
+        verbose: bool = False,
+        random_state: Seed = None,
+        kernel: Any = "rbf",
+        kernel_params: dict[str, Any] | None = None,
+        n_landmarks: int | None = None,
+        landmarks: Any = None,
+        n_views: int | None = None,
+        regularization: float = 0.05,
+    ) -> None:
+        self.n_components = n_components
+        self.pairs = pairs
+        self.weighting = weighting
+        self.center = center
+        self.n_transform_views = n_transform_views
+        self.memory = memory
+        self.device = device
+        self.verbose = verbose
+        self.random_state = random_state
+        self.kernel = kernel
+        self.kernel_params = kernel_params
+        self.n_landmarks = n_landmarks
+        self.landmarks = landmarks
+        self.n_views = n_views
+        self.regularization = regularization
+
+    def _check_parameters(self) -> Pairing:
+        check_number(self.regularization, "regularization")
+        return super()._check_parameters()
+
+    def _decompose(self, moments: Moments, features: FeatureMap) -> Basis:
+        return rayleigh_ritz(moments, features, self.center, self.regularization)

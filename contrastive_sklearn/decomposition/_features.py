@@ -1,0 +1,201 @@
+"""Turns the `kernel` parameter of a closed-form estimator into a feature map."""
+
+import warnings
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import clone
+from sklearn.frozen import FrozenEstimator
+from sklearn.metrics.pairwise import kernel_metrics
+from sklearn.utils.validation import has_fit_parameter
+
+from .._linalg.signs import canonical_order
+from .._utils.chunks import check_fits_in_memory, slices, to_dense
+from .._utils.seeds import draw_seed, hash_rows, sample_rows
+from .._utils.types import Array, Matrix
+from .._utils.validation import check_choice, check_ids, check_number, check_rows, float_dtype
+from ..kernels._base import FeatureMap
+from ..kernels._functions import Gaussian, General, Named, Precomputed, default_gamma
+from ..kernels._nystrom import Nystrom
+from ..kernels._plain import Columns, States
+from ..kernels._posterior import CentrePosterior, ExactPosterior
+from ..pairs._pairing import Pairing
+from ..pairs._rows import Rows
+
+DEFAULT_LANDMARKS = 1000
+DEFAULT_SOURCES = 8192
+
+
+@dataclass
+class KernelChoice:
+    """The parameters that describe a feature map. `pairs` is as the user gave it."""
+
+    kernel: Any
+    params: dict[str, Any]
+    n_landmarks: int | None
+    landmarks: Any
+    pairs: Any
+
+    def named(self, name: str) -> bool:
+        return isinstance(self.kernel, str) and self.kernel == name
+
+    def check(self, pairing: Pairing) -> None:
+        """Refuse a kernel that is unknown, or that cannot go with the pairs."""
+        special = ["precomputed", "discrete", "exact"]
+        if isinstance(self.kernel, type) or not (
+            callable(self.kernel) or hasattr(self.kernel, "gram")
+        ):
+            check_choice(self.kernel, "kernel", [*kernel_metrics(), *special])
+        if self.params and (any(map(self.named, special)) or hasattr(self.kernel, "gram")):
+            raise ValueError(f"kernel={self.kernel!r} takes no kernel_params; leave them at None.")
+        if self.named("precomputed") and pairing.augmenters:
+            raise ValueError(
+                "kernel='precomputed' cannot go with an augmenter, because the kernel of a new "
+                "view is unknown. Pass the rows with a named or callable kernel."
+            )
+        if self.named("discrete") and self.pairs is None:
+            raise ValueError(
+                "kernel='discrete' needs explicit `pairs`, since state ids have no neighbours. "
+                "Use TemporalPairs, GroupPairs, GraphPairs or FiniteAugmenter."
+            )
+        if self.named("exact") and self.pairs is not None:
+            if not hasattr(pairing.sole_augmenter, "log_likelihood"):
+                raise ValueError(
+                    "kernel='exact' needs an augmenter with a likelihood, such as GaussianNoise, "
+                    f"and {type(self.pairs).__name__} is not one. Use PositivePairEigenbasis with "
+                    "its default kernel, which takes any pairs."
+                )
+
+    def build(self, rows: Rows, pairing: Pairing, rng: np.random.Generator) -> FeatureMap:
+        """Return the feature map; `rows` are in memory, and `pairing` is fitted on them."""
+        X, limit = rows.X, self.n_landmarks or DEFAULT_LANDMARKS
+        if self.named("precomputed"):
+            return self._precomputed(X, limit, rng)
+        given = self._given_landmarks(X)
+        if self.named("exact") and self.pairs is None:
+            n_centres = self.n_landmarks or min(limit, max(len(rows) // 8, min(len(rows), 128)))
+            _check_size(min(n_centres, len(rows)))
+            return CentrePosterior(X, n_centres, given, rng)
+        if self.named("exact"):
+            distinct = distinct_rows(X if given is None else given, np.inf)
+            assert distinct is not None
+            _check_size(len(distinct[1]))
+            return ExactPosterior(pairing.sole_augmenter, *distinct)
+        if self.named("discrete"):
+            ids = [part.views for part in pairing.parts if part.views is not None]
+            if len(ids) < len(pairing.parts):
+                ids.append(to_dense(X if X.shape[1] == 1 else X[:1]))
+            states = States(np.vstack(ids) if given is None else given)
+            _check_size(states.n_features)
+            return states
+        if given is None:
+            n_views = limit if pairing.augmenters else min(limit, len(rows))
+            _check_size(n_views)
+            given = pairing.view(X[np.resize(sample_rows(len(rows), limit, rng), n_views)], rng)
+            if self.named("linear") and X.shape[1] <= limit and not self.params:
+                return Columns(given)
+        return Nystrom(self._against(given[canonical_order(given)], rows, rng))
+
+    def choose_sources(self, rows: Rows, rng: np.random.Generator) -> Rows:
+        """Return the rows to fit on: all, unless they are too many sources for the exact kernel."""
+        limit = self.n_landmarks or DEFAULT_SOURCES
+        if not self.named("exact") or self.pairs is None or self.landmarks is not None:
+            return rows
+        if len(rows) <= limit or distinct_rows(rows.X, limit) is not None:
+            return rows
+        warnings.warn(
+            f"kernel='exact' takes each distinct row as a source, and there are more than "
+            f"{limit:,}, so a random {limit:,} rows are used. Raise n_landmarks to use more.",
+            stacklevel=2,
+        )
+        return replace(rows, X=rows.X[sample_rows(len(rows), limit, rng)], metadata={})
+
+    def _given_landmarks(self, X: Matrix) -> Matrix | None:
+        if self.landmarks is None:
+            return None
+        landmarks = check_rows(self.landmarks)
+        if landmarks.shape[1] != X.shape[1]:
+            raise ValueError(
+                f"landmarks have {landmarks.shape[1]} columns, but X has {X.shape[1]}. Landmarks "
+                "are rows as this step receives them, after any earlier steps."
+            )
+        _check_size(landmarks.shape[0])
+        return landmarks.astype(float_dtype(landmarks))
+
+    def _precomputed(self, K: Matrix, limit: int, rng: np.random.Generator) -> FeatureMap:
+        if self.landmarks is None:
+            columns = sample_rows(K.shape[0], limit, rng)
+        elif np.ndim(self.landmarks) == 1:
+            columns = check_ids(self.landmarks, K.shape[0], "landmarks")
+        else:
+            raise ValueError("With kernel='precomputed', landmarks must be a list of row numbers.")
+        _check_size(len(columns))
+        block = to_dense(
+            K[columns][:, columns] if sparse.issparse(K) else K[np.ix_(columns, columns)]
+        )
+        return Nystrom(Precomputed(columns, block.astype(float_dtype(block))))
+
+    def _against(
+        self, landmarks: Matrix, rows: Rows, rng: np.random.Generator
+    ) -> Gaussian | General:
+        """Return the kernel as a function of rows, against the landmarks."""
+        if hasattr(self.kernel, "gram"):
+            return against_fitted(self._fitted_kernel(rows, rng), landmarks)
+        if callable(self.kernel):
+            kernel = (
+                clone(self.kernel, safe=False) if hasattr(self.kernel, "theta") else self.kernel
+            )
+            function = partial(kernel, **self.params) if self.params else kernel
+            return General(function, landmarks.astype(np.float64))
+        params = dict(self.params)
+        gamma = params.pop("gamma", None)
+        if gamma is not None:
+            gamma = check_number(gamma, "kernel_params['gamma']", above=True)
+        if self.named("rbf") and not params:
+            return Gaussian(landmarks, gamma)
+        landmarks = landmarks.astype(np.float64)
+        if (gamma := gamma or default_gamma(self.kernel, landmarks)) is not None:
+            params["gamma"] = gamma
+        return General(Named(self.kernel, params), landmarks)
+
+    def _fitted_kernel(self, rows: Rows, rng: np.random.Generator) -> Any:
+        if isinstance(self.kernel, FrozenEstimator):
+            return self.kernel.estimator
+        kernel = clone(self.kernel)
+        own = kernel.get_params(deep=False)
+        inherited = {"pairs": self.pairs, "random_state": draw_seed(rng)}
+        kernel.set_params(**{k: v for k, v in inherited.items() if own.get(k, False) is None})
+        metadata = rows.metadata.items()
+        return kernel.fit(rows.X, **{k: v for k, v in metadata if has_fit_parameter(kernel, k)})
+
+
+def against_fitted(kernel: Any, landmarks: Matrix) -> General:
+    """Return the kernel of a fitted estimator against landmarks, which it embeds just once."""
+    if hasattr(kernel, "_kernel_parts"):
+        embed, function = kernel._kernel_parts()
+        return General(function, embed(landmarks), embed)
+    return General(kernel.gram, landmarks)
+
+
+def distinct_rows(X: Matrix, limit: float) -> tuple[Matrix, Array] | None:
+    """Return the distinct rows in order of appearance and their counts, or None past `limit`."""
+    first: dict[int, int] = {}
+    counts: dict[int, int] = {}
+    for chunk in slices(X.shape[0], 8192):
+        for row, key in enumerate(hash_rows(X[chunk]).tolist(), chunk.start):
+            first.setdefault(key, row)
+            counts[key] = counts.get(key, 0) + 1
+        if len(first) > limit:
+            return None
+    return X[list(first.values())].astype(float_dtype(X)), np.array(list(counts.values()), float)
+
+
+def _check_size(n_features: int) -> None:
+    check_fits_in_memory(
+        80 * float(n_features) ** 2,
+        f"The eigenproblem for {n_features:,} landmarks, sources or states",
+        "Lower n_landmarks; a few thousand are enough for most data.",
+    )

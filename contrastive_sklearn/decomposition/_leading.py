@@ -1,0 +1,107 @@
+"""Selection of the first columns."""
+
+import warnings
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import OneToOneFeatureMixin, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
+
+from .._utils.estimator import Estimator, all_or_nothing
+from .._utils.types import Array, Matrix
+from .._utils.validation import check_integer, check_rows
+
+
+class LeadingComponents(OneToOneFeatureMixin, TransformerMixin, Estimator):
+    """Keep the first columns of ordered features.
+
+    After a `FrozenEstimator`, it lets a search choose the dimension without refitting the basis.
+
+    Parameters
+    ----------
+    n_components : int, default=None
+        How many columns to keep; None keeps all. If there are fewer, all are kept with a warning.
+
+    Attributes
+    ----------
+    n_components_ : int
+        The number of columns kept.
+    n_features_in_ : int
+        The number of columns seen in `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if X had string names.
+
+    Examples
+    --------
+    >>> from contrastive_sklearn import LeadingComponents
+    >>> LeadingComponents(2).fit_transform([[1.0, 2.0, 3.0]])
+    array([[1., 2.]])
+    """
+
+    def __init__(self, n_components: int | None = None) -> None:
+        self.n_components = n_components
+
+    def fit(self, X: Matrix, y: Any = None) -> Self:
+        """Record the columns.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            Ordered features.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        self : object
+            The fitted transformer.
+        """
+        with all_or_nothing(self):
+            wanted = width = check_rows(X, self, reset=True).shape[1]
+            if self.n_components is not None:
+                wanted = check_integer(self.n_components, "n_components")
+            if wanted > width:
+                warnings.warn(
+                    f"n_components={wanted} was asked for, but X has only {width} columns, and "
+                    "those are returned.",
+                    stacklevel=2,
+                )
+            self.n_components_ = min(wanted, width)
+        return self
+
+    def transform(self, X: Matrix) -> Matrix:
+        """Return a copy of the first `n_components_` columns.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            Ordered features.
+
+        Returns
+        -------
+        leading : {ndarray, sparse matrix} of shape (n_samples, n_components_)
+            The first columns.
+        """
+        check_is_fitted(self)
+        return check_rows(X, self)[:, np.arange(self.n_components_)]
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """Return the names of the columns kept.
+
+        Parameters
+        ----------
+        input_features : array-like of str, default=None
+            The names of the input columns, by default those seen in `fit`.
+
+        Returns
+        -------
+        names : ndarray of shape (n_components_,)
+            The first names.
+        """
+        return super().get_feature_names_out(input_features)[: self.n_components_]
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags

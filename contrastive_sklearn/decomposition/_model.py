@@ -1,0 +1,81 @@
+"""The fitted state of the three estimators, and its use on rows."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from .._linalg.moments import Moments
+from .._utils.backend import Backend
+from .._utils.chunks import rows_per_chunk, slices
+from .._utils.progress import progress_bar
+from .._utils.seeds import hash_rows
+from .._utils.types import Array, Matrix
+from .._utils.validation import float_dtype
+from ..kernels._base import FeatureMap
+from ..pairs._pairing import Pairing, stack
+from ._basis import Basis
+
+
+@dataclass
+class Model:
+    """Everything that a fit finds. It does not depend on `n_components` or `weighting`.
+
+    `basis` is None while a solve is pending. `moments` are kept by the estimators that can add to
+    them later, and `n_chunks` counts the additions.
+    """
+
+    pairing: Pairing
+    features: FeatureMap
+    seed: int
+    basis: Basis | None = None
+    moments: Moments | None = None
+    n_classes: int = 1
+    n_chunks: int = 1
+
+
+@dataclass
+class Projection:
+    """The map from rows to output columns, φ(view) @ coef − offset, in bounded memory."""
+
+    pairing: Pairing
+    features: FeatureMap
+    coef: Array
+    offset: Array
+    seed: int = 0
+    n_views: int | None = None
+    allows_float32: bool = False
+    device: Any = None
+
+    def __call__(self, X: Matrix, verbose: bool = False) -> Array:
+        result = np.empty((X.shape[0], len(self.offset)), dtype=float_dtype(X))
+        is_compact = sparse.issparse(X) and self.n_views is None
+        row_bytes = 24 * (self.features.n_features + (0 if is_compact else X.shape[1]))
+        n_views = self.n_views or 1
+        size = max(rows_per_chunk(row_bytes, 2048) // n_views, 1)
+        with progress_bar("Transform", len(result), verbose and len(result) > size) as bar:
+            for rows in slices(len(result), size):
+                block = X[rows].astype(result.dtype, copy=False)
+                if self.n_views is None:
+                    self.pairing.check_views(block)
+                    result[rows] = self.of_views(block)
+                else:
+                    columns = self.of_views(self._draw_views(block, n_views))
+                    result[rows] = columns.reshape(-1, n_views, result.shape[1]).mean(axis=1)
+                bar.update(block.shape[0])
+        return result
+
+    def of_views(self, views: Matrix) -> Array:
+        """Return the columns of one chunk of floating-point views."""
+        dtype = views.dtype if self.allows_float32 else np.float64
+        return self.features.product(views, self.coef, Backend(self.device), dtype) - self.offset
+
+    def _draw_views(self, X: Matrix, n_views: int) -> Matrix:
+        """Return views of each row in turn, seeded by its values and not by its position."""
+        return stack(
+            [
+                self.pairing.view(X[np.full(n_views, i)], np.random.default_rng([self.seed, key]))
+                for i, key in enumerate(hash_rows(X).tolist())
+            ]
+        )

@@ -1,0 +1,47 @@
+"""Kernel values against landmarks, as features."""
+
+from typing import Any
+
+import numpy as np
+
+from .._linalg.landmarks import independent_landmarks
+from .._utils.backend import Backend
+from .._utils.types import Array, Matrix
+from ._base import FeatureMap
+from ._functions import Gaussian, General, Precomputed
+
+
+class Nystrom(FeatureMap):
+    """φ(a) = k(a, landmarks), for as many of the landmarks as are linearly independent.
+
+    The usual factor k(S, S)^(-1/2) is left to the eigenproblem, as its metric, so it is applied
+    to the moments once rather than to every row.
+    """
+
+    def __init__(self, kernel: Gaussian | General | Precomputed) -> None:
+        gram = kernel.gram()
+        kept, pivots = independent_landmarks(gram)
+        kernel.keep(kept)
+        self.kernel = kernel
+        self.n_features = len(kept)
+        self.shift = gram[:, kept].mean(axis=0, dtype=np.float64)
+        self.allows_float32 = bool(np.median(pivots) > 2e-2 and len(kept) > len(gram) / 2)
+        if gram.dtype == np.float32:
+            self.resolution = 1e-12
+        self._at_landmarks = gram[:, kept]
+        self._kept = kept
+
+    def __call__(self, X: Matrix, backend: Backend, dtype: Any) -> Matrix:
+        K = self.kernel(X, backend, dtype)
+        K -= backend.asarray(self.shift, dtype)
+        return K
+
+    def metric(self) -> Array:
+        return self._at_landmarks[self._kept].astype(np.float64, copy=False)
+
+    def signature(self, coef: Array, origin: Array) -> Array:
+        return (self._at_landmarks - self.shift - origin) @ coef
+
+    @property
+    def n_basis(self) -> int:
+        return len(self._at_landmarks)

@@ -1,0 +1,67 @@
+"""Pairs joined by an edge of a graph."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from .._utils.adjacency import check_adjacency
+from .._utils.types import Matrix
+from .._utils.validation import check_ids
+from ._base import PairSource
+from ._links import Links
+from ._rows import Rows
+
+
+class GraphPairs(PairSource):
+    """Pair the two ends of an edge, in proportion to its weight.
+
+    Row i of X describes node `node_ids[i]`, or node i if X has every node in order. Edges that
+    lead to nodes outside X are left out, so cross-validation does not leak through them.
+
+    Parameters
+    ----------
+    adjacency : {array-like, sparse matrix} of shape (n_nodes, n_nodes), or networkx graph
+        Symmetric, non-negative edge weights. Loops are allowed.
+    symmetrize : bool, default=False
+        Whether to average a directed graph with its reverse, rather than refuse it.
+    augmenter : augmenter, default=None
+        Applied to both members of each pair.
+    """
+
+    def __init__(self, adjacency: Any, *, symmetrize: bool = False, augmenter: Any = None):
+        self.adjacency = adjacency
+        self.symmetrize = symmetrize
+        self.augmenter = augmenter
+
+    def _links(self, rows: Rows, rng: np.random.Generator) -> Iterator[Links]:
+        edges = sparse.triu(self._among(rows), format="coo")
+        if not edges.nnz:
+            raise ValueError(
+                "GraphPairs found no pairs: no edge has both ends among these rows. Check that "
+                "`node_ids` index the adjacency matrix, or use more of the nodes."
+            )
+        weight = np.where(edges.row == edges.col, edges.data, 2 * edges.data)
+        yield Links(np.column_stack([edges.row, edges.col]), weight)
+
+    def _count_classes(self, rows: Rows) -> int:
+        W = self._among(rows)
+        sizes = np.bincount(connected_components(W, directed=False)[1][np.diff(W.indptr) > 0])
+        # Most real graphs have a few islands beside one large component, and they do no harm.
+        return 1 if sizes.max() > sizes.sum() / 2 else int(np.count_nonzero(sizes))
+
+    def _among(self, rows: Rows) -> Matrix:
+        """Return the weights between the rows."""
+        W = check_adjacency(self.adjacency, self.symmetrize)
+        if "node_ids" not in rows.metadata and len(rows) == W.shape[0]:
+            return W
+        nodes = check_ids(rows.require("node_ids", self), W.shape[0], "`node_ids`")
+        counts = np.bincount(nodes)
+        if counts.max() > 1:
+            raise ValueError(
+                f"`node_ids` names node {counts.argmax()} {counts.max()} times. Give each node "
+                "one row, or use GroupPairs to pair the rows of a node."
+            )
+        return W[nodes][:, nodes]

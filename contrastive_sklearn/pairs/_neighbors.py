@@ -1,0 +1,93 @@
+"""Pairs of nearby rows."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from .._linalg.neighbors import REGION_SIZE, nearest_neighbors, regions, smallest
+from .._linalg.search_space import SearchSpace, unit_rows
+from .._utils.chunks import check_fits_in_memory, rows_per_chunk, slices, to_dense
+from .._utils.types import Array, Matrix
+from .._utils.validation import check_choice, check_integer
+from ._base import PairSource
+from ._links import Links
+from ._rows import Rows
+
+
+class NeighborPairs(PairSource):
+    """Pair each row with one of its nearest rows. This is the default source of pairs.
+
+    The search is exact up to 8,192 rows and approximate beyond. Past 32,768 rows it runs within
+    regions of nearby rows, so that time is linear in their number and memory is bounded.
+
+    Parameters
+    ----------
+    n_neighbors : int, default=7
+        How many neighbours each row has. With no more rows than this, all rows are neighbours.
+    metric : {"auto", "euclidean", "cosine"}, default="auto"
+        "auto" is Euclidean for up to 50 columns. Wider rows are compared on 50 denoised principal
+        components, by their angle about the mean if the variance is spread over more than ten
+        directions. The other two use every column. A precomputed kernel gives its own distances.
+    augmenter : augmenter, default=None
+        Applied to both members of each pair.
+
+    Examples
+    --------
+    >>> from contrastive_sklearn.pairs import NeighborPairs, sample_pairs
+    >>> a, b = sample_pairs(NeighborPairs(1), [[0], [1], [10], [11]], n_pairs=3, random_state=0)
+    >>> abs(a - b).ravel()
+    array([1., 1., 1.])
+    """
+
+    _is_local = True
+
+    def __init__(self, n_neighbors: int = 7, *, metric: str = "auto", augmenter: Any = None):
+        self.n_neighbors = n_neighbors
+        self.metric = metric
+        self.augmenter = augmenter
+
+    def _links(self, rows: Rows, rng: np.random.Generator) -> Iterator[Links]:
+        k = min(check_integer(self.n_neighbors, "n_neighbors"), len(rows) - 1)
+        check_choice(self.metric, "metric", ["auto", "euclidean", "cosine"])
+        if k == 0:
+            raise ValueError("NeighborPairs needs at least 2 rows, but got 1 sample.")
+        if rows.is_kernel:
+            yield _edges(np.arange(len(rows)), _kernel_neighbors(rows.X, k))
+            return
+        locate = self._locator(rows.X, rng)
+        for region in regions(locate, len(rows), k + 1, rng):
+            yield _edges(region, nearest_neighbors(locate(region), k, rng))
+
+    def _locator(self, X: Matrix, rng: np.random.Generator) -> Callable[[Array], Array]:
+        if self.metric == "auto":
+            return partial(SearchSpace.fit(X, rng), X)
+        check_fits_in_memory(
+            24 * min(X.shape[0], REGION_SIZE) * X.shape[1],
+            f"A neighbour search on all {X.shape[1]:,} columns",
+            "Use metric='auto', which searches on 50 principal components.",
+        )
+
+        def locate(rows: Array) -> Array:
+            Z = to_dense(X[rows]).astype(np.float64)
+            return unit_rows(Z) if self.metric == "cosine" else Z - origin
+
+        origin = to_dense(X[:1])
+        return locate
+
+
+def _edges(region: Array, neighbors: Array) -> Links:
+    k = neighbors.shape[1]
+    return Links.uniform(np.column_stack([np.repeat(region, k), region[neighbors.ravel()]]), 1 / k)
+
+
+def _kernel_neighbors(K: Matrix, k: int) -> Array:
+    """Return neighbours under d² = Kii + Kjj − 2Kij, whose first term changes no ranking."""
+    diagonal = K.diagonal().astype(np.float64)
+    neighbors = np.empty((len(diagonal), k), dtype=np.intp)
+    for rows in slices(len(diagonal), rows_per_chunk(32 * len(diagonal), 1024)):
+        distances = diagonal - 2 * to_dense(K[rows])
+        np.fill_diagonal(distances[:, rows], np.inf)
+        neighbors[rows] = smallest(distances, k)[0]
+    return neighbors

@@ -1,0 +1,51 @@
+import pytest
+from sklearn.utils import estimator_checks
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from contrastive_sklearn import ContrastiveKernelPCA, LeadingComponents, PositivePairEigenbasis
+from contrastive_sklearn.augment import GaussianNoise
+
+# The checks' tiny random data sets earn these warnings.
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:n_components=.* was asked for",
+    "ignore:The pairs carry no signal",
+    "ignore:The pairs form",
+    "ignore:Views identify their source",
+    "ignore:Can't check dok sparse matrix",
+)
+
+ESTIMATORS = [
+    PositivePairEigenbasis(),
+    PositivePairEigenbasis(2, kernel="linear", regularization=0),
+    PositivePairEigenbasis(2, kernel="precomputed"),
+    PositivePairEigenbasis(2, pairs=GaussianNoise(0.5), n_landmarks=30, n_views=4),
+    ContrastiveKernelPCA(),
+    ContrastiveKernelPCA(2, pairs=GaussianNoise(0.5), n_views=4),
+    ContrastiveKernelPCA(2, kernel="rbf"),
+    LeadingComponents(1),
+]
+
+
+@parametrize_with_checks(ESTIMATORS)
+def test_scikit_learn_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.filterwarnings("ignore:X does not have valid feature names", "ignore:X has feature")
+@pytest.mark.parametrize(
+    "check",
+    [
+        "check_dataframe_column_names_consistency",
+        "check_get_feature_names_out_error",
+        "check_transformer_get_feature_names_out",
+        "check_transformer_get_feature_names_out_pandas",
+        "check_set_output_transform",
+        "check_set_output_transform_pandas",
+        "check_global_output_transform_pandas",
+        "check_set_output_transform_polars",
+        "check_global_set_output_transform_polars",
+    ],
+)
+@pytest.mark.parametrize("estimator", [ESTIMATORS[0], ESTIMATORS[4], ESTIMATORS[-1]], ids=repr)
+def test_feature_names_and_output_containers(estimator, check):
+    getattr(estimator_checks, check)(type(estimator).__name__, estimator)
