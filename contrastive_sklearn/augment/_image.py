@@ -149,10 +149,13 @@ def _warp(images: Any, amounts: Array, padding: str) -> Any:
     inverse *= 2 / np.array([width, height])
 
     # Spreading the map over the two output slots gives all grids as one matrix product.
-    y, x = np.indices((height, width)).reshape(2, -1)
-    points = np.stack([x - (width - 1) / 2, y - (height - 1) / 2, np.ones(x.size)])
-    spread = torch.from_numpy(np.kron(points, np.eye(2))).to(images.dtype)
-    grid = torch.from_numpy(inverse.reshape(n_images, 6)).to(images.dtype) @ spread
+    spread = np.zeros((3, 2, height, width, 2))
+    for axis in range(2):
+        spread[0, axis, ..., axis] = np.arange(width) - (width - 1) / 2
+        spread[1, axis, ..., axis] = np.arange(height)[:, None] - (height - 1) / 2
+        spread[2, axis, ..., axis] = 1
+    maps, points = (torch.from_numpy(a).to(images.dtype) for a in (inverse, spread))
+    grid = maps.view(n_images, 6) @ points.view(6, -1)
     return torch.nn.functional.grid_sample(
         images, grid.view(n_images, height, width, 2), padding_mode=padding, align_corners=False
     )

@@ -19,13 +19,15 @@ from scipy import sparse
 from scipy.special import gammaln
 
 from .._utils.backend import Backend
-from .._utils.chunks import slices
+from .._utils.chunks import slices, to_dense
 from .._utils.types import Array, Matrix
 
 _MAX_TABLE_BYTES = 2**30
 _MAX_GROUP_BYTES = 2**26
 _SOURCES_PER_GROUP = 128
-_VIEWS_PER_TILE = 2048
+_VIEWS_PER_TILE = 4096
+
+_MakeCopy = Callable[[Array, int], Array]
 
 
 class _Group(NamedTuple):
@@ -65,13 +67,13 @@ class MixtureTable:
         self,
         views: Matrix,
         sources: Matrix,
-        make_copies: Callable[[Matrix], Array],
+        make_copy: _MakeCopy,
         n_copies: int,
         backend: Backend,
     ) -> Matrix:
         """Return log p(view | source) in the views' dtype, on the backend.
 
-        `make_copies` maps rows to their probabilities, of shape (n_rows, n_copies, n_features).
+        `make_copy(rows, number)` gives the probabilities of that copy of each dense row.
         """
         import torch
 
@@ -97,7 +99,8 @@ class MixtureTable:
         for columns in slices(n_sources, width):
             group = self._groups.get(columns.start)
             if group is None:
-                group = _build_group(make_copies(sources[columns].astype(dtype)), device)
+                block = to_dense(sources[columns]).astype(dtype)
+                group = _build_group(block, make_copy, n_copies, device)
                 if columns.stop * source_bytes <= _MAX_TABLE_BYTES:
                     self._groups[columns.start] = group
             for rows, bags in tiles:
@@ -122,18 +125,16 @@ def _bags(counts: Matrix, dtype: Any, device: str) -> _Bags:
     return _Bags(*(torch.from_numpy(a).to(device) for a in (*parts, counts.data.astype(dtype))))
 
 
-def _build_group(copies: Array, device: str) -> _Group:
+def _build_group(rows: Array, make_copy: _MakeCopy, n_copies: int, device: str) -> _Group:
     import torch
 
-    theta = torch.from_numpy(copies).to(device)
-    mean = theta.mean(1)
-    ratios = None
-    if theta.shape[1] > 1:
-        theta /= torch.where(mean > 0, mean, 1)[:, None]
-        ratios = theta.new_empty((theta.shape[1], theta.shape[2], theta.shape[0]))
-        for c, block in enumerate(ratios):
-            block.copy_(theta[:, c].log2().T)
-    return _Group(mean.log2().T.contiguous(), ratios)
+    table = np.empty((n_copies, *rows.T.shape), dtype=rows.dtype)
+    for number, block in enumerate(table):
+        block[:] = make_copy(rows, number).T
+    theta = torch.from_numpy(table).to(device)
+    mean = theta.mean(0)
+    ratios = theta.div_(torch.where(mean > 0, mean, 1)).log2_() if n_copies > 1 else None
+    return _Group(mean.log2_(), ratios)
 
 
 def _log_mean_ratio(bags: _Bags, ratios: Any, is_possible: Any) -> Any:

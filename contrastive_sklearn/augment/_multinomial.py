@@ -7,7 +7,6 @@ from scipy import sparse
 from sklearn.base import clone
 
 from .._utils.backend import Backend
-from .._utils.chunks import to_dense
 from .._utils.seeds import draw_seed
 from .._utils.types import Array, Matrix, Seed
 from .._utils.validation import check_integer, check_number
@@ -139,7 +138,7 @@ class MultinomialSampling(LikelihoodAugmenter):
         return views
 
     def _sample_dense(self, X: Array, rng: np.random.Generator) -> Array:
-        theta = self._copies(X, rng.integers(self.n_copies_, size=(len(X), 1)))[:, 0]
+        theta = self._copies(X, rng.integers(self.n_copies_, size=len(X)))
         if self._n_draws > X.shape[1]:  # One binomial for each column is then cheaper.
             theta = theta.astype(np.float64)
             return rng.multinomial(self._n_draws, theta / theta.sum(axis=1, keepdims=True))
@@ -147,29 +146,29 @@ class MultinomialSampling(LikelihoodAugmenter):
         entries = draw_entries(running_sum(theta), starts, starts + X.shape[1], self._n_draws, rng)
         return np.bincount(entries.ravel(), minlength=X.size).reshape(X.shape)
 
-    def _copies(self, X: Array, which: Array) -> Array:
-        """Return θ of shape (n_rows, n, n_features) for the n copy numbers of each row."""
+    def _copies(self, X: Array, which: Array | int) -> Array:
+        """Return θ for the copy with the given number, of each row or of all."""
         if self.perturbation_ is None:
             theta = X + self._floor
         else:
-            copy_keys = mix(which.astype(np.uint64) + np.uint64(self._seed << 32))
-            keys = (row_keys(X)[:, None] ^ copy_keys).ravel()
-            theta = self.perturbation_._sample_keyed(np.repeat(X, which.shape[1], axis=0), keys)
+            copy_keys = mix(np.full(len(X), which, dtype=np.uint64) + np.uint64(self._seed << 32))
+            theta = self.perturbation_._sample_keyed(X, row_keys(X) ^ copy_keys)
             np.maximum(theta, 0, out=theta)
             theta += self._floor
         totals = theta.sum(axis=1, keepdims=True)
         _check_totals(totals, "A perturbed copy of a row")
         theta /= totals
-        return theta.reshape(len(X), -1, X.shape[1])
-
-    def _all_copies(self, X: Matrix) -> Array:
-        which = np.broadcast_to(np.arange(self.n_copies_), (X.shape[0], self.n_copies_))
-        return self._copies(to_dense(X), which)
+        return theta
 
     def _log_likelihood(self, views: Matrix, backend: Backend) -> Matrix:
         return self._table.log_likelihood(
-            views, sources_of(self), self._all_copies, self.n_copies_, backend
+            views, sources_of(self), self._copies, self.n_copies_, backend
         )
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.positive_only = True
+        return tags
 
 
 def _check_totals(totals: Array, what: str) -> None:

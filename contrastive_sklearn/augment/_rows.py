@@ -32,7 +32,9 @@ def row_slices(X: Matrix, n_values: int = 2**20) -> Iterator[slice]:
 def map_dense(function: Callable[[Array], Array], X: Matrix, n_values: int = 2**20) -> Matrix:
     """Apply a function to dense chunks of X; the result is sparse if X is."""
     if sparse.issparse(X):
-        blocks = [type(X)(function(X[rows].toarray())) for rows in row_slices(X, n_values)]
+        blocks = [
+            type(X)(function(X[rows].toarray()), dtype=X.dtype) for rows in row_slices(X, n_values)
+        ]
         return sparse.vstack(blocks, format="csr") if blocks else X.copy()
     result = np.empty(X.shape, dtype=X.dtype)
     for rows in row_slices(X, n_values):
