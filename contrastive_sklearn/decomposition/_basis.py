@@ -82,7 +82,7 @@ def rayleigh_ritz(
         invariance = _invariance(coef, cross, moments.dtype)
     strength = np.minimum(ratio, _MAX_RATIO)
     basis = _finish(moments, features, origin, coef, invariance, invariance, strength)
-    _warn_if_no_signal(basis, moments, C, cross)
+    _warn_if_no_signal(basis, moments, features)
     return basis
 
 
@@ -107,7 +107,7 @@ def kernel_pca(moments: Moments, features: FeatureMap, center: bool) -> Basis:
         strength = np.sqrt(variances) * np.maximum(invariance, 0.1) ** 1.5
     basis = _finish(moments, features, origin, coef, variances, invariance, strength)
     if cross is not None:
-        _warn_if_no_signal(basis, moments, C, cross)
+        _warn_if_no_signal(basis, moments, features)
     return basis
 
 
@@ -174,26 +174,29 @@ def _check_pairs_differ(moments: Moments) -> None:
         )
 
 
-def _warn_if_no_signal(basis: Basis, moments: Moments, C: Array, cross: Array) -> None:
+def _warn_if_no_signal(basis: Basis, moments: Moments, features: FeatureMap) -> None:
     """Warn if neither the features as a whole nor the best columns beat independent pairs."""
-    mean = basis.mean
-    varying = mean**2 < 0.5
+    varying = basis.mean**2 < 0.5
     if not varying.any():
         return
-    _, centred_cross = (
-        (C, cross) if varying.all() else moments.about(moments.first / moments.weight)
-    )
-    assert centred_cross is not None
+    squared_mean = basis.mean[varying] ** 2
+    best = ((basis.invariance[varying] - squared_mean) / (1 - squared_mean))[:8].max()
     n_pairs = min(moments.n_pairs, 1e18)
-    overall = np.trace(centred_cross) * np.sqrt(n_pairs) / np.linalg.norm(C)
-    best = ((basis.invariance - mean**2)[varying] / (1 - mean[varying] ** 2))[:8].max()
     # The largest of p correlations between unrelated sets of n rows is about √(2p / n).
     by_chance = min((1.2 * np.sqrt(2 * len(basis)) + 2) / np.sqrt(n_pairs), 0.99)
-    if overall < 2.5 and best < by_chance:
+    if n_pairs < (10 * len(basis) if isinstance(features, States) else 30):
+        by_chance = (
+            1e-9  # Too few pairs to test; they more likely spell out a chain than sample it.
+        )
+    if best >= by_chance:
+        return
+    C, cross = moments.about(moments.first / moments.weight)
+    assert cross is not None
+    if np.trace(cross) * np.sqrt(n_pairs) < 2.5 * np.linalg.norm(C):
         warnings.warn(
-            f"The pairs carry no signal: the best eigenvalue, {best:.2f}, is no more than "
-            f"{n_pairs:,.0f} pairs of unrelated rows would give. Check that `groups`, `times` and "
-            "`node_ids` line up with X, weaken the augmenter, or use more rows.",
+            f"The pairs carry no signal: the best eigenvalue, {best:.2f}, is no more than pairs of "
+            "unrelated rows would give. Check that `groups`, `times` and `node_ids` line up with "
+            "X, weaken the augmenter, or use more rows.",
             stacklevel=2,
         )
 

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.frozen import FrozenEstimator
+from sklearn.utils.metaestimators import available_if
 
 from .._linalg.moments import Moments
 from .._utils.estimator import all_or_nothing
@@ -30,8 +31,17 @@ from ._model import Model
 _FLOAT32_WORK = 4e9
 
 
+def _takes_chunks(estimator: "ClosedFormTransformer") -> bool:
+    if estimator.__sklearn_tags__().input_tags.pairwise:
+        raise AttributeError(
+            "kernel='precomputed' cannot be fitted in chunks, since a chunk holds no kernel values "
+            "among its own rows. Use fit, or a named or callable kernel."
+        )
+    return True
+
+
 class ClosedFormTransformer(ContrastiveTransformer):
-    """An estimator whose feature map is fixed before the pairs are seen, so moments can be added."""
+    """An estimator whose feature map is fixed before the pairs are seen, so its moments add."""
 
     _ACCEPTS_DASK = True
 
@@ -48,6 +58,7 @@ class ClosedFormTransformer(ContrastiveTransformer):
     def _needs_cross(self, features: FeatureMap) -> bool:
         return True
 
+    @available_if(_takes_chunks)
     def partial_fit(
         self, X: Matrix, y: Any = None, groups: Any = None, times: Any = None, node_ids: Any = None
     ) -> Self:
@@ -74,11 +85,6 @@ class ClosedFormTransformer(ContrastiveTransformer):
             rows = self._rows(X, pairing, y, groups, times, node_ids, reset=is_first)
             if is_first:
                 self._keep(self._start(rows, pairing, draw_seed(self.random_state)))
-            elif self._choice().named("precomputed"):
-                raise ValueError(
-                    "kernel='precomputed' cannot take further chunks, since they hold no kernel "
-                    "values among their own rows. Use fit, or a named or callable kernel."
-                )
             else:
                 model = self._state[0]
                 assert model.moments is not None

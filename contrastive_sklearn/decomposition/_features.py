@@ -61,13 +61,13 @@ class KernelChoice:
                 "kernel='discrete' needs explicit `pairs`, since state ids have no neighbours. "
                 "Use TemporalPairs, GroupPairs, GraphPairs or FiniteAugmenter."
             )
-        if self.named("exact") and self.pairs is not None:
-            if not hasattr(pairing.sole_augmenter, "log_likelihood"):
-                raise ValueError(
-                    "kernel='exact' needs an augmenter with a likelihood, such as GaussianNoise, "
-                    f"and {type(self.pairs).__name__} is not one. Use PositivePairEigenbasis with "
-                    "its default kernel, which takes any pairs."
-                )
+        has_likelihood = hasattr(pairing.sole_augmenter, "log_likelihood")
+        if self.named("exact") and self.pairs is not None and not has_likelihood:
+            raise ValueError(
+                "kernel='exact' needs an augmenter with a likelihood, such as GaussianNoise, "
+                f"and {type(self.pairs).__name__} is not one. Use PositivePairEigenbasis with "
+                "its default kernel, which takes any pairs."
+            )
 
     def build(self, rows: Rows, pairing: Pairing, rng: np.random.Generator) -> FeatureMap:
         """Return the feature map; `rows` are in memory, and `pairing` is fitted on them."""

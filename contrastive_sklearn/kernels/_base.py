@@ -31,7 +31,7 @@ class FeatureMap(metaclass=ABCMeta):
         """Return G, or its diagonal, such that v'Gv is the squared kernel norm of v·φ."""
 
     def signature(self, coef: Array, origin: Array) -> Array:
-        """Return numbers that fix the signs of the functions (φ − origin) @ coef, in a set order."""
+        """Return numbers, in a set order, that fix the signs of (φ − origin) @ coef."""
         return coef
 
     @property

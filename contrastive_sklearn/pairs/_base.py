@@ -29,7 +29,7 @@ class PairSource(Estimator, metaclass=ABCMeta):
         """
 
     def _count_classes(self, rows: Rows) -> int:
-        """Return the number of disconnected classes, if the user is likely to be unaware of them."""
+        """Return the number of disconnected classes, if they are likely to be a surprise."""
         return 1
 
 

@@ -26,7 +26,17 @@ ESTIMATORS = [
 ]
 
 
-@parametrize_with_checks(ESTIMATORS)
+def ruled_out_by_input_type(estimator):
+    if getattr(estimator, "kernel", None) != "precomputed":
+        return {}
+    return {
+        "check_estimators_dtypes": "truncating a Gram matrix to integers makes it indefinite",
+        "check_positive_only_tag_during_fit": "shifting a Gram matrix makes it indefinite",
+        "check_estimators_nan_inf": "it transforms rows that are not rows of a Gram matrix",
+    }
+
+
+@parametrize_with_checks(ESTIMATORS, expected_failed_checks=ruled_out_by_input_type)
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 
