@@ -120,7 +120,7 @@ class ContrastiveTransformer(
             Float32 for float32 input, otherwise float64.
         """
         check_is_fitted(self)
-        project = replace(self._projection(self._weights()), n_views=self._transform_views())
+        project = replace(self._output_map(), n_views=self._transform_views())
         if _dask.is_dask(X):
             return _dask.map_rows(project, _dask.check_blocks(X, self), self.n_components_)
         return project(check_rows(X, self), self.verbose)
@@ -272,6 +272,10 @@ class ContrastiveTransformer(
         if not callable(self.weighting):
             check_choice(self.weighting, "weighting", ["auto", "unit", "sqrt_eigenvalue"])
         return self._solved()[1].weights(self.weighting)
+
+    def _output_map(self) -> Projection:
+        """Return the map from views to what `transform` gives."""
+        return self._projection(self._weights())
 
     def _projection(self, weights: Array, centred: bool = False) -> Projection:
         """Return the map from views to the columns times `weights`."""

@@ -75,8 +75,9 @@ class General:
     embed: Callable[[Matrix], Matrix] | None = None
 
     def __call__(self, X: Matrix, backend: Backend, dtype: Any) -> Matrix:
-        X = X.astype(np.float64, copy=False)
-        K = self._evaluate(X if self.embed is None else self.embed(X))
+        # An embedding sees the rows' own dtype, since a network is far faster in float32.
+        X = X if self.embed is None else self.embed(X)
+        K = self._evaluate(X.astype(np.float64, copy=False))
         if not np.isfinite(K).all():
             raise ValueError(
                 "The kernel gave NaN or infinity. Check `kernel_params`, and that the rows are "

@@ -15,10 +15,10 @@ class PairSampler:
     """Finds the pairs among some rows once, then draws independent pairs by their weights."""
 
     def __init__(self, pairing: Pairing, rows: Rows, rng: np.random.Generator) -> None:
-        self.X = rows.X
-        self._found = list(pairing.links(rows, rng))
-        self._starts = np.cumsum([0] + [len(links.members) for _, links in self._found])
-        self._cumulative = np.cumsum(np.concatenate([links.weight for _, links in self._found]))
+        self.X, self.parts = rows.X, pairing.parts
+        self.found = list(pairing.links(rows, rng))
+        self._starts = np.cumsum([0] + [len(links.members) for _, links in self.found])
+        self._cumulative = np.cumsum(np.concatenate([links.weight for _, links in self.found]))
 
     def draw(self, n_pairs: int, rng: np.random.Generator) -> tuple[Matrix, Matrix]:
         """Return the first and the second views of `n_pairs` pairs."""
@@ -28,20 +28,31 @@ class PairSampler:
         self, n_pairs: int, rng: np.random.Generator
     ) -> tuple[Matrix, Matrix, Array]:
         """Return the same, and the numbers of the two rows behind each pair."""
+        sources, kinds = self.choose(n_pairs, rng)
+        views = self.view(sources, kinds, rng)
+        return views[0::2].copy(), views[1::2].copy(), sources
+
+    def choose(self, n_pairs: int, rng: np.random.Generator) -> tuple[Array, Array]:
+        """Return the two row numbers of each of `n_pairs` pairs, and the number of its part."""
         sets = np.searchsorted(self._cumulative, rng.random(n_pairs) * self._cumulative[-1])
         owners = np.searchsorted(self._starts, sets, side="right") - 1
         sources = np.empty((n_pairs, 2), dtype=np.intp)
         kinds = np.empty(n_pairs, dtype=np.intp)
-        parts: dict[int, Any] = {}
         for owner in np.unique(owners):
-            (part, links), chosen = self._found[owner], owners == owner
+            (part, links), chosen = self.found[owner], owners == owner
             sources[chosen] = np.column_stack(links.draw(sets[chosen] - self._starts[owner], rng))
-            kinds[chosen] = parts.setdefault(id(part), (len(parts), part))[0]
-        views = stack(
-            [part.view(self.X[sources[kinds == i].ravel()], rng) for i, part in parts.values()]
-        )
-        place = 2 * np.argsort(np.argsort(kinds, kind="stable"))
-        return views[place], views[place + 1], sources
+            kinds[chosen] = [other is part for other in self.parts].index(True)
+        return sources, kinds
+
+    def view(self, sources: Array, kinds: Array, rng: np.random.Generator) -> Matrix:
+        """Return views of chosen pairs, each pair's two in consecutive rows."""
+        if len(self.parts) == 1:
+            return self.parts[0].view(self.X[sources.ravel()], rng)
+        views = [
+            self.parts[kind].view(self.X[sources[kinds == kind].ravel()], rng)
+            for kind in np.unique(kinds)
+        ]
+        return stack(views)[np.argsort(np.argsort(np.repeat(kinds, 2), kind="stable"))]
 
 
 def sample_pairs(
