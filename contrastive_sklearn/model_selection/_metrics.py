@@ -63,7 +63,14 @@ class R2(NegSquaredError):
 
 class Accuracy(Metric):
     def sums(self, outputs: Array, part: slice) -> Array:
-        return ((decided_classes(outputs) == self.truth[part]) @ self.weights[part])[:, None]
+        truth = self.truth[part]
+        # Comparing with the maximum is much faster than argmax, which only ties need.
+        is_top = outputs == outputs.max(axis=1, keepdims=True)
+        if self.n_classes > 2 and np.count_nonzero(is_top) == is_top[:, 0].size:
+            right = _own_class(is_top, truth)
+        else:
+            right = decided_classes(outputs) == truth
+        return (right @ self.weights[part])[:, None]
 
 
 class BalancedAccuracy(Accuracy):
@@ -93,7 +100,7 @@ class NegLogLoss(Metric):
         odds = logits - logits.max(axis=1, keepdims=True)
         # Below −700 exp turns slow, and log_loss clips far above that anyway.
         np.exp(np.maximum(odds, -700, out=odds), out=odds)
-        own = odds[:, self.truth[part], np.arange(odds.shape[2])] / odds.sum(axis=1)
+        own = _own_class(odds, self.truth[part]) / odds.sum(axis=1)
         eps = np.finfo(np.float64).eps
         return (np.log(np.clip(own, eps, 1 - eps)) @ self.weights[part])[:, None]
 
@@ -106,6 +113,11 @@ class NegBrier(Metric):
 
     def finish(self, totals: Array) -> Array:
         return totals.sum(axis=-1) / (2 if self.n_classes == 2 else 1)
+
+
+def _own_class(values: Array, truth: Array) -> Array:
+    """Return, from (n_models, n_classes, n_rows), each row's entry for its true class."""
+    return values.reshape(len(values), -1).take(truth * len(truth) + np.arange(len(truth)), axis=1)
 
 
 REGRESSION_METRICS: dict[str, type[Metric]] = {
