@@ -1,0 +1,101 @@
+"""Ordered eigenfunctions of a trained network's kernel, by Rayleigh–Ritz on the pairs.
+
+A loss may fix the kernel only up to a factor on each class, which would spoil the eigenvalues and
+order of kernel PCA. The eigenfunctions are functions of h(a) whatever the factor, so they are
+sought among those, and their eigenvalues are measured on the pairs.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from .._utils.backend import Backend
+from .._utils.types import Array, Matrix
+from ..decomposition._model import Model
+from ..kernels._base import FeatureMap
+from ..kernels._functions import Gaussian
+from ..kernels._nystrom import Nystrom
+from ..kernels._plain import Columns
+from ..pairs._sampling import PairSampler
+from ._heads import PositiveSimilarity
+from ._network import Embedder
+
+_PAIRS_PER_COLUMN = 2048
+
+
+@dataclass
+class NeuralModel(Model):
+    """A model with its net and, for each `output` but the components, its map and column λs."""
+
+    net: Any = None
+    embedders: dict[str, Embedder] = field(default_factory=dict)
+    invariance: dict[str, Array] = field(default_factory=dict)
+
+
+class LearnedFeatures(FeatureMap):
+    """φ(a) = inner(the first `width` columns of embed(a))."""
+
+    def __init__(self, embed: Embedder, width: int, inner: FeatureMap) -> None:
+        self.embed, self.width, self.inner = embed, width, inner
+        self.n_features, self.shift = inner.n_features, inner.shift
+        self.resolution = inner.resolution
+
+    def __call__(self, X: Matrix, backend: Backend, dtype: Any) -> Matrix:
+        return self.inner(self.embed(X)[:, : self.width].astype(dtype), backend, dtype)
+
+    def metric(self) -> Array:
+        return self.inner.metric()
+
+    def signature(self, coef: Array, origin: Array) -> Array:
+        return self.inner.signature(coef, origin)
+
+    @property
+    def n_basis(self) -> int:
+        return self.inner.n_basis
+
+
+def span_of_kernel(project: Embedder, landmarks: Matrix) -> LearnedFeatures:
+    """Return features that span the eigenfunctions of the learned kernel.
+
+    For a dot product these are h itself. Otherwise they are Gaussian bumps around the landmarks' h,
+    which stay well conditioned at any temperature. A scale s(a) cancels in the kernel's chain.
+    """
+    similarity = project.network.similarity
+    width = project.n_outputs - similarity.n_scales
+    points = project(landmarks)[:, :width].astype(np.float64)
+    if np.ptp(points, axis=0).max() <= 1e-6 * np.abs(points).max():
+        raise ValueError(
+            "Training collapsed: the network gives every view the same projection. Lower "
+            "learning_rate, standardise the input of your own encoder, or weaken the augmenter."
+        )
+    if not isinstance(similarity, PositiveSimilarity):
+        return LearnedFeatures(project, width, Columns(points))
+    # In few dimensions, bumps as wide as the data would span only a few dozen functions.
+    gamma = Gaussian(points, None).gamma * max(2, 32 / width)
+    return LearnedFeatures(project, width, Nystrom(Gaussian(points, gamma)))
+
+
+def unchanged(embed: Embedder) -> LearnedFeatures:
+    """Return the network's own output as a feature map."""
+    return LearnedFeatures(embed, embed.n_outputs, Columns(np.zeros((1, embed.n_outputs))))
+
+
+def column_invariance(
+    embedders: dict[str, Embedder], sampler: PairSampler, batch_size: int, rng: np.random.Generator
+) -> dict[str, Array]:
+    """Return each output column's correlation across pairs, or 0 where it is constant."""
+    blocks: dict[str, list[Array]] = {name: [] for name in embedders}
+    size = min(batch_size, _PAIRS_PER_COLUMN)
+    for _ in range(_PAIRS_PER_COLUMN // size):
+        views = sampler.view(*sampler.choose(size, rng), rng)
+        for name, embed in embedders.items():
+            blocks[name].append(embed(views))
+    result = {}
+    for name, parts in blocks.items():
+        F = np.vstack(parts, dtype=np.float64)
+        F -= F.mean(axis=0)
+        variance, covariance = np.mean(F**2, axis=0), np.mean(F[0::2] * F[1::2], axis=0)
+        varies = np.ptp(F, axis=0) > 0
+        result[name] = np.divide(covariance, variance, out=np.zeros_like(variance), where=varies)
+    return result

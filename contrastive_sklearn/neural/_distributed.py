@@ -1,0 +1,88 @@
+"""Data-parallel training: each process embeds a share of every batch of pairs."""
+
+import atexit
+from typing import Any
+
+import torch
+from torch import Tensor, distributed, nn
+
+from .._utils.seeds import hash_rows
+from .._utils.types import Matrix
+
+
+class Processes:
+    """The processes that train one network together; by default this one alone."""
+
+    def __init__(self, rank: int = 0, count: int = 1) -> None:
+        self.rank, self.count = rank, count
+
+    @classmethod
+    def join(cls, mode: Any, device: str) -> "Processes":
+        """Return the processes for the parameter `distributed`, connecting them if need be."""
+        if not (isinstance(mode, bool) or mode == "auto"):
+            raise ValueError(f"distributed must be 'auto', True or False; got {mode!r}.")
+        if mode is not False and distributed.is_available():
+            if not distributed.is_initialized() and distributed.is_torchelastic_launched():
+                distributed.init_process_group("nccl" if device.startswith("cuda") else "gloo")
+                atexit.register(_disconnect)
+            if distributed.is_initialized():
+                return cls(distributed.get_rank(), distributed.get_world_size())
+        if mode is True:
+            raise ValueError(
+                "distributed=True, but this process belongs to no process group. Start the script "
+                "with torchrun, or call torch.distributed.init_process_group before fit."
+            )
+        return cls()
+
+    def share(self, n_pairs: int) -> slice:
+        """Return this process's part of a batch."""
+        return slice(self.rank * n_pairs // self.count, (self.rank + 1) * n_pairs // self.count)
+
+    def agree_on(self, seed: int, X: Matrix) -> int:
+        """Return the first process's seed, after checking that all were given the same rows."""
+        if self.count == 1:
+            return seed
+        sample = X[:: -(-X.shape[0] // 64)]
+        found: list[Any] = [None] * self.count
+        distributed.all_gather_object(found, (seed, (X.shape, hash_rows(sample).tolist())))
+        if any(data != found[0][1] for _, data in found):
+            raise ValueError(
+                f"The {self.count} processes were given different rows. Pass the same X to each, "
+                "since they share out its pairs themselves, or set distributed=False to train a "
+                "separate model in each."
+            )
+        return int(found[0][0])
+
+    def gather(self, rows: Tensor, n_pairs: int) -> Tensor:
+        """Stack the shares of a batch, so that gradients flow back to the process of each."""
+        if self.count == 1:
+            return rows
+        share = self.share(n_pairs)
+        # Unlike all_gather, a sum of padded shares lets them differ in size.
+        return sum_over_processes(
+            nn.functional.pad(rows, (0, 0, share.start, n_pairs - share.stop))
+        )
+
+
+class _Sum(torch.autograd.Function):
+    """A sum over processes. Each holds a copy of the result, so the gradient is a sum too."""
+
+    @staticmethod
+    def forward(ctx: Any, values: Tensor) -> Tensor:
+        total = values.clone(memory_format=torch.contiguous_format)
+        distributed.all_reduce(total)
+        return total
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> Tensor:
+        return sum_over_processes(gradients[0])
+
+
+def sum_over_processes(values: Tensor) -> Tensor:
+    """Return the differentiable sum of a tensor over all processes."""
+    return _Sum.apply(values)
+
+
+def _disconnect() -> None:
+    if distributed.is_initialized():
+        distributed.destroy_process_group()

@@ -1,0 +1,189 @@
+"""The torch modules that the encoders and heads are made of."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from .._utils.types import Array
+from .._utils.validation import check_integer
+from ._distributed import sum_over_processes
+
+
+def check_sizes(sizes: Any, name: str) -> list[int]:
+    """Return a parameter that must be a sequence of positive integers."""
+    if isinstance(sizes, str) or not isinstance(sizes, Sequence | np.ndarray):
+        raise ValueError(f"{name} must be a sequence of integers, such as (64, 64); got {sizes!r}.")
+    return [check_integer(size, f"Each entry of {name}") for size in sizes]
+
+
+def dense_layers(sizes: Sequence[int]) -> list[nn.Module]:
+    """Return a linear layer and a ReLU for each step from one size to the next."""
+    return [part for shape in pairwise(sizes) for part in (for_relu(nn.Linear(*shape)), nn.ReLU())]
+
+
+def for_relu(layer: nn.Linear) -> nn.Linear:
+    """Initialise a layer so that rows stay distinct through a stack without normalisation."""
+    nn.init.kaiming_uniform_(layer.weight, nonlinearity="relu")
+    return layer
+
+
+class Standardize(nn.Module):
+    """(x − mean)/scale. Float64 input is centred before it is rounded to the weights' dtype."""
+
+    mean: Tensor
+    scale: Tensor
+
+    def __init__(self, mean: Array, scale: Array) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.tensor(mean, dtype=torch.float64))
+        self.register_buffer("scale", torch.tensor(scale, dtype=torch.float64))
+
+    def forward(self, X: Tensor, dtype: torch.dtype) -> Tensor:
+        return (X - self.mean.to(X.dtype)).div_(self.scale.to(X.dtype)).to(dtype)
+
+
+class Perceptron(nn.Module):
+    """Dense layers on standardised columns. Sparse rows stay sparse."""
+
+    def __init__(self, standardize: Standardize, sizes: Sequence[int], dropout: float) -> None:
+        super().__init__()
+        self.standardize = standardize
+        self.first = for_relu(nn.Linear(len(standardize.mean), sizes[0]))
+        self.rest = nn.Sequential()
+        for layer in [nn.ReLU(), *dense_layers(sizes)]:
+            self.rest.append(layer)
+            if dropout and isinstance(layer, nn.ReLU):
+                self.rest.append(nn.Dropout(dropout))
+
+    def forward(self, X: Tensor) -> Tensor:
+        dtype = self.first.weight.dtype
+        if not X.is_sparse:
+            return self.rest(self.first(self.standardize(X, dtype)))
+        # Centring would fill the zeros, so it is folded into the bias.
+        scale = self.standardize.scale.to(dtype)
+        shift = self.first(-self.standardize.mean.to(dtype) / scale)
+        (rows, columns), values = X.indices(), X.values().to(dtype)
+        products = nn.functional.embedding_bag(
+            columns,
+            self.first.weight.T.contiguous(),
+            torch.searchsorted(rows, torch.arange(len(X), device=rows.device)),
+            mode="sum",
+            per_sample_weights=values / scale[columns],
+        )
+        return self.rest(products + shift)
+
+
+def as_images(X: Tensor, shape: tuple[int, int, int]) -> Tensor:
+    """View flat rows of (height, width, channels) images as (n, channels, height, width)."""
+    return X.reshape(len(X), *shape).permute(0, 3, 1, 2)
+
+
+class ImageNetwork(nn.Module):
+    """Layers on standardised images, given as flat rows."""
+
+    def __init__(
+        self,
+        shape: tuple[int, int, int],
+        standardize: Standardize,
+        layers: Sequence[nn.Module],
+        mixed_precision: bool | str,
+    ) -> None:
+        super().__init__()
+        self.shape, self.standardize, self.mixed_precision = shape, standardize, mixed_precision
+        self.layers = nn.Sequential(*layers)
+        for layer in self.layers.modules():
+            if isinstance(layer, nn.Conv2d):  # Rows already hold their channels last.
+                layer.weight.data = layer.weight.data.to(memory_format=torch.channels_last)
+
+    def forward(self, X: Tensor) -> Tensor:
+        dtype = next(self.layers.parameters()).dtype
+        images = as_images(self.standardize(X.reshape(len(X), *self.shape), dtype), self.shape)
+        if self.training and self._trains_in_bfloat16(X.device):
+            with torch.autocast(X.device.type, torch.bfloat16):
+                return self.layers(images).to(dtype)
+        return self.layers(images)
+
+    def _trains_in_bfloat16(self, device: torch.device) -> bool:
+        if self.mixed_precision != "auto":
+            return bool(self.mixed_precision)
+        if device.type == "cuda":
+            return torch.cuda.get_device_capability(device)[0] >= 8
+        # Emulated bfloat16 is slower than float32, and older torch cannot say what the CPU has.
+        features = getattr(torch.cpu, "get_capabilities", dict)()
+        return device.type == "cpu" and bool(
+            features.get("avx512_bf16") or features.get("amx_bf16")
+        )
+
+
+class BatchNorm(nn.BatchNorm2d):
+    """Batch normalisation that can blend into its running statistics, and span processes.
+
+    The statistics are (1 − frozen) × the batch's + frozen × the running ones, which stop changing
+    once `frozen` is 1.
+    """
+
+    running_mean: Tensor
+    running_var: Tensor
+
+    def __init__(self, channels: int, freeze: tuple[float, float] | None) -> None:
+        super().__init__(channels)
+        self.freeze, self.frozen, self.across_processes = freeze, 0.0, False
+
+    def set_progress(self, progress: float) -> None:
+        """Follow the schedule, given the share of the training steps that are done."""
+        if self.freeze is not None:
+            start, end = self.freeze
+            self.frozen = 1.0 if progress >= end else max(progress - start, 0) / (end - start or 1)
+
+    def forward(self, X: Tensor) -> Tensor:
+        learning = self.training and self.frozen < 1
+        if not (learning and (self.frozen or self.across_processes)):
+            running = self.running_mean, self.running_var
+            return nn.functional.batch_norm(X, *running, self.weight, self.bias, learning, 0.1)
+        values = X.to(self.weight.dtype)
+        count = self._total(values.new_tensor(X.numel() / X.shape[1]))
+        mean = self._total(values.sum((0, 2, 3))) / count
+        variance = self._total((values - mean[:, None, None]).square().sum((0, 2, 3))) / count
+        blended_mean = (1 - self.frozen) * mean + self.frozen * self.running_mean
+        blended_variance = (1 - self.frozen) * variance + self.frozen * self.running_var
+        with torch.no_grad():
+            self.running_mean.lerp_(mean, 0.1)
+            self.running_var.lerp_(variance * count / (count - 1), 0.1)
+        gain = self.weight * (blended_variance + self.eps).rsqrt()
+        shift = self.bias - blended_mean * gain
+        return torch.addcmul(shift[:, None, None], values, gain[:, None, None]).to(X.dtype)
+
+    def _total(self, values: Tensor) -> Tensor:
+        return sum_over_processes(values) if self.across_processes else values
+
+
+def convolution(
+    n_in: int, n_out: int, size: int, stride: int, freeze: tuple[float, float] | None
+) -> list[nn.Module]:
+    """Return a padded convolution and its normalisation."""
+    return [nn.Conv2d(n_in, n_out, size, stride, size // 2, bias=False), BatchNorm(n_out, freeze)]
+
+
+class ResidualBlock(nn.Module):
+    """ResNet-18's basic block: two 3 × 3 convolutions added to their input."""
+
+    def __init__(
+        self, n_in: int, n_out: int, stride: int, freeze: tuple[float, float] | None
+    ) -> None:
+        super().__init__()
+        self.branch = nn.Sequential(
+            *convolution(n_in, n_out, 3, stride, freeze),
+            nn.ReLU(inplace=True),
+            *convolution(n_out, n_out, 3, 1, freeze),
+        )
+        reshapes = stride != 1 or n_in != n_out
+        self.skip = nn.Sequential(
+            *(convolution(n_in, n_out, 1, stride, freeze) if reshapes else [])
+        )
+
+    def forward(self, X: Tensor) -> Tensor:
+        return torch.relu(self.branch(X) + self.skip(X))

@@ -1,0 +1,131 @@
+"""Contrastive losses on a batch of independent positive pairs (aᵢ, bᵢ).
+
+The negatives of aᵢ are the bⱼ with j ≠ i, and those of bᵢ the aⱼ. Using both views of another pair
+would make the negatives dependent, which moves the minimiser of NT-Xent.
+"""
+
+from abc import ABCMeta, abstractmethod
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from .._utils.estimator import Estimator
+from .._utils.validation import check_number
+from ._heads import PositiveSimilarity, Similarity
+
+
+class Comparison:
+    """The projections of a batch, with a kernel matrix that the terms of a sum share."""
+
+    def __init__(self, similarity: Any, A: Tensor, B: Tensor) -> None:
+        self.similarity, self.A, self.B = similarity, A, B
+
+    @cached_property
+    def log_k(self) -> Tensor:
+        return self.similarity.log_gram(self.A, self.B)
+
+    def mean_over_negatives(self, values: Tensor) -> Tensor:
+        """Average a matrix off its diagonal, which is masked since it can dwarf the rest."""
+        n = len(values)
+        return values.flatten()[1:].view(n - 1, n + 1)[:, :-1].mean()
+
+
+class Loss(Estimator, metaclass=ABCMeta):
+    """Base class of the losses."""
+
+    _needs_logarithm = True
+
+    @abstractmethod
+    def _value(self, batch: Comparison) -> Tensor: ...
+
+
+class SpectralLoss(Loss):
+    """The loss −2 E₊[k] + E[k²], named `"spectral"`.
+
+    E₊ is over positive pairs and E over independent views. The minimiser is the contrastive kernel
+    and the minimum is −Σλ². With a linear head the cost is linear in the batch size.
+    """
+
+    _needs_logarithm = False
+
+    def _value(self, batch: Comparison) -> Tensor:
+        if isinstance(batch.similarity, PositiveSimilarity):
+            log_k = batch.log_k
+            return batch.mean_over_negatives((2 * log_k).exp()) - 2 * log_k.diagonal().exp().mean()
+        A, B, n = batch.A, batch.B, len(batch.A)
+        positive = (A * B).sum(1)
+        # Σᵢⱼ (aᵢ·bⱼ)² = <A'A, B'B>
+        squares = ((A.T @ A) * (B.T @ B)).sum() - positive.square().sum()
+        return squares / (n * (n - 1)) - 2 * positive.mean()
+
+
+class NTXentLoss(Loss):
+    """The loss −E log[k(a, b) / (k(a, b) + Σⱼ k(a, nⱼ))], named `"nt_xent"`; also called InfoNCE.
+
+    Each view has `batch_size` − 1 negatives nⱼ. The minimiser is the contrastive kernel times a
+    constant, which can differ between classes that no pair connects.
+    """
+
+    def _value(self, batch: Comparison) -> Tensor:
+        log_k = batch.log_k
+        return -(log_k.log_softmax(1).diagonal() + log_k.log_softmax(0).diagonal()).mean() / 2
+
+
+class NTLogisticLoss(Loss):
+    """The loss E₊[log(1 + 1/k)] + E[log(1 + k)], named `"nt_logistic"`.
+
+    E₊ is over positive pairs and E over independent views. The minimiser is the contrastive kernel
+    itself, so a little of this loss fixes the constant that NT-Xent leaves free.
+    """
+
+    def _value(self, batch: Comparison) -> Tensor:
+        log_k, softplus = batch.log_k, nn.functional.softplus
+        return softplus(-log_k.diagonal()).mean() + batch.mean_over_negatives(softplus(log_k))
+
+
+LOSSES: dict[str, type[Loss]] = {
+    "spectral": SpectralLoss,
+    "nt_xent": NTXentLoss,
+    "nt_logistic": NTLogisticLoss,
+}
+
+
+class Criterion(nn.Module):
+    """The weighted sum of losses that the parameter `loss` describes."""
+
+    def __init__(self, loss: Any) -> None:
+        super().__init__()
+        weights = loss.items() if isinstance(loss, Mapping) else [(loss, 1.0)]
+        terms = [(_as_loss(key), check_number(w, f"The weight of {key!r}")) for key, w in weights]
+        self.terms = [(term, weight) for term, weight in terms if weight > 0]
+        if not self.terms:
+            raise ValueError(f"loss needs a term of positive weight; got {loss!r}.")
+
+    def check_suits(self, similarity: Similarity) -> None:
+        """Refuse a head that some term cannot train."""
+        for term, _ in self.terms:
+            if term._needs_logarithm and not isinstance(similarity, PositiveSimilarity):
+                name = next(name for name, kind in LOSSES.items() if isinstance(term, kind))
+                raise ValueError(
+                    f"The loss {name!r} takes the logarithm of the kernel, but the 'linear' head's "
+                    "dot product can be zero or negative. Use loss='spectral' with this head, or "
+                    "a positive head such as 'scaled_exponential' with this loss."
+                )
+
+    def forward(self, similarity: Similarity, A: Tensor, B: Tensor) -> Tensor:
+        batch = Comparison(similarity, A, B)
+        return torch.stack([weight * term._value(batch) for term, weight in self.terms]).sum()
+
+
+def _as_loss(loss: Any) -> Loss:
+    if isinstance(loss, Loss):
+        return loss
+    if isinstance(loss, str) and loss in LOSSES:
+        return LOSSES[loss]()
+    raise ValueError(
+        f"loss must be one of {', '.join(map(repr, LOSSES))}, a loss object, or a dict of their "
+        f"weights such as {{'nt_xent': 0.9, 'nt_logistic': 0.1}}; got {loss!r}."
+    )

@@ -1,0 +1,204 @@
+"""The skorch net that trains a network on streams of positive pairs."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from typing import Any, Self
+
+import torch
+from skorch import NeuralNet
+from skorch.callbacks import EarlyStopping, LRScheduler
+from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
+
+from .._utils.progress import progress_bar
+from ._distributed import Processes
+from ._layers import BatchNorm
+from ._losses import Criterion
+from ._network import Network
+from ._user_modules import UserModule
+
+
+class Epochs(torch.utils.data.IterableDataset):
+    """A stream of whole batches that each iteration continues, for as many steps as it is due.
+
+    A batch is one tensor with each of this process's pairs in two consecutive rows. These are
+    views, or if `embedded` the encoder's output for them.
+    """
+
+    def __init__(
+        self, batches: Iterator[Tensor], n_steps: int, n_epochs: int, embedded: bool = False
+    ) -> None:
+        self.batches, self.n_steps, self.n_epochs, self.epoch = batches, n_steps, n_epochs, 0
+        self.embedded = embedded
+
+    def __iter__(self) -> Iterator[Tensor]:
+        start, stop = (self.n_steps * (self.epoch + i) // self.n_epochs for i in (0, 1))
+        self.epoch += 1
+        return (next(self.batches) for _ in range(start, stop))
+
+
+class Objective(nn.Module):
+    """Batch → loss as one module, so that DistributedDataParallel sees every parameter used."""
+
+    def __init__(self, net: "ContrastiveNet", processes: Processes, embedded: bool) -> None:
+        super().__init__()
+        self.network: Network = net.module_
+        self.criterion: Criterion = net.criterion_
+        self.processes, self.n_pairs, self.embedded = processes, net.batch_size, embedded
+
+    def forward(self, batch: Tensor) -> Tensor:
+        pairs = self.network(batch, self.embedded).reshape(len(batch) // 2, -1)
+        A, B = self.processes.gather(pairs, self.n_pairs).chunk(2, dim=1)
+        return self.criterion(self.network.similarity, A, B)
+
+
+class _Run:
+    """What the net needs only while it trains, and so is never pickled."""
+
+    def __init__(
+        self, net: "ContrastiveNet", train: Epochs, processes: Processes, bar: Any
+    ) -> None:
+        self.step, self.n_steps, self.bar = 0, train.n_steps, bar
+        self.objective = Objective(net, processes, train.embedded)
+        self.synchronized: Callable[[Tensor], Tensor] = self.objective
+        modules = list(net.module_.modules())
+        self.norms = [module for module in modules if isinstance(module, BatchNorm)]
+        for norm in self.norms:
+            norm.across_processes = processes.count > 1
+        if processes.count > 1:
+            self.synchronized = DistributedDataParallel(
+                self.objective,
+                find_unused_parameters=any(isinstance(m, UserModule) for m in modules),
+            )
+        scheduled = any(isinstance(callback, LRScheduler) for _, callback in net.callbacks_)
+        self.peaks = None if scheduled else [group["lr"] for group in net.optimizer_.param_groups]
+
+
+class _StoppedEarly(Exception):
+    """Early stopping, told apart from the Ctrl-C that skorch spells it with."""
+
+
+class ContrastiveNet(NeuralNet):
+    """A skorch net for positive pairs, which `NeuralContrastiveKernel` builds and trains."""
+
+    _run: Any = None
+
+    def train_on(
+        self,
+        train: Epochs,
+        valid: Iterable[Tensor] | None,
+        device: str,
+        processes: Processes,
+        verbose: bool,
+    ) -> Self:
+        """Train for all the epochs of a stream, and leave the net on the CPU in eval mode."""
+        self._move(device)
+        with progress_bar("Training", train.n_steps, verbose, "steps") as bar:
+            self._run = _Run(self, train, processes, bar)
+            self.notify("on_train_begin", X=train, y=None)
+            with suppress(_StoppedEarly):
+                self.fit_loop((train, valid), epochs=train.n_epochs)
+            self.notify("on_train_end", X=train, y=None)
+        self._scale_learning_rates(1)
+        for norm in self._run.norms:
+            norm.across_processes = False
+        del self._run
+        self.module_.eval().zero_grad()
+        self._move("cpu")
+        return self
+
+    def _move(self, device: str) -> None:
+        self.device = device
+        self.module_.to(device)
+        # Loading casts the optimizer's moments to wherever their parameters now are.
+        self.optimizer_.load_state_dict(self.optimizer_.state_dict())
+
+    def get_split_datasets(self, X: Any, y: Any = None, **fit_params: Any) -> Any:
+        if self._run is None:
+            raise TypeError("net_ trains only on pairs. Call fit or partial_fit on its estimator.")
+        return X
+
+    def get_iterator(self, dataset: Any, training: bool = False) -> Any:
+        # A DataLoader would triple the time of a small step.
+        return super().get_iterator(dataset, training) if self._run is None else dataset
+
+    def notify(self, method_name: str, **cb_kwargs: Any) -> None:
+        getattr(self, method_name)(self, **cb_kwargs)
+        for _, callback in self.callbacks_:
+            try:
+                getattr(callback, method_name)(self, **cb_kwargs)
+            except KeyboardInterrupt:
+                if isinstance(callback, EarlyStopping):
+                    raise _StoppedEarly from None
+                raise
+
+    def run_single_epoch(
+        self, iterator: Any, training: bool, prefix: str, step_fn: Any, **fit_params: Any
+    ) -> None:
+        if iterator is not None:
+            self.module_.train(training)
+            pairs = ((batch, None) for batch in iterator)
+            super().run_single_epoch(pairs, training, prefix, step_fn, **fit_params)
+
+    def train_step_single(self, batch: Any, **fit_params: Any) -> dict[str, Any]:
+        if not self.module_.training:  # A callback may have evaluated the net since the last step.
+            self.module_.train()
+        loss = self._run.synchronized(batch[0].to(self.device))
+        loss.backward()
+        return {"loss": loss, "y_pred": None}
+
+    def validation_step(self, batch: Any, **fit_params: Any) -> dict[str, Any]:
+        with torch.no_grad():
+            return {"loss": self._run.objective(batch[0].to(self.device)), "y_pred": None}
+
+    def on_batch_begin(
+        self, net: Any, batch: Any = None, training: bool = False, **kwargs: Any
+    ) -> None:
+        super().on_batch_begin(net, batch, training, **kwargs)
+        if training:
+            run = self._run
+            self._scale_learning_rates(one_cycle((run.step + 0.5) / run.n_steps))
+            for norm in run.norms:
+                norm.set_progress(run.step / run.n_steps)
+
+    def on_batch_end(
+        self, net: Any, batch: Any = None, training: bool = False, **kwargs: Any
+    ) -> None:
+        if not training:
+            return
+        self._run.step += 1
+        self._run.bar.update()
+        loss = kwargs["loss"].item()
+        if not math.isfinite(loss):
+            raise ValueError(
+                f"Training diverged: the loss is {loss} at step {self._run.step}. Lower "
+                f"learning_rate (now {self.lr:g}), raise the head's temperature, or standardise "
+                "the input of your own encoder. With an exponential head, 'nt_xent' and "
+                "'nt_logistic' are steadier than 'spectral'."
+            )
+
+    def on_epoch_begin(self, net: Any, *args: Any, **kwargs: Any) -> None:
+        if self._run.step:
+            last = self.history[-1]
+            self._run.bar.set_postfix(**{key: last[key] for key in last if key.endswith("_loss")})
+        super().on_epoch_begin(net, *args, **kwargs)
+
+    def _scale_learning_rates(self, factor: float) -> None:
+        if self._run.peaks is not None:
+            for group, peak in zip(self.optimizer_.param_groups, self._run.peaks, strict=True):
+                group["lr"] = peak * factor
+
+    def __getstate__(self) -> dict[str, Any]:
+        # skorch pickles modules with plain pickle, which fails on classes defined in a notebook.
+        return {name: value for name, value in vars(self).items() if name != "_run"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+
+
+def one_cycle(progress: float) -> float:
+    """Return the share of the peak learning rate: up over 10% of the steps, then a cosine to 0."""
+    if progress < 0.1:
+        return progress / 0.1
+    return (1 + math.cos(math.pi * (progress - 0.1) / 0.9)) / 2

@@ -1,0 +1,235 @@
+"""From an estimator's parameters and a sampler of pairs to a trained skorch net."""
+
+import copy
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import torch
+from scipy import sparse
+from torch import Tensor
+
+from .._utils.chunks import check_fits_in_memory, rows_per_chunk
+from .._utils.seeds import draw_seed, sample_rows
+from .._utils.types import Array, Matrix
+from .._utils.validation import check_integer, check_number
+from ..pairs._pairing import Pairing
+from ..pairs._rows import Rows
+from ..pairs._sampling import PairSampler
+from ._batches import choose_pairs, hold_out, look_up_pairs, view_pairs
+from ._distributed import Processes
+from ._heads import Head, LinearHead
+from ._losses import Criterion
+from ._net import ContrastiveNet, Epochs
+from ._network import Embedder, Network, seeded
+from ._user_modules import build_encoder
+
+#: skorch's parameters that the estimator sets, and the estimator's parameter to use for each.
+_RESERVED = {
+    "module": "encoder",
+    "criterion": "loss",
+    "lr": "learning_rate",
+    "batch_size": "batch_size",
+    "callbacks": "callbacks",
+    "device": "device",
+    "warm_start": "warm_start",
+    "train_split": "validation_fraction",
+    "dataset": "pairs",
+    "iterator_train": "pairs",
+    "iterator_valid": "pairs",
+}
+_VALIDATION_PAIRS = 2048
+
+
+@dataclass
+class Training:
+    """The parameters that describe a training run, checked on creation."""
+
+    encoder: Any
+    head: Head
+    criterion: Criterion
+    projection_dim: int | None
+    max_steps: int | None
+    batch_size: int
+    learning_rate: float
+    callbacks: Any
+    validation_fraction: float | None
+    net_params: Any
+    verbose: bool
+
+    def __post_init__(self) -> None:
+        self.criterion.check_suits(self.head._similarity())
+        for name in ("projection_dim", "max_steps"):
+            if getattr(self, name) is not None:
+                check_integer(getattr(self, name), name)
+        self.batch_size = check_integer(self.batch_size, "batch_size", minimum=2)
+        self.learning_rate = check_number(self.learning_rate, "learning_rate", above=True)
+        self.net_params = _check_net_params(self.net_params)
+        self.callbacks = _copy_callbacks(self.callbacks)
+        if self.validation_fraction is not None:
+            check_number(self.validation_fraction, "validation_fraction", high=0.9)
+        if not isinstance(self.head, LinearHead):
+            check_fits_in_memory(
+                24 * float(self.batch_size) ** 2,
+                f"The kernel matrices of a batch of {self.batch_size:,} pairs",
+                "Lower batch_size, or use head='linear', which needs no such matrix.",
+            )
+
+    def run(
+        self,
+        sampler: PairSampler,
+        rows: Rows,
+        rng: np.random.Generator,
+        device: str,
+        processes: Processes,
+        earlier: ContrastiveNet | None,
+    ) -> ContrastiveNet:
+        """Return a newly trained net, or a further trained copy of the `earlier` one."""
+        check_integer(
+            self.batch_size, f"With {processes.count} processes, batch_size", processes.count
+        )
+        n_steps = self.max_steps or default_steps(len(rows))
+        n_epochs = min(self.net_params.get("max_epochs", 20), n_steps)
+        with seeded(draw_seed(rng)):
+            views = sample_views(Pairing(sampler.parts), rows.X, 4096, rng)
+            network = (
+                self._new_network(views) if earlier is None else copy.deepcopy(earlier.module_)
+            )
+        net = self._new_net(network, n_epochs, earlier)
+        fraction = self.validation_fraction
+        if fraction is None:
+            monitors = [getattr(callback, "monitor", None) for _, callback in net.callbacks_]
+            fraction = 0.1 * any(str(monitor).startswith("valid") for monitor in monitors)
+        elif not fraction:
+            _refuse_validation_monitors(net)
+        held_out = hold_out(rows, fraction, rng) if fraction else None
+        embeddings = _fixed_embeddings(network, sampler, 2 * n_steps * self.batch_size, device)
+        share = processes.share(self.batch_size)
+        # All processes choose the same pairs. Each views its share, and drops units, by itself.
+        own_rng = np.random.default_rng([draw_seed(rng), processes.rank])
+
+        def batches(validation: bool) -> Iterator[Tensor]:
+            chosen = choose_pairs(sampler, self.batch_size, rng, held_out, validation)
+            if embeddings is not None:
+                return look_up_pairs(embeddings, chosen, share)
+            return view_pairs(sampler, chosen, share, own_rng, network.takes_sparse)
+
+        valid = None
+        if held_out is not None:
+            valid = list(islice(batches(True), -(-_VALIDATION_PAIRS // self.batch_size)))
+        train = Epochs(batches(False), n_steps, n_epochs, embedded=embeddings is not None)
+        with seeded(draw_seed(own_rng), device):
+            return net.train_on(
+                train, valid, device, processes, self.verbose and not processes.rank
+            )
+
+    def _new_network(self, views: Matrix) -> Network:
+        arguments = {
+            key.removeprefix("module__"): value
+            for key, value in self.net_params.items()
+            if key.startswith("module__")
+        }
+        width = self.projection_dim or (128 if isinstance(self.head, LinearHead) else 32)
+        return Network(build_encoder(self.encoder, views, arguments), self.head, width, views)
+
+    def _new_net(
+        self, network: Network, n_epochs: int, earlier: ContrastiveNet | None
+    ) -> ContrastiveNet:
+        self.criterion.check_suits(network.similarity)
+        params: dict[str, Any] = {"verbose": 0}
+        if "optimizer" not in self.net_params:
+            # One fused update costs a fraction of a loop over the parameters.
+            params |= {"optimizer": torch.optim.Adam, "optimizer__fused": True}
+        for key, value in self.net_params.items():
+            if not key.startswith("module__"):
+                params[key] = copy.copy(value) if key.startswith("callbacks__") else value
+        net = ContrastiveNet(
+            network,
+            self.criterion,
+            lr=self.learning_rate,
+            batch_size=self.batch_size,
+            train_split=None,
+            callbacks=self.callbacks,
+            **params | {"max_epochs": n_epochs},
+        ).initialize()
+        if earlier is not None:
+            net.history = copy.deepcopy(earlier.history)
+            if type(net.optimizer_) is type(earlier.optimizer_):
+                for old, new in zip(
+                    earlier.module_.parameters(), network.parameters(), strict=True
+                ):
+                    if old in earlier.optimizer_.state:
+                        net.optimizer_.state[new] = copy.deepcopy(earlier.optimizer_.state[old])
+        return net
+
+
+def default_steps(n_rows: int) -> int:
+    """Return the number of steps for `max_steps=None`."""
+    return min(max(n_rows // 6, 100), 5000)
+
+
+def sample_views(pairing: Pairing, X: Matrix, n_views: int, rng: np.random.Generator) -> Matrix:
+    """Return views of random rows: `n_views`, unless there are fewer or they would not fit."""
+    if pairing.augmenters or not sparse.issparse(X):
+        n_views = max(rows_per_chunk(32 * X.shape[1], n_views), 2)
+    chosen = sample_rows(X.shape[0], n_views, rng)
+    return pairing.view(X[np.resize(chosen, n_views) if pairing.augmenters else chosen], rng)
+
+
+def training_device(device: Any) -> str:
+    """Return the name of the device; under torchrun, "cuda" is each process's own."""
+    name = "cpu" if device is None else str(device)
+    if name == "cuda" and "LOCAL_RANK" in os.environ:
+        name = f"cuda:{os.environ['LOCAL_RANK']}"
+        torch.cuda.set_device(name)
+    return name
+
+
+def _fixed_embeddings(
+    network: Network, sampler: PairSampler, n_views: int, device: str
+) -> Array | None:
+    """Embed every row once, if the encoder is frozen, rows are not augmented and it saves work."""
+    is_fixed = not getattr(network.encoder, "trainable", True)
+    if not is_fixed or any(part.augmenter is not None for part in sampler.parts):
+        return None
+    if sampler.X.shape[0] > rows_per_chunk(8 * network.embedding_dim, n_views):
+        return None
+    return Embedder(network.eval(), "embedding", device)(sampler.X)
+
+
+def _check_net_params(net_params: Any) -> dict[str, Any]:
+    if net_params is not None and not isinstance(net_params, Mapping):
+        raise ValueError(f"net_params must be a dict or None; got {net_params!r}.")
+    params = dict(net_params or {})
+    for key in params:
+        owner, nested, _ = key.partition("__")
+        if owner in _RESERVED and not (nested and owner in ("module", "callbacks")):
+            raise ValueError(
+                f"net_params cannot set {key!r}, because the estimator does. Use its parameter "
+                f"`{_RESERVED[owner]}`."
+            )
+    if "max_epochs" in params:
+        check_integer(params["max_epochs"], "net_params['max_epochs']")
+    return params
+
+
+def _copy_callbacks(callbacks: Any) -> list[Any]:
+    """Return copies for skorch to write to. They are shallow, so they share the user's sinks."""
+    if callbacks is not None and not isinstance(callbacks, list | tuple):
+        raise ValueError(f"callbacks must be a list of skorch callbacks; got {callbacks!r}.")
+    return [
+        (item[0], copy.copy(item[1])) if isinstance(item, list | tuple) else copy.copy(item)
+        for item in callbacks or []
+    ]
+
+
+def _refuse_validation_monitors(net: ContrastiveNet) -> None:
+    for name, callback in net.callbacks_:
+        if str(getattr(callback, "monitor", None)).startswith("valid"):
+            raise ValueError(
+                f"The callback {name} monitors {callback.monitor!r}, but validation_fraction=0 "
+                "holds out no rows. Leave validation_fraction at None, or monitor 'train_loss'."
+            )
