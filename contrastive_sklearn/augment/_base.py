@@ -65,7 +65,7 @@ class Augmenter(Estimator, metaclass=ABCMeta):
         """Fit on rows that the caller has validated, whose columns had these names (or None)."""
         with all_or_nothing(self):
             self.n_features_in_ = X.shape[1]
-            vars(self).pop("feature_names_in_", None)
+            self.__dict__.pop("feature_names_in_", None)
             if names is not None:
                 self.feature_names_in_ = np.asarray(names, dtype=object)
             self._fit(X)

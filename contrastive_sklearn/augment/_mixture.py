@@ -128,10 +128,11 @@ def _bags(counts: Matrix, dtype: Any, device: str) -> _Bags:
 def _build_group(rows: Array, make_copy: _MakeCopy, n_copies: int, device: str) -> _Group:
     import torch
 
-    table = np.empty((n_copies, *rows.T.shape), dtype=rows.dtype)
-    for number, block in enumerate(table):
+    # torch aligns its memory to cache lines, which NumPy does not promise.
+    table = torch.empty((n_copies, *rows.T.shape), dtype=getattr(torch, rows.dtype.name))
+    for number, block in enumerate(table.numpy()):
         block[:] = make_copy(rows, number).T
-    theta = torch.from_numpy(table).to(device)
+    theta = table.to(device)
     mean = theta.mean(0)
     ratios = theta.div_(torch.where(mean > 0, mean, 1)).log2_() if n_copies > 1 else None
     return _Group(mean.log2_(), ratios)

@@ -61,7 +61,7 @@ def per_column(value: Any, name: str, n_features: int, high: float = np.inf) -> 
 def unchanged_log_likelihood(views: Matrix, sources: Matrix, columns: Array) -> Array:
     """Return the log of a point mass: 0 where the columns are equal, minus infinity elsewhere."""
     # A float32 view of a float64 source equals it only after rounding.
-    dtype = np.float32 if np.float32 in (views.dtype, sources.dtype) else np.float64
+    dtype: Any = np.float32 if np.float32 in (views.dtype, sources.dtype) else np.float64
     ids: dict[bytes, int] = {}
 
     def number(X: Matrix) -> Array:
