@@ -49,9 +49,8 @@ class TruncatedLogisticRegressionCV(TruncatedClassifier):
         The target of rows to ignore in `fit` and `score`, usually -1. NaN stands for any
         missing value, and '-1' matches -1. None ignores no row.
     tol : float, default=1e-4
-        Roughly the relative error of each model of the grid: the solver stops when it estimates
-        the objective to be within a share tol² of its minimum. The chosen model is solved to
-        1e-6 or `tol`, whichever is smaller.
+        Roughly the relative error in the coefficients of each model of the grid, whatever C and
+        the scale of X. The chosen model is solved to 1e-6 or `tol`, whichever is smaller.
     max_iter : int, default=100
         Most Newton steps for one model.
 
@@ -187,7 +186,7 @@ class TruncatedLogisticRegressionCV(TruncatedClassifier):
         if not (self._converged and path.converged):
             which = "Some models of the grid" if path.converged else "The chosen model"
             warnings.warn(
-                f"{which} did not converge ({self.n_iter_} Newton steps, max_iter={self.max_iter}). "
+                f"{which} did not converge ({self.n_iter_} Newton steps of {self.max_iter}). "
                 "Raise max_iter if it was reached, or lower the largest of `Cs`.",
                 ConvergenceWarning,
                 stacklevel=3,

@@ -14,6 +14,8 @@ from ._rows import block_size
 
 _FLOAT32_STEPS = 20
 _MAX_HALVINGS = 40
+#: A step that gains less than this share of the objective is lost to rounding.
+_ROUNDING = 1e-14
 #: Up to this many unknowns, a system on which conjugate gradients are slow is solved directly.
 _MAX_DIRECT = 600
 
@@ -32,8 +34,10 @@ class SoftmaxProblem:
         """Improve W (n_problems, n_classes, r) in place; return the steps and if all converged.
 
         A problem stops when its preconditioned squared gradient, an estimate of twice the gap to
-        the minimum, is below tol² times the objective. The rule ignores the scale of the features,
-        and stays strict under weak penalties, where all gradients are small.
+        the minimum, is below tol² times both the objective and the squared size of the
+        coefficients in the same norm. The rule ignores the scale of the features. The first bound
+        is strict under weak penalties, where the loss is tiny, and the second under strong ones,
+        where the coefficients are.
         """
         active = np.arange(len(W))
         current, penalty = W.copy(), penalty[:, None, :]
@@ -44,9 +48,9 @@ class SoftmaxProblem:
         for n_steps in range(max_iter + 1):
             gradient, scaling = self._derivatives(proba, rest, current, penalty)
             size = _dots(gradient, gradient * scaling)
-            gap = size / value
-            # Below 1e-13 a step changes the objective by less than its rounding error.
-            converged &= not (is_stuck & (gap > max(tol**2, 1e-13))).any()
+            explained = _dots(current, current * ((penalty > 0) / scaling))
+            gap = size / np.maximum(np.minimum(value, explained + size), _ROUNDING * value / tol**2)
+            converged &= not (is_stuck & (gap > 10 * tol**2)).any()
             going = (gap > tol**2) & ~is_stuck
             if not going.any() or n_steps == max_iter:
                 break
@@ -66,7 +70,7 @@ class SoftmaxProblem:
             current, logits, value, proba, rest, is_stuck = self._line_search(
                 current, logits, value, step, _dots(gradient, step), penalty
             )
-            is_stuck &= X is self.X or gap < 1e-13
+            is_stuck &= X is self.X or gap < 10 * tol**2
             W[active] = current
         return n_steps, converged and not going.any()
 

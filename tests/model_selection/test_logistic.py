@@ -83,6 +83,17 @@ def test_warm_starts_and_batches_change_no_score():
     assert_allclose(every.cv_scores_[21], cold.cv_scores_[0], rtol=2e-3)
 
 
+def test_tiny_coefficients_still_follow_each_new_column():
+    """As C tends to 0 on balanced classes, the coefficients tend to C (onehot − 1/k)'X."""
+    X, y, _ = classes(n=240, p=6)
+    train, test = np.arange(30), np.arange(30, 240)
+    head = TruncatedLogisticRegressionCV(dims=range(1, 7), Cs=[1e-8], cv=[(train, test)], tol=1e-2)
+    Z = X - X[train].mean(axis=0)
+    limit = Z[train].T @ (np.eye(3)[y[train]] - 1 / 3)
+    expected = [np.mean((Z[test, :d] @ limit[:d]).argmax(axis=1) == y[test]) for d in range(1, 7)]
+    assert_allclose(head.fit(X, y).cv_scores_[:, 0], expected, atol=0.005)
+
+
 def test_predefined_split_without_refit_keeps_the_training_model():
     X, y, _ = classes()
     cv = PredefinedSplit([-1] * 36 + [0] * 24)
