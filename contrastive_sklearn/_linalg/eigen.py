@@ -48,7 +48,9 @@ def smooth_slow_functions(
         roughness = np.diag(L) @ _inverse_root(metric) ** 2
         metric = np.diag(metric)
     else:
-        roughness = np.trace(linalg.solve(metric, L, assume_a="pos", check_finite=False))
+        factor = linalg.cholesky(metric, lower=True, check_finite=False)
+        inverse, _ = linalg.lapack.dpotri(factor, lower=True)  # Its lower triangle only.
+        roughness = 2 * np.vdot(inverse.T, L) - np.diag(inverse) @ np.diag(L)
     both = C + L + penalty * max(roughness, 0) * metric + np.diag(noise)
     # Columns that are always zero leave an empty row.
     both[np.diag_indices_from(both)] += np.diag(both) == 0
@@ -67,8 +69,9 @@ def _eigh(A: Array, B: Array | None = None, dtype: str = "float64") -> tuple[Arr
         factor = linalg.cholesky(B, lower=True, check_finite=False)
         reduced, _ = linalg.lapack.dsygst(A, factor, lower=True)
         values, vectors = _eigh(reduced.astype(dtype, copy=False))
-        return values, linalg.solve_triangular(
-            factor, vectors, lower=True, trans="T", check_finite=False
+        options = {"lower": True, "trans": "T", "check_finite": False}
+        return values, linalg.solve_triangular(factor.astype(dtype), vectors, **options).astype(
+            float
         )
     values, vectors = linalg.eigh(A, driver="evd", check_finite=False)
     return values[::-1].astype(np.float64), vectors[:, ::-1]

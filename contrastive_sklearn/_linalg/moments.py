@@ -1,17 +1,21 @@
 """Weighted sums of features over positive pairs. They add, so batches and workers can merge."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from scipy import sparse
 
 from .._utils.backend import NUMPY, Backend
 from .._utils.chunks import slices, to_dense
+from .._utils.threads import SMALL, thread_map
 from .._utils.types import Array, Matrix
 
 #: Rows per matrix product. Float32 rounding grows with it; the sum of products is in float64.
-_PRODUCT_ROWS = 4096
+_PRODUCT_ROWS = 2048
+
+T = TypeVar("T")
 
 
 @dataclass
@@ -58,14 +62,20 @@ class Moments:
         """Add the pairs of a symmetric sparse matrix of weights between the rows of F."""
         mass = joint.sum(axis=1)
         joint = joint.astype(self.dtype)
-        for rows in slices(F.shape[0], _PRODUCT_ROWS):
-            block = F[rows]
-            root = np.sqrt(mass[rows]).astype(self.dtype)
-            scaled = block * backend.asarray(root[:, None])
-            self.first += backend.to_numpy(backend.asarray(root) @ scaled)
-            self.second += _product(scaled, scaled)
+
+        def products(rows: slice) -> tuple[Array, Array, Array | None]:
+            root = backend.asarray(np.sqrt(mass[rows]), self.dtype)
+            scaled = F[rows] * root[:, None]
+            cross = None
             if self.cross is not None:
-                _add_upper(self.cross, block, backend.asarray(joint[rows]) @ F)
+                cross = _upper_product(F[rows], backend.asarray(joint[rows]) @ F)
+            return backend.to_numpy(root @ scaled), _product(scaled, scaled), cross
+
+        for first, second, cross in _by_block(products, F):
+            self.first += first
+            self.second += second
+            if self.cross is not None:
+                self.cross += cross
         if self.cross is not None:
             # The blocks' products are not symmetric, but their sum is, so half of it suffices.
             self.cross = np.triu(self.cross) + np.triu(self.cross, 1).T
@@ -79,15 +89,7 @@ class Moments:
         if self.cross is None:
             self._add_rows(F, mass)
         elif size == 2:
-            # Two symmetric products over the pairs replace three.
-            for rows in slices(F.shape[0], 2 * _PRODUCT_ROWS):
-                a, b = F[rows][0::2], F[rows][1::2]
-                sums, differences = a + b, a - b
-                plus, minus = _product(sums, sums), _product(differences, differences)
-                self.second += (plus + minus) * (mass / 2)
-                self.cross += (plus - minus) * (mass / 2)
-                self.first += mass * _column_sums(sums)
-            self.weight += mass * F.shape[0]
+            self._add_pairs(F, mass)
         else:
             self.add_part_of_group(F, size, mass)
             sums = _run_sums(F, size)
@@ -105,12 +107,27 @@ class Moments:
         if self.cross is not None:
             self.cross += np.outer(total, total) * (mass / (size - 1))
 
+    def _add_pairs(self, F: Matrix, mass: float) -> None:
+        """Add runs of two, for which products of a + b and of a − b replace three larger ones."""
+
+        def products(rows: slice) -> tuple[Array, Array, Array]:
+            a, b = F[rows][0::2], F[rows][1::2]
+            sums, differences = a + b, a - b
+            return _column_sums(sums), _product(sums, sums), _product(differences, differences)
+
+        total, plus, minus = _sum(_by_block(products, F, 2 * _PRODUCT_ROWS))
+        self.weight += mass * F.shape[0]
+        self.first += mass * total
+        self.second += (plus + minus) * (mass / 2)
+        if self.cross is not None:
+            self.cross += (plus - minus) * (mass / 2)
+
     def _add_rows(self, F: Matrix, mass: float) -> tuple[Array, Array]:
-        total, second = np.zeros_like(self.first), np.zeros_like(self.second)
-        for rows in slices(F.shape[0], _PRODUCT_ROWS):
+        def products(rows: slice) -> tuple[Array, Array]:
             block = F[rows]
-            total += _column_sums(block)
-            second += _product(block, block)
+            return _column_sums(block), _product(block, block)
+
+        total, second = _sum(_by_block(products, F))
         self.weight += mass * F.shape[0]
         self.first += mass * total
         self.second += mass * second
@@ -137,11 +154,31 @@ def _product(A: Matrix, B: Matrix) -> Array:
     return to_dense(Backend.to_numpy(A.T @ B))
 
 
-def _add_upper(total: Array, A: Matrix, B: Matrix) -> None:
-    """Add to `total` at least the upper triangle of A'B."""
-    width = len(total) if sparse.issparse(A) else 256
-    for panel in slices(len(total), width):
-        total[panel, panel.start :] += _product(A[:, panel], B[:, panel.start :])
+def _upper_product(A: Matrix, B: Matrix) -> Array:
+    """Return a matrix whose upper triangle is that of A'B."""
+    if not isinstance(A, np.ndarray):
+        return _product(A, B)
+    result = np.zeros((A.shape[1],) * 2, dtype=A.dtype)
+    for panel in slices(len(result), 256):
+        np.matmul(A[:, panel].T, B[:, panel.start :], out=result[panel, panel.start :])
+    return result
+
+
+def _by_block(function: Callable[[slice], T], F: Matrix, size: int = _PRODUCT_ROWS) -> Iterator[T]:
+    """Yield the function's results on blocks of rows of F."""
+    is_small = isinstance(F, np.ndarray) and F.shape[1] <= SMALL
+    if not is_small:
+        size = max(F.shape[0], 1) if sparse.issparse(F) else 4 * size
+    return thread_map(function, slices(F.shape[0], size), is_small)
+
+
+def _sum(terms: Iterator[tuple[Array, ...]]) -> list[Array]:
+    """Add up tuples of arrays in float64."""
+    totals = [array.astype(np.float64, copy=False) for array in next(terms)]
+    for term in terms:
+        for total, array in zip(totals, term, strict=True):
+            total += array
+    return totals
 
 
 def _column_sums(F: Matrix) -> Array:

@@ -8,6 +8,7 @@ from sklearn.neighbors import NearestNeighbors
 
 from .._utils.chunks import rows_per_chunk, slices
 from .._utils.seeds import sample_rows
+from .._utils.threads import serial_if_small, thread_map
 from .._utils.types import Array
 
 EXACT_UP_TO = 8192
@@ -26,14 +27,17 @@ def nearest_neighbors(Z: Array, k: int, rng: np.random.Generator) -> Array:
         return NearestNeighbors(n_neighbors=k).fit(Z).kneighbors(return_distance=False)
     Z = Z - Z.mean(axis=0)
     Z = (Z / max(np.abs(Z).max(), 1e-300)).astype(np.float32)
-    centres = kmeans(Z[sample_rows(len(Z), 4096, rng)], len(Z) // _CELL_SIZE, rng)
-    probes, _ = nearest_centres(Z, centres, min(_CELLS_PROBED, len(centres)))
+    with serial_if_small(len(Z) // _CELL_SIZE):
+        centres = kmeans(Z[sample_rows(len(Z), 4096, rng)], len(Z) // _CELL_SIZE, rng)
+        probes, _ = nearest_centres(Z, centres, min(_CELLS_PROBED, len(centres)))
     found = np.zeros((probes.size, k), dtype=np.int32)
     distances = np.full((probes.size, k), np.inf, dtype=np.float32)
     cells = zip(*(_by_label(p, len(centres)) for p in (probes[:, 0], probes.ravel())), strict=True)
-    for centre, (members, slots) in zip(centres, cells, strict=True):
+
+    def search(cell: tuple[Array, tuple[Array, Array]]) -> None:
+        centre, (members, slots) = cell
         if not len(members):
-            continue
+            return
         # Measuring from the cell's centre keeps small distances accurate in float32.
         queries, n_found = Z[slots // probes.shape[1]] - centre, min(k + 1, len(members))
         index, distance = nearest_centres(queries, Z[members] - centre, n_found)
@@ -43,9 +47,11 @@ def nearest_neighbors(Z: Array, k: int, rng: np.random.Generator) -> Array:
         index = np.where(own, index[:, -1:], index)
         distance = np.where(own, distance[:, -1:] if n_found > k else np.inf, distance)
         found[slots, :n_found], distances[slots, :n_found] = index[:, :k], distance[:, :k]
-    best, distances = smallest(distances.reshape(len(Z), -1), k)
+
+    list(thread_map(search, zip(centres, cells, strict=True)))
+    best, nearest = smallest(distances.reshape(len(Z), -1), k)
     neighbors = np.take_along_axis(found.reshape(len(Z), -1), best, axis=1)
-    short = np.flatnonzero(np.isinf(distances[:, -1]))
+    short = np.flatnonzero(np.isinf(nearest[:, -1]))
     if len(short):  # Outliers whose cells hold fewer than k other rows.
         index, _ = nearest_centres(Z[short], Z, k + 1)
         order = np.argsort(index == short[:, None], axis=1, kind="stable")
@@ -58,10 +64,15 @@ def nearest_centres(Z: Array, centres: Array, k: int) -> tuple[Array, Array]:
     index = np.empty((len(Z), k), dtype=np.intp)
     distances = np.empty((len(Z), k), dtype=Z.dtype)
     doubled, norms = (-2 * centres.T).astype(Z.dtype), np.einsum("ij,ij->i", centres, centres)
-    for rows in slices(len(Z), rows_per_chunk(16 * len(centres), 2**19 // len(centres) + 1)):
+
+    def search(rows: slice) -> None:
         block = Z[rows] @ doubled
         block += norms
         index[rows], distances[rows] = smallest(block, k)
+
+    # Blocks that stay in the processor's cache make the repeated minima cheap.
+    size = rows_per_chunk(16 * len(centres), 2**20 // Z.itemsize // len(centres) + 1)
+    list(thread_map(search, slices(len(Z), size)))
     return index, distances + np.einsum("ij,ij->i", Z, Z)[:, None]
 
 

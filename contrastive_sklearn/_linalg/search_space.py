@@ -9,6 +9,7 @@ from sklearn.decomposition import PCA
 
 from .._utils.chunks import rows_per_chunk, slices, to_dense
 from .._utils.seeds import sample_rows
+from .._utils.threads import serial_if_small, thread_map
 from .._utils.types import Array, Matrix
 
 WIDTH = 50
@@ -35,7 +36,8 @@ class SearchSpace:
         mean = np.asarray(sample.mean(axis=0, dtype=np.float64)).ravel()
         if X.shape[1] <= WIDTH:
             return cls(mean)
-        variances, axes = _principal_axes(sample, mean)
+        with serial_if_small(min(sample.shape)):
+            variances, axes = _principal_axes(sample, mean)
         if len(variances) > WIDTH and variances[WIDTH] < variances[0]:
             shrink = np.sqrt(1 - variances[WIDTH] / np.maximum(variances[:WIDTH], 1e-300))
             variances, axes = variances[:WIDTH], axes[:, :WIDTH] * shrink
@@ -46,7 +48,8 @@ class SearchSpace:
         n_rows = X.shape[0] if rows is None else len(rows)
         Z = np.empty((n_rows, X.shape[1] if self.axes is None else self.axes.shape[1]))
         width = Z.shape[1] if sparse.issparse(X) else X.shape[1]
-        for chunk in slices(n_rows, rows_per_chunk(24 * width, 2**18 // width + 1)):
+
+        def locate(chunk: slice) -> None:
             block = X[chunk] if rows is None else X[rows[chunk]]
             if self.axes is None:
                 Z[chunk] = to_dense(block) - self.mean
@@ -54,6 +57,9 @@ class SearchSpace:
                 Z[chunk] = block @ self.axes - self.mean @ self.axes
             else:
                 Z[chunk] = (block - self.mean) @ self.axes
+
+        chunks = slices(n_rows, rows_per_chunk(24 * width, 2**17 // width + 1))
+        list(thread_map(locate, chunks))
         return unit_rows(Z) if self.by_angle else Z
 
 
@@ -75,8 +81,9 @@ def _principal_axes(sample: Matrix, mean: Array) -> tuple[Array, Array]:
         axes = np.zeros((len(mean), len(variances)))
         axes[used] = used_axes
         return variances, axes
-    centred = sample - mean
-    centred = (centred / max(centred.max(), -centred.min(), 1e-300)).astype(np.float32)
+    centred = sample - mean.astype(np.result_type(sample.dtype, np.float32))
+    centred /= max(centred.max(), -centred.min()) or 1
+    centred = centred.astype(np.float32, copy=False)
     if min(centred.shape) > 1024:
         pca = PCA(n_axes, svd_solver="randomized", iterated_power=4, random_state=0).fit(centred)
         return pca.explained_variance_, pca.components_.T.astype(np.float64)

@@ -8,18 +8,21 @@ import numpy as np
 from scipy import sparse
 
 from .._linalg.moments import Moments
+from .._linalg.neighbors import REGION_SIZE
 from .._utils.backend import NUMPY, Backend
 from .._utils.chunks import rows_per_chunk, slices
 from .._utils.progress import progress_bar
+from .._utils.threads import thread_map
 from .._utils.types import Array, Matrix
 from ..kernels._base import FeatureMap
 from ..pairs._links import Batch, Links
 from ..pairs._pairing import Part
 
-#: Bytes of features held at once. More would be no faster.
+#: The most rows, and bytes, of features held at once. A region of neighbours fits whole.
+_BATCH_ROWS = REGION_SIZE
 _BATCH_BYTES = 2**28
 #: Rows whose features are computed at once.
-_BLOCK_ROWS = 4096
+_BLOCK_ROWS = 1024
 
 
 @dataclass
@@ -42,7 +45,7 @@ class MomentPass:
         verbose: bool = False,
     ) -> Moments:
         """Return the moments of the pairs `found` in X, each row's features times its `scale`."""
-        total = self._zeros(self.features.n_features, self.dtype)
+        total = Moments.zeros(self.features.n_features, self.with_cross, self.dtype)
         with progress_bar("Pairs and moments", None, verbose, "views") as bar:
             for part, links in found:
                 if part.views is not None:
@@ -56,7 +59,7 @@ class MomentPass:
                     F = self._features(total, X, part, batch, rng, bar)
                     return F if scale is None else F * scale[batch.rows, None]
 
-                batches = links.batches(self._batch_rows(links), n_views)
+                batches = links.batches(self._batch_rows(), n_views)
                 if bar.total is None and links.size != 2 and len(links.members) == X.shape[0]:
                     bar.total = X.shape[0] * n_views
                 _add_batches(total, batches, features_of, self._backend)
@@ -67,15 +70,10 @@ class MomentPass:
     def _backend(self) -> Backend:
         return NUMPY if self.features.is_sparse else Backend(self.device)
 
-    def _zeros(self, n_features: int, dtype: str) -> Moments:
-        return Moments.zeros(n_features, self.with_cross, dtype)
-
-    def _batch_rows(self, links: Links) -> int:
+    def _batch_rows(self) -> int:
         width = 64 if self.features.is_sparse else self.features.n_features
         row_bytes = width * np.dtype(self.dtype).itemsize
-        # Overlapping edges share rows, so they gain from large batches. Other sets do not.
-        wanted = max(_BATCH_BYTES // row_bytes, 2**15) if links.size == 2 else 2 * _BLOCK_ROWS
-        return rows_per_chunk(3 * row_bytes, min(wanted, 2 * _BATCH_BYTES // row_bytes))
+        return rows_per_chunk(3 * row_bytes, min(_BATCH_ROWS, _BATCH_BYTES // row_bytes))
 
     def _features(
         self,
@@ -90,26 +88,28 @@ class MomentPass:
         backend, n_rows = self._backend, len(batch.rows)
         is_compact = sparse.issparse(X) and part.augmenter is None
         row_bytes = 24 * (self.features.n_features + (0 if is_compact else X.shape[1]))
-        blocks = []
-        F = None
+        chunks = list(slices(n_rows, rows_per_chunk(2 * row_bytes, _BLOCK_ROWS)))
         probe = np.empty(n_rows)
-        for chunk in slices(n_rows, rows_per_chunk(row_bytes, _BLOCK_ROWS)):
+        is_array = backend.device is None and not self.features.is_sparse
+        F = np.empty((n_rows, self.features.n_features), self.dtype) if is_array else None
+
+        def compute(chunk: slice) -> Matrix:
             views = part.view(X[batch.rows[chunk]], rng)
             if not total.pairs_differ:
                 probe[chunk] = _probe(views)
             block = self.features(views, backend, self.dtype)
             bar.update(views.shape[0])
-            if backend.device is not None or self.features.is_sparse or len(block) == n_rows:
-                blocks.append(block)
-                continue
             if F is None:
-                F = np.empty((n_rows, block.shape[1]), dtype=block.dtype)
+                return block
             F[chunk] = block
+            return None
+
+        # Views are drawn in order from one generator, so an augmenter rules out threads.
+        is_parallel = self.features.is_thread_safe and part.augmenter is None
+        blocks = list(thread_map(compute, chunks, is_parallel and backend.device is None))
         total.pairs_differ = total.pairs_differ or _any_pair_differs(probe, batch)
         if F is not None:
             return F
-        if len(blocks) == 1:
-            return blocks[0]
         return sparse.vstack(blocks, "csr") if self.features.is_sparse else backend.xp.cat(blocks)
 
     def _add_exactly(

@@ -13,6 +13,7 @@ from .._linalg.moments import Moments
 from .._utils.estimator import all_or_nothing
 from .._utils.progress import progress_bar
 from .._utils.seeds import draw_seed
+from .._utils.threads import serial_if_small
 from .._utils.types import Matrix
 from .._utils.validation import check_integer
 from ..kernels._base import FeatureMap
@@ -157,7 +158,8 @@ class ClosedFormTransformer(ContrastiveTransformer):
     def _solve(self, model: Model) -> Model:
         assert model.moments is not None
         with progress_bar("Eigenproblem", 1, self.verbose, "stage") as bar:
-            basis = self._decompose(model.moments, model.features)
+            with serial_if_small(model.features.n_features):
+                basis = self._decompose(model.moments, model.features)
             bar.update()
         found = count_classes(basis, model.moments, model.features, self.center)
         return replace(model, basis=basis, n_classes=max(model.n_classes, found))

@@ -1,6 +1,7 @@
 """Turns the `kernel` parameter of a closed-form estimator into a feature map."""
 
 import warnings
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -15,6 +16,7 @@ from sklearn.utils.validation import has_fit_parameter
 from .._linalg.signs import canonical_order
 from .._utils.chunks import check_fits_in_memory, slices, to_dense
 from .._utils.seeds import draw_seed, hash_rows, sample_rows
+from .._utils.threads import serial_if_small
 from .._utils.types import Array, Matrix
 from .._utils.validation import check_choice, check_ids, check_number, check_rows, float_dtype
 from ..kernels._base import FeatureMap
@@ -97,7 +99,8 @@ class KernelChoice:
             given = pairing.view(X[np.resize(sample_rows(len(rows), limit, rng), n_views)], rng)
             if self.named("linear") and X.shape[1] <= limit and not self.params:
                 return Columns(given)
-        return Nystrom(self._against(given[canonical_order(given)], rows, rng))
+        with serial_if_small(given.shape[0]) if self.named("rbf") else nullcontext():
+            return Nystrom(self._against(given[canonical_order(given)], rows, rng))
 
     def choose_sources(self, rows: Rows, rng: np.random.Generator) -> Rows:
         """Return the rows to fit on: all, unless they are too many sources for the exact kernel."""

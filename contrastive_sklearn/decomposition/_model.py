@@ -11,6 +11,7 @@ from .._utils.backend import Backend
 from .._utils.chunks import rows_per_chunk, slices
 from .._utils.progress import progress_bar
 from .._utils.seeds import hash_rows
+from .._utils.threads import thread_map
 from .._utils.types import Array, Matrix
 from .._utils.validation import float_dtype
 from ..kernels._base import FeatureMap
@@ -53,17 +54,22 @@ class Projection:
         is_compact = sparse.issparse(X) and self.n_views is None
         row_bytes = 24 * (self.features.n_features + (0 if is_compact else X.shape[1]))
         n_views = self.n_views or 1
-        size = max(rows_per_chunk(row_bytes, 2048) // n_views, 1)
+        size = max(rows_per_chunk(2 * row_bytes, 1024) // n_views, 1)
+
+        def fill(rows: slice) -> int:
+            block = X[rows].astype(result.dtype, copy=False)
+            if self.n_views is None:
+                self.pairing.check_views(block)
+                result[rows] = self.of_views(block)
+            else:
+                columns = self.of_views(self._draw_views(block, n_views))
+                result[rows] = columns.reshape(-1, n_views, result.shape[1]).mean(axis=1)
+            return int(block.shape[0])
+
+        is_parallel = self.features.is_thread_safe and self.n_views is None and self.device is None
         with progress_bar("Transform", len(result), verbose and len(result) > size) as bar:
-            for rows in slices(len(result), size):
-                block = X[rows].astype(result.dtype, copy=False)
-                if self.n_views is None:
-                    self.pairing.check_views(block)
-                    result[rows] = self.of_views(block)
-                else:
-                    columns = self.of_views(self._draw_views(block, n_views))
-                    result[rows] = columns.reshape(-1, n_views, result.shape[1]).mean(axis=1)
-                bar.update(block.shape[0])
+            for n_rows in thread_map(fill, slices(len(result), size), is_parallel):
+                bar.update(n_rows)
         return result
 
     def of_views(self, views: Matrix) -> Array:

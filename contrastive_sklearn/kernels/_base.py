@@ -17,6 +17,8 @@ class FeatureMap(metaclass=ABCMeta):
     shift: Any = 0.0
     #: The columns are a SciPy sparse array, and stay on the CPU.
     is_sparse = False
+    #: It runs none of the user's code, and starts no threads of its own.
+    is_thread_safe = False
     #: Float32 products of the columns would resolve most of their spectrum.
     allows_float32 = False
     #: The relative variance under which a direction is rounding error, in float64.

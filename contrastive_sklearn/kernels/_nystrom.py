@@ -24,6 +24,7 @@ class Nystrom(FeatureMap):
         kernel.keep(kept)
         self.kernel = kernel
         self.n_features = len(kept)
+        self.is_thread_safe = isinstance(kernel, Gaussian)
         self.shift = gram[:, kept].mean(axis=0, dtype=np.float64)
         self.allows_float32 = bool(np.median(pivots) > 2e-2 and len(kept) > len(gram) / 2)
         if gram.dtype == np.float32:
@@ -40,7 +41,10 @@ class Nystrom(FeatureMap):
         return self._at_landmarks[self._kept].astype(np.float64, copy=False)
 
     def signature(self, coef: Array, origin: Array) -> Array:
-        return (self._at_landmarks - self.shift - origin) @ coef
+        values = self._at_landmarks - self.shift - origin
+        if self.allows_float32:
+            return values.astype(np.float32) @ coef.astype(np.float32)
+        return values @ coef
 
     @property
     def n_basis(self) -> int:

@@ -72,7 +72,7 @@ class CentrePosterior(Posterior):
     local, and the features are continuous where the nearest centres change.
     """
 
-    is_sparse = True
+    is_sparse = is_thread_safe = True
 
     def __init__(
         self, X: Matrix, n_centres: int, centres: Matrix | None, rng: np.random.Generator
