@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 from . import augment, model_selection, pairs
 from .decomposition import ContrastiveKernelPCA, LeadingComponents, PositivePairEigenbasis
+from .diffusion import DiffusionFeatures, DiffusionMap, GraphSmoother
 from .model_selection import (
     TruncatedLogisticRegressionCV,
     TruncatedRidgeClassifierCV,
@@ -15,6 +16,9 @@ from .model_selection import (
 
 __all__ = [
     "ContrastiveKernelPCA",
+    "DiffusionFeatures",
+    "DiffusionMap",
+    "GraphSmoother",
     "LeadingComponents",
     "NeuralContrastiveKernel",
     "PositivePairEigenbasis",

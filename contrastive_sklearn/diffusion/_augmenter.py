@@ -1,0 +1,76 @@
+"""Diffusion as augmentation."""
+
+import numpy as np
+
+from .._utils.backend import Backend
+from .._utils.chunks import rows_per_chunk, slices
+from .._utils.types import Array, Matrix
+from .._utils.validation import check_number
+from ..augment._base import LikelihoodAugmenter, sources_of
+from ._space import MAX_LISTED, Space, check_space
+
+
+class Diffuse(LikelihoodAugmenter):
+    """Draw a view by letting the row diffuse over its space for a time t.
+
+    The likelihood is the heat kernel, p(a | x) = H_t(x, a). Two views of one row are a time 2t
+    apart, so with uniform sources the contrastive eigenfunctions are the Laplacian's, with
+    eigenvalues exp(−2tμ). On a normalised graph the walk's generator is I − D⁻¹W, and the same
+    holds for sources in proportion to their degrees. Up to 5,040 points, the estimators sum over
+    every view and sample none.
+
+    Parameters
+    ----------
+    space : space
+        A finite space, `Euclidean`, or a `Product` of these.
+    t : float, default=None
+        The time. None means half the space's `default_time`, so that a pair spans all of it.
+
+    Examples
+    --------
+    >>> from contrastive_sklearn.diffusion import Cycle
+    >>> np.exp(Diffuse(Cycle(6), 0.5).fit([[0]]).log_likelihood([[0], [3]])).round(4)
+    array([[0.4658],
+           [0.0163]])
+    """
+
+    def __init__(self, space: Space, t: float | None = None) -> None:
+        self.space = space
+        self.t = t
+
+    def _fit(self, X: Matrix) -> None:
+        space, width = check_space(self.space), X.shape[1]
+        for rows in slices(X.shape[0], rows_per_chunk(32 * width)):
+            points = space._from_rows(X[rows])
+        if self.t is None:
+            self.t_ = space._default_time(width) / 2
+        else:
+            self.t_ = check_number(self.t, "t", above=True)
+        # A trial step makes a space that cannot be sampled say so now, not in the middle of a fit.
+        space._walk(points[:1], self.t_, np.random.default_rng(0))
+
+    def _sample(self, X: Matrix, rng: np.random.Generator) -> Matrix:
+        views = self.space._walk(self.space._from_rows(X), self.t_, rng)
+        if X.dtype == np.float32 and views.dtype.kind == "i" and views.max() > 2**24:
+            raise ValueError("float32 cannot hold ids above 2**24. Pass integers or float64.")
+        return views.astype(X.dtype)
+
+    def _check_views(self, views: Matrix) -> None:
+        self.space._from_rows(views)
+
+    def _log_likelihood(self, views: Matrix, backend: Backend) -> Matrix:
+        views = backend.to_numpy(views)
+        points = self.space._from_rows(views)
+        result = np.empty((views.shape[0], sources_of(self).shape[0]), dtype=views.dtype)
+        for rows in slices(result.shape[1], rows_per_chunk(32 * sum(views.shape))):
+            sources = self.space._from_rows(self._sources[rows])
+            result[:, rows] = self.space._log_transition(sources, points, self.t_).T
+        return backend.asarray(result)
+
+    def _list_views(self, X: Matrix) -> tuple[Array, Matrix] | None:
+        n = self.space._n_states(X.shape[1])
+        if n is None or n > MAX_LISTED:
+            return None
+        views = self.space._states(X.shape[1])
+        table = np.exp(self.space._log_transition(self.space._from_rows(X), views, self.t_))
+        return views.astype(np.float64), table / table.sum(axis=1, keepdims=True)

@@ -1,0 +1,150 @@
+"""Kernels from class functions on a finite group."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .._utils.types import Array, Matrix
+from ._fourier import characters, conjugacy_classes, factors_of, split_points
+from ._kernel import SpaceKernel, check_pair
+from ._space import Space, by_blocks
+
+
+class ClassFunctionKernel(SpaceKernel):
+    """The kernel k(x, y) = f(y x⁻¹) of a class function f = Σ c χ on a finite group.
+
+    It is positive semidefinite exactly when every coefficient c is at least 0, and is refused
+    otherwise. Only conjugacy classes are listed, never the elements. Give one of `function` and
+    `coefficients`.
+
+    Parameters
+    ----------
+    group : space
+        A finite group, as for `group_elements`.
+    function : callable or array-like of shape (n_classes,), default=None
+        A function from an array of elements to one value per row, or its values at the
+        representatives of `conjugacy_classes`.
+    coefficients : array-like of shape (n_irreducibles,), default=None
+        The weight c of each column of `characters`.
+
+    Examples
+    --------
+    >>> from contrastive_sklearn.diffusion import SymmetricGroup
+    >>> agreements = ClassFunctionKernel(SymmetricGroup(3), lambda X: (X == [0, 1, 2]).sum(axis=1))
+    >>> agreements([[0, 1, 2]], [[0, 1, 2], [1, 0, 2]])
+    array([[3., 1.]])
+    """
+
+    def __init__(self, group: Space, function: Any = None, *, coefficients: Any = None) -> None:
+        self.group = group
+        self.function = function
+        self.coefficients = coefficients
+
+    def __call__(self, X: Matrix, Y: Matrix = None, eval_gradient: bool = False) -> Any:
+        """Return the kernel matrix.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples_X, n_features)
+            Elements of the group.
+        Y : array-like of shape (n_samples_Y, n_features), default=None
+            More elements. None means X.
+        eval_gradient : bool, default=False
+            Also return the gradient, which is empty, since nothing is learned.
+
+        Returns
+        -------
+        K : ndarray of shape (n_samples_X, n_samples_Y)
+            The kernel.
+        gradient : ndarray of shape (n_samples_X, n_samples_X, 0)
+            Only if `eval_gradient`.
+        """
+        values = self._values()
+        A, B = check_pair(self.group, X, Y, eval_gradient)
+        classes = self._classes_against(B)
+        K = by_blocks(A, B, lambda a: values[classes(a)])
+        return (K, np.empty((*K.shape, 0))) if eval_gradient else K
+
+    def diag(self, X: Matrix) -> Array:
+        """Return k(x, x), which is f at the identity.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Elements of the group.
+
+        Returns
+        -------
+        diagonal : ndarray of shape (n_samples,)
+            The diagonal of the kernel matrix.
+        """
+        peak = self._values()[0]
+        return np.full(self.group._check(X).shape[0], peak)
+
+    @property
+    def hyperparameters(self) -> list[Any]:
+        """An empty list."""
+        return []
+
+    def _classes_against(self, B: Matrix) -> Callable[[Matrix], Array]:
+        """Return a function from elements a to the class of each b a⁻¹."""
+        factors = factors_of(self.group)
+        counts = [len(factor.classes()[1]) for factor in factors]
+        right = split_points(factors, B)
+
+        def classes(A: Matrix) -> Array:
+            parts = zip(factors, split_points(factors, A), right, strict=True)
+            return np.ravel_multi_index([f.quotient_class(a, b) for f, a, b in parts], counts)
+
+        return classes
+
+    def _values(self) -> Array:
+        """Return f on each conjugacy class, once it is known to give a real kernel."""
+        if (self.function is None) == (self.coefficients is None):
+            raise ValueError("Give exactly one of `function` and `coefficients`.")
+        representatives, sizes = conjugacy_classes(self.group)
+        table = characters(self.group)
+        if self.coefficients is not None:
+            weights = _vector(self.coefficients, len(sizes), "coefficients")
+            values = table @ weights
+        else:
+            given = self.function(representatives) if callable(self.function) else self.function
+            values = _vector(given, len(sizes), "function")
+            weights = (values * sizes / sizes.sum()) @ table.conj()
+        # Each c contributes c χ(identity) to the diagonal, which is the scale that matters.
+        parts, zero = weights * table[0].real, 1e-9 * np.abs(values).max()
+        if max(np.abs(values.imag).max(), np.abs(parts.imag).max()) > zero:
+            raise ValueError(
+                "The kernel would not be real and symmetric. Make f(x) equal f(x⁻¹), or give "
+                "conjugate characters equal coefficients."
+            )
+        if parts.real.min() < -zero:
+            worst = np.argmin(parts.real)
+            raise ValueError(
+                f"The kernel would be indefinite: character {worst} has the coefficient "
+                f"{weights.real[worst]:.3g}. Clip it at 0 and pass `coefficients`."
+            )
+        if callable(self.function):
+            self._check_invariance(values, representatives[:1], zero)
+        return values.real
+
+    def _check_invariance(self, values: Array, identity: Array, zero: float) -> None:
+        rng = np.random.default_rng(0)
+        sample = np.hstack([factor.random(256, rng) for factor in factors_of(self.group)])
+        errors = np.abs(self.function(sample) - values[self._classes_against(sample)(identity)[0]])
+        if errors.max() > zero:
+            raise ValueError(
+                f"function is not a class function: its value at {sample[errors.argmax()]} "
+                "differs from that at a conjugate. Test it with is_positive_definite instead."
+            )
+
+
+def _vector(values: Any, size: int, name: str) -> Array:
+    values = np.asarray(values, dtype=float)
+    if values.shape != (size,) or not np.isfinite(values).all():
+        raise ValueError(
+            f"{name} must give {size} finite numbers, as many as the group has conjugacy classes; "
+            f"got shape {values.shape}."
+        )
+    return values

@@ -1,0 +1,148 @@
+"""Ordered Laplacian eigenfeatures of a known space."""
+
+import warnings
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin, clone
+from sklearn.utils.validation import check_is_fitted
+
+from .._utils.chunks import check_fits_in_memory, rows_per_chunk, slices
+from .._utils.estimator import Estimator, all_or_nothing
+from .._utils.types import Array, Matrix
+from .._utils.validation import check_choice, check_integer, check_rows, float_dtype
+from ._filters import Heat, column_scales
+from ._graph import Graph
+from ._laplacian import warn_if_disconnected
+from ._space import Space, check_space
+
+
+class OrderedFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
+    """What the transformers with ordered, filtered columns share."""
+
+    n_components: int
+
+    def _record(self, eigenvalues: Array, owner: str) -> None:
+        """Store one eigenvalue per column, and warn if there are fewer than were asked for."""
+        self.eigenvalues_ = eigenvalues
+        self.n_components_ = self._n_features_out = len(eigenvalues)
+        if self.n_components_ < self.n_components:
+            warnings.warn(
+                f"n_components={self.n_components} was asked for, but {owner} has only "
+                f"{self.n_components_}. All of them are returned.",
+                stacklevel=3,
+            )
+
+    def _default_for(self, name: str) -> Any:
+        return Heat() if name == "filter" else None
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+
+class DiffusionFeatures(OrderedFeatures):
+    """The smoothest eigenfunctions of a space's Laplacian, as columns for a linear model.
+
+    Column i is √g(μ_i) f_i(x). The f_i are orthonormal under the uniform distribution, or on a
+    normalised graph under the degrees, where they are the random walk's eigenfunctions. They
+    depend on the space alone, and the first d are the same for every `n_components`.
+
+    Parameters
+    ----------
+    space : space
+        Any space but `Euclidean` and `RegularTree`, whose spectra are continuous.
+    n_components : int, default=64
+        The number of columns. Among equal eigenvalues the order is fixed but arbitrary, so it is
+        best to end where the eigenvalue changes.
+    filter : filter, callable or "unit", default=None
+        The function g, which rescales columns and never reorders them. None means `Heat()`, and
+        "unit" leaves each column with a mean square of 1.
+    center : bool, default=True
+        Leave out the constant eigenfunction.
+
+    Attributes
+    ----------
+    eigenvalues_ : ndarray of shape (n_components_,)
+        The Laplacian's eigenvalue μ of each column, ascending.
+    n_components_ : int
+        The number of columns, which is below `n_components` if the space has no more.
+    n_features_in_ : int
+        The number of columns of X.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if X had any.
+
+    Examples
+    --------
+    >>> from contrastive_sklearn.diffusion import Cycle
+    >>> DiffusionFeatures(Cycle(4), 2, "unit").fit_transform([[0], [1]]).round(3)
+    array([[1.414, 0.   ],
+           [0.   , 1.414]])
+    """
+
+    def __init__(
+        self, space: Space, n_components: int = 64, filter: Any = None, *, center: bool = True
+    ) -> None:
+        self.space = space
+        self.n_components = n_components
+        self.filter = filter
+        self.center = center
+
+    def fit(self, X: Matrix, y: Any = None) -> Self:
+        """Find the eigenfunctions.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            Points of the space. They are checked, and only their width affects the result.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        self : object
+            The fitted transformer.
+        """
+        with all_or_nothing(self):
+            n = check_integer(self.n_components, "n_components")
+            check_choice(self.center, "center", (False, True))
+            X = check_rows(X, self, reset=True)
+            self._space = space = clone(check_space(self.space))
+            width, self._first = X.shape[1], int(self.center)
+            for rows in slices(X.shape[0], rows_per_chunk(32 * width)):
+                space._from_rows(X[rows])
+            count = min(n + self._first, space._n_states(width) or n + 1)
+            check_fits_in_memory(
+                count * (400 + 4 * X.shape[0]), f"{n:,} components", "Lower n_components."
+            )
+            self._basis = space._basis(width, count)
+            self._record(self._basis.eigenvalues[self._first :], f"this {type(space).__name__}")
+            self._scales = column_scales(self.filter, space, width, self.eigenvalues_)
+            if isinstance(space, Graph):
+                n_classes = space._laplacian().labels.max() + 1
+                warn_if_disconnected(n_classes, self.eigenvalues_, "add edges that join them")
+        return self
+
+    def transform(self, X: Matrix) -> Array:
+        """Evaluate the eigenfunctions.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            Any points of the space.
+
+        Returns
+        -------
+        features : ndarray of shape (n_samples, n_components_)
+            Float32 for float32 input, otherwise float64.
+        """
+        check_is_fitted(self)
+        X = check_rows(X, self)
+        result = np.empty((X.shape[0], self.n_components_), dtype=float_dtype(X))
+        size = rows_per_chunk(64 * (X.shape[1] + self.n_components_), 4096)
+        for rows in slices(len(result), size):
+            values = self._basis(self._space._from_rows(X[rows]))
+            result[rows] = values[:, self._first :] * self._scales
+        return result

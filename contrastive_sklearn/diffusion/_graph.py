@@ -1,0 +1,226 @@
+"""A weighted, undirected graph as a space."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from .._utils.adjacency import check_adjacency
+from .._utils.chunks import rows_per_chunk, slices, to_dense
+from .._utils.types import Array, Matrix
+from .._utils.validation import check_choice, check_ids
+from ._chebyshev import ChebyshevFilter, chebyshev_series
+from ._filters import DEFAULT_STEPS, CallableFilter, Filter, Heat, RandomWalk
+from ._laplacian import DENSE_NODES, Laplacian
+from ._space import Basis, Space, TableBasis
+
+#: Below this many nodes the eigenvectors cost too little to weigh polynomials against them.
+_SMALL = 512
+
+
+class Graph(Space):
+    """The nodes of a weighted, undirected graph. X is one column of node ids, counted from 0.
+
+    The Laplacian is L = D − W, with D the diagonal matrix of degrees, and the kernel of a filter
+    g is g(L). Small or dense graphs are diagonalised once, and clones share the result. On large
+    sparse graphs only the columns asked for are computed, by Chebyshev polynomials.
+
+    The default time is 5 over the mean degree, or 5 if `normalized`.
+
+    Parameters
+    ----------
+    adjacency : {array-like, sparse matrix} of shape (n_nodes, n_nodes), or networkx graph
+        Non-negative edge weights W. It is read once: do not change it in place afterwards.
+    normalized : bool, default=False
+        Use D^-1/2 L D^-1/2, whose eigenvalues lie in [0, 2].
+    symmetrize : bool, default=False
+        Average a directed graph with its transpose, rather than refuse it.
+
+    Examples
+    --------
+    >>> Graph([[0, 2], [2, 0]]).default_time()
+    2.5
+    """
+
+    def __init__(
+        self, adjacency: Any, normalized: bool = False, *, symmetrize: bool = False
+    ) -> None:
+        self.adjacency = adjacency
+        self.normalized = normalized
+        self.symmetrize = symmetrize
+
+    def _laplacian(self) -> Laplacian:
+        check_choice(self.normalized, "normalized", (False, True))
+        return self._cached(
+            "laplacian",
+            lambda: Laplacian(check_adjacency(self.adjacency, self.symmetrize), self.normalized),
+        )
+
+    def _width(self) -> int:
+        return 1
+
+    def _points(self, X: Matrix) -> Array:
+        return check_ids(to_dense(X), self._laplacian().n, "Node ids")
+
+    def _default_time(self, width: int) -> float:
+        L = self._laplacian()
+        return DEFAULT_STEPS / (1.0 if L.normalized else float(L.rates.mean()) or 1.0)
+
+    def _spectral_bound(self, width: int) -> float:
+        return self._laplacian().bound
+
+    def _n_states(self, width: int) -> int:
+        return self._laplacian().n
+
+    def _states(self, width: int) -> Array:
+        return np.arange(self._laplacian().n)[:, None]
+
+    def _basis(self, width: int, n: int) -> Basis:
+        return TableBasis(*self._laplacian().eigenfunctions(n))
+
+    def _polynomial(self, g: Filter, n_columns: int) -> ChebyshevFilter | None:
+        """Return g(L) as a polynomial, unless that is impossible or dearer than eigenvectors."""
+        L = self._laplacian()
+        if L.n <= _SMALL or (isinstance(g, CallableFilter) and L.n <= DENSE_NODES):
+            return None
+        bound = L.bound
+        if isinstance(g, RandomWalk) and g.a < bound:
+            g._log(np.array([L.largest]))  # Refuses an `a` that is truly too small.
+            bound = g.a
+        series = chebyshev_series(lambda mu: np.exp(g._log(mu)), bound, 1e-14)
+        if series is None:
+            return None
+        cost = len(series) * n_columns * (L.matrix.nnz + 4 * L.n)
+        # Eigenvectors are kept for later calls, and a dense product per call is all they cost.
+        if cost > 0.25 * L.n**3 and L.n <= 8 * DENSE_NODES:
+            return None
+        return ChebyshevFilter(L.matrix, bound, series)
+
+    def _features(self, nodes: Array, g: Filter) -> Array:
+        """Return the rows of V √g(μ), less the columns that underflow next to the largest."""
+        mu, V = self._laplacian().spectrum
+        log_g = g._log(mu)
+        kept = np.flatnonzero(log_g > log_g.max() - 50)
+        return V[np.ix_(nodes, kept)] * np.exp(log_g[kept] / 2)
+
+    def _indicators(self, nodes: Array) -> Matrix:
+        shape = (self._laplacian().n, len(nodes))
+        return sparse.csc_array((np.ones(len(nodes)), nodes, np.arange(len(nodes) + 1)), shape)
+
+    def _kernel(self, A: Array, B: Array, g: Filter, normalize: bool) -> Array:
+        if len(B) > len(A):
+            return np.ascontiguousarray(self._kernel(B, A, g, normalize).T)
+        symmetric = np.array_equal(A, B)
+        nodes, inverse = np.unique(B[:, 0], return_inverse=True)
+        if len(nodes) == len(B):
+            nodes = B[:, 0]
+        polynomial = self._polynomial(g, len(nodes))
+        if polynomial is None:
+            left = self._features(nodes if symmetric else A[:, 0], g)
+            K = left @ (left if symmetric else self._features(nodes, g)).T
+        else:
+            K = polynomial(self._indicators(nodes), nodes if symmetric else A[:, 0])
+            if symmetric:
+                _mirror(K)
+        if len(nodes) < len(B):
+            K = K[np.ix_(inverse, inverse)] if symmetric else K[:, inverse]
+        if normalize:
+            diagonals = [np.diag(K)] * 2 if symmetric else [self._diagonal(P, g) for P in (A, B)]
+            if min(diagonal.min() for diagonal in diagonals) <= 0:
+                raise ValueError(
+                    "filter gives some node a kernel of zero with itself, which cannot be "
+                    "normalised. Give the eigenvalue 0 a positive weight, or use normalize=False."
+                )
+            K /= np.outer(*map(np.sqrt, diagonals))
+        return K
+
+    def _diagonal(self, A: Array, g: Filter) -> Array:
+        nodes, inverse = np.unique(A[:, 0], return_inverse=True)
+        polynomial = self._polynomial(g, len(nodes))
+        diagonal = np.empty(len(nodes))
+        for span in slices(len(nodes), 512):
+            if polynomial is None:
+                diagonal[span] = np.square(self._features(nodes[span], g)).sum(axis=1)
+            else:
+                diagonal[span] = np.diag(polynomial(self._indicators(nodes[span]), nodes[span]))
+        return diagonal[inverse]
+
+    def _log_diagonal(self, A: Array, g: Filter) -> Array:
+        with np.errstate(divide="ignore"):
+            return np.log(self._diagonal(A, g).clip(0))
+
+    def _squared_norm(self, F: Array, g: Filter) -> Array:
+        """Return f' g(L)⁻¹ f for each column."""
+        L = self._laplacian()
+        if L.n > DENSE_NODES and not (isinstance(g, RandomWalk) and g.a < L.bound):
+            # A polynomial's error follows its largest value, so 1/g must span a modest range.
+            log_g = g._log(np.linspace(0, L.bound, 1025))
+            if log_g.max() - log_g.min() < 16:
+                series = chebyshev_series(lambda mu: np.exp(-g._log(mu)), L.bound, 1e-14)
+                if series is not None:
+                    return (F * ChebyshevFilter(L.matrix, L.bound, series)(F)).sum(axis=0)
+        mu, V = L.spectrum
+        return penalty(V.T @ F, g._log(mu))
+
+    def _log_transition(self, A: Array, B: Array, t: float) -> Array:
+        L = self._laplacian()
+        a, b = A[:, 0], B[:, 0]
+        result = np.log(np.maximum(self._kernel(A, B, Heat(t), False), 1e-18))
+        result += (np.log(L.mass[b]) - np.log(L.mass[a])[:, None]) / 2
+        result[L.labels[a][:, None] != L.labels[b]] = -np.inf
+        return result
+
+    def _walk(self, A: Array, t: float, rng: np.random.Generator) -> Array:
+        L = self._laplacian()
+        if L.n > DENSE_NODES or t * L.rates.max() < 100:
+            return self._jump(A[:, 0].copy(), t, rng)[:, None]
+        # A long walk is cheaper to draw from its distribution than to follow.
+        ends = np.empty_like(A)
+        for rows in slices(len(A), rows_per_chunk(40 * L.n)):
+            nodes, inverse = np.unique(A[rows, 0], return_inverse=True)
+            cdf = np.exp(self._log_transition(nodes[:, None], self._states(1), t)).cumsum(axis=1)
+            draws = rng.random(len(inverse)) * cdf[inverse, -1]
+            ends[rows, 0] = (cdf[inverse] <= draws[:, None]).sum(axis=1)
+        return ends
+
+    def _jump(self, nodes: Array, t: float, rng: np.random.Generator) -> Array:
+        """Follow each walker, which leaves a node at its rate along an edge chosen by weight."""
+        L = self._laplacian()
+        if t * L.rates.mean() > 1e6:
+            raise ValueError(
+                f"A walk of time {t:g} on this graph takes about {t * L.rates.mean():.0e} steps, "
+                "too many to follow. Lower t: it scales inversely with the edge weights."
+            )
+        indptr = L.edges.indptr
+        cdf = self._cached(
+            "cdf",
+            lambda: np.cumsum(
+                np.r_[0, L.edges.data / np.repeat(L.rates * L.mass, np.diff(indptr))]
+            ),
+        )
+        moving, left = np.arange(len(nodes)), np.full(len(nodes), t)
+        while len(moving):
+            rate, wait = L.rates[nodes[moving]], rng.standard_exponential(len(moving))
+            jumps = wait < rate * left
+            moving, left = moving[jumps], left[jumps] - wait[jumps] / rate[jumps]
+            first, last = indptr[nodes[moving]], indptr[nodes[moving] + 1] - 1
+            edge = np.searchsorted(cdf, cdf[first] + rng.random(len(moving)), side="right") - 1
+            nodes[moving] = L.edges.indices[edge.clip(first, last)]
+        return nodes
+
+
+def penalty(coefficients: Array, log_g: Array) -> Array:
+    """Return Σ c² / g down each column of coefficients in an orthonormal eigenbasis."""
+    size = np.abs(coefficients)
+    # Division by a tiny g would turn a coefficient's rounding error into the whole answer.
+    real = size > 1e-14 * np.sqrt(len(size)) * np.linalg.norm(size, axis=0)
+    with np.errstate(over="ignore"):
+        terms = np.exp(2 * np.log(np.where(real, size, 1)) - log_g[:, None])
+    return np.where(real, terms, 0).sum(axis=0)
+
+
+def _mirror(K: Array) -> None:
+    """Copy the lower triangle over the upper, tile by tile, so that K is exactly symmetric."""
+    for span in slices(len(K), 128):
+        K[span, span.stop :] = K[span.stop :, span].T
+        K[span, span] = (K[span, span] + K[span, span].T) / 2

@@ -1,0 +1,137 @@
+"""Spherical harmonics on the sphere S^n in n + 1 columns: their sums, and the functions."""
+
+from collections import Counter
+from collections.abc import Iterator
+from itertools import combinations_with_replacement, count, islice
+
+import numpy as np
+from scipy import fft, special
+
+from .._utils.chunks import slices, to_dense
+from .._utils.types import Array, Matrix
+from ._space import BLOCK, Basis
+
+#: A series of at most this many terms is cheaper to sum than to interpolate.
+_SHORT = 24
+
+
+def levels(n: int, size: int) -> tuple[Array, Array]:
+    """Return the first eigenvalues l(l + n − 1), and the logarithms of their multiplicities."""
+    degree = np.arange(size, dtype=float)
+    positive = degree[1:]
+    # N_l / N_{l−1} is a simple ratio; differences of log-gammas would lose digits at large n.
+    ratios = np.log1p((n - 2) / positive[1:])
+    log_counts = np.log(2 * positive + n - 1) + np.r_[0, np.cumsum(ratios)]
+    return degree * (degree + n - 1), np.r_[0, log_counts]
+
+
+def sum_series(C: Array, weights: Array, n: int) -> Array:
+    """Overwrite cosines c with Σ w_l G_l(c), for Gegenbauer polynomials scaled to G_l(1) = 1."""
+    degree = max(len(weights) - 1, 1)
+    cosines = (
+        fft.dct(_recur(np.cos(np.linspace(0, np.pi, degree + 1)), weights, n), type=1) / degree
+    )
+    cosines[[0, -1]] /= 2
+    flat = C.reshape(-1)
+    if degree <= _SHORT:
+        powers = np.polynomial.chebyshev.cheb2poly(cosines)
+        if np.abs(powers).sum() < 100:  # Horner's rule is safe only while little cancels.
+            for span in slices(flat.size, BLOCK):
+                flat[span] = _horner(flat[span].clip(-1, 1), reversed(powers))
+            return flat.reshape(C.shape)
+    # The sum is a cosine series in the angle, so FFTs give its Taylor terms on a fine grid.
+    cells = fft.next_fast_len(max(32 * degree, 1024), real=True)
+    step = 1j * np.pi / cells * np.arange(degree + 1)
+    size = np.abs(step) / 2
+    order = next(p for p in count(1) if np.abs(cosines) @ size**p / special.factorial(p) < 1e-15)
+    taylor = [
+        fft.ifft(cosines * step**p / special.factorial(p), 2 * cells, norm="forward")[: cells + 1]
+        for p in reversed(range(order))
+    ]
+    tables = [np.ascontiguousarray(table.real) for table in taylor]
+    for span in slices(flat.size, BLOCK):
+        position = np.arccos(flat[span].clip(-1, 1))
+        position *= cells / np.pi
+        nearest = np.rint(position)
+        position -= nearest
+        cell = nearest.astype(np.intp)
+        flat[span] = _horner(position, (table.take(cell, mode="clip") for table in tables))
+    return flat.reshape(C.shape)
+
+
+def _horner(x: Array, coefficients: Iterator[Array]) -> Array:
+    total = np.full_like(x, next(coefficients))
+    for coefficient in coefficients:
+        total *= x
+        total += coefficient
+    return total
+
+
+def _recur(c: Array, weights: Array, n: int) -> Array:
+    """Return Σ w_l G_l(c) by the three-term recurrence."""
+    previous, current, total = np.ones_like(c), c, np.full_like(c, weights[0])
+    for k, weight in enumerate(weights[1:], start=1):
+        total += weight * current
+        if k % 64 == 0:
+            small = np.abs(current) + np.abs(previous) < 1e-100  # Denormal numbers are slow.
+            previous, current = np.where(small, 0, previous), np.where(small, 0, current)
+        following = ((2 * k + n - 1) * c * current - k * previous) / (k + n - 1)
+        previous, current = current, following
+    return total
+
+
+class Harmonics(Basis):
+    """Real spherical harmonics of any dimension, by ascending degree.
+
+    A harmonic is Re or Im (x_0 + i x_1)^m, times a Gegenbauer polynomial in x_j / r_j for each
+    later column j, where r_j is the length of (x_0, ..., x_j). Its label lists each column once
+    per degree that the column adds.
+    """
+
+    def __init__(self, n: int, size: int, scale: float) -> None:
+        self.n = n
+        self.labels = list(islice(_labels(n), size))
+        degree = np.array([len(label) for label in self.labels], dtype=float)
+        self.eigenvalues = scale * degree * (degree + n - 1)
+
+    def __call__(self, A: Matrix) -> Array:
+        A = np.asfortranarray(to_dense(A))
+        squares = np.cumsum(A * A, axis=1)
+        return np.column_stack([self._harmonic(label, A, squares) for label in self.labels])
+
+    def _harmonic(self, label: tuple[int, ...], A: Array, squares: Array) -> Array:
+        degrees = Counter(label)
+        m = degrees[0] + degrees[1]
+        values = np.ones(len(A))
+        if m:
+            wave = np.sqrt(2) * (A[:, 0] + 1j * A[:, 1]) ** m
+            values = wave.imag if degrees[0] else wave.real
+        last = 1
+        for j in [*sorted(degrees.keys() - {0, 1}), self.n + 1]:
+            # The mean of r^2m over a larger sphere, where r is the length of the earlier columns.
+            i, stop = 2 * np.arange(m), min(j, self.n + 1)
+            values = values * np.exp(np.log((stop + i) / (last + 1 + i)).sum() / 2)
+            if j <= self.n:
+                values *= np.exp(np.log((j + 1 + i) / (j + i)).sum() / 2)
+                values *= _orthonormal(degrees[j], m + (j - 1) / 2, A[:, j], squares[:, j])
+                m, last = m + degrees[j], j
+        return values
+
+
+def _labels(n: int) -> Iterator[tuple[int, ...]]:
+    """Yield the labels in order. Column 0 appears at most once, and marks the imaginary part."""
+    yield ()
+    for degree in count(1):
+        for rest in combinations_with_replacement(range(1, n + 1), degree - 1):
+            yield (0, *rest)
+        yield from combinations_with_replacement(range(1, n + 1), degree)
+
+
+def _orthonormal(degree: int, index: float, x: Array, squared_radius: Array) -> Array:
+    """Return r^k p_k(x / r), for p_k orthonormal under the density ∝ (1 − c²)^(index − 1/2)."""
+    previous, current, b = np.zeros_like(x), np.ones_like(x), 0.0
+    for k in range(1, degree + 1):
+        following = x * current - b * squared_radius * previous
+        b = np.sqrt(k * (k + 2 * index - 1) / (4 * (k + index) * (k + index - 1)))
+        previous, current = current, following / b
+    return current

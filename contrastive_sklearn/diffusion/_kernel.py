@@ -1,0 +1,247 @@
+"""A space and a filter as a scikit-learn kernel."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.gaussian_process.kernels import Hyperparameter, Kernel
+
+from .._utils.chunks import check_fits_in_memory
+from .._utils.estimator import Estimator
+from .._utils.types import Array, Matrix
+from .._utils.validation import check_choice, check_number
+from ._filters import Filter, Heat, RegularizedLaplacian, settle
+from ._graph import Graph, penalty
+from ._space import MAX_LISTED, HomogeneousSpace, Space, check_space, same
+
+#: A central difference over this step in log t balances truncation and rounding, near 1e-9.
+_STEP = 2e-5
+
+
+class SpaceKernel(Estimator, Kernel):
+    """A Gaussian-process kernel whose parameters hold estimators, arrays or graphs."""
+
+    def __eq__(self, other: object) -> bool:
+        return same(self, other)
+
+    def is_stationary(self) -> bool:
+        """Return False: the kernel is not in general a function of the difference of two rows."""
+        return False
+
+
+def check_pair(space: Space, X: Matrix, Y: Matrix, eval_gradient: bool) -> tuple[Matrix, Matrix]:
+    """Return the two arguments of a kernel as points, refusing a result that cannot fit."""
+    if eval_gradient and Y is not None:
+        raise ValueError("The gradient can only be evaluated when Y is None.")
+    A = space._check(X)
+    B = A if Y is None or Y is X else space._check(Y)
+    if A.shape[1] != B.shape[1]:
+        raise ValueError(f"X has {A.shape[1]} columns but Y has {B.shape[1]}; they must agree.")
+    check_fits_in_memory(
+        8 * A.shape[0] * B.shape[0],
+        f"A kernel matrix of {A.shape[0]:,} by {B.shape[0]:,} rows",
+        "Use Nystroem with this kernel, or DiffusionFeatures.",
+    )
+    return A, B
+
+
+class DiffusionKernel(SpaceKernel):
+    """The kernel k(x, y) = Σ g(μ_i) v_i(x) v_i(y), over the eigenpairs of a space's Laplacian.
+
+    Pass it as `kernel=` to SVC, KernelRidge, KernelPCA, Nystroem, the Gaussian processes or the
+    contrastive estimators, and search it with keys such as `kernel__filter__t`.
+
+    Parameters
+    ----------
+    space : space
+        Where the rows of X live, such as `Graph(adjacency)` or `Hamming(4)`.
+    filter : filter or callable, default=None
+        The non-negative function g of the eigenvalues. None means `Heat()`.
+    normalize : bool, default=False
+        Divide by √(k(x, x) k(y, y)), for a diagonal of 1. The plain heat kernel is a probability
+        density, which on a large space is far too small for the default penalty of a model.
+    t_bounds : pair of float or "fixed", default=(1e-5, 1e5)
+        The range in which a Gaussian process learns the `t` of `Heat`, or the `sigma` of
+        `RegularizedLaplacian`. Where t is None and the space takes its dimension from X, it
+        learns `Heat`'s `scale`, the multiple of the default time.
+
+    Examples
+    --------
+    >>> from contrastive_sklearn.diffusion import Cycle
+    >>> DiffusionKernel(Cycle(6), Heat(0.5))([[0]], [[0], [3]]).round(4)
+    array([[0.4658, 0.0163]])
+    """
+
+    def __init__(
+        self,
+        space: Space,
+        filter: Any = None,
+        normalize: bool = False,
+        *,
+        t_bounds: Any = (1e-5, 1e5),
+    ) -> None:
+        self.space = space
+        self.filter = filter
+        self.normalize = normalize
+        self.t_bounds = t_bounds
+
+    def __call__(self, X: Matrix, Y: Matrix = None, eval_gradient: bool = False) -> Any:
+        """Return the kernel matrix.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples_X, n_features)
+            Points of the space.
+        Y : {array-like, sparse matrix} of shape (n_samples_Y, n_features), default=None
+            More points. None means X.
+        eval_gradient : bool, default=False
+            Also return the derivative with respect to `theta`, by central differences.
+
+        Returns
+        -------
+        K : ndarray of shape (n_samples_X, n_samples_Y)
+            The kernel, in float64.
+        gradient : ndarray of shape (n_samples_X, n_samples_X, n_dims)
+            Only if `eval_gradient`.
+        """
+        A, B = check_pair(check_space(self.space), X, Y, eval_gradient)
+        # An optimiser may try times at which the kernel vanishes, and must be free to move on.
+        K = self._gram(A, B, allow_tiny=eval_gradient)
+        if not eval_gradient:
+            return K
+        if not self.n_dims:
+            return K, np.empty((*K.shape, 0))
+        above, below = (self.clone_with_theta(self.theta + h) for h in (_STEP, -_STEP))
+        change = above._gram(A, A, allow_tiny=True) - below._gram(A, A, allow_tiny=True)
+        return K, change[:, :, None] / (2 * _STEP)
+
+    def diag(self, X: Matrix) -> Array:
+        """Return k(x, x) for each row.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            Points of the space.
+
+        Returns
+        -------
+        diagonal : ndarray of shape (n_samples,)
+            The diagonal of the kernel matrix.
+        """
+        A = check_space(self.space)._check(X)
+        g = self._settled(A)
+        return np.ones(A.shape[0]) if self.normalize else np.exp(self.space._log_diagonal(A, g))
+
+    def norm(self, f: Any) -> Any:
+        """Return the regulariser's norm √(f' K⁻¹ f) of a function on a graph.
+
+        It is computed from 1 / g(μ), so K is never inverted. For `Heat` it is |exp(tL/2) f|.
+
+        Parameters
+        ----------
+        f : array-like of shape (n_nodes,) or (n_nodes, n_functions)
+            Values at every node, in lexicographic order of the nodes' rows.
+
+        Returns
+        -------
+        norm : float or ndarray of shape (n_functions,)
+            Infinite where f has a part that the filter gives no weight.
+        """
+        space = check_space(self.space)
+        width = space._width()
+        n = None if width is None else space._n_states(width)
+        if width is None or n is None or (n > MAX_LISTED and not isinstance(space, Graph)):
+            raise ValueError(
+                f"norm needs a Graph, or a finite space of stated dimension with at most "
+                f"{MAX_LISTED:,} points; got {space!r}."
+            )
+        f = np.asarray(f, dtype=float)
+        if f.ndim not in (1, 2) or len(f) != n or not np.isfinite(f).all():
+            raise ValueError(
+                f"f must hold a finite value at each of the {n} nodes; got shape {f.shape}."
+            )
+        nodes, F = space._states(width), f.reshape(n, -1)
+        g = self._settled(nodes)
+        if self.normalize:
+            F = F * np.exp(space._log_diagonal(nodes, g) / 2)[:, None]
+        if isinstance(space, Graph):
+            squares = space._squared_norm(F, g)
+        else:
+            basis = space._basis(width, n)
+            squares = penalty(basis(nodes).T @ F / np.sqrt(n), g._log(basis.eigenvalues))
+        return np.sqrt(squares) if f.ndim == 2 else float(np.sqrt(squares[0]))
+
+    def _settled(self, A: Matrix) -> Filter:
+        check_choice(self.normalize, "normalize", (False, True))
+        return settle(self.filter, self.space, A.shape[1])
+
+    def _gram(self, A: Matrix, B: Matrix, allow_tiny: bool) -> Array:
+        g = self._settled(A)
+        if not self.normalize and not isinstance(self.space, Graph):
+            points = A[:1] if isinstance(self.space, HomogeneousSpace) else A
+            _check_scale(self.space._log_diagonal(points, g).max() / np.log(10), allow_tiny)
+        with np.errstate(over="ignore", invalid="ignore"):
+            K = self.space._kernel(A, B, g, self.normalize)
+        if not np.isfinite(K.sum()):
+            raise ValueError(
+                f"The kernel of {g!r} is not finite on this {type(self.space).__name__}. Rescale "
+                "the filter or the data, so that its weights are neither all zero nor enormous."
+            )
+        return K
+
+    def _tunable(self) -> tuple[str, float] | None:
+        """Return the name and value of the filter's parameter that a Gaussian process learns."""
+        filter = Heat() if self.filter is None else self.filter
+        if isinstance(filter, RegularizedLaplacian):
+            return "sigma", check_number(filter.sigma, "sigma", above=True)
+        if not isinstance(filter, Heat):
+            return None
+        width = check_space(self.space)._width()
+        if filter.t is None and width is None:
+            return "scale", check_number(filter.scale, "scale", above=True)
+        return "t", filter._on(self.space, width or 1).t
+
+    @property
+    def hyperparameters(self) -> list[Hyperparameter]:
+        """The specification of the filter's one learnable parameter, if it has one."""
+        tunable = self._tunable()
+        if tunable is None:
+            return []
+        bounds = self.t_bounds
+        is_fixed = isinstance(bounds, str) and bounds == "fixed"
+        if not is_fixed and not (np.shape(bounds) == (2,) and 0 < bounds[0] <= bounds[1]):
+            raise ValueError(
+                f"t_bounds must be 'fixed' or a positive pair (low, high); got {bounds!r}."
+            )
+        return [Hyperparameter(f"filter__{tunable[0]}", "numeric", bounds)]
+
+    @property
+    def theta(self) -> Array:
+        """The logarithm of the learnable parameter, in an array of length 0 or 1."""
+        tunable = self._tunable()
+        return np.log([] if tunable is None or self.hyperparameters[0].fixed else [tunable[1]])
+
+    @theta.setter
+    def theta(self, theta: Array) -> None:
+        if len(theta) != self.n_dims:
+            raise ValueError(f"theta must have {self.n_dims} entries; got {len(theta)}.")
+        tunable = self._tunable()
+        if len(theta) and tunable is not None:
+            # A new filter, because the old one may belong to the user or to other kernels.
+            filter = Heat() if self.filter is None else clone(self.filter)
+            reset = {"scale": 1.0} if tunable[0] == "t" else {}
+            self.filter = filter.set_params(**reset, **{tunable[0]: float(np.exp(theta[0]))})
+
+    def _default_for(self, name: str) -> Any:
+        return Heat() if name == "filter" else None
+
+
+def _check_scale(log10_diagonal: float, allow_tiny: bool) -> None:
+    """Speak up when a kernel's scale has left, or is about to leave, the range of floats."""
+    message = f"The kernel's diagonal is about 1e{log10_diagonal:+.0f}, "
+    remedy = "Pass normalize=True for a diagonal of 1."
+    if log10_diagonal > 290 or (-np.inf < log10_diagonal < -290 and not allow_tiny):
+        raise ValueError(f"{message}which floating point cannot work with. {remedy}")
+    if -np.inf < log10_diagonal < -20 and not allow_tiny:
+        warnings.warn(f"{message}so any usual penalty will swamp it. {remedy}", stacklevel=4)

@@ -1,0 +1,179 @@
+"""A graph's Laplacian and its smoothest eigenfunctions."""
+
+import warnings
+from functools import cached_property
+
+import numpy as np
+from scipy import linalg, sparse
+from scipy.sparse import csgraph
+from scipy.sparse.linalg import ArpackNoConvergence, LinearOperator, eigsh, splu
+
+from .._linalg.signs import fix_signs
+from .._utils.chunks import check_fits_in_memory
+from .._utils.types import Array, Matrix
+
+#: Up to this many nodes a dense eigendecomposition takes about a second, and is always used.
+DENSE_NODES = 2048
+
+
+class Laplacian:
+    """L = D − W, or D^-1/2 (D − W) D^-1/2, of checked weights. An isolated node has a zero row.
+
+    `mass` is the stationary measure of the random walk: 1 per node, or its degree if normalised.
+    """
+
+    def __init__(self, W: Matrix, normalized: bool, loops: float = 0.0) -> None:
+        self.n = W.shape[0]
+        degree = W.sum(axis=1) + loops
+        # Loops are dropped before summing, since a heavy one would swamp its node's other edges.
+        self.edges = W - sparse.diags_array(W.diagonal(), format="csr") if W.trace() else W
+        self.mass = np.ones(self.n)
+        if normalized and degree.any():
+            self.mass = np.where(degree > 0, degree, degree[degree > 0].mean())
+        self.rates = self.edges.sum(axis=1) / self.mass
+        off_diagonal = self.edges.copy()
+        root = 1 / np.sqrt(self.mass)
+        counts = np.diff(off_diagonal.indptr)
+        off_diagonal.data *= np.repeat(root, counts) * root[off_diagonal.indices]
+        self.matrix = sparse.diags_array(self.rates, format="csr") - off_diagonal
+        self.normalized = normalized
+
+    @cached_property
+    def bound(self) -> float:
+        """Bound the eigenvalues by Gershgorin's discs of D + W, scaled by the degrees."""
+        if self.normalized or not self.rates.any():
+            return 2.0
+        linked = self.rates > 0
+        scaled = self.rates / self.rates.max()
+        return float((self.rates[linked] + (self.edges @ scaled)[linked] / scaled[linked]).max())
+
+    @cached_property
+    def largest(self) -> float:
+        """The largest eigenvalue."""
+        if self.n <= DENSE_NODES or not self.rates.any():
+            return float(self.spectrum[0][-1]) if self.rates.any() else 0.0
+        start = np.random.default_rng(0).standard_normal(self.n)
+        return float(eigsh(self.matrix, 1, which="LA", v0=start, tol=1e-7)[0][0])
+
+    @cached_property
+    def labels(self) -> Array:
+        """The connected component of each node, numbered from the heaviest."""
+        labels = csgraph.connected_components(self.edges, directed=False)[1]
+        order = np.argsort(-np.bincount(labels, self.mass), kind="stable")
+        return np.argsort(order)[labels]
+
+    @cached_property
+    def null_space(self) -> Matrix:
+        """One sparse unit column per component."""
+        values = np.sqrt(self.mass / np.bincount(self.labels, self.mass)[self.labels])
+        return sparse.csr_array((values, (np.arange(self.n), self.labels)))
+
+    @cached_property
+    def spectrum(self) -> tuple[Array, Array]:
+        """All eigenvalues, ascending, and orthonormal eigenvectors. The zeros are exact."""
+        check_fits_in_memory(
+            40 * self.n**2,
+            f"The eigenvectors of a graph of {self.n:,} nodes",
+            "Use a smooth filter at a moderate scale or fewer components, which need none.",
+        )
+        null = self.null_space.toarray()
+        # Moving the known null space past the other end keeps rounding from mixing it in.
+        shifted = self.matrix.toarray() + (1.5 * self.bound * null) @ null.T
+        mu, V = linalg.eigh(shifted, driver="evd", overwrite_a=True, check_finite=False)
+        rest = self.n - null.shape[1]
+        return np.r_[np.zeros(null.shape[1]), mu[:rest].clip(0)], np.hstack([null, V[:, :rest]])
+
+    def eigenfunctions(self, k: int) -> tuple[Array, Array]:
+        """Return the k smoothest eigenfunctions of the walk, orthonormal under `mass`.
+
+        The constant comes first, then contrasts of each component with the lighter ones.
+        """
+        k = min(k, self.n)
+        check_fits_in_memory(
+            48 * self.n * k, f"{k:,} eigenvectors of {self.n:,} nodes", "Lower n_components."
+        )
+        share = np.bincount(self.labels, self.mass) / self.mass.sum()
+        F = contrasts(self.labels, share, min(k, len(share)))
+        mu = np.zeros(F.shape[1])
+        if k > len(share):
+            k -= len(share)
+            if self.n <= DENSE_NODES or 8 * k > self.n - len(share):
+                values, V = (part[..., len(share) :] for part in self.spectrum)
+            else:
+                values, V = self._lanczos(k)
+            V = _settle_ties(values, V, k, 1e-11 * self.bound)
+            V *= np.sqrt(self.mass.sum() / self.mass)[:, None]
+            mu, F = np.r_[mu, values[:k]], np.hstack([F, V * fix_signs(V)])
+        return mu, F
+
+    def _lanczos(self, k: int) -> tuple[Array, Array]:
+        """Return at least k eigenpairs past the null space, with the ties of the last."""
+        values, V = np.empty(0), np.empty((self.n, 0))
+        rng, solver = np.random.default_rng(0), None
+
+        def deflated(x: Array) -> Array:
+            x = x - self.null_space @ (self.null_space.T @ x)
+            return x - V @ (V.T @ x)
+
+        def apply(x: Array) -> Array:
+            if solver is None:
+                return deflated(x - self.matrix @ x / self.bound)
+            return deflated(solver.solve(deflated(x)))
+
+        # One run can miss copies of a repeated eigenvalue, so later runs search what is left.
+        for count in (k, 1, 4, 16, 64):
+            operator = LinearOperator((self.n, self.n), apply, dtype=float)
+            options = {"which": "LA", "v0": deflated(rng.standard_normal(self.n)), "tol": 1e-13}
+            count = min(count, (self.n - self.null_space.shape[1] - len(values)) // 2)
+            ncv = max(2 * count + 1, 40)
+            try:
+                limit = 20 + 4000 // ncv if solver is None else None
+                new = eigsh(operator, count, ncv=ncv, maxiter=limit, **options)[1]
+            except ArpackNoConvergence:
+                # Lanczos stalls on long, thin graphs, which are the ones that factorise cheaply.
+                solver = self.factorize(1e-10, 1 / self.bound)
+                new = eigsh(operator, count, ncv=ncv, **options)[1]
+            found = np.einsum("ij,ij->j", new, self.matrix @ new).clip(0)
+            if len(values) and found.min() > values[k - 1] + 1e-11 * self.bound:
+                break
+            order = np.argsort(np.r_[values, found], kind="stable")
+            values, V = np.r_[values, found][order], np.hstack([V, new])[:, order]
+        return values, V
+
+    def factorize(self, a: float, b: float) -> sparse.linalg.SuperLU:
+        """Return a sparse factorisation of aI + bL."""
+        matrix = (a * sparse.eye_array(self.n) + b * self.matrix).tocsc()
+        return splu(matrix, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
+
+
+def contrasts(labels: Array, share: Array, k: int) -> Array:
+    """Return the constant and k − 1 orthonormal contrasts, each of a class with all later ones."""
+    j = np.arange(k - 1)
+    own, later = share[j], np.cumsum(share[::-1])[::-1][j + 1]
+    F = np.ones((len(labels), k))
+    F[:, 1:] = (labels[:, None] == j) * later - (labels[:, None] > j) * own
+    F[:, 1:] /= np.sqrt(own * later * (own + later))
+    return F
+
+
+def _settle_ties(values: Array, V: Array, k: int, tol: float) -> Array:
+    """Return k eigenvectors, in a basis of each eigenspace that no solver's whim decides."""
+    starts = np.flatnonzero(np.diff(values, prepend=-np.inf) > tol)
+    result = V[:, :k].copy()
+    for start, stop in zip(starts, [*starts[1:], len(values)], strict=True):
+        if start < k and stop - start > 1:
+            probes = np.random.default_rng(0).standard_normal((min(stop, k) - start, len(V)))
+            Q, R = np.linalg.qr(V[:, start:stop].T @ probes.T)
+            result[:, start:stop] = V[:, start:stop] @ (Q * np.sign(np.diag(R)))
+    return result
+
+
+def warn_if_disconnected(n_classes: int, eigenvalues: Array, remedy: str) -> None:
+    """Warn when every column is spent on telling the connected components apart."""
+    if n_classes > 1 and not eigenvalues.any():
+        warnings.warn(
+            f"The graph has {n_classes} disconnected classes, so the {len(eigenvalues)} column(s) "
+            "only tell classes apart and are constant within each. Ask for more than "
+            f"{n_classes} components, or {remedy}.",
+            stacklevel=3,
+        )

@@ -1,0 +1,176 @@
+"""Diffusion maps: the Laplacian of the manifold that a point cloud was drawn from."""
+
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse, special
+from sklearn.utils.validation import check_is_fitted
+
+from .._linalg.signs import canonical_order
+from .._utils.chunks import check_fits_in_memory, rows_per_chunk, slices
+from .._utils.estimator import all_or_nothing
+from .._utils.seeds import as_generator, sample_rows
+from .._utils.types import Array, Matrix, Seed
+from .._utils.validation import check_integer, check_number, check_rows, float_dtype
+from ._euclidean import squared_distances
+from ._features import OrderedFeatures
+from ._filters import DEFAULT_STEPS, column_scales
+from ._laplacian import Laplacian, warn_if_disconnected
+
+_N_NEIGHBORS = 10
+
+
+class DiffusionMap(OrderedFeatures):
+    """Eigenfunctions of the Laplacian of a point cloud, defined at new points too.
+
+    With W = exp(−|x − y|² / 4ε) and q its row sums, P is W / (q q')^α with rows that sum to 1, and
+    (I − P) / ε estimates the Laplacian. Column i is √g(μ_i) f_i(x), with the f_i orthonormal under
+    P's stationary distribution and the constant left out. A new row takes one step of P onto the
+    fitted rows: f(x) = Σ P(x, y) f(y) / λ, which at a fitted row returns its own value.
+
+    Parameters
+    ----------
+    n_components : int, default=2
+        The number of columns. The first d are the same for every `n_components`.
+    filter : filter, callable or "unit", default=None
+        The function g. None means `Heat()`, whose default time is 5ε, or five steps of P. "unit"
+        leaves each column with a mean square of 1.
+    epsilon : float, default=None
+        The bandwidth ε, in squared units of X. None sets 4ε to the median squared distance to the
+        10th neighbour, or more if that would leave over 2% of rows far from all others.
+    alpha : float, default=1.0
+        The density correction, from 0 to 1. Only 1 removes the effect of uneven sampling.
+    n_landmarks : int, default=2000
+        The most rows that the Laplacian is built on. Beyond it a random subset is taken.
+    random_state : int, RandomState or Generator, default=None
+        Seeds that subset.
+
+    Attributes
+    ----------
+    eigenvalues_ : ndarray of shape (n_components_,)
+        The eigenvalue μ = (1 − λ) / ε of each column, ascending.
+    epsilon_ : float
+        The bandwidth used.
+    landmarks_ : {ndarray, sparse matrix} of shape (n_landmarks, n_features_in_)
+        The rows that the Laplacian was built on.
+    n_components_ : int
+        The number of columns, which is below `n_components` if the data support no more.
+    n_features_in_ : int
+        The number of columns of X.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if X had any.
+    """
+
+    def __init__(
+        self,
+        n_components: int = 2,
+        *,
+        filter: Any = None,
+        epsilon: float | None = None,
+        alpha: float = 1.0,
+        n_landmarks: int = 2000,
+        random_state: Seed = None,
+    ) -> None:
+        self.n_components = n_components
+        self.filter = filter
+        self.epsilon = epsilon
+        self.alpha = alpha
+        self.n_landmarks = n_landmarks
+        self.random_state = random_state
+
+    def fit(self, X: Matrix, y: Any = None) -> Self:
+        """Build the Laplacian and find its eigenfunctions.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The point cloud.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        self : object
+            The fitted transformer.
+        """
+        with all_or_nothing(self):
+            n = check_integer(self.n_components, "n_components")
+            alpha = check_number(self.alpha, "alpha", 0, 1)
+            self.landmarks_ = self._choose(check_rows(X, self, reset=True, min_rows=2))
+            W = squared_distances(self.landmarks_, self.landmarks_)
+            W = (W + W.T) / 2
+            if self.epsilon is None:
+                self.epsilon_ = _bandwidth(W)
+            else:
+                self.epsilon_ = check_number(self.epsilon, "epsilon", above=True)
+            W = np.exp(W / (-4 * self.epsilon_))
+            W[W < 1e-16] = 0  # Lost next to the diagonal of 1, so such rows are disconnected.
+            correction = W.sum(axis=1) ** -alpha
+            L = Laplacian(sparse.csr_array(W * np.outer(correction, correction)), True)
+            mu, F = L.eigenfunctions(n + 1)
+            # Repeated rows give λ = 0, and such a function has no value between the rows.
+            kept = np.flatnonzero(mu < 1 - 1e-8)[1:]
+            if not len(kept):
+                raise ValueError(
+                    f"epsilon={self.epsilon_:g} is so large that all rows look alike. Lower it, "
+                    "or leave it as None."
+                )
+            self._record(mu[kept] / self.epsilon_, "the point cloud")
+            warn_if_disconnected(L.labels.max() + 1, self.eigenvalues_, "raise epsilon")
+            scales = column_scales(self.filter, self, 1, self.eigenvalues_)
+            self._log_correction = np.log(correction)
+            self._coefficients = F[:, kept] * (scales / (1 - mu[kept]))
+        return self
+
+    def transform(self, X: Matrix) -> Array:
+        """Evaluate the eigenfunctions at any rows.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            Fitted or new rows. One far from the cloud follows its nearest landmark.
+
+        Returns
+        -------
+        features : ndarray of shape (n_samples, n_components_)
+            Float32 for float32 input, otherwise float64.
+        """
+        check_is_fitted(self)
+        X = check_rows(X, self)
+        result = np.empty((X.shape[0], self.n_components_), dtype=float_dtype(X))
+        size = rows_per_chunk(32 * (self.landmarks_.shape[0] + X.shape[1]), 512)
+        for rows in slices(len(result), size):
+            logits = squared_distances(X[rows].astype(np.float64), self.landmarks_)
+            logits /= -4 * self.epsilon_
+            logits += self._log_correction
+            result[rows] = special.softmax(logits, axis=1) @ self._coefficients
+        return result
+
+    def _choose(self, X: Matrix) -> Matrix:
+        """Return the landmarks, in an order that the order of the rows does not affect."""
+        m = min(check_integer(self.n_landmarks, "n_landmarks", 2), X.shape[0])
+        check_fits_in_memory(96 * m**2, f"The Laplacian of {m:,} landmarks", "Lower n_landmarks.")
+        X = X[sample_rows(X.shape[0], m, as_generator(self.random_state))].astype(np.float64)
+        if not (X.max(axis=0) != X.min(axis=0)).sum():
+            raise ValueError(
+                f"The data do not vary: the {m} rows used are identical, so they have no shape to "
+                "map. Check the earlier steps."
+            )
+        return X[canonical_order(X)]
+
+    def _default_time(self, width: int) -> float:
+        return DEFAULT_STEPS * self.epsilon_
+
+    def _spectral_bound(self, width: int) -> float:
+        return 2 / self.epsilon_
+
+
+def _bandwidth(squared: Array) -> float:
+    """Return ε from the squared distances between rows, counting repeated rows once."""
+    repeats = squared <= 1e-13 * squared.max(axis=1).min()
+    distinct = np.flatnonzero(repeats.argmax(axis=1) == np.arange(len(squared)))
+    k = min(_N_NEIGHBORS, len(distinct) - 1)
+    nearest = np.partition(squared[np.ix_(distinct, distinct)], [1, k], axis=1)
+    return float(
+        max(np.median(nearest[:, k]), np.quantile(nearest[:, 1], 0.98, method="lower")) / 4
+    )

@@ -1,0 +1,214 @@
+"""Cartesian products of spaces."""
+
+import heapq
+from math import prod
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import clone
+
+from .._utils.types import Array, Matrix
+from .._utils.validation import check_integer
+from ._filters import Filter, Heat, heat_time
+from ._graph import Graph
+from ._groups import Group
+from ._space import MAX_LISTED, Basis, Space
+
+
+class Product(Space):
+    """The Cartesian product of spaces. X holds the columns of each factor, side by side.
+
+    The Laplacian is the sum of the factors' Laplacians, so the heat kernel is the product of their
+    heat kernels. Other filters do not factorise, and need a finite product of at most 5,040
+    points. The default time is the geometric mean of the factors' default times.
+
+    Parameters
+    ----------
+    spaces : list of spaces
+        The factors. A normalised graph is refused, since normalised Laplacians do not add.
+    n_columns : list of int, default=None
+        The number of columns of each factor. Needed only when more than one factor, such as
+        `Sphere()` or `Hamming(4)`, leaves that open.
+    """
+
+    def __init__(self, spaces: Any, *, n_columns: Any = None) -> None:
+        self.spaces = spaces
+        self.n_columns = n_columns
+
+    def _stated_widths(self) -> list[int | None]:
+        spaces = self.spaces if isinstance(self.spaces, list | tuple) else []
+        if not spaces or not all(isinstance(space, Space) for space in spaces):
+            raise ValueError(
+                "spaces must be a list of spaces, as in Product([Cycle(7), Cycle(24)]); got "
+                f"{self.spaces!r}."
+            )
+        if any(isinstance(space, Graph) and space.normalized for space in spaces):
+            raise ValueError(
+                "Product cannot take Graph(normalized=True): the normalised Laplacian of a "
+                "product is not the sum of its factors'. Use normalized=False."
+            )
+        if self.n_columns is None:
+            widths = [space._width() for space in spaces]
+            if widths.count(None) > 1:
+                raise ValueError(
+                    f"{widths.count(None)} factors take their dimension from X, so its columns "
+                    "cannot be shared out. Pass n_columns, with one count per factor."
+                )
+            return widths
+        if np.shape(self.n_columns) != (len(spaces),):
+            raise ValueError(
+                f"n_columns must hold {len(spaces)} counts, one per factor; got {self.n_columns!r}."
+            )
+        for space, width in zip(spaces, self.n_columns, strict=True):
+            space._check_width(check_integer(width, "Each of n_columns"))
+        return list(self.n_columns)
+
+    def _width(self) -> int | None:
+        widths = self._stated_widths()
+        return None if None in widths else sum(filter(None, widths))
+
+    def _parts(self, width: int) -> list[tuple[Space, slice, int]]:
+        """Return each factor with its columns and their count."""
+        stated = self._stated_widths()
+        spare = width - sum(filter(None, stated))
+        if None in stated and spare < 1:
+            raise ValueError(
+                f"This Product needs more than {width - spare} column(s), but X has {width}."
+            )
+        widths = [spare if w is None else w for w in stated]
+        ends = np.cumsum(widths).tolist()
+        return [(s, slice(e - w, e), w) for s, e, w in zip(self.spaces, ends, widths, strict=True)]
+
+    def _points(self, X: Matrix) -> Matrix:
+        for space, columns, _ in self._parts(X.shape[1]):
+            space._from_rows(X[:, columns])
+        return X
+
+    def _split(self, A: Matrix) -> list[Matrix]:
+        return [space._points(A[:, columns]) for space, columns, _ in self._parts(A.shape[1])]
+
+    def _default_time(self, width: int) -> float:
+        return float(np.exp(np.log([s._default_time(w) for s, _, w in self._parts(width)]).mean()))
+
+    def _spectral_bound(self, width: int) -> float:
+        return sum(space._spectral_bound(w) for space, _, w in self._parts(width))
+
+    def _features(self, A: Matrix, g: Filter) -> Array:
+        """Return a feature map of a filter that does not factorise."""
+        n = self._n_states(A.shape[1])
+        if n is None or n > MAX_LISTED:
+            heat_time(g, f"A Product of more than {MAX_LISTED:,} points", "it does not factorise")
+        assert n is not None
+        basis = self._basis(A.shape[1], n)
+        return basis(A) * np.exp(g._log(basis.eigenvalues) / 2) / np.sqrt(n)
+
+    def _kernel(self, A: Matrix, B: Matrix, g: Filter, normalize: bool) -> Array:
+        if not isinstance(g, Heat):
+            left, right = self._features(A, g), self._features(B, g)
+            if normalize:
+                left, right = (F / np.linalg.norm(F, axis=1, keepdims=True) for F in (left, right))
+            return left @ right.T
+        K = np.ones((A.shape[0], B.shape[0]))
+        for space, a, b in zip(self.spaces, self._split(A), self._split(B), strict=True):
+            K *= space._kernel(a, b, g, normalize)
+        return K
+
+    def _log_diagonal(self, A: Matrix, g: Filter) -> Array:
+        if not isinstance(g, Heat):
+            with np.errstate(divide="ignore"):
+                return np.log(np.square(self._features(A, g)).sum(axis=1))
+        parts = zip(self.spaces, self._split(A), strict=True)
+        return np.sum([space._log_diagonal(a, g) for space, a in parts], axis=0)
+
+    def _basis(self, width: int, n: int) -> Basis:
+        factors = [(space._basis(w, n), columns) for space, columns, w in self._parts(width)]
+        return _SplitBasis(factors, n, list(self.spaces))
+
+    def _n_states(self, width: int) -> int | None:
+        sizes = [space._n_states(w) for space, _, w in self._parts(width)]
+        return None if None in sizes else prod(filter(None, sizes))
+
+    def _states(self, width: int) -> Array:
+        return cartesian([space._states(w) for space, _, w in self._parts(width)])
+
+    def _walk(self, A: Matrix, t: float, rng: np.random.Generator) -> Array:
+        parts = zip(self.spaces, self._split(A), strict=True)
+        return np.hstack([space._walk(a, t, rng) for space, a in parts])
+
+    def _log_transition(self, A: Matrix, B: Matrix, t: float) -> Array:
+        result = np.zeros((A.shape[0], B.shape[0]))
+        for space, a, b in zip(self.spaces, self._split(A), self._split(B), strict=True):
+            result += space._log_transition(a, b, t)
+        return result
+
+    def _group_factors(self) -> list[Group]:
+        self._stated_widths()
+        return [group for space in self.spaces for group in space._group_factors()]
+
+    def __sklearn_clone__(self) -> Self:
+        return type(self)(clone(self.spaces, safe=False), n_columns=self.n_columns)
+
+
+def cartesian(sets: list[Array]) -> Array:
+    """Return every way to join one row of each array, the last varying fastest."""
+    choices = np.unravel_index(np.arange(prod(map(len, sets))), [len(rows) for rows in sets])
+    return np.hstack([rows[choice] for rows, choice in zip(sets, choices, strict=True)])
+
+
+class ProductBasis(Basis):
+    """The n products of the factors' eigenfunctions whose eigenvalues have the least sum."""
+
+    def __init__(self, factors: list[tuple[Basis, slice]], n: int) -> None:
+        self.factors = factors
+        spectra = [basis.eigenvalues for basis, _ in factors]
+        order = sorted(
+            (i for i, mu in enumerate(spectra) if len(mu) > 1), key=lambda i: spectra[i][1]
+        )
+        # A term lists (place in `order`, level) for its non-constant factors. Each has a single
+        # parent with no greater eigenvalue, so a heap meets every term once, smoothest first.
+        heap: list[tuple[float, int, tuple[tuple[int, int], ...], float]] = [(0.0, 0, (), 0.0)]
+        self.terms: list[list[tuple[int, int]]] = []
+        eigenvalues = []
+        while heap and len(eigenvalues) < n:
+            _, _, term, value = heapq.heappop(heap)
+            self.terms.append([(order[place], level) for place, level in term])
+            eigenvalues.append(value)
+            place, level = term[-1] if term else (-1, 0)
+            children = []
+            if term and level + 1 < len(spectra[order[place]]):
+                children.append((*term[:-1], (place, level + 1)))
+            if place + 1 < len(order):
+                children.append((*term, (place + 1, 1)))
+                if level == 1:
+                    children.append((*term[:-1], (place + 1, 1)))
+            for child in children:
+                total = sum(spectra[order[i]][j] for i, j in child)
+                heapq.heappush(heap, (float(f"{total:.11e}"), len(child), child, total))
+        self.eigenvalues = np.array(eigenvalues)
+
+    def _factor_values(self, i: int, A: Matrix) -> Array:
+        basis, columns = self.factors[i]
+        return basis(A[:, columns])
+
+    def __call__(self, A: Matrix) -> Array:
+        uses: dict[int, list[tuple[int, int]]] = {}
+        for column, term in enumerate(self.terms):
+            for i, level in term:
+                uses.setdefault(i, []).append((column, level))
+        F = np.ones((A.shape[0], len(self.terms)), order="F")
+        for i, pairs in uses.items():
+            columns, levels = np.array(pairs).T
+            F[:, columns] *= self._factor_values(i, A)[:, levels]
+        return F
+
+
+class _SplitBasis(ProductBasis):
+    """A product basis whose factors each read their columns in their own way."""
+
+    def __init__(self, factors: list[tuple[Basis, slice]], n: int, spaces: list[Space]) -> None:
+        super().__init__(factors, n)
+        self.spaces = spaces
+
+    def _factor_values(self, i: int, A: Matrix) -> Array:
+        basis, columns = self.factors[i]
+        return basis(self.spaces[i]._points(A[:, columns]))

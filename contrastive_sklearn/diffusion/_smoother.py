@@ -1,0 +1,224 @@
+"""Node features smoothed over a graph."""
+
+from typing import Any, Self
+
+import numpy as np
+from joblib import effective_n_jobs
+from scipy import sparse
+from sklearn.base import TransformerMixin
+from sklearn.utils.validation import check_is_fitted
+
+from .._utils.adjacency import check_adjacency
+from .._utils.chunks import check_fits_in_memory, rows_per_chunk, slices, to_dense
+from .._utils.estimator import Estimator, all_or_nothing
+from .._utils.types import Array, Matrix
+from .._utils.validation import check_choice, check_ids, check_number, check_rows, float_dtype
+from ._chebyshev import MAX_TERMS, ChebyshevFilter, chebyshev_series
+from ._filters import CallableFilter, Filter, Heat, RandomWalk, RegularizedLaplacian, settle
+from ._graph import Graph
+from ._laplacian import Laplacian
+
+
+class GraphSmoother(TransformerMixin, Estimator):
+    """Look up node features that have been smoothed over a graph.
+
+    X is one column of node ids. `fit` computes g(L) F for the features F of all nodes, by
+    Chebyshev polynomials of the sparse Laplacian or by a sparse solve, and `transform` returns
+    rows of it. Labels play no part, so cross-validation over nodes leaks none.
+
+    Parameters
+    ----------
+    adjacency : {array-like, sparse matrix} of shape (n_nodes, n_nodes), or networkx graph
+        Non-negative edge weights.
+    features : {array-like, sparse matrix} of shape (n_nodes, n_node_features)
+        One row per node. The output is float32 if these are, and otherwise float64.
+    filter : filter or callable, default=None
+        The function g of the Laplacian's eigenvalues. None means `Heat()`. Negative values are
+        allowed here, as in `RandomWalk(steps, a=1)`, which is repeated graph convolution.
+    normalized : bool, default=True
+        Use the normalised Laplacian I − D^-1/2 W D^-1/2 rather than D − W.
+    self_loops : float or bool, default=1.0
+        The weight of a loop added to each node before normalising. Keep it near the weight of
+        a typical edge.
+    symmetrize : bool, default=False
+        Average a directed graph with its transpose, rather than refuse it.
+    tol : float, default=None
+        The largest error of the polynomial, relative to the largest value of g. None means
+        1e-6 for float32 features and 1e-12 for others.
+    n_jobs : int, default=None
+        Threads that share the rows of a large graph. None means 1, and -1 all processors.
+
+    Attributes
+    ----------
+    smoothed_ : ndarray of shape (n_nodes, n_node_features)
+        The filtered features of every node.
+    degree_ : int or None
+        The degree of the polynomial, or None where a sparse solve took its place.
+    n_features_in_ : int
+        Always 1.
+    feature_names_in_ : ndarray of shape (1,)
+        The name of the column of ids, if it had one.
+
+    Examples
+    --------
+    >>> smoother = GraphSmoother([[0, 1], [1, 0]], [[1.0], [0.0]], RegularizedLaplacian(1.0))
+    >>> smoother.fit_transform([[0], [1]]).round(6)
+    array([[0.75],
+           [0.25]])
+    """
+
+    def __init__(
+        self,
+        adjacency: Any,
+        features: Matrix,
+        filter: Any = None,
+        *,
+        normalized: bool = True,
+        self_loops: float = 1.0,
+        symmetrize: bool = False,
+        tol: float | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.adjacency = adjacency
+        self.features = features
+        self.filter = filter
+        self.normalized = normalized
+        self.self_loops = self_loops
+        self.symmetrize = symmetrize
+        self.tol = tol
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Matrix, y: Any = None) -> Self:
+        """Smooth the features of every node.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, 1)
+            Node ids. They are checked, and do not affect the result.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        self : object
+            The fitted transformer.
+        """
+        with all_or_nothing(self):
+            graph = self._graph()
+            L = graph._laplacian()
+            graph._from_rows(check_rows(X, self, reset=True))
+            self.smoothed_, self.degree_ = self._smooth(
+                L, self._check_features(L.n), settle(self.filter, graph, 1)
+            )
+        return self
+
+    def transform(self, X: Matrix) -> Array:
+        """Return the smoothed features of some nodes.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, 1)
+            Ids of any nodes of the graph.
+
+        Returns
+        -------
+        features : ndarray of shape (n_samples, n_node_features)
+            Rows of `smoothed_`.
+        """
+        check_is_fitted(self)
+        ids = check_ids(to_dense(check_rows(X, self)), len(self.smoothed_), "Node ids")
+        return self.smoothed_[ids[:, 0]]
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """Return the column names of `features`, or graphsmoother0, graphsmoother1 and so on.
+
+        Parameters
+        ----------
+        input_features : array-like of shape (1,), default=None
+            Only checked against the column seen in `fit`.
+
+        Returns
+        -------
+        names : ndarray of shape (n_node_features,)
+            The names, as str objects.
+        """
+        check_is_fitted(self)
+        if input_features is not None:
+            seen = list(getattr(self, "feature_names_in_", input_features))
+            if len(input_features) != 1 or list(input_features) != seen:
+                raise ValueError(
+                    "input_features is not equal to feature_names_in_, the one column of node "
+                    f"ids; got {input_features!r}."
+                )
+        numbered = (f"graphsmoother{j}" for j in range(self.smoothed_.shape[1]))
+        return np.array(list(map(str, getattr(self.features, "columns", numbered))), dtype=object)
+
+    def _graph(self) -> Graph:
+        check_choice(self.normalized, "normalized", (False, True))
+        is_flag = isinstance(self.self_loops, bool | np.bool_)
+        loops = float(self.self_loops) if is_flag else check_number(self.self_loops, "self_loops")
+        W = check_adjacency(self.adjacency, self.symmetrize)
+        graph = Graph(W, self.normalized)
+        # The weights are already checked, and a second check would transpose them again.
+        graph._cached("laplacian", lambda: Laplacian(W, self.normalized, loops))
+        return graph
+
+    def _check_features(self, n_nodes: int) -> Matrix:
+        try:
+            F = check_rows(self.features)
+        except ValueError as error:
+            raise ValueError(f"`features` must be a numeric matrix. {error}") from None
+        if F.shape[0] != n_nodes:
+            raise ValueError(
+                f"features has {F.shape[0]} rows, but the graph has {n_nodes} nodes. Give one "
+                "row per node, labelled or not, in the order of the adjacency matrix."
+            )
+        check_fits_in_memory(
+            np.dtype(float_dtype(F)).itemsize * n_nodes * F.shape[1],
+            f"Smoothed features of shape {F.shape}, which are dense,",
+            "Reduce the columns first, for example with TruncatedSVD, or use float32.",
+        )
+        return F.tocsc() if sparse.issparse(F) else F
+
+    def _smooth(self, L: Laplacian, F: Matrix, g: Filter) -> tuple[Array, int | None]:
+        dtype = float_dtype(F)
+        tol = 1e-6 if dtype is np.float32 else 1e-12
+        if self.tol is not None:
+            tol = check_number(self.tol, "tol", 0, 1, above=True)
+        series = chebyshev_series(lambda mu: _signed(g, mu, dtype), L.bound, tol)
+        if series is not None:
+            polynomial = ChebyshevFilter(L.matrix, L.bound, series, dtype)
+            return polynomial(F, n_threads=effective_n_jobs(self.n_jobs)), len(series) - 1
+        if not isinstance(g, RegularizedLaplacian):
+            raise ValueError(
+                f"filter is too sharp on the eigenvalues in [0, {L.bound:g}]: a polynomial of "
+                f"degree {MAX_TERMS} misses tol={tol:g}. Use a smoother filter, a shorter time or "
+                "a larger tol."
+            )
+        solver, result = L.factorize(1, g.sigma**2), np.empty(F.shape, dtype=dtype)
+        for columns in slices(F.shape[1], rows_per_chunk(24 * L.n)):
+            result[:, columns] = solver.solve(to_dense(F[:, columns]).astype(float))
+        return result, None
+
+    def _default_for(self, name: str) -> Any:
+        return Heat() if name == "filter" else None
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.categorical = True
+        tags.transformer_tags.preserves_dtype = []  # The output follows `features`, not the ids.
+        return tags
+
+
+def _signed(g: Filter, mu: Array, dtype: type) -> Array:
+    """Return g(μ), which need not be positive, since no kernel is made of it."""
+    if isinstance(g, CallableFilter):
+        return g.signed(mu)
+    if not isinstance(g, RandomWalk):
+        return np.exp(g._log(mu))
+    if g.steps * np.log(np.abs(g.a - mu).max()) > np.log(np.finfo(dtype).max) - 10:
+        raise ValueError(
+            f"(a − μ)^{g.steps} overflows {np.dtype(dtype)} at a={g.a:g}. Use fewer steps, or a "
+            f"function that divides by a, such as lambda mu: (1 - mu / {g.a:g}) ** {g.steps}."
+        )
+    return (g.a - mu) ** g.steps
