@@ -1,0 +1,94 @@
+"""How far two sets of functions agree, one by one and as subspaces."""
+
+from typing import Any
+
+import numpy as np
+from scipy import linalg
+
+from .._utils.chunks import to_dense
+from .._utils.types import Array, Matrix
+from .._utils.validation import check_choice, check_rows, check_weights
+
+
+def alignment_matrix(
+    A: Matrix, B: Matrix, *, center: bool = False, sample_weight: Any = None
+) -> Array:
+    """Return E[f g]² / (E f² · E g²) for each column f of A and g of B.
+
+    Two estimates of one basis give the identity, except for blocks where eigenvalues nearly tie.
+    Signs and scales of columns do not matter, and a column of zeros aligns with nothing.
+
+    Parameters
+    ----------
+    A : array-like of shape (n_views, n_a)
+        Functions evaluated on some views, such as the output of `transform`.
+    B : array-like of shape (n_views, n_b)
+        Other functions on the same views.
+    center : bool, default=False
+        Whether to subtract each column's mean, which gives squared correlations.
+    sample_weight : array-like of shape (n_views,), default=None
+        The probability of each view, up to a factor, such as a chain's `marginal`.
+
+    Returns
+    -------
+    alignment : ndarray of shape (n_a, n_b)
+        Values in [0, 1].
+
+    Examples
+    --------
+    >>> from contrastive_sklearn.diagnostics import alignment_matrix
+    >>> alignment_matrix([[1, 0], [0, 1]], [[0, 1], [-3, 1]]).round(2)
+    array([[0. , 0.5],
+           [1. , 0.5]])
+    """
+    A, B = _unit_columns(A, B, center, sample_weight)
+    return np.minimum((A.T @ B) ** 2, 1)
+
+
+def subspace_score(
+    A: Matrix, B: Matrix, *, center: bool = False, sample_weight: Any = None
+) -> float:
+    """Return how much the spans of two sets of functions overlap, from 0 to 1.
+
+    The score is Σ cos²θ over the principal angles θ, divided by the larger of the two ranks. It is
+    1 only for equal spans, and no rotation among tied eigenfunctions changes it. Unrelated spans
+    of rank d score about d / n_views, so use many more views than columns.
+
+    Parameters
+    ----------
+    A : array-like of shape (n_views, n_a)
+        Functions evaluated on some views.
+    B : array-like of shape (n_views, n_b)
+        Other functions on the same views.
+    center : bool, default=False
+        Whether to subtract each column's mean.
+    sample_weight : array-like of shape (n_views,), default=None
+        The probability of each view, up to a factor.
+
+    Returns
+    -------
+    score : float
+        The overlap.
+    """
+    A, B = (linalg.orth(F, rcond=1e-6) for F in _unit_columns(A, B, center, sample_weight))
+    return min(float(np.sum((A.T @ B) ** 2)) / max(A.shape[1], B.shape[1], 1), 1.0)
+
+
+def _unit_columns(A: Matrix, B: Matrix, center: bool, sample_weight: Any) -> list[Array]:
+    """Return both matrices scaled so that dot products of columns are cosines under the weights."""
+    check_choice(center, "center", [True, False])
+    A, B = (to_dense(check_rows(F)).astype(np.float64) for F in (A, B))
+    if len(A) != len(B):
+        raise ValueError(
+            f"A has {len(A)} rows and B has {len(B)}. Evaluate both bases on the same views."
+        )
+    weights = check_weights(sample_weight, len(A))
+    if not weights.any():
+        raise ValueError("sample_weight is zero everywhere. Give some views a positive weight.")
+    weights, result = weights / weights.sum(), []
+    for F in (A, B):
+        size = np.sqrt(weights @ F**2)
+        F = (F - weights @ F if center else F) * np.sqrt(weights)[:, None]
+        norm = np.linalg.norm(F, axis=0)
+        result.append(F / np.where(norm > 1e-12 * size, norm, np.inf))
+    return result

@@ -1,0 +1,82 @@
+"""The label-free check-up of a fitted estimator."""
+
+from typing import Any
+
+from .._utils.seeds import as_generator
+from .._utils.types import Matrix, Seed
+from ._evidence import closest_columns, gather
+from ._findings import judge_components, judge_fit
+from ._fitted import basis_of, unwrap
+from ._held_out import PairedRows
+from ._report import Diagnosis
+
+
+def diagnose(
+    estimator: Any,
+    X: Matrix,
+    y: Any = None,
+    *,
+    groups: Any = None,
+    times: Any = None,
+    node_ids: Any = None,
+    n_pairs: int | None = None,
+    random_state: Seed = 0,
+) -> Diagnosis:
+    """Check on held-out rows, without labels, whether a fit worked and what to change if not.
+
+    Pairs are formed among the rows as in `fit`, except that `n_neighbors` is scaled by their number
+    so that neighbours lie as far apart as they did there. Each component's discrepancy is compared
+    with the 2 − 2λ that the fit promises, and with the 2 of unrelated rows.
+
+    Parameters
+    ----------
+    estimator : estimator
+        A fitted `PositivePairEigenbasis`, `ContrastiveKernelPCA` or `NeuralContrastiveKernel`, or a
+        fitted Pipeline, FrozenEstimator or search that holds one. Earlier steps transform X.
+    X : {array-like, sparse matrix} of shape (n_samples, n_features)
+        Rows that the fit has not seen, from groups that it has not seen; a few hundred are enough.
+        On the training rows, overfitting cannot show.
+    y : array-like of shape (n_samples,), default=None
+        Labels, read only by `LabelPairs`.
+    groups, times, node_ids : array-like of shape (n_samples,), default=None
+        What the pair source needs to know about each row. `groups` also enter the errors.
+    n_pairs : int, default=None
+        How many pairs to draw; by default 16 a row, from 4,096 to 32,768 (8,192 with augmenters).
+    random_state : int, RandomState or Generator, default=0
+        Seeds the draw. The default gives the same report every time.
+
+    Returns
+    -------
+    diagnosis : Diagnosis
+        The findings, and a table of the components.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> from contrastive_sklearn import PositivePairEigenbasis
+    >>> from contrastive_sklearn.diagnostics import diagnose
+    >>> X = load_digits().data
+    >>> basis = PositivePairEigenbasis(8, n_landmarks=200, random_state=0).fit(X[::2])
+    >>> diagnose(basis, X[1::2]).ok
+    True
+    """
+    core, X = unwrap(estimator, X)
+    paired = PairedRows.like_fit(core, X, y, groups=groups, times=times, node_ids=node_ids)
+    rng, basis = as_generator(random_state), basis_of(core)
+    evidence = gather(core, paired, paired.count_pairs(n_pairs), rng)
+    verdicts = judge_components(evidence)
+    findings = judge_fit(core, evidence, verdicts, paired.has_neighbors)
+    return Diagnosis(
+        findings={finding.code: finding for finding in findings},
+        eigenvalues=basis.eigenvalues.copy(),
+        expected_discrepancy=2 - 2 * basis.invariance,
+        discrepancy=evidence.discrepancy,
+        standard_error=evidence.standard_error,
+        variance=evidence.variance,
+        verdicts=verdicts,
+        closest_columns=closest_columns(core, paired.rows.X, rng),
+        caveat=evidence.caveat,
+        estimator_name=type(core).__name__,
+        n_rows=len(paired.rows),
+        n_pairs=evidence.n_pairs,
+    )

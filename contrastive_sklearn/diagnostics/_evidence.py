@@ -1,0 +1,125 @@
+"""The measurements on held-out pairs from which `diagnose` draws its conclusions."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import stats
+
+from .._utils.chunks import to_dense
+from .._utils.seeds import sample_rows
+from .._utils.types import Array, Matrix
+from ..kernels._plain import States
+from ..kernels._posterior import CentrePosterior
+from ._fitted import unit_projection
+from ._held_out import PairedRows, squares
+
+#: How many input columns, and how many random functions of the kernel, serve as controls.
+_N_CONTROLS = 24
+
+
+@dataclass
+class Correlations:
+    """The correlation between a pair's two members for some functions, with standard errors."""
+
+    value: Array
+    error: Array
+
+
+@dataclass
+class Evidence:
+    """What was measured. Arrays have an entry for each component unless they are controls.
+
+    The controls are functions that the fit did not choose: they show what the pairs share even if
+    every component has memorised the training pairs. `fitted` is the correlation on those.
+    """
+
+    discrepancy: Array
+    standard_error: Array
+    variance: Array
+    is_constant: Array
+    fitted: Array
+    held_out: Correlations
+    inputs: Correlations
+    controls: Correlations
+    n_pairs: int
+    n_units: int
+    #: Why `fitted` and `held_out` would differ even for a perfect fit, if they would.
+    caveat: str | None
+
+    def margin(self, n_tests: int = 1) -> float:
+        """Return the standard errors that chance exceeds once in 200 times among so many tests."""
+        return float(stats.t.isf(0.005 / max(n_tests, 1), max(self.n_units - 1, 1)))
+
+
+def gather(core: Any, paired: PairedRows, n_pairs: int, rng: np.random.Generator) -> Evidence:
+    """Evaluate the components and the controls on random pairs."""
+    model, basis = core._solved()
+    project, d = unit_projection(core), len(basis)
+    random = rng.standard_normal((len(project.coef), _N_CONTROLS))
+    project.coef = np.hstack([project.coef, random])
+    project.offset = np.r_[project.offset, np.zeros(_N_CONTROLS)]
+    n_inputs = 0 if isinstance(model.features, States) else _N_CONTROLS
+    columns = _varying_columns(paired.rows.X, n_inputs, rng)
+
+    def evaluate(views: Matrix) -> Array:
+        return np.hstack([project.of_views(views), to_dense(views[:, columns])])
+
+    first, second, ends = paired.evaluate(evaluate, n_pairs, rng, model.features.n_features)
+    gaps, spread = squares(first, second)
+    averager = paired.averager(ends)
+    ratio, error = averager.ratio(gaps, spread)
+    varies = spread.mean(axis=0) > 1e-12 * np.mean(first**2, axis=0)
+    value, error = np.where(varies, 1 - ratio / 2, 0), np.where(varies, error / 2, 0)
+    # Without centring, E f² = 1 includes the squared mean.
+    squared_mean = np.minimum(basis.mean**2, 1)
+    fitted_variance = np.maximum(1 - squared_mean, 1e-6)
+    discrepancy, standard_error = averager.ratio(gaps[:, :d], spread[:, :d] + squared_mean)
+    controls = varies & (np.arange(len(varies)) >= d)
+    inputs = varies & (np.arange(len(varies)) >= d + _N_CONTROLS)
+    return Evidence(
+        discrepancy=discrepancy,
+        standard_error=standard_error,
+        variance=spread[:, :d].mean(axis=0) / fitted_variance,
+        is_constant=squared_mean > 0.99,
+        fitted=np.clip((basis.invariance - squared_mean) / fitted_variance, -1, 1),
+        held_out=Correlations(value[:d], error[:d]),
+        inputs=Correlations(value[inputs], error[inputs]),
+        controls=Correlations(value[controls], error[controls]),
+        n_pairs=n_pairs,
+        n_units=averager.n_units,
+        caveat=_caveat(core, paired),
+    )
+
+
+def _varying_columns(X: Matrix, size: int, rng: np.random.Generator) -> Array:
+    sample = X[sample_rows(X.shape[0], 256, rng)]
+    varying = np.flatnonzero(to_dense(sample.max(axis=0)) > to_dense(sample.min(axis=0)))
+    return varying[sample_rows(len(varying), size, rng)]
+
+
+def _caveat(core: Any, paired: PairedRows) -> str | None:
+    model = core._solved()[0]
+    if isinstance(model.features, CentrePosterior):
+        return (
+            "The eigenvalues belong to the chain from a row through a k-means centre to a row, "
+            "and the held-out pairs are nearest neighbours, so the two need not agree."
+        )
+    if paired.is_sparser:
+        return (
+            "Neighbours among these rows may lie further apart than they did in the fit, which "
+            "raises every discrepancy, so overfitting is reported only where it is gross."
+        )
+    return None
+
+
+def closest_columns(core: Any, X: Matrix, rng: np.random.Generator) -> Array | None:
+    """Return the name of the input column that correlates best with each component, if any."""
+    if not hasattr(core, "feature_names_in_") or core.__sklearn_tags__().input_tags.pairwise:
+        return None
+    rows = X[sample_rows(X.shape[0], min(2048, 2**23 // X.shape[1] + 2), rng)]
+    views = core._solved()[0].pairing.view(rows, rng)
+    A, F = to_dense(views).astype(np.float64), unit_projection(core)(views)
+    A -= A.mean(axis=0)
+    A /= np.maximum(np.linalg.norm(A, axis=0), 1e-300)
+    return core.feature_names_in_[np.abs(A.T @ (F - F.mean(axis=0))).argmax(axis=0)]

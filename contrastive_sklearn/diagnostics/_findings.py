@@ -1,0 +1,198 @@
+"""The rules that turn measurements into verdicts on components and findings about the fit."""
+
+from typing import Any
+
+import numpy as np
+
+from .._utils.types import Array
+from ..kernels._plain import Columns, States
+from ..kernels._posterior import CentrePosterior, ExactPosterior
+from ._evidence import Correlations, Evidence
+from ._report import Finding
+
+#: A correlation under this is of no use, however sure.
+_FAINT = 0.05
+#: A component is overfitted if it loses this much correlation, and this share of what it had.
+_LOSS, _LOST_SHARE, _GROSS_SHARE = 0.15, 0.3, 0.7
+#: A component has collapsed if it keeps less than this share of its variance.
+_FLAT = 0.05
+#: The first components carry most of the weight, and the last ones of any fit are noisy.
+_N_LEADING = 8
+
+
+def judge_components(evidence: Evidence) -> Array:
+    """Return one word for each component; later rules override earlier ones."""
+    value, error = evidence.held_out.value, evidence.held_out.error
+    verdicts = np.full(len(value), "trusted", dtype=object)
+    unsure = value - evidence.margin() * error <= 0
+    verdicts[unsure] = "uncertain"
+    verdicts[(value < _FAINT) | (unsure & (value + 2 * error < 0.3))] = "not invariant"
+    share = _LOST_SHARE if evidence.caveat is None else _GROSS_SHARE
+    loss = evidence.fitted - (value + 2 * error)
+    verdicts[loss > np.maximum(_LOSS, share * evidence.fitted)] = "overfitted"
+    verdicts[evidence.variance < _FLAT] = "collapsed"
+    verdicts[evidence.is_constant] = "constant"
+    return verdicts
+
+
+def judge_fit(core: Any, evidence: Evidence, verdicts: Array, has_neighbors: bool) -> list[Finding]:
+    """Return the findings. A cause is reported, and not the symptoms that follow from it."""
+    leading = np.flatnonzero(~evidence.is_constant)[:_N_LEADING]
+    if not len(leading):
+        message = "The only component is the constant."
+        return [Finding("collapse", message, "Raise n_components, or set center=True.")]
+    if finding := _without_signal(evidence, verdicts[leading], leading):
+        return [finding]
+    if finding := _too_weak(core, evidence, has_neighbors):
+        return [finding]
+    findings = [
+        _collapse(core, evidence, verdicts[leading], leading),
+        _overfitting(core, evidence, verdicts[leading], leading),
+    ]
+    if not any(findings):
+        findings = [_disconnected(core, evidence), _too_strong(evidence, verdicts, leading)]
+    return [finding for finding in findings if finding]
+
+
+def _is_clear(correlations: Correlations, evidence: Evidence) -> bool:
+    """Tell whether the pairs agree on any of some functions by more than chance."""
+    bar = evidence.margin(len(correlations.value)) * correlations.error
+    return bool((correlations.value > np.maximum(bar, _FAINT)).any())
+
+
+def _without_signal(evidence: Evidence, verdicts: Array, leading: Array) -> Finding | None:
+    if (verdicts == "collapsed").mean() >= 0.5 or (verdicts == "trusted").mean() > 0.5:
+        return None
+    if _is_clear(evidence.held_out, evidence) or _is_clear(evidence.controls, evidence):
+        return None
+    value, error = evidence.held_out.value[leading], evidence.held_out.error[leading]
+    if evidence.n_units < 8 or np.median(value + 2 * error) > 0.3:
+        return Finding(
+            "too_few_rows",
+            f"These {evidence.n_units} independent rows or groups are too few to tell whether the "
+            "pairs carry any signal.",
+            "Hold out more rows, from more groups.",
+        )
+    return Finding(
+        "no_signal",
+        "The members of a held-out pair are no more alike than unrelated rows, in the components "
+        f"(the first has correlation {value[0]:.2f} ± {error[0]:.2f}) or in the input.",
+        "Check that `groups`, `times` and `node_ids` line up with the rows of X. If there is an "
+        "augmenter, it is too strong: weaken it.",
+    )
+
+
+def _too_weak(core: Any, evidence: Evidence, has_neighbors: bool) -> Finding | None:
+    fitted = evidence.fitted[~evidence.is_constant]
+    is_exact = isinstance(core._solved()[0].features, ExactPosterior)
+    if is_exact and len(fitted) >= _N_LEADING and fitted.min() > 0.999:
+        what = "Views identify their source"
+    # Neighbours in few dimensions are close by nature, and still order the functions well.
+    elif len(evidence.inputs.value) and evidence.inputs.value.min() > (
+        1 - 1e-6 if has_neighbors else 0.995
+    ):
+        what = "The members of a pair are nearly the same row"
+    else:
+        return None
+    if fitted.min() < 0.9:
+        return None
+    return Finding(
+        "pairs_too_weak",
+        f"{what}, so every function looks invariant: the least eigenvalue is {fitted.min():.4f}. "
+        "The pairs say little about which differences do not matter.",
+        "Strengthen the augmenter, lengthen the lag, or drop repeated rows.",
+    )
+
+
+def _collapse(core: Any, evidence: Evidence, verdicts: Array, leading: Array) -> Finding | None:
+    if (verdicts == "collapsed").mean() >= 0.5:
+        return Finding(
+            "collapse",
+            "The components are nearly constant on these rows: the leading ones keep "
+            f"{np.median(evidence.variance[leading]):.1%} of their variance.",
+            "Check that these rows were prepared like the training rows. If so, the kernel is too "
+            "narrow to reach new rows: lower its gamma, or leave it at the default.",
+        )
+    is_learned = hasattr(core, "history_") or hasattr(getattr(core, "kernel", None), "gram")
+    n_found = len(evidence.fitted)
+    if is_learned and n_found <= min(core.n_components, core.n_features_in_, 16) / 4:
+        return Finding(
+            "collapse",
+            f"The learned kernel spans only {n_found} of the {core.n_components} components that "
+            "were asked for.",
+            "Raise projection_dim or the encoder's width, or lower learning_rate.",
+        )
+    return None
+
+
+def _overfitting(core: Any, evidence: Evidence, verdicts: Array, leading: Array) -> Finding | None:
+    features = core._solved()[0].features
+    n_overfitted = np.count_nonzero(verdicts == "overfitted")
+    if n_overfitted <= len(leading) / 2:
+        return None
+    if hasattr(core, "history_"):
+        remedy = "Lower max_steps, stop early on `valid_loss`, add an augmenter, or use more rows."
+    elif isinstance(features, ExactPosterior):
+        remedy = "Use more sources, raise n_views, or strengthen the augmenter."
+    elif isinstance(features, States):
+        remedy = "Merge rare states, or use more pairs."
+    elif isinstance(features, CentrePosterior):
+        remedy = f"Lower n_landmarks (now {features.n_features:,} centres), or use more rows."
+    else:
+        fewer = f"Lower n_landmarks (now {features.n_basis:,})"
+        if isinstance(features, Columns):
+            fewer = f"Use fewer columns (now {features.n_basis:,})"
+        more = (
+            f", raise regularization (now {core.regularization:g})"
+            if hasattr(core, "regularization")
+            else ""
+        )
+        remedy = f"{fewer}{more}, or use more rows."
+    return Finding(
+        "overfitting",
+        f"{n_overfitted} of the first {len(leading)} components are far less invariant on these "
+        f"pairs than on the training pairs: their mean correlation falls from "
+        f"{evidence.fitted[leading].mean():.2f} to {evidence.held_out.value[leading].mean():.2f}.",
+        remedy,
+    )
+
+
+def _disconnected(core: Any, evidence: Evidence) -> Finding | None:
+    n_classes, how = core._solved()[0].n_classes, "that no pair joins"
+    if n_classes < 2:
+        # A smooth kernel only approximates the indicators, so look for a gap after λ ≈ 1.
+        gaps = np.sort(
+            1 - np.minimum(evidence.fitted, evidence.held_out.value)[~evidence.is_constant]
+        )
+        after = np.r_[
+            gaps[1:],
+            (1 - evidence.inputs.value).min(initial=2) / 10 if len(evidence.inputs.value) else 0,
+        ]
+        is_last = (gaps < 2e-3) & (after > 10 * np.maximum(gaps, 1e-9))
+        if not is_last.any():
+            return None
+        n_classes, how = int(np.flatnonzero(is_last)[-1]) + 2, "that hardly any pair joins"
+    needed = n_classes - bool(core.center)
+    is_cramped = len(evidence.fitted) <= needed
+    return Finding(
+        "disconnected",
+        f"The rows fall into {'at least ' * is_cramped}{n_classes} classes {how}. Their indicators "
+        f"have eigenvalue 1 and take up {needed} of the components, in an arbitrary rotation.",
+        (f"Raise n_components above {needed}. " if is_cramped else "")
+        + "If these are the classes to predict, label rows of each. If they are batches or "
+        "subjects, link them with more neighbours, a stronger augmenter or MixedPairs.",
+        is_problem=is_cramped,
+    )
+
+
+def _too_strong(evidence: Evidence, verdicts: Array, leading: Array) -> Finding | None:
+    best = np.where(evidence.is_constant, -1, evidence.held_out.value).argmax()
+    value, error = evidence.held_out.value[best], evidence.held_out.error[best]
+    if value >= 0.25:
+        return None
+    return Finding(
+        "pairs_too_strong",
+        "The members of a pair share little: the most invariant component has correlation "
+        f"{value:.2f} ± {error:.2f}, so most of what tells rows apart is treated as noise.",
+        "Weaken the augmenter, shorten the lag, or use fewer neighbours or tighter groups.",
+    )

@@ -1,0 +1,126 @@
+"""Positive pairs among rows that the user hands in, and the values of functions on them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from .._utils.chunks import check_fits_in_memory, rows_per_chunk, slices
+from .._utils.types import Array, Matrix
+from .._utils.validation import check_integer, check_rows, float_dtype
+from ..pairs import NeighborPairs
+from ..pairs._pairing import Pairing
+from ..pairs._rows import Rows
+from ..pairs._sampling import PairSampler
+from ._uncertainty import PairAverager, clusterings
+
+
+@dataclass
+class PairedRows:
+    """Rows with a fitted pairing. `located` are the same rows where neighbours are searched.
+
+    `is_sparser` says that neighbours here must lie further apart than they did in the fit.
+    """
+
+    rows: Rows
+    located: Rows
+    pairing: Pairing
+    is_sparser: bool = False
+
+    @classmethod
+    def of(cls, pairs: Any, X: Matrix, y: Any = None, **metadata: Any) -> Self:
+        """Pair the rows as `pairs` says, fitting its augmenters on them."""
+        pairing = Pairing.of(pairs)
+        names = np.asarray(X.columns, dtype=object) if hasattr(X, "columns") else None
+        y = y if pairing.uses_labels else None
+        rows = Rows.of(check_rows(X, min_rows=2), names, y=y, **metadata)
+        return cls(rows, rows, pairing.fit(rows))
+
+    @classmethod
+    def like_fit(cls, core: Any, X: Matrix, y: Any = None, **metadata: Any) -> Self:
+        """Pair the rows as a fitted estimator paired its own.
+
+        The k nearest of fewer rows are further away, which would pass for overfitting. So k is
+        scaled to cover the same share of the rows as it did in the fit.
+        """
+        check_is_fitted(core)
+        model = core._solved()[0]
+        rows = core._rows(X, model.pairing, y, min_rows=2, **metadata)
+        parts, is_sparser = [], False
+        for part in model.pairing.parts:
+            if isinstance(source := part.source, NeighborPairs):
+                n_fitted = _rows_per_fit(model)
+                k = source.n_neighbors * (len(rows) / n_fitted if n_fitted else 1)
+                is_sparser |= k < 0.5 or not n_fitted
+                k = int(np.clip(round(k), 1, 8 * source.n_neighbors))
+                part = replace(part, source=NeighborPairs(k, metric=source.metric))
+            parts.append(part)
+        return cls(rows, core._located(rows), Pairing(parts), is_sparser)
+
+    @property
+    def has_neighbors(self) -> bool:
+        return any(isinstance(part.source, NeighborPairs) for part in self.pairing.parts)
+
+    def count_pairs(self, n_pairs: int | None) -> int:
+        """Return `n_pairs`, by default enough for the rows, not the draw, to limit precision."""
+        if n_pairs is not None:
+            return check_integer(n_pairs, "n_pairs", 2)
+        most = 8192 if self.pairing.augmenters else 32768
+        return int(np.clip(16 * len(self.rows), 4096, most))
+
+    def sampler(self, rng: np.random.Generator) -> PairSampler:
+        """Return a source of pairs of views of the rows."""
+        sampler = PairSampler(self.pairing, self.located, rng)
+        sampler.X = self.rows.X
+        return sampler
+
+    def evaluate(
+        self,
+        function: Callable[[Matrix], Array],
+        n_pairs: int,
+        rng: np.random.Generator,
+        width: int = 0,
+    ) -> tuple[Array, Array, Array]:
+        """Return a function's values on both members of random pairs, and their row numbers.
+
+        `width` is how many temporary numbers the function needs for a view.
+        """
+        X = self.rows.X
+        size = rows_per_chunk(48 * (X.shape[1] + width), 1024)
+
+        def checked(views: Matrix) -> Array:
+            values = function(views.astype(float_dtype(views), copy=False)).astype(np.float64)
+            check_fits_in_memory(
+                80.0 * n_pairs * values.shape[1],
+                f"{values.shape[1]:,} columns on {n_pairs:,} pairs",
+                "Lower n_pairs, or measure fewer columns.",
+            )
+            return values
+
+        if not self.pairing.augmenters:
+            ends = self.sampler(rng).choose(n_pairs, rng)[0]
+            used, place = np.unique(ends.ravel(), return_inverse=True)
+            values = np.vstack([checked(X[used[chunk]]) for chunk in slices(len(used), size)])
+            return values[place[::2]], values[place[1::2]], ends
+        sampler, blocks = self.sampler(rng), []
+        for chunk in slices(n_pairs, size):
+            first, second, ends = sampler.draw_with_rows(chunk.stop - chunk.start, rng)
+            blocks.append((checked(first), checked(second), ends))
+        first, second, ends = (np.vstack(block) for block in zip(*blocks, strict=True))
+        return first, second, ends
+
+    def averager(self, ends: Array) -> PairAverager:
+        return PairAverager(ends, clusterings(self.rows, self.pairing))
+
+
+def _rows_per_fit(model: Any) -> float:
+    """Return among how many rows the fit searched for neighbours, or 0 if that is not known."""
+    return 0.0 if model.moments is None else model.moments.weight / model.n_chunks
+
+
+def squares(first: Array, second: Array) -> tuple[Array, Array]:
+    """Return for each pair (f(a) − f(b))², and the mean of its two squared deviations from E f."""
+    mean = (first.mean(axis=0) + second.mean(axis=0)) / 2
+    return (first - second) ** 2, ((first - mean) ** 2 + (second - mean) ** 2) / 2

@@ -1,0 +1,181 @@
+"""The result of `diagnose`, and how it prints as text and in a notebook."""
+
+import textwrap
+from dataclasses import dataclass
+from html import escape
+
+import numpy as np
+
+from .._utils.types import Array
+
+_MAX_ROWS = 20
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One thing that `diagnose` noticed about a fit.
+
+    Attributes
+    ----------
+    code : str
+        "collapse", "overfitting", "no_signal", "pairs_too_strong", "pairs_too_weak",
+        "disconnected" or "too_few_rows".
+    message : str
+        What was seen, with its numbers.
+    remedy : str
+        What to change.
+    is_problem : bool
+        False for something that is worth knowing and may be just what was wanted.
+    """
+
+    code: str
+    message: str
+    remedy: str
+    is_problem: bool = True
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class Diagnosis:
+    """The report of `diagnose`. Print it, or let a notebook show it.
+
+    Attributes
+    ----------
+    findings : dict of str to Finding
+        What was noticed, by code.
+    eigenvalues : ndarray of shape (n_components,)
+        As the estimator reports them.
+    expected_discrepancy : ndarray of shape (n_components,)
+        2 − 2λ, for the λ of the training pairs.
+    discrepancy, standard_error : ndarray of shape (n_components,)
+        E(f(a) − f(b))² on the held-out pairs, for f scaled to E f² = 1 there, and its error.
+    variance : ndarray of shape (n_components,)
+        The variance on the held-out pairs, as a multiple of that on the training pairs.
+    verdicts : ndarray of shape (n_components,)
+        "trusted", "uncertain", "not invariant", "overfitted", "collapsed" or "constant".
+    closest_columns : ndarray of shape (n_components,) or None
+        The input column that correlates best with each component, if columns have names.
+    caveat : str or None
+        Why the expected and measured discrepancies would differ even for a perfect fit.
+    estimator_name : str
+        The class that was diagnosed.
+    n_rows, n_pairs : int
+        The held-out rows, and the pairs drawn among them.
+    """
+
+    findings: dict[str, Finding]
+    eigenvalues: Array
+    expected_discrepancy: Array
+    discrepancy: Array
+    standard_error: Array
+    variance: Array
+    verdicts: Array
+    closest_columns: Array | None
+    caveat: str | None
+    estimator_name: str
+    n_rows: int
+    n_pairs: int
+
+    @property
+    def ok(self) -> bool:
+        """Whether no finding is a problem."""
+        return not any(finding.is_problem for finding in self.findings.values())
+
+    @property
+    def trusted(self) -> Array:
+        """Whether each component holds up on the held-out pairs. The constant does."""
+        return np.isin(self.verdicts, ["trusted", "constant"])
+
+    @property
+    def invariance(self) -> Array:
+        """The held-out estimate of each eigenvalue, 1 − discrepancy / 2."""
+        return 1 - self.discrepancy / 2
+
+    @property
+    def n_reliable(self) -> int:
+        """The number of leading components in which the trusted most outnumber the others."""
+        return int(np.argmax(np.r_[0, np.cumsum(np.where(self.trusted, 1, -1))]))
+
+    def to_dict(self) -> dict[str, Array]:
+        """Return the whole table of components, ready for `pandas.DataFrame`.
+
+        Returns
+        -------
+        columns : dict of str to ndarray of shape (n_components,)
+            The per-component attributes.
+        """
+        columns = {
+            "eigenvalue": self.eigenvalues,
+            "expected_discrepancy": self.expected_discrepancy,
+            "discrepancy": self.discrepancy,
+            "standard_error": self.standard_error,
+            "variance": self.variance,
+            "verdict": self.verdicts,
+        }
+        if self.closest_columns is not None:
+            columns["closest_column"] = self.closest_columns
+        return columns
+
+    def __repr__(self) -> str:
+        title, *paragraphs = self._paragraphs()
+        table = self._table()
+        if len(table) > _MAX_ROWS + 2:
+            table = [*table[: _MAX_ROWS - 3], ["..."] + [""] * (len(table[0]) - 1), *table[-4:]]
+        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+        lines = [
+            "  ".join(
+                cell.rjust(width) if j < 5 else cell.ljust(width)
+                for j, (cell, width) in enumerate(zip(row, widths, strict=True))
+            ).rstrip()
+            for row in table
+        ]
+        text = [textwrap.fill(" ".join(paragraph).strip(), 88) for paragraph in paragraphs]
+        return "\n\n".join([" ".join(title), *text, "\n".join(lines)])
+
+    def _repr_html_(self) -> str:
+        header, *rows = self._table()
+        text = "".join(
+            f"<p><b>{escape(lead)}</b> {escape(rest)}</p>" for lead, rest in self._paragraphs()
+        )
+        body = "".join(
+            ("<tr>" if trusted else '<tr style="opacity: 0.6">')
+            + "".join(f"<td>{escape(cell)}</td>" for cell in row)
+            + "</tr>"
+            for row, trusted in zip(rows, self.trusted, strict=True)
+        )
+        head = "".join(f"<th>{escape(cell)}</th>" for cell in header)
+        # The classes keep Jupyter from typesetting dollar signs in column names.
+        return (
+            f'<div class="tex2jax_ignore mathjax_ignore">{text}'
+            '<div style="max-height: 24em; overflow: auto"><table>'
+            f"<thead><tr>{head}</tr></thead><tbody>{body}</tbody></table></div></div>"
+        )
+
+    def _paragraphs(self) -> list[tuple[str, str]]:
+        """Return the prose, as the lead and the rest of each paragraph."""
+        n_trusted, d = np.count_nonzero(self.trusted), len(self.verdicts)
+        count = f"{n_trusted} of {d} components hold up."
+        if self.ok and 0 < self.n_reliable < d:
+            count += f" Past the first {self.n_reliable}, most do not."
+        paragraphs = [
+            (self.estimator_name, f"on {self.n_pairs:,} pairs among {self.n_rows:,} held-out rows"),
+            ("No problem found." if self.ok else "This fit needs attention.", count),
+        ]
+        for finding in self.findings.values():
+            lead = finding.code.replace("_", " ").capitalize()
+            lead += "." if finding.is_problem else " (a note)."
+            paragraphs.append((lead, f"{finding.message} {finding.remedy}"))
+        return paragraphs + ([("Caveat.", self.caveat)] if self.caveat else [])
+
+    def _table(self) -> list[list[str]]:
+        table = [["component", "eigenvalue", "expected", "discrepancy", "variance", "verdict"]]
+        for j, verdict in enumerate(self.verdicts):
+            measured = f"{self.discrepancy[j]:.3f} ± {self.standard_error[j]:.3f}"
+            expected, variance = f"{self.expected_discrepancy[j]:.3f}", f"{self.variance[j]:.2f}"
+            table.append(
+                [str(j), f"{self.eigenvalues[j]:.3f}", expected, measured, variance, verdict]
+            )
+        if self.closest_columns is not None:
+            for row, name in zip(table, ["closest column", *self.closest_columns], strict=True):
+                # A line break or a control character in a name would break the table.
+                row.append(name if name.isprintable() else repr(name))
+        return table

@@ -1,0 +1,176 @@
+"""Walks along the positive-pair chain of a fitted estimator."""
+
+from copy import deepcopy
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import Bunch
+
+from .._utils.backend import NUMPY
+from .._utils.chunks import check_fits_in_memory, rows_per_chunk, slices, to_dense
+from .._utils.seeds import as_generator
+from .._utils.types import Array, Matrix, Seed
+from .._utils.validation import check_ids, check_integer, check_rows
+from ..kernels._posterior import CentrePosterior, ExactPosterior
+from ..pairs._base import SameRow
+from ..pairs._pairing import Pairing, stack
+from ..pairs._rows import Rows
+from ._fitted import unit_projection, unwrap
+
+
+def sample_trajectory(
+    estimator: Any,
+    X: Matrix = None,
+    y: Any = None,
+    *,
+    n_steps: int = 20,
+    start: int | None = None,
+    groups: Any = None,
+    times: Any = None,
+    node_ids: Any = None,
+    random_state: Seed = None,
+) -> Bunch:
+    """Walk the chain of a fitted estimator, so that each two views in a row are a positive pair.
+
+    Under an augmenter with a likelihood a step is: view, posterior, source, next view. With
+    `ContrastiveKernelPCA(pairs=None)` it is: row of X, centre, next row. Under a pair source it
+    goes from a row of X to one of its partners.
+
+    Parameters
+    ----------
+    estimator : estimator
+        One of the package's fitted estimators, or a pipeline that holds one.
+    X : {array-like, sparse matrix} of shape (n_samples, n_features), default=None
+        The sources, or the rows to walk among. An exact kernel has its own sources to default to.
+    y : array-like of shape (n_samples,), default=None
+        Labels, read only by `LabelPairs`.
+    n_steps : int, default=20
+        The number of views.
+    start : int, default=None
+        The number of the source or row that gives the first view; by default a random one.
+    groups, times, node_ids : array-like of shape (n_samples,), default=None
+        What the pair source needs to know about each row.
+    random_state : int, RandomState or Generator, default=None
+        Seeds the walk.
+
+    Returns
+    -------
+    trajectory : Bunch
+        views : ndarray of shape (n_steps, n_features)
+            The views, as the estimator sees them after any earlier steps.
+        features : ndarray of shape (n_steps, n_components)
+            Their unweighted columns.
+        posteriors : ndarray of shape (n_steps, n_sources) or None
+            p(x|a) of each view; None under a pair source.
+        source_ids : ndarray of shape (n_steps,)
+            The source drawn from that posterior, which makes the next view. Under a pair source,
+            the row of X that the view shows.
+        sources : ndarray of shape (n_steps, n_features) or None
+            Those sources; None for centres and under a pair source.
+    """
+    core, X = unwrap(estimator, X)
+    model, rng = core._solved()[0], as_generator(random_state)
+    features, pairing = model.features, model.pairing
+    n_steps = check_integer(n_steps, "n_steps")
+    if X is None and not isinstance(features, ExactPosterior):
+        raise ValueError(
+            "Only an exact kernel fitted with an augmenter keeps its sources. Pass the rows to "
+            "walk among as X."
+        )
+    n_rows = features.n_features if X is None else check_rows(X, core).shape[0]
+    if start is not None:
+        check_ids(check_integer(start, "start", 0), n_rows, "start")
+    check_fits_in_memory(
+        16.0 * n_steps * (n_rows + core.n_features_in_), "This trajectory", "Lower n_steps."
+    )
+    if X is None:
+        walk = _through_sources(features, pairing, n_steps, start, rng)
+    else:
+        rows = core._rows(X, pairing, y, groups, times, node_ids)
+        if isinstance(features, CentrePosterior):
+            walk = _through_centres(features, rows.X, n_steps, start, rng)
+        elif hasattr(pairing.sole_augmenter, "log_likelihood"):
+            exact = ExactPosterior(deepcopy(pairing.sole_augmenter), rows.X, np.ones(n_rows))
+            walk = _through_sources(exact, pairing, n_steps, start, rng)
+        else:
+            walk = _along_pairs(pairing, rows.X, core._located(rows), n_steps, start, rng)
+    walk.views = to_dense(walk.views).astype(np.float64)
+    walk.features = unit_projection(core)(walk.views)
+    return walk
+
+
+def _draw(weights: Array, rng: np.random.Generator) -> int:
+    return int(rng.choice(len(weights), p=weights / weights.sum()))
+
+
+def _through_sources(
+    exact: ExactPosterior,
+    pairing: Pairing,
+    n_steps: int,
+    start: int | None,
+    rng: np.random.Generator,
+) -> Bunch:
+    source = _draw(exact.prior, rng) if start is None else start
+    views, posteriors, ids = [], [], []
+    for _ in range(n_steps):
+        views.append(pairing.view(exact.sources[[source]].astype(np.float64), rng))
+        posteriors.append(exact(views[-1], NUMPY, np.float64)[0])
+        ids.append(source := _draw(posteriors[-1], rng))
+    return Bunch(
+        views=stack(views),
+        posteriors=np.array(posteriors),
+        source_ids=np.array(ids),
+        sources=to_dense(exact.sources[ids]),
+    )
+
+
+def _through_centres(
+    centres: CentrePosterior, X: Matrix, n_steps: int, start: int | None, rng: np.random.Generator
+) -> Bunch:
+    size = rows_per_chunk(24 * (centres.n_features + X.shape[1]), 2048)
+    table = stack([centres(X[chunk].astype(np.float64)) for chunk in slices(X.shape[0], size)])
+    by_centre = sparse.csr_array(table.T)
+    row = int(rng.integers(X.shape[0])) if start is None else start
+    visited, ids = [], []
+    for _ in range(n_steps):
+        visited.append(row)
+        ids.append(_draw(table[[row]].toarray()[0], rng))
+        row = _draw(by_centre[ids[-1:]].toarray()[0], rng)
+    return Bunch(
+        views=X[visited],
+        posteriors=table[visited].toarray(),
+        source_ids=np.array(ids),
+        sources=None,
+    )
+
+
+def _along_pairs(
+    pairing: Pairing,
+    X: Matrix,
+    located: Rows,
+    n_steps: int,
+    start: int | None,
+    rng: np.random.Generator,
+) -> Bunch:
+    if all(isinstance(part.source, SameRow) for part in pairing.parts):
+        raise ValueError(
+            f"{type(pairing.augmenters[0]).__name__} has no likelihood, so there is no way back "
+            "from a view to its possible sources. Look at single pairs with sample_pairs, or use "
+            "an augmenter with a likelihood, such as GaussianNoise."
+        )
+    found = [links for _, links in pairing.links(located, rng)]
+    members = np.concatenate([links.members.ravel() for links in found])
+    weights = np.concatenate([np.repeat(links.weight / links.size, links.size) for links in found])
+    sizes = np.concatenate([np.full(links.members.size, links.size) for links in found])
+    places = np.concatenate([np.arange(links.members.size) % links.size for links in found])
+    visited = [members[_draw(weights, rng)] if start is None else start]
+    if not (members == visited[0]).any():
+        raise ValueError(f"Row {start} has no partner, so no walk can start there.")
+    for _ in range(n_steps - 1):
+        entries = np.flatnonzero(members == visited[-1])
+        entry = entries[_draw(weights[entries], rng)]
+        other = (places[entry] + rng.integers(1, max(sizes[entry], 2))) % sizes[entry]
+        visited.append(members[entry - places[entry] + other])
+    views = pairing.view(X[visited], rng)
+    return Bunch(views=views, posteriors=None, source_ids=np.array(visited), sources=None)

@@ -1,0 +1,246 @@
+"""Displays of how a model was fitted: a head's search, and a network's training."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from ..diagnostics._fitted import steps_of
+from ..model_selection._base import TruncatedSearch
+from ._canvas import numbers, one_axes, pyplot, style, whole_ticks
+
+
+class SearchSurfaceDisplay:
+    """The validation score of every dimension and penalty, with the chosen pair marked.
+
+    Parameters
+    ----------
+    scores : array-like of shape (n_dims, n_penalties)
+        Higher is better.
+    dims : array-like of shape (n_dims,)
+        The numbers of columns.
+    penalties : array-like of shape (n_penalties,)
+        The penalties.
+    best : (int, float), default=None
+        The chosen dimension and penalty; by default those of the highest score.
+    penalty_name : str, default="Penalty"
+        The label of the horizontal axis.
+
+    Attributes
+    ----------
+    mesh_ : matplotlib QuadMesh
+        The surface.
+    marker_ : matplotlib Line2D
+        The chosen pair.
+    ax_ : matplotlib Axes
+        The axes.
+    figure_ : matplotlib Figure
+        Their figure.
+    """
+
+    def __init__(
+        self,
+        scores: Any,
+        dims: Any,
+        penalties: Any,
+        *,
+        best: tuple[int, float] | None = None,
+        penalty_name: str = "Penalty",
+    ) -> None:
+        self.scores = scores
+        self.dims = dims
+        self.penalties = penalties
+        self.best = best
+        self.penalty_name = penalty_name
+
+    def plot(self, ax: Any = None, *, colorbar: bool = True, **kwargs: Any) -> Self:
+        """Draw the surface. The worst quarter share one colour, so that the good cells differ.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, default=None
+            Where to draw; by default in a new figure.
+        colorbar : bool, default=True
+            Whether to add a colour bar.
+        **kwargs : dict
+            Passed to `Axes.pcolormesh`.
+
+        Returns
+        -------
+        display : SearchSurfaceDisplay
+            Itself.
+        """
+        scores = np.ma.masked_invalid(numbers(self.scores, "scores", 2))
+        dims = numbers(self.dims, "dims", 1, scores.shape[0])
+        penalties = numbers(self.penalties, "penalties", 1, scores.shape[1])
+        if not scores.count():
+            raise ValueError("No score is finite, so there is no surface to draw.")
+        row, column = np.unravel_index(scores.argmax(), scores.shape)
+        d, penalty = self.best or (dims[row], penalties[column])
+        ax = one_axes(ax)
+        low = np.percentile(scores.compressed(), 25)
+        limits = {} if "norm" in kwargs or low == scores.max() else {"vmin": low}
+        # Cells are drawn by rank, which suits even, geometric and hand-picked grids alike.
+        self.mesh_ = ax.pcolormesh(
+            np.arange(len(penalties) + 1) - 0.5,
+            np.arange(len(dims) + 1) - 0.5,
+            scores[np.ix_(np.argsort(dims), np.argsort(penalties))],
+            **limits | kwargs,
+        )
+        for axis, values, form in [(ax.xaxis, penalties, ".2g"), (ax.yaxis, dims, ".0f")]:
+            ticks = np.unique(np.linspace(0, len(values) - 1, 7).round().astype(int))
+            axis.set_ticks(ticks, [format(value, form) for value in np.sort(values)[ticks]])
+        place = np.count_nonzero(penalties < penalty), np.count_nonzero(dims < d)
+        label = f"d = {d:.0f}, {self.penalty_name} = {penalty:.3g}"
+        (self.marker_,) = ax.plot(*place, "r*", ms=13, mec="w", clip_on=False, label=label)
+        if colorbar:
+            ax.figure.colorbar(self.mesh_, ax=ax, label="Validation score", extend="min")
+        ax.set(xlabel=self.penalty_name, ylabel="Number of columns d")
+        ax.legend(loc="lower left", bbox_to_anchor=(0, 1), frameon=False, borderaxespad=0)
+        self.ax_, self.figure_ = ax, ax.figure
+        return self
+
+    @classmethod
+    def from_estimator(cls, estimator: Any, *, ax: Any = None, **kwargs: Any) -> Self:
+        """Draw the search of a fitted head.
+
+        Parameters
+        ----------
+        estimator : estimator
+            A fitted `TruncatedRidgeCV`, `TruncatedRidgeClassifierCV` or
+            `TruncatedLogisticRegressionCV`, or a pipeline that ends in one.
+        ax, **kwargs
+            As in `plot`.
+
+        Returns
+        -------
+        display : SearchSurfaceDisplay
+            The drawn display.
+        """
+        pyplot()
+        head: Any = list(steps_of(estimator))[-1]
+        if not issubclass(type(head), TruncatedSearch):
+            raise ValueError(
+                "Expected a fitted TruncatedRidgeCV, TruncatedRidgeClassifierCV or "
+                "TruncatedLogisticRegressionCV, or a pipeline that ends in one; got "
+                f"{type(head).__name__}."
+            )
+        check_is_fitted(head)
+        name = "C" if hasattr(head, "Cs_") else "alpha"
+        display = cls(
+            head.cv_scores_,
+            head.dims_,
+            getattr(head, f"{name}s_"),
+            best=(head.n_components_, getattr(head, f"{name}_")),
+            penalty_name=name,
+        )
+        return display.plot(ax, **kwargs)
+
+
+class TrainingCurveDisplay:
+    """A network's loss in each epoch.
+
+    Parameters
+    ----------
+    train_loss : array-like of shape (n_epochs,)
+        The mean loss on training pairs.
+    valid_loss : array-like of shape (n_epochs,), default=None
+        The loss on held-out pairs; NaN where it was not measured.
+    steps : array-like of shape (n_epochs,), default=None
+        The steps taken by the end of each epoch. None counts epochs.
+    name : str, default=None
+        The label in the legend.
+
+    Attributes
+    ----------
+    line_, valid_line_ : matplotlib Line2D
+        The curves; the second is None without `valid_loss`.
+    ax_ : matplotlib Axes
+        The axes.
+    figure_ : matplotlib Figure
+        Their figure.
+    """
+
+    def __init__(
+        self, train_loss: Any, *, valid_loss: Any = None, steps: Any = None, name: str | None = None
+    ) -> None:
+        self.train_loss = train_loss
+        self.valid_loss = valid_loss
+        self.steps = steps
+        self.name = name
+
+    def plot(self, ax: Any = None, **kwargs: Any) -> Self:
+        """Draw the curves.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, default=None
+            Where to draw; by default in a new figure.
+        **kwargs : dict
+            Passed to `Axes.plot`, for the training loss.
+
+        Returns
+        -------
+        display : TrainingCurveDisplay
+            Itself.
+        """
+        loss = numbers(self.train_loss, "train_loss", 1)
+        x = np.arange(1, len(loss) + 1) if self.steps is None else self.steps
+        x, prefix = numbers(x, "steps", 1, len(loss)), f"{self.name}, " if self.name else ""
+        ax = one_axes(ax)
+        defaults = {"marker": ".", "label": prefix + "training"}
+        (self.line_,) = ax.plot(x, loss, **style(defaults, kwargs))
+        self.valid_line_ = None
+        if self.valid_loss is not None:
+            valid, color = numbers(self.valid_loss, "valid_loss", 1, len(x)), self.line_.get_color()
+            (self.valid_line_,) = ax.plot(x, valid, "x--", color=color, label=prefix + "validation")
+        ax.set(xlabel="Epoch" if self.steps is None else "Step", ylabel="Loss")
+        whole_ticks(ax.xaxis)
+        ax.legend()
+        self.ax_, self.figure_ = ax, ax.figure
+        return self
+
+    @classmethod
+    def from_estimator(
+        cls, estimator: Any, *, name: str | None = None, ax: Any = None, **kwargs: Any
+    ) -> Self:
+        """Draw the history of a fitted network.
+
+        Parameters
+        ----------
+        estimator : estimator
+            A fitted `NeuralContrastiveKernel`, a pipeline that holds one, or an estimator that has
+            a frozen one as its `kernel`.
+        name : str, default=None
+            The label in the legend.
+        ax, **kwargs
+            As in `plot`.
+
+        Returns
+        -------
+        display : TrainingCurveDisplay
+            The drawn display.
+        """
+        pyplot()
+        steps = list(steps_of(estimator))
+        steps += [inner for step in steps for inner in steps_of(getattr(step, "kernel", None))]
+        networks = [step for step in steps if hasattr(type(step), "history_")]
+        if not networks:
+            raise ValueError(
+                "Only NeuralContrastiveKernel has a training curve, and this "
+                f"{type(estimator).__name__} holds none."
+            )
+        check_is_fitted(
+            networks[0],
+            msg="This %(name)s is not fitted. Fit it first; as another estimator's `kernel` it is "
+            "cloned, unless it is wrapped in FrozenEstimator.",
+        )
+        epochs = list(networks[0].history_)
+        valid = np.array([epoch.get("valid_loss", np.nan) for epoch in epochs])
+        display = cls(
+            np.array([epoch["train_loss"] for epoch in epochs]),
+            valid_loss=None if np.isnan(valid).all() else valid,
+            steps=np.cumsum([epoch["train_batch_count"] for epoch in epochs]),
+            name=name,
+        )
+        return display.plot(ax, **kwargs)

@@ -1,0 +1,253 @@
+"""Displays of functions of views: the eigenfunctions, and a target expanded in them."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.decomposition import PCA
+
+from .._utils.chunks import to_dense
+from .._utils.types import Array, Matrix
+from .._utils.validation import check_ids, check_integer, check_rows
+from ..diagnostics import PositivePairChain
+from ..diagnostics._fitted import basis_of, unit_columns, unwrap
+from ._canvas import numbers, panels, pyplot, style, whole_ticks
+
+
+def chosen_components(components: Any, n_components: int) -> Array:
+    """Return column numbers: the first so many that exist, or those listed."""
+    if np.ndim(components) == 0:
+        return np.arange(min(check_integer(components, "components"), n_components))
+    return check_ids(numbers(components, "components", 1), n_components, "components")
+
+
+class EigenfunctionDisplay:
+    """One panel for each function, whose values colour the points of a two-dimensional embedding.
+
+    Parameters
+    ----------
+    embedding : array-like of shape (n_views, 2) or (n_views, 1)
+        Where to draw each view. With one column, the function is the vertical axis.
+    values : array-like of shape (n_views, n_components)
+        The functions on those views.
+    eigenvalues : array-like of shape (n_components,), default=None
+        Shown in the titles.
+
+    Attributes
+    ----------
+    scatters_ : list of matplotlib PathCollection
+        The points of each panel.
+    axes_ : ndarray of matplotlib Axes
+        The panels.
+    figure_ : matplotlib Figure
+        Their figure.
+    """
+
+    def __init__(self, embedding: Any, values: Any, *, eigenvalues: Any = None) -> None:
+        self.embedding = embedding
+        self.values = values
+        self.eigenvalues = eigenvalues
+
+    def plot(
+        self,
+        ax: Any = None,
+        *,
+        components: Any = 6,
+        n_cols: int = 3,
+        colorbar: bool = True,
+        **kwargs: Any,
+    ) -> Self:
+        """Draw the panels, on one colour scale that is symmetric about zero.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes or array-like of them, default=None
+            One for each panel, or one to be divided; by default a new figure.
+        components : int or list of int, default=6
+            How many leading functions to draw, or which.
+        n_cols : int, default=3
+            Panels in a row.
+        colorbar : bool, default=True
+            Whether to add a colour bar.
+        **kwargs : dict
+            Passed to `Axes.scatter`. `s` may hold a size for each view.
+
+        Returns
+        -------
+        display : EigenfunctionDisplay
+            Itself.
+        """
+        values = numbers(self.values, "values", 2)
+        points = numbers(self.embedding, "embedding", 2, len(values))
+        if points.shape[1] > 2:
+            raise ValueError(f"embedding must have 1 or 2 columns; got {points.shape[1]}.")
+        chosen = chosen_components(components, values.shape[1])
+        titles = [f"$f_{{{j}}}$" for j in chosen]
+        if self.eigenvalues is not None:
+            known = numbers(self.eigenvalues, "eigenvalues", 1, values.shape[1])[chosen]
+            titles = [f"{title}, λ = {x:.3g}" for title, x in zip(titles, known, strict=True)]
+        n_cols = min(check_integer(n_cols, "n_cols"), len(chosen))
+        size = (2.7 * n_cols + 0.8, 2.6 * -(-len(chosen) // n_cols))
+        self.axes_ = panels(ax, len(chosen), n_cols, size)
+        limit = np.percentile(np.abs(values[:, chosen]), 98) or 1
+        defaults = {"cmap": "coolwarm", "s": np.clip(6000 / len(values), 3, 40), "linewidth": 0}
+        defaults |= {} if "norm" in kwargs else {"vmin": -limit, "vmax": limit}
+        options, self.scatters_ = style(defaults, kwargs, "Collection"), []
+        for panel, j, title in zip(self.axes_, chosen, titles, strict=True):
+            height = points[:, 1] if points.shape[1] == 2 else values[:, j]
+            self.scatters_.append(panel.scatter(points[:, 0], height, c=values[:, j], **options))
+            panel.set_title(title)
+            if points.shape[1] == 2:
+                panel.set(xticks=[], yticks=[])
+        self.figure_ = self.axes_[0].figure
+        if colorbar:
+            self.figure_.colorbar(self.scatters_[0], ax=list(self.axes_), shrink=0.8)
+        return self
+
+    @classmethod
+    def from_estimator(
+        cls, estimator: Any, X: Matrix, *, embedding: Any = None, ax: Any = None, **kwargs: Any
+    ) -> Self:
+        """Draw a fitted estimator's unweighted components on some views.
+
+        Parameters
+        ----------
+        estimator : estimator
+            One of the package's fitted estimators, or a pipeline that holds one.
+        X : {array-like, sparse matrix} of shape (n_views, n_features)
+            Views, as for `transform`.
+        embedding : array-like of shape (n_views, 2), default=None
+            Where to draw each view, such as the output of t-SNE. By default the columns that reach
+            the estimator, or their first two principal components if there are more.
+        ax, **kwargs
+            As in `plot`.
+
+        Returns
+        -------
+        display : EigenfunctionDisplay
+            The drawn display.
+        """
+        pyplot()
+        core, X = unwrap(estimator, X)
+        values = unit_columns(core, X)
+        if embedding is None:
+            X = check_rows(X)
+            is_wide = X.shape[1] > 2 and X.shape[0] > 2
+            embedding = PCA(2, random_state=0).fit_transform(X) if is_wide else to_dense(X[:, :2])
+        return cls(embedding, values, eigenvalues=basis_of(core).eigenvalues).plot(ax, **kwargs)
+
+
+class TargetExpansionDisplay:
+    """A target's coefficient on each eigenfunction, and the error left by the first d of them.
+
+    An invariant target puts its weight on the first few, so that the error falls fast.
+
+    Parameters
+    ----------
+    coefficients : array-like of shape (n_components,)
+        c = E[g f] for orthonormal functions f.
+    mean_square : float, default=None
+        E g², of which the functions explain Σ c². None means that they explain all of it.
+    name : str, default=None
+        The title.
+
+    Attributes
+    ----------
+    bars_ : matplotlib BarContainer
+        The coefficients.
+    line_ : matplotlib Line2D
+        The share of E g² that remains after each component.
+    axes_ : ndarray of matplotlib Axes
+        The two panels.
+    figure_ : matplotlib Figure
+        Their figure.
+    """
+
+    def __init__(
+        self, coefficients: Any, *, mean_square: float | None = None, name: str | None = None
+    ) -> None:
+        self.coefficients = coefficients
+        self.mean_square = mean_square
+        self.name = name
+
+    def plot(self, ax: Any = None, **kwargs: Any) -> Self:
+        """Draw the two panels.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes or array-like of two, default=None
+            The panels, or one Axes to be divided; by default a new figure.
+        **kwargs : dict
+            Passed to `Axes.bar`.
+
+        Returns
+        -------
+        display : TargetExpansionDisplay
+            Itself.
+        """
+        c = numbers(self.coefficients, "coefficients", 1)
+        total = c @ c if self.mean_square is None else self.mean_square
+        if not total > 0:
+            raise ValueError("The target does not vary, so there is nothing to expand.")
+        top, bottom = self.axes_ = panels(ax, 2, 1, (6, 4.4))
+        self.bars_ = top.bar(np.arange(len(c)), c, **kwargs)
+        top.axhline(0, color="k", linewidth=0.6)
+        top.set(ylabel="Coefficient", title=self.name or top.get_title())
+        left = np.maximum(1 - np.cumsum(c**2) / total, 0)
+        (self.line_,) = bottom.plot(left, marker=".", color=self.bars_[0].get_facecolor())
+        bottom.set(xlabel="Component", ylabel="Share unexplained", xlim=top.get_xlim())
+        bottom.set_ylim(-0.03, 1.03)
+        whole_ticks(top.xaxis, bottom.xaxis)
+        self.figure_ = top.figure
+        return self
+
+    @classmethod
+    def from_estimator(
+        cls,
+        estimator: Any,
+        X: Matrix,
+        y: Any,
+        *,
+        name: str | None = None,
+        ax: Any = None,
+        **kwargs: Any,
+    ) -> Self:
+        """Expand a target in a fitted estimator's components.
+
+        The components are made orthonormal on X, in order, so the error is that of least squares
+        on these views. Under `center=True` the target is centred too.
+
+        Parameters
+        ----------
+        estimator : estimator or PositivePairChain
+            One of the package's fitted estimators, a pipeline that holds one, or a chain.
+        X : {array-like, sparse matrix} of shape (n_views, n_features) or None
+            Many more views than components. A chain uses all its views, and takes None.
+        y : array-like of shape (n_views,)
+            The target on those views, such as the indicator of a class.
+        name : str, default=None
+            The title.
+        ax, **kwargs
+            As in `plot`.
+
+        Returns
+        -------
+        display : TargetExpansionDisplay
+            The drawn display.
+        """
+        pyplot()
+        if isinstance(estimator, PositivePairChain) and X is None:
+            return cls(estimator.expand(y), name=name).plot(ax, **kwargs)
+        core, X = unwrap(estimator, X)
+        F = unit_columns(core, X).astype(np.float64)
+        g = numbers(y, "y", 1, len(F))
+        if not np.isfinite(g).all() or len(F) <= F.shape[1]:
+            raise ValueError(
+                f"An expansion in {F.shape[1]} components needs more views than that, each with a "
+                f"finite target; got {np.isfinite(g).sum()} targets on {len(F)} views."
+            )
+        if core.center:
+            F, g = F - F.mean(axis=0), g - g.mean()
+        Q, R = np.linalg.qr(F)
+        is_new = np.abs(np.diag(R)) > 1e-9 * np.sqrt(len(F))
+        c = is_new * np.sign(np.diag(R)) * (g @ Q) / np.sqrt(len(F))
+        return cls(c, mean_square=float(np.mean(g**2)), name=name).plot(ax, **kwargs)

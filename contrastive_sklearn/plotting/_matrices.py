@@ -1,0 +1,235 @@
+"""Displays of matrices: the alignment of two bases, and a Gram matrix."""
+
+from typing import Any, Self
+
+import numpy as np
+
+from .._utils.chunks import check_fits_in_memory
+from .._utils.types import Matrix
+from .._utils.validation import check_choice, check_integer
+from ..diagnostics import PositivePairChain, alignment_matrix
+from ..diagnostics._fitted import basis_of, unit_columns, unwrap
+from ._canvas import numbers, one_axes, plain, pyplot, row_labels, whole_ticks
+
+
+class AlignmentDisplay:
+    """Squared cosines between the functions of two bases. Equal bases give the diagonal.
+
+    Parameters
+    ----------
+    alignment : array-like of shape (n_first, n_second)
+        As from `diagnostics.alignment_matrix`.
+    names : (str, str), default=("First basis", "Second basis")
+        What the rows and the columns are.
+
+    Attributes
+    ----------
+    im_ : matplotlib AxesImage
+        The matrix.
+    ax_ : matplotlib Axes
+        The axes.
+    figure_ : matplotlib Figure
+        Their figure.
+    """
+
+    def __init__(
+        self, alignment: Any, *, names: tuple[str, str] = ("First basis", "Second basis")
+    ) -> None:
+        self.alignment = alignment
+        self.names = names
+
+    def plot(self, ax: Any = None, *, colorbar: bool = True, **kwargs: Any) -> Self:
+        """Draw the matrix.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, default=None
+            Where to draw; by default in a new figure.
+        colorbar : bool, default=True
+            Whether to add a colour bar.
+        **kwargs : dict
+            Passed to `Axes.imshow`.
+
+        Returns
+        -------
+        display : AlignmentDisplay
+            Itself.
+        """
+        values = numbers(self.alignment, "alignment", 2)
+        ax = one_axes(ax, (5, 4))
+        limits = {} if "norm" in kwargs else {"vmin": 0, "vmax": 1}
+        self.im_ = ax.imshow(
+            values, **{"cmap": "Blues", "interpolation": "nearest"} | limits | kwargs
+        )
+        if colorbar:
+            ax.figure.colorbar(self.im_, ax=ax, label="Squared cosine")
+        ax.set(ylabel=self.names[0], xlabel=self.names[1])
+        whole_ticks(ax.xaxis, ax.yaxis)
+        self.ax_, self.figure_ = ax, ax.figure
+        return self
+
+    @classmethod
+    def from_estimator(
+        cls,
+        estimator: Any,
+        X: Matrix,
+        *,
+        other: Any,
+        n_components: int = 32,
+        names: tuple[str, str] = ("First basis", "Second basis"),
+        ax: Any = None,
+        **kwargs: Any,
+    ) -> Self:
+        """Compare two fitted estimators on the same views.
+
+        Parameters
+        ----------
+        estimator : estimator
+            One of the package's fitted estimators, or a pipeline that holds one.
+        X : {array-like, sparse matrix} of shape (n_views, n_features)
+            Views, as for `transform`.
+        other : estimator or array-like of shape (n_views, n_second)
+            Another such estimator, or the values of any functions on X.
+        n_components : int, default=32
+            The most functions to show of each.
+        names : (str, str), default=("First basis", "Second basis")
+            What to call the two.
+        ax, **kwargs
+            As in `plot`.
+
+        Returns
+        -------
+        display : AlignmentDisplay
+            The drawn display.
+        """
+        pyplot()
+        d = check_integer(n_components, "n_components")
+        second = unit_columns(other, X) if hasattr(other, "fit") else numbers(other, "other", 2)
+        alignment = alignment_matrix(unit_columns(estimator, X)[:, :d], second[:, :d])
+        return cls(alignment, names=names).plot(ax, **kwargs)
+
+
+class GramDisplay:
+    """A kernel's values between views, gathered by label if there are labels.
+
+    Parameters
+    ----------
+    gram : array-like of shape (n_views, n_views)
+        The kernel values.
+    labels : array-like of shape (n_views,), default=None
+        A class or group for each view. None keeps the given order.
+    name : str, default=None
+        The title.
+
+    Attributes
+    ----------
+    im_ : matplotlib AxesImage
+        The matrix.
+    order_ : ndarray of shape (n_views,)
+        The views in the order in which they are drawn.
+    ax_ : matplotlib Axes
+        The axes.
+    figure_ : matplotlib Figure
+        Their figure.
+    """
+
+    def __init__(self, gram: Any, *, labels: Any = None, name: str | None = None) -> None:
+        self.gram = gram
+        self.labels = labels
+        self.name = name
+
+    def plot(self, ax: Any = None, *, colorbar: bool = True, **kwargs: Any) -> Self:
+        """Draw the matrix. Colours end at its 1st and 99th percentiles, unless told otherwise.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, default=None
+            Where to draw; by default in a new figure.
+        colorbar : bool, default=True
+            Whether to add a colour bar.
+        **kwargs : dict
+            Passed to `Axes.imshow`. Give two displays one `vmin` and `vmax`, or one `norm`, to
+            compare them.
+
+        Returns
+        -------
+        display : GramDisplay
+            Itself.
+        """
+        gram = numbers(self.gram, "gram", 2)
+        self.order_ = np.arange(len(gram))
+        if self.labels is not None:
+            if gram.shape[0] != gram.shape[1]:
+                raise ValueError(f"labels need a square Gram matrix; got shape {gram.shape}.")
+            labels = row_labels(self.labels, len(gram))
+            # Shorter first, so that whole numbers fall in their own order.
+            self.order_ = np.lexsort((labels, np.strings.str_len(labels)))
+            gram, labels = gram[np.ix_(self.order_, self.order_)], labels[self.order_]
+        ax = one_axes(ax, (5, 4))
+        low, high = np.percentile(gram, [1, 99])
+        limits = {} if "norm" in kwargs or low == high else {"vmin": low, "vmax": high}
+        self.im_ = ax.imshow(gram, **limits | kwargs)
+        if colorbar:
+            extend = "max" if gram.max() > self.im_.get_clim()[1] else "neither"
+            ax.figure.colorbar(self.im_, ax=ax, label="K(a, b)", extend=extend)
+        whole_ticks(ax.xaxis, ax.yaxis)
+        if self.labels is not None:
+            edges = np.flatnonzero(np.r_[True, labels[1:] != labels[:-1], True])
+            shown = slice(None, None, -(-(len(edges) - 1) // 20))
+            middles = ((edges[1:] + edges[:-1] - 1) / 2)[shown]
+            names = [plain(label) for label in labels[edges[:-1]][shown]]
+            ax.set_xticks(middles, names, rotation=90 * (max(map(len, names)) > 2))
+            ax.set_yticks(middles, names)
+        ax.set(xlabel="View b", ylabel="View a", title=self.name or ax.get_title())
+        self.ax_, self.figure_ = ax, ax.figure
+        return self
+
+    @classmethod
+    def from_estimator(
+        cls,
+        estimator: Any,
+        X: Matrix = None,
+        y: Any = None,
+        *,
+        truncated: bool = False,
+        name: str | None = None,
+        ax: Any = None,
+        **kwargs: Any,
+    ) -> Self:
+        """Draw a fitted estimator's kernel between some views.
+
+        Parameters
+        ----------
+        estimator : estimator or PositivePairChain
+            One of the package's fitted estimators, a pipeline that holds one, or a chain.
+        X : {array-like, sparse matrix} of shape (n_views, n_features), default=None
+            Views, as for `transform`. A chain shows all its views, and takes None.
+        y : array-like of shape (n_views,), default=None
+            Labels by which to gather the views.
+        truncated : bool, default=False
+            Whether to draw Σ λ f(a) f(b) over the constant and the fitted components, in place of
+            `gram`. An estimator without `gram` always does.
+        name : str, default=None
+            The title.
+        ax, **kwargs
+            As in `plot`.
+
+        Returns
+        -------
+        display : GramDisplay
+            The drawn display.
+        """
+        pyplot()
+        check_choice(truncated, "truncated", [True, False])
+        if isinstance(estimator, PositivePairChain) and X is None:
+            return cls(estimator.kernel, labels=y, name=name).plot(ax, **kwargs)
+        core, X = unwrap(estimator, X)
+        if X is None:
+            raise ValueError("Pass the views between which to draw the kernel as X.")
+        if hasattr(core, "gram") and not truncated:
+            gram = core.gram(X)
+        else:
+            F = unit_columns(core, X)
+            check_fits_in_memory(32.0 * len(F) ** 2, "This Gram matrix", "Pass fewer views.")
+            gram = (F * basis_of(core).invariance) @ F.T + bool(core.center)
+        return cls(gram, labels=y, name=name).plot(ax, **kwargs)

@@ -1,0 +1,274 @@
+"""Displays of the views themselves: a walk along the chain, and sample pairs."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.decomposition import PCA
+
+from .._utils.chunks import to_dense
+from .._utils.seeds import as_generator, sample_rows
+from .._utils.types import Matrix, Seed
+from .._utils.validation import check_integer
+from ..augment._image import check_image_shape
+from ..diagnostics import PositivePairChain, sample_trajectory
+from ..diagnostics._fitted import unwrap
+from ..diagnostics._held_out import PairedRows
+from ._canvas import draw_images, numbers, panels, pyplot, style, whole_ticks
+from ._functions import chosen_components
+
+
+class TrajectoryDisplay:
+    """The eigenfunctions along a walk of the chain, under pictures of its sources and views.
+
+    The first functions should change most slowly.
+
+    Parameters
+    ----------
+    features : array-like of shape (n_steps, n_components)
+        The functions at each view.
+    views : array-like of shape (n_steps, n_features), default=None
+        The views, as flat rows. They are drawn if there is an `image_shape`.
+    sources : array-like of shape (n_steps, n_features), default=None
+        The source drawn at each step, which makes the next view; drawn likewise.
+    image_shape : tuple of int, default=None
+        (height, width) or (height, width, channels).
+
+    Attributes
+    ----------
+    lines_ : list of matplotlib Line2D
+        The functions.
+    images_ : list of matplotlib AxesImage
+        The strips of sources and of views, where drawn.
+    axes_ : ndarray of matplotlib Axes
+        A panel for each strip, and last that of the functions.
+    figure_ : matplotlib Figure
+        Their figure.
+    """
+
+    def __init__(
+        self, features: Any, *, views: Any = None, sources: Any = None, image_shape: Any = None
+    ) -> None:
+        self.features = features
+        self.views = views
+        self.sources = sources
+        self.image_shape = image_shape
+
+    def plot(self, ax: Any = None, *, components: Any = 5, **kwargs: Any) -> Self:
+        """Draw the walk.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes or array-like of them, default=None
+            One for each panel, or one to be divided; by default a new figure.
+        components : int or list of int, default=5
+            How many leading functions to draw, or which.
+        **kwargs : dict
+            Passed to `Axes.plot`.
+
+        Returns
+        -------
+        display : TrajectoryDisplay
+            Itself.
+        """
+        F = numbers(self.features, "features", 2)
+        chosen = chosen_components(components, F.shape[1])
+        strips = {
+            name: numbers(rows, name.lower() + "s", 2, len(F))
+            for name, rows in [("Source", self.sources), ("View", self.views)]
+            if rows is not None and self.image_shape is not None
+        }
+        width, tall = float(np.clip(0.5 * len(F), 6, 14)) if strips else 7.0, 0.0
+        for rows in strips.values():
+            shape = check_image_shape(self.image_shape, rows.shape[1])
+            tall = width / len(F) * shape[0] / shape[1]
+        heights = [tall] * len(strips) + [2.4]
+        self.axes_ = panels(ax, len(heights), 1, (width + 1.4, sum(heights) + 0.8), heights)
+        self.images_ = []
+        for panel, (name, rows) in zip(self.axes_, strips.items(), strict=False):
+            # A fixed aspect would shrink the strip, and its images would leave their steps.
+            self.images_.append(draw_images(panel, rows, self.image_shape, aspect="auto"))
+            panel.set_ylabel(name, rotation=0, ha="right", va="center")
+        last, marker = self.axes_[-1], "." if len(F) <= 60 else ""
+        self.lines_ = [
+            last.plot(F[:, j], **style({"marker": marker, "label": f"$f_{{{j}}}$"}, kwargs))[0]
+            for j in chosen
+        ]
+        last.set(xlabel="Step", ylabel="Eigenfunction", xlim=(-0.5, len(F) - 0.5))
+        last.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
+        whole_ticks(last.xaxis)
+        self.figure_ = last.figure
+        return self
+
+    @classmethod
+    def from_estimator(
+        cls,
+        estimator: Any,
+        X: Matrix = None,
+        y: Any = None,
+        *,
+        n_steps: int = 20,
+        start: int | None = None,
+        groups: Any = None,
+        times: Any = None,
+        node_ids: Any = None,
+        random_state: Seed = None,
+        image_shape: Any = None,
+        ax: Any = None,
+        **kwargs: Any,
+    ) -> Self:
+        """Walk a fitted estimator's chain, and draw the walk.
+
+        Parameters
+        ----------
+        estimator : estimator or PositivePairChain
+            One of the package's fitted estimators, a pipeline that holds one, or a chain.
+        X, y, n_steps, start, groups, times, node_ids, random_state
+            As in `diagnostics.sample_trajectory`.
+        image_shape : tuple of int, default=None
+            If given, the sources and views are drawn as images.
+        ax, **kwargs
+            As in `plot`.
+
+        Returns
+        -------
+        display : TrajectoryDisplay
+            The drawn display.
+        """
+        pyplot()
+        options: dict[str, Any] = {"n_steps": n_steps, "start": start, "random_state": random_state}
+        if isinstance(estimator, PositivePairChain) and X is None:
+            return cls(estimator.sample_trajectory(**options).features).plot(ax, **kwargs)
+        walk = sample_trajectory(
+            estimator, X, y, groups=groups, times=times, node_ids=node_ids, **options
+        )
+        display = cls(
+            walk.features, views=walk.views, sources=walk.sources, image_shape=image_shape
+        )
+        return display.plot(ax, **kwargs)
+
+
+class PairsDisplay:
+    """Positive pairs: as two strips of images, or as segments in the plane.
+
+    Rows of more than two columns are drawn on their first two principal components.
+
+    Parameters
+    ----------
+    first, second : {array-like, sparse matrix} of shape (n_pairs, n_features)
+        The members of each pair, as from `pairs.sample_pairs`.
+    background : {array-like, sparse matrix} of shape (n_samples, n_features), default=None
+        Rows to draw in grey behind the segments.
+    image_shape : tuple of int, default=None
+        (height, width) or (height, width, channels), if the rows are images.
+
+    Attributes
+    ----------
+    images_ : list of matplotlib AxesImage
+        The two strips; empty without `image_shape`.
+    lines_ : list of matplotlib Line2D
+        The segments; empty with `image_shape`.
+    axes_ : ndarray of matplotlib Axes
+        Two panels for images, and otherwise one.
+    figure_ : matplotlib Figure
+        Their figure.
+    """
+
+    def __init__(
+        self, first: Matrix, second: Matrix, *, background: Matrix = None, image_shape: Any = None
+    ) -> None:
+        self.first = first
+        self.second = second
+        self.background = background
+        self.image_shape = image_shape
+
+    def plot(self, ax: Any = None, **kwargs: Any) -> Self:
+        """Draw the pairs.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes or array-like of them, default=None
+            One for each panel, or one to be divided; by default a new figure.
+        **kwargs : dict
+            Passed to `Axes.imshow` for images, and otherwise to `Axes.plot`.
+
+        Returns
+        -------
+        display : PairsDisplay
+            Itself.
+        """
+        first = numbers(self.first, "first", 2)
+        second, n = numbers(self.second, "second", 2, len(first)), len(first)
+        self.images_, self.lines_ = [], []
+        if self.image_shape is not None:
+            height, width, _ = check_image_shape(self.image_shape, first.shape[1])
+            side = min(0.8, 14 / n)
+            self.axes_ = panels(ax, 2, 1, (side * n + 0.8, 2 * side * height / width + 0.3))
+            for panel, rows, name in zip(self.axes_, (first, second), "ab", strict=True):
+                self.images_.append(draw_images(panel, rows, self.image_shape, **kwargs))
+                panel.set_ylabel(f"View {name}", rotation=0, ha="right", va="center")
+        else:
+            behind = [] if self.background is None else [numbers(self.background, "background", 2)]
+            points, names = np.vstack([first, second, *behind]), ["Column 0", "Column 1"]
+            if points.shape[1] > 2:
+                points = np.asarray(PCA(2, random_state=0).fit_transform(points))
+                names = ["Principal component 0", "Principal component 1"]
+            elif points.shape[1] == 1:
+                place = np.r_[np.arange(n), np.arange(n), np.full(len(points) - 2 * n, -1)]
+                points, names = np.column_stack([points, place]), ["Column 0", "Pair"]
+            (panel,) = self.axes_ = panels(ax, 1, 1, (5.2, 4.4))
+            panel.scatter(*points[2 * n :].T, s=6, color="0.8", linewidth=0)
+            defaults = {"color": "C0", "marker": "o", "markersize": 3, "linewidth": 1}
+            ends = np.stack([points[:n], points[n : 2 * n]])
+            self.lines_ = panel.plot(ends[..., 0], ends[..., 1], **style(defaults, kwargs))
+            panel.set(xlabel=names[0], ylabel=names[1])
+        self.figure_ = self.axes_[0].figure
+        return self
+
+    @classmethod
+    def from_estimator(
+        cls,
+        estimator: Any,
+        X: Matrix,
+        y: Any = None,
+        *,
+        groups: Any = None,
+        times: Any = None,
+        node_ids: Any = None,
+        n_pairs: int | None = None,
+        random_state: Seed = None,
+        image_shape: Any = None,
+        ax: Any = None,
+        **kwargs: Any,
+    ) -> Self:
+        """Draw pairs like those that a fitted estimator learned from, as it sees them.
+
+        Parameters
+        ----------
+        estimator : estimator
+            One of the package's fitted estimators, or a pipeline that holds one.
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The rows among which pairs are formed.
+        y, groups, times, node_ids, random_state
+            As in `diagnostics.diagnose`.
+        n_pairs : int, default=None
+            How many pairs; by default 10 of images, and otherwise 40.
+        image_shape : tuple of int, default=None
+            If given, the rows are drawn as images.
+        ax, **kwargs
+            As in `plot`.
+
+        Returns
+        -------
+        display : PairsDisplay
+            The drawn display.
+        """
+        pyplot()
+        if n_pairs is None:
+            n_pairs = 40 if image_shape is None else 10
+        core, X = unwrap(estimator, X)
+        paired = PairedRows.like_fit(core, X, y, groups=groups, times=times, node_ids=node_ids)
+        rng, X = as_generator(random_state), paired.rows.X
+        first, second = paired.sampler(rng).draw(check_integer(n_pairs, "n_pairs"), rng)
+        n_behind = min(2000, 2**22 // X.shape[1] + 1)
+        behind = to_dense(X[sample_rows(X.shape[0], n_behind, rng)])
+        return cls(first, second, background=behind, image_shape=image_shape).plot(ax, **kwargs)
