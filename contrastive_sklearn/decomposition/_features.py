@@ -171,6 +171,8 @@ class KernelChoice:
         own = kernel.get_params(deep=False)
         inherited = {"pairs": self.pairs, "random_state": draw_seed(rng)}
         kernel.set_params(**{k: v for k, v in inherited.items() if own.get(k, False) is None})
+        if hasattr(kernel, "_kernel_parts"):  # Its components go unused, however few there are.
+            kernel.set_params(output="projection")
         metadata = rows.metadata.items()
         return kernel.fit(rows.X, **{k: v for k, v in metadata if has_fit_parameter(kernel, k)})
 
