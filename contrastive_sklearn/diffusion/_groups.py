@@ -206,11 +206,11 @@ class Tabulated(Group):
         left_quotient = self.table[self.inverse]
         values, U = linalg.eigh((c + c[self.inverse].conj())[left_quotient])
         gaps = np.flatnonzero(np.diff(values) > 1e-10 * np.abs(values).max()) + 1
-        representatives = self.classes()[0][:, 0]
+        shifts = left_quotient[self.classes()[0][:, 0]]
         found: dict[tuple[float, ...], Array] = {}
         for basis in np.split(U, gaps, axis=1):
             d = basis.shape[1]
-            chi = n / d * (basis[representatives].conj() @ basis[self.identity])
+            chi = basis[shifts].reshape(len(shifts), -1) @ basis.conj().ravel()
             key = (d, *(-chi.real.round(5)), *(-chi.imag.round(5)))
             if key not in found:
                 found[key] = np.array([basis.conj().T @ basis[row] for row in left_quotient])

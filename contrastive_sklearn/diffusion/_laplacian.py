@@ -127,7 +127,7 @@ class Laplacian:
             count = min(count, (self.n - self.null_space.shape[1] - len(values)) // 2)
             ncv = max(2 * count + 1, 40)
             try:
-                limit = 20 + 4000 // ncv if solver is None else None
+                limit = 10 + 2000 // ncv if solver is None else None
                 new = eigsh(operator, count, ncv=ncv, maxiter=limit, **options)[1]
             except ArpackNoConvergence:
                 # Lanczos stalls on long, thin graphs, which are the ones that factorise cheaply.

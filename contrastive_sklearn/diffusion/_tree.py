@@ -75,7 +75,8 @@ class RegularTree(HomogeneousSpace):
         sines = fft.dst(shares(log_g) * density)[: farthest + 2]
         sines = np.r_[-sines[0], 0, sines]  # Frequencies from −1 upwards.
         d = np.arange(farthest + 1)
-        return q ** (-d / 2) * (q * sines[d + 2] - sines[d]) / n, float(special.logsumexp(log_g))
+        values = q ** (1 - d / 2) * (q * sines[d + 2] - sines[d]) / n
+        return values, float(special.logsumexp(log_g))
 
     def _log_peak(self, width: int, g: Filter) -> float:
         values, log_factor = self._profile(0, g)

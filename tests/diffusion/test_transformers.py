@@ -1,0 +1,155 @@
+"""DiffusionMap and DiffusionFeatures as scikit-learn transformers."""
+
+import pickle
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse, stats
+from sklearn.datasets import make_swiss_roll
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from contrastive_sklearn import DiffusionFeatures, DiffusionMap, GraphSmoother
+from contrastive_sklearn import diffusion as d
+
+CLOUD = np.random.default_rng(0).uniform(size=(150, 3)) * [4, 2.5, 1]
+
+
+@parametrize_with_checks([DiffusionMap(), d.Diffuse(d.Euclidean())])
+def test_estimator_checks(estimator, check):
+    check(estimator)
+
+
+class Lifted(d.Sphere):
+    """A sphere that takes any row, by adding a constant column, so that every check applies."""
+
+    def _from_rows(self, X):
+        X = X.toarray() if sparse.issparse(X) else X
+        return super()._from_rows(np.column_stack([X, np.ones(len(X))]))
+
+    def _basis(self, width, n):
+        return super()._basis(width + 1, n)
+
+    def _default_time(self, width):
+        return super()._default_time(width + 1)
+
+
+@parametrize_with_checks([DiffusionFeatures(Lifted(), 3)])
+def test_estimator_checks_of_features(estimator, check):
+    check(estimator)
+
+
+@parametrize_with_checks([GraphSmoother(np.ones((3, 3)), np.eye(3))])
+def test_estimator_checks_of_the_smoother(estimator, check):
+    """Most checks fit on several columns of real numbers, which the smoother must refuse."""
+    try:
+        check(estimator)
+    except (ValueError, AssertionError) as error:
+        causes = f"{error} {error.__cause__} {error.__context__}"
+        if "have 1 column(s)" not in causes and "Node ids" not in causes:
+            raise
+        pytest.skip("The check's input is not a column of node ids.")
+
+
+@pytest.fixture(params=["map", "features"])
+def model(request):
+    return DiffusionMap(5) if request.param == "map" else DiffusionFeatures(d.Sphere(), 5)
+
+
+def test_columns_are_nested_and_free_of_row_order_and_batch(model):
+    F = model.fit_transform(CLOUD)
+    state = pickle.dumps(model)
+    assert_allclose(model.transform(CLOUD[7:8]), F[7:8], atol=1e-12)
+    assert_allclose(model.transform(sparse.csr_array(CLOUD[::-1])), F[::-1], atol=1e-10)
+    assert pickle.dumps(model) == state
+    wide = model.set_params(n_components=50).fit(CLOUD[::-1]).transform(CLOUD)
+    assert_allclose(wide[:, :5], F, atol=1e-9)
+
+
+def test_data_frames(model):
+    X = pd.DataFrame(CLOUD, columns=["a", "b", "c"], index=np.arange(150) + 9)
+    X = X.assign(b=(X["b"] * 9).round().astype("Int64"), c=X["c"] > 0.5)
+    frame = model.set_output(transform="pandas").fit_transform(X)
+    assert_array_equal(frame.index, X.index)
+    assert frame.columns[4] == f"{type(model).__name__.lower()}4"
+    with pytest.raises(ValueError, match="same order"):
+        model.transform(X[["b", "a", "c"]])
+    with pytest.raises(ValueError, match="Column 'c' of X is not numeric"):
+        model.fit(X.assign(c="text"))
+    assert_array_equal(model.transform(X), frame)
+
+
+def test_filters_rescale_columns(model):
+    unit = model.set_params(filter="unit").fit_transform(CLOUD)
+    F = model.set_params(filter=None, filter__t=0.3).fit_transform(CLOUD)
+    assert_allclose(F, unit * np.exp(-0.15 * model.eigenvalues_))
+
+
+def test_too_many_components_warn():
+    with pytest.warns(UserWarning, match="only 4"):
+        assert DiffusionFeatures(d.Cycle(5)).fit([[0]]).n_components_ == 4
+    with pytest.warns(UserWarning, match="only 3"):
+        assert DiffusionMap(9).fit_transform(np.tile(CLOUD[:4], (3, 1))).shape == (12, 3)
+
+
+def test_map_returns_the_walks_eigenfunctions_at_fitted_rows():
+    model = DiffusionMap(4, filter="unit", epsilon=0.1, alpha=0.5).fit(CLOUD)
+    W = np.exp(-np.square(CLOUD[:, None] - CLOUD).sum(axis=2) / 0.4)
+    W /= np.sqrt(np.outer(W.sum(axis=1), W.sum(axis=1)))
+    F, mass = model.transform(CLOUD), W.sum(axis=1)
+    assert_allclose(W @ F / mass[:, None], F * (1 - 0.1 * model.eigenvalues_), atol=1e-11)
+    assert_allclose(F.T * mass @ F / mass.sum(), np.eye(4), atol=1e-11)
+
+
+def test_map_unrolls_new_rows_and_is_finite_far_away():
+    X, position = make_swiss_roll(1600, random_state=0)
+    model = DiffusionMap(1).fit(X[:1000])
+    assert abs(stats.spearmanr(model.transform(X[1000:])[:, 0], position[1000:])[0]) > 0.99
+    assert np.abs(model.transform(X * 1e6)).max() < 3
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda X: (X + 100).astype(np.float32),
+        lambda X: X + 1e6,
+        lambda X: X * 1e-3,
+        lambda X: X * 1e3,
+    ],
+)
+def test_map_ignores_offset_and_scale(change):
+    expected = DiffusionMap(3).fit_transform(CLOUD)
+    assert_allclose(DiffusionMap(3).fit_transform(change(CLOUD)), expected, atol=1e-3)
+
+
+def test_map_on_degenerate_data():
+    with pytest.raises(ValueError, match="The data do not vary"):
+        DiffusionMap().fit(np.zeros((20, 3)))
+    with pytest.raises(ValueError, match="all rows look alike"):
+        DiffusionMap(epsilon=1e12).fit(CLOUD)
+    padded = np.column_stack([CLOUD, np.full(150, 7.0)])
+    assert_allclose(DiffusionMap().fit_transform(padded), DiffusionMap().fit_transform(CLOUD))
+    F = DiffusionMap().fit_transform(np.vstack([CLOUD, np.tile(CLOUD[0], (150, 1))]))
+    assert abs(np.corrcoef(F[:150, 0], CLOUD[:, 0])[0, 1]) > 0.9
+    with pytest.warns(UserWarning, match="3 disconnected classes.*raise epsilon"):
+        DiffusionMap(1).fit(CLOUD + 100 * (np.arange(150) % 3)[:, None])
+
+
+def test_map_streams_a_large_read_only_file(tmp_path):
+    np.save(tmp_path / "X.npy", np.random.default_rng(0).normal(size=(80_000, 10)))
+    X = np.load(tmp_path / "X.npy", mmap_mode="r")
+    tracemalloc.start()
+    F = DiffusionMap(n_landmarks=100, random_state=0).fit_transform(X)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < X.nbytes
+    assert_allclose(DiffusionMap(n_landmarks=100, random_state=0).fit(X).transform(X[:9]), F[:9])
+
+
+def test_what_cannot_fit_is_refused_before_allocating():
+    with pytest.raises(ValueError, match=r"1,000,000 landmarks.*GiB"):
+        DiffusionMap(n_landmarks=10**6).fit(np.zeros((10**6, 1)))
+    with pytest.raises(ValueError, match="GiB"):
+        DiffusionFeatures(d.Hamming(2), 10**12).fit(np.zeros((1, 60)))
