@@ -195,8 +195,8 @@ def _warn_if_no_signal(basis: Basis, moments: Moments, features: FeatureMap) -> 
     if np.trace(cross) * np.sqrt(n_pairs) < 2.5 * np.linalg.norm(C):
         warnings.warn(
             f"The pairs carry no signal: the best eigenvalue, {best:.2f}, is no more than pairs of "
-            "unrelated rows would give. Check that `groups`, `times` and `node_ids` line up with "
-            "X, weaken the augmenter, or use more rows.",
+            "unrelated rows would give. Check that `y`, `groups`, `times` or `node_ids` line up "
+            "with X, weaken the augmenter, or use more rows.",
             stacklevel=2,
         )
 

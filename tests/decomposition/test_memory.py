@@ -1,0 +1,100 @@
+import sys
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.datasets import load_digits
+from sklearn.linear_model import RidgeClassifier
+from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import Pipeline
+
+from contrastive_sklearn import ContrastiveKernelPCA, PositivePairEigenbasis
+from contrastive_sklearn.augment import GaussianNoise
+from contrastive_sklearn.pairs import GroupPairs, LabelPairs
+
+X, y = (part[:240] for part in load_digits(return_X_y=True))
+GAMMA = 1e-3
+
+
+def kernel_with_a_global(A, B):
+    return rbf_kernel(A, B, gamma=GAMMA)
+
+
+@pytest.fixture
+def solves(monkeypatch):
+    calls = []
+    for cls in (PositivePairEigenbasis, ContrastiveKernelPCA):
+
+        def counted(self, *arguments, original=cls._decompose):
+            calls.append(self)
+            return original(self, *arguments)
+
+        monkeypatch.setattr(cls, "_decompose", counted)
+    return calls
+
+
+def search(basis, **options):
+    pipeline = Pipeline([("basis", basis), ("head", RidgeClassifier())])
+    grid = {"basis__n_components": [2, 4, 8, 16], "head__alpha": [0.1, 10, 1000]}
+    return GridSearchCV(pipeline, grid, cv=3, **options).fit(X, y).cv_results_["mean_test_score"]
+
+
+@pytest.mark.parametrize("cls", [PositivePairEigenbasis, ContrastiveKernelPCA])
+def test_a_search_decomposes_once_a_fold(cls, solves, tmp_path):
+    cached = search(cls(memory=tmp_path, random_state=0))
+    assert len(solves) == 4
+    assert_array_equal(cached, search(cls(random_state=0)))
+
+
+def test_two_workers_share_a_cache(tmp_path):
+    shared = search(PositivePairEigenbasis(memory=str(tmp_path), random_state=0), n_jobs=2)
+    assert_array_equal(shared, search(PositivePairEigenbasis(memory=tmp_path, random_state=0)))
+
+
+def test_the_key_holds_what_matters_and_nothing_else(solves, tmp_path):
+    basis = PositivePairEigenbasis(4, pairs=GaussianNoise(3.0), n_landmarks=40, n_views=2)
+    basis.set_params(memory=tmp_path).fit(X)
+    basis.set_params(n_components=6, weighting=np.exp, n_transform_views=2).fit(X, y)
+    assert (len(solves), basis.n_components_) == (1, 6)
+    basis.set_params(pairs__scale=4.0).fit(X)
+    basis.fit(X[::-1])
+    basis.set_params(pairs=GroupPairs(), n_transform_views=None).fit(X, groups=y)
+    basis.fit(X, groups=y // 2)
+    basis.set_params(pairs=LabelPairs()).fit(X, y)
+    basis.fit(X, y // 2)
+    assert len(solves) == 7
+
+
+def test_edited_user_code_is_never_stale(solves, tmp_path, monkeypatch):
+    basis = PositivePairEigenbasis(4, kernel=kernel_with_a_global, memory=tmp_path, random_state=0)
+    before = basis.fit(X).eigenvalues_
+    basis.fit(X)
+    assert len(solves) == 1
+    monkeypatch.setattr(sys.modules[__name__], "GAMMA", 1e-4)
+    assert not np.allclose(basis.fit(X).eigenvalues_, before)
+    with pytest.warns(UserWarning, match="cannot be hashed by its content.*lambda"):
+        basis.set_params(kernel=lambda A, B: rbf_kernel(A, B, gamma=1e-3)).fit(X)
+    assert_allclose(basis.eigenvalues_, before)
+
+
+@pytest.mark.filterwarnings("ignore:.*Exception while loading")
+@pytest.mark.parametrize("damage", ["truncate", "overwrite"])
+def test_a_damaged_file_is_recomputed(damage, solves, tmp_path):
+    basis = PositivePairEigenbasis(4, memory=tmp_path, random_state=0)
+    expected = basis.fit_transform(X)
+    (path,) = tmp_path.rglob("output.pkl")
+    content = path.read_bytes()
+    path.write_bytes(
+        content[:5000] + (b"" if damage == "truncate" else bytes(800) + content[5800:])
+    )
+    assert_array_equal(basis.fit_transform(X), expected)
+    assert len(solves) == 2
+
+
+def test_a_hit_repeats_the_warnings(tmp_path):
+    basis = ContrastiveKernelPCA(2, pairs=GaussianNoise(0.01), n_views=2, memory=tmp_path)
+    for _ in range(2):
+        with pytest.warns(UserWarning) as caught:  # noqa: PT030
+            basis.fit(X[:20])
+        assert "Views identify their source" in str(caught[0].message)
