@@ -22,7 +22,9 @@ def principal_axes(C: Array, metric: Array, noise: Array, dtype: str) -> tuple[A
         variances, V = _eigh(C, metric)
         floor = 0.0
     keep = (variances > floor) & _is_resolved(variances, V, noise)
-    return variances[keep], V[:, keep] / np.sqrt(variances[keep])
+    V = V[:, keep]
+    V /= np.sqrt(variances[keep])
+    return variances[keep], V
 
 
 def slowest_functions(C: Array, cross: Array, noise: Array) -> tuple[Array, Array]:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from .._utils.chunks import slices
 from .._utils.types import Array, Matrix
 
 
@@ -11,6 +12,13 @@ def fix_signs(values: Array) -> Array:
     A symmetric function has no skew; its first value that is clearly not zero is made positive
     instead, so the rows should come in an order of their own, such as `canonical_order`.
     """
+    signs = np.empty(values.shape[1])
+    for columns in slices(len(signs), 256):  # The temporaries would else be a fit's peak memory.
+        signs[columns] = _signs(values[:, columns])
+    return signs
+
+
+def _signs(values: Array) -> Array:
     size = np.abs(values)
     cubes = values * values * values
     skew = cubes.sum(axis=0)

@@ -21,8 +21,6 @@ from ..pairs._pairing import Part
 #: The most rows, and bytes, of features held at once. A region of neighbours fits whole.
 _BATCH_ROWS = REGION_SIZE
 _BATCH_BYTES = 2**28
-#: Rows whose features are computed at once.
-_BLOCK_ROWS = 1024
 
 
 @dataclass
@@ -88,7 +86,7 @@ class MomentPass:
         backend, n_rows = self._backend, len(batch.rows)
         is_compact = sparse.issparse(X) and part.augmenter is None
         row_bytes = 24 * (self.features.n_features + (0 if is_compact else X.shape[1]))
-        chunks = list(slices(n_rows, rows_per_chunk(2 * row_bytes, _BLOCK_ROWS)))
+        chunks = list(slices(n_rows, rows_per_chunk(2 * row_bytes, self.features.block_rows)))
         probe = np.empty(n_rows)
         is_array = backend.device is None and not self.features.is_sparse
         F = np.empty((n_rows, self.features.n_features), self.dtype) if is_array else None

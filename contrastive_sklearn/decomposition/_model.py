@@ -54,7 +54,7 @@ class Projection:
         is_compact = sparse.issparse(X) and self.n_views is None
         row_bytes = 24 * (self.features.n_features + (0 if is_compact else X.shape[1]))
         n_views = self.n_views or 1
-        size = max(rows_per_chunk(2 * row_bytes, 1024) // n_views, 1)
+        size = max(rows_per_chunk(2 * row_bytes, self.features.block_rows) // n_views, 1)
 
         def fill(rows: slice) -> int:
             block = X[rows].astype(result.dtype, copy=False)

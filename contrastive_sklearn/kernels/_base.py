@@ -19,6 +19,8 @@ class FeatureMap(metaclass=ABCMeta):
     is_sparse = False
     #: It runs none of the user's code, and starts no threads of its own.
     is_thread_safe = False
+    #: Rows whose columns are best computed at once, if they fit in `working_memory`.
+    block_rows = 1024
     #: Float32 products of the columns would resolve most of their spectrum.
     allows_float32 = False
     #: The relative variance under which a direction is rounding error, in float64.

@@ -35,6 +35,8 @@ class ExactPosterior(Posterior):
     """Bayes' rule on an augmenter's likelihood, in log space."""
 
     allows_float32 = True
+    # A likelihood may read a table far larger than the cache, once for each block.
+    block_rows = 4096
 
     def __init__(self, augmenter: Any, sources: Matrix, counts: Array) -> None:
         augmenter._set_sources(sources)
