@@ -39,7 +39,7 @@ class ChebyshevFilter:
     def __init__(self, L: Matrix, bound: float, series: Array, dtype: type = np.float64) -> None:
         n = L.shape[0]
         self.doubled = (L * (4 / bound) - 2 * sparse.eye_array(n, format="csr")).astype(dtype)
-        self.series = series.astype(dtype)
+        self.series: Array = series.astype(dtype)
         self.dtype = np.dtype(dtype)
         # Narrow blocks of a small graph stay in cache. On a large graph every row read is a
         # cache miss anyway, so it pays to read as many columns with it as memory allows.

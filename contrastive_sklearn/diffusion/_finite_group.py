@@ -97,7 +97,6 @@ class FiniteGroup(HomogeneousSpace):
     def _correlation(self, A: Array, B: Array, g: Filter) -> Array:
         group = self._group()
         f = self._graph()._kernel(self._states(1), np.array([[group.identity]]), g, False)[:, 0]
-        shares(np.array([self._log_peak(1, g)]))  # Refuses a filter that is zero throughout.
         f = (f + f[group.inverse]) / (2 * f[group.identity])
         return by_blocks(A, B, lambda a: f[group.table[B.T, group.inverse[a]]])
 

@@ -12,7 +12,7 @@ from .._utils.validation import check_choice, check_ids
 from ._chebyshev import ChebyshevFilter, chebyshev_series
 from ._filters import DEFAULT_STEPS, CallableFilter, Filter, Heat, RandomWalk
 from ._laplacian import DENSE_NODES, Laplacian
-from ._space import Basis, Space, TableBasis
+from ._space import Basis, Space, TableBasis, shares
 
 #: Below this many nodes the eigenvectors cost too little to weigh polynomials against them.
 _SMALL = 512
@@ -100,7 +100,7 @@ class Graph(Space):
         """Return the rows of V √g(μ), less the columns that underflow next to the largest."""
         mu, V = self._laplacian().spectrum
         log_g = g._log(mu)
-        kept = np.flatnonzero(log_g > log_g.max() - 50)
+        kept = np.flatnonzero(shares(log_g) > 1e-24)
         return V[np.ix_(nodes, kept)] * np.exp(log_g[kept] / 2)
 
     def _indicators(self, nodes: Array) -> Matrix:

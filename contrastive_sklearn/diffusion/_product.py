@@ -168,7 +168,7 @@ class ProductBasis(Basis):
         # parent with no greater eigenvalue, so a heap meets every term once, smoothest first.
         heap: list[tuple[float, int, tuple[tuple[int, int], ...], float]] = [(0.0, 0, (), 0.0)]
         self.terms: list[list[tuple[int, int]]] = []
-        eigenvalues = []
+        eigenvalues: list[float] = []
         while heap and len(eigenvalues) < n:
             _, _, term, value = heapq.heappop(heap)
             self.terms.append([(order[place], level) for place, level in term])

@@ -148,19 +148,19 @@ class Space(Estimator, metaclass=ABCMeta):
         )
 
     def _cached(self, key: str, compute: Callable[[], Any]) -> Any:
-        cache = vars(self).setdefault("_cache", {})
+        cache = self.__dict__.setdefault("_cache", {})
         if key not in cache:
             cache[key] = compute()
         return cache[key]
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if not name.startswith("_") and vars(self).get(name, self) is not value:
-            vars(self).pop("_cache", None)
+        if not name.startswith("_") and self.__dict__.get(name, self) is not value:
+            self.__dict__.pop("_cache", None)
         super().__setattr__(name, value)
 
     def __sklearn_clone__(self) -> Self:
         twin = copy.copy(self)
-        vars(twin)["_cache"] = vars(self).setdefault("_cache", {})
+        twin.__dict__["_cache"] = self.__dict__.setdefault("_cache", {})
         return twin
 
     def __getstate__(self) -> dict[str, Any]:

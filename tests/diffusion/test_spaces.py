@@ -198,7 +198,7 @@ def test_leading_features_of_huge_spaces_are_cheap():
         (d.Hamming(4), rng.integers(4, size=(5, 300)), 4),
         (d.SymmetricGroup(20), rng.random((5, 20)).argsort(), 20),
         (d.CompleteGraph(10**9), [[3], [10**9 - 1]], 10**9),
-        (d.Simplex(), sparse.random_array((5, 50000), density=0.01, rng=0), 49999 / 4),
+        (d.Simplex(), sparse.random_array((5, 50000), density=0.01, random_state=0), 49999 / 4),
     ]:
         model = d.DiffusionFeatures(space, 30).fit(X)
         assert_allclose(model.eigenvalues_, mu)
