@@ -20,7 +20,7 @@ GROUP_SIZE = 4
 
 
 def block(number):
-    """Return rows of 50 columns in ten overlapping classes, as replicates of 4, and their labels."""
+    """Return rows of 50 columns in ten overlapping classes, as replicates, and their labels."""
     centres = np.random.default_rng(0).normal(size=(10, 50)) * 0.6
     rng = np.random.default_rng([1, number])
     y = rng.integers(10, size=BLOCK // GROUP_SIZE)

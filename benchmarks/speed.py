@@ -93,9 +93,8 @@ def tica(data):
         # A later chunk of partial_fit is the moment pass and nothing else.
         seconds, _ = best_time(lambda ours=ours, X=X, m=metadata: ours.partial_fit(X, **m))
         needed = 2 * 100_000 * 1000**2 + 2 * X.size * 1000  # Two symmetric products; the kernel.
-        print(
-            f"  moment pass {seconds:.2f} s: {needed / seconds / rate:.0%} of {rate / 1e9:.0f} GFLOP/s"
-        )
+        share = needed / seconds / rate
+        print(f"  moment pass {seconds:.2f} s: {share:.0%} of {rate / 1e9:.0f} GFLOP/s")
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ from .._utils.threads import SMALL, thread_map
 from .._utils.types import Array, Matrix
 
 #: Rows per matrix product. Float32 rounding grows with it; the sum of products is in float64.
-_PRODUCT_ROWS = 2048
+_PRODUCT_ROWS = 4096
 
 T = TypeVar("T")
 
@@ -115,7 +115,7 @@ class Moments:
             sums, differences = a + b, a - b
             return _column_sums(sums), _product(sums, sums), _product(differences, differences)
 
-        total, plus, minus = _sum(_by_block(products, F, 2 * _PRODUCT_ROWS))
+        total, plus, minus = _sum(_by_block(products, F, run=2))
         self.weight += mass * F.shape[0]
         self.first += mass * total
         self.second += (plus + minus) * (mass / 2)
@@ -159,17 +159,19 @@ def _upper_product(A: Matrix, B: Matrix) -> Array:
     if not isinstance(A, np.ndarray):
         return _product(A, B)
     result = np.zeros((A.shape[1],) * 2, dtype=A.dtype)
-    for panel in slices(len(result), 256):
+    for panel in slices(len(result), 192):
         np.matmul(A[:, panel].T, B[:, panel.start :], out=result[panel, panel.start :])
     return result
 
 
-def _by_block(function: Callable[[slice], T], F: Matrix, size: int = _PRODUCT_ROWS) -> Iterator[T]:
-    """Yield the function's results on blocks of rows of F."""
+def _by_block(function: Callable[[slice], T], F: Matrix, run: int = 1) -> Iterator[T]:
+    """Yield the function's results on blocks of F that keep runs of rows together."""
+    n_runs = F.shape[0] // run
     is_small = isinstance(F, np.ndarray) and F.shape[1] <= SMALL
-    if not is_small:
-        size = max(F.shape[0], 1) if sparse.issparse(F) else 4 * size
-    return thread_map(function, slices(F.shape[0], size), is_small)
+    n_blocks = -(-n_runs // _PRODUCT_ROWS)
+    if is_small and n_runs > 1024:
+        n_blocks += n_blocks % 2  # Equal blocks in an even number keep two threads busy.
+    return thread_map(function, slices(F.shape[0], run * -(-n_runs // n_blocks)), is_small)
 
 
 def _sum(terms: Iterator[tuple[Array, ...]]) -> list[Array]:

@@ -33,7 +33,8 @@ class Gaussian:
         # With u = √γ x, the exponent is (u, ‖u‖², 1) · (2√γ l, −1, −γ‖l‖²).
         extra = np.column_stack([-np.ones(len(norms)), -self.gamma * norms])
         blocks = [points * (2 * np.sqrt(self.gamma)), extra]
-        self.table = sparse.hstack(blocks, "csr") if self.origin is None else np.hstack(blocks)
+        is_sparse = self.origin is None
+        self.table: Matrix = sparse.hstack(blocks, "csr") if is_sparse else np.hstack(blocks)
 
     def __call__(self, X: Matrix, backend: Backend, dtype: Any) -> Matrix:
         root = float(np.sqrt(self.gamma))

@@ -101,6 +101,6 @@ def _within(codes: Array) -> list[Links]:
     links, start = [], np.count_nonzero(sizes == 1)
     for size in np.flatnonzero(n_groups):
         stop = start + size * n_groups[size]
-        links.append(Links.uniform(order[start:stop].reshape(-1, size), size))
+        links.append(Links.uniform(order[start:stop].reshape(-1, size), float(size)))
         start = stop
     return links
