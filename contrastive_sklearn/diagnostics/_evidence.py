@@ -40,7 +40,8 @@ class Evidence:
     is_constant: Array
     fitted: Array
     held_out: Correlations
-    inputs: Correlations
+    #: The correlation of the input columns taken together, or 0 where they are only ids.
+    inputs: float
     controls: Correlations
     n_pairs: int
     n_units: int
@@ -65,7 +66,16 @@ def gather(core: Any, paired: PairedRows, n_pairs: int, rng: np.random.Generator
     def evaluate(views: Matrix) -> Array:
         return np.hstack([project.of_views(views), to_dense(views[:, columns])])
 
-    first, second, ends = paired.evaluate(evaluate, n_pairs, rng, model.features.n_features)
+    try:
+        first, second, ends = paired.evaluate(evaluate, n_pairs, rng, model.features.n_features)
+    except ValueError as refusal:
+        if "zero likelihood" not in str(refusal):
+            raise
+        raise ValueError(
+            "Some views of these rows could not have come from any source of the exact kernel, so "
+            "their features do not exist. Make every view possible, as MultinomialSampling does "
+            "with floor > 0, and fit again."
+        ) from refusal
     gaps, spread = squares(first, second)
     averager = paired.averager(ends)
     ratio, error = averager.ratio(gaps, spread)
@@ -77,6 +87,7 @@ def gather(core: Any, paired: PairedRows, n_pairs: int, rng: np.random.Generator
     discrepancy, standard_error = averager.ratio(gaps[:, :d], spread[:, :d] + squared_mean)
     controls = varies & (np.arange(len(varies)) >= d)
     inputs = varies & (np.arange(len(varies)) >= d + _N_CONTROLS)
+    input_variance = spread[:, inputs].sum()
     return Evidence(
         discrepancy=discrepancy,
         standard_error=standard_error,
@@ -84,7 +95,7 @@ def gather(core: Any, paired: PairedRows, n_pairs: int, rng: np.random.Generator
         is_constant=squared_mean > 0.99,
         fitted=np.clip((basis.invariance - squared_mean) / fitted_variance, -1, 1),
         held_out=Correlations(value[:d], error[:d]),
-        inputs=Correlations(value[inputs], error[inputs]),
+        inputs=float(1 - gaps[:, inputs].sum() / input_variance / 2) if inputs.any() else 0.0,
         controls=Correlations(value[controls], error[controls]),
         n_pairs=n_pairs,
         n_units=averager.n_units,

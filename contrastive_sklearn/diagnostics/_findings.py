@@ -50,7 +50,7 @@ def judge_fit(core: Any, evidence: Evidence, verdicts: Array, has_neighbors: boo
         _overfitting(core, evidence, verdicts[leading], leading),
     ]
     if not any(findings):
-        findings = [_disconnected(core, evidence), _too_strong(evidence, verdicts, leading)]
+        findings = [_disconnected(core, evidence), _too_strong(evidence)]
     return [finding for finding in findings if finding]
 
 
@@ -84,22 +84,21 @@ def _without_signal(evidence: Evidence, verdicts: Array, leading: Array) -> Find
 
 def _too_weak(core: Any, evidence: Evidence, has_neighbors: bool) -> Finding | None:
     fitted = evidence.fitted[~evidence.is_constant]
+    # Many eigenvalues of 1 that do not hold up belong to single sources, and not to classes.
+    is_memorised = np.median(fitted) > 0.99 and np.median(evidence.held_out.value) < 0.9
     is_exact = isinstance(core._solved()[0].features, ExactPosterior)
-    if is_exact and len(fitted) >= _N_LEADING and fitted.min() > 0.999:
-        what = "Views identify their source"
     # Neighbours in few dimensions are close by nature, and still order the functions well.
-    elif len(evidence.inputs.value) and evidence.inputs.value.min() > (
-        1 - 1e-6 if has_neighbors else 0.995
-    ):
+    too_alike = 1 - 1e-6 if has_neighbors else 0.995
+    if is_exact and len(fitted) >= _N_LEADING and (fitted.min() > 0.999 or is_memorised):
+        what = "Views identify their source"
+    elif evidence.inputs > too_alike and np.median(fitted) > 0.95:
         what = "The members of a pair are nearly the same row"
     else:
         return None
-    if fitted.min() < 0.9:
-        return None
     return Finding(
         "pairs_too_weak",
-        f"{what}, so every function looks invariant: the least eigenvalue is {fitted.min():.4f}. "
-        "The pairs say little about which differences do not matter.",
+        f"{what}, so almost any function looks invariant: the median eigenvalue is "
+        f"{np.median(fitted):.4f}. The pairs say little about which differences do not matter.",
         "Strengthen the augmenter, lengthen the lag, or drop repeated rows.",
     )
 
@@ -128,7 +127,10 @@ def _collapse(core: Any, evidence: Evidence, verdicts: Array, leading: Array) ->
 def _overfitting(core: Any, evidence: Evidence, verdicts: Array, leading: Array) -> Finding | None:
     features = core._solved()[0].features
     n_overfitted = np.count_nonzero(verdicts == "overfitted")
-    if n_overfitted <= len(leading) / 2:
+    fitted, held_out = evidence.fitted[leading], evidence.held_out.value[leading]
+    # Weighted by λ², so that noise after a few sound components does not condemn them.
+    has_faded = fitted**2 @ held_out < 0.65 * np.sum(np.abs(fitted) ** 3)
+    if n_overfitted <= len(leading) / (4 if has_faded else 2):
         return None
     if hasattr(core, "history_"):
         remedy = "Lower max_steps, stop early on `valid_loss`, add an augmenter, or use more rows."
@@ -151,8 +153,8 @@ def _overfitting(core: Any, evidence: Evidence, verdicts: Array, leading: Array)
     return Finding(
         "overfitting",
         f"{n_overfitted} of the first {len(leading)} components are far less invariant on these "
-        f"pairs than on the training pairs: their mean correlation falls from "
-        f"{evidence.fitted[leading].mean():.2f} to {evidence.held_out.value[leading].mean():.2f}.",
+        f"pairs than on the training pairs. The mean correlation of all {len(leading)} falls from "
+        f"{fitted.mean():.2f} to {held_out.mean():.2f}.",
         remedy,
     )
 
@@ -161,13 +163,10 @@ def _disconnected(core: Any, evidence: Evidence) -> Finding | None:
     n_classes, how = core._solved()[0].n_classes, "that no pair joins"
     if n_classes < 2:
         # A smooth kernel only approximates the indicators, so look for a gap after λ ≈ 1.
-        gaps = np.sort(
-            1 - np.minimum(evidence.fitted, evidence.held_out.value)[~evidence.is_constant]
-        )
-        after = np.r_[
-            gaps[1:],
-            (1 - evidence.inputs.value).min(initial=2) / 10 if len(evidence.inputs.value) else 0,
-        ]
+        worse = np.minimum(evidence.fitted, evidence.held_out.value)
+        gaps = np.sort(1 - worse[~evidence.is_constant])
+        # Past the last component the input stands in, at a discount since it is not the slowest.
+        after = np.r_[gaps[1:], (1 - evidence.inputs) / 10 if evidence.inputs else 0]
         is_last = (gaps < 2e-3) & (after > 10 * np.maximum(gaps, 1e-9))
         if not is_last.any():
             return None
@@ -185,7 +184,7 @@ def _disconnected(core: Any, evidence: Evidence) -> Finding | None:
     )
 
 
-def _too_strong(evidence: Evidence, verdicts: Array, leading: Array) -> Finding | None:
+def _too_strong(evidence: Evidence) -> Finding | None:
     best = np.where(evidence.is_constant, -1, evidence.held_out.value).argmax()
     value, error = evidence.held_out.value[best], evidence.held_out.error[best]
     if value >= 0.25:

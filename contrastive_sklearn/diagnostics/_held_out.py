@@ -117,6 +117,7 @@ class PairedRows:
 
 def _rows_per_fit(model: Any) -> float:
     """Return among how many rows the fit searched for neighbours, or 0 if that is not known."""
+    # Each row's neighbours weigh 1 in all.
     return 0.0 if model.moments is None else model.moments.weight / model.n_chunks
 
 

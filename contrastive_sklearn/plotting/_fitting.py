@@ -54,7 +54,7 @@ class SearchSurfaceDisplay:
         self.penalty_name = penalty_name
 
     def plot(self, ax: Any = None, *, colorbar: bool = True, **kwargs: Any) -> Self:
-        """Draw the surface. The worst quarter share one colour, so that the good cells differ.
+        """Draw the surface. The worse half share one colour, so that the good cells differ.
 
         Parameters
         ----------
@@ -78,7 +78,7 @@ class SearchSurfaceDisplay:
         row, column = np.unravel_index(scores.argmax(), scores.shape)
         d, penalty = self.best or (dims[row], penalties[column])
         ax = one_axes(ax)
-        low = np.percentile(scores.compressed(), 25)
+        low = np.median(scores.compressed())
         limits = {} if "norm" in kwargs or low == scores.max() else {"vmin": low}
         # Cells are drawn by rank, which suits even, geometric and hand-picked grids alike.
         self.mesh_ = ax.pcolormesh(
@@ -88,7 +88,7 @@ class SearchSurfaceDisplay:
             **limits | kwargs,
         )
         for axis, values, form in [(ax.xaxis, penalties, ".2g"), (ax.yaxis, dims, ".0f")]:
-            ticks = np.unique(np.linspace(0, len(values) - 1, 7).round().astype(int))
+            ticks = np.unique(np.linspace(0, len(values) - 1, 5).round().astype(int))
             axis.set_ticks(ticks, [format(value, form) for value in np.sort(values)[ticks]])
         place = np.count_nonzero(penalties < penalty), np.count_nonzero(dims < d)
         label = f"d = {d:.0f}, {self.penalty_name} = {penalty:.3g}"

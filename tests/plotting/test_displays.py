@@ -1,0 +1,197 @@
+import sys
+
+import matplotlib
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn.datasets import load_digits
+from sklearn.exceptions import NotFittedError
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LinearRegression
+from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MaxAbsScaler
+
+from contrastive_sklearn import (
+    ContrastiveKernelPCA,
+    NeuralContrastiveKernel,
+    PositivePairEigenbasis,
+    TruncatedLogisticRegressionCV,
+    TruncatedRidgeCV,
+    plotting,
+)
+from contrastive_sklearn.augment import GaussianNoise
+from contrastive_sklearn.datasets import make_finite_chain
+from contrastive_sklearn.diagnostics import PositivePairChain, diagnose
+from contrastive_sklearn.plotting import (
+    AlignmentDisplay,
+    DiscrepancyDisplay,
+    EigenfunctionDisplay,
+    GramDisplay,
+    PairsDisplay,
+    SearchSurfaceDisplay,
+    SpectrumDisplay,
+    TargetExpansionDisplay,
+    TrainingCurveDisplay,
+    TrajectoryDisplay,
+)
+
+X, Y = (part[:240] for part in load_digits(return_X_y=True))
+FROM_ARRAYS = {
+    "AlignmentDisplay": [np.eye(3)],
+    "DiscrepancyDisplay": [[0.9, 0.5], [0.2, 1.1]],
+    "EigenfunctionDisplay": [X[:, 20:22], X[:, 30:33]],
+    "GramDisplay": [np.ones((3, 3))],
+    "PairsDisplay": [[[0], [1]], [[2], [3]]],
+    "SearchSurfaceDisplay": [[[0.5]], [1], [0.0]],
+    "SpectrumDisplay": [[0.9]],
+    "TargetExpansionDisplay": [[3, 4]],
+    "TrainingCurveDisplay": [[3, 2, 1]],
+    "TrajectoryDisplay": [X[:9, 20:23]],
+}
+
+
+@pytest.fixture(autouse=True)
+def plt():
+    matplotlib.use("Agg")
+    from matplotlib import pyplot
+
+    yield pyplot
+    pyplot.close("all")
+
+
+@pytest.fixture(scope="module")
+def basis():
+    return PositivePairEigenbasis(6, n_landmarks=50, random_state=0).fit(X)
+
+
+@pytest.fixture(scope="module")
+def net():
+    options = {"max_steps": 20, "n_landmarks": 40, "validation_fraction": 0.3, "random_state": 0}
+    return NeuralContrastiveKernel(6, **options).fit(X)
+
+
+@pytest.mark.parametrize("name", plotting.__all__)
+def test_every_display_renders_from_arrays_in_the_given_axes(name, plt):
+    figure, (ax, other) = plt.subplots(1, 2)
+    display = getattr(plotting, name)(*FROM_ARRAYS[name])
+    assert display.plot(ax=ax) is display
+    figure.canvas.draw()
+    assert display.figure_ is figure
+    assert plt.get_fignums() == [figure.number]
+    assert not other.has_data()
+    for panel in getattr(display, "axes_", [ax]):
+        assert panel.has_data()
+        assert panel.get_position().x1 < other.get_position().x0
+
+
+@pytest.mark.parametrize("name", plotting.__all__)
+def test_a_missing_matplotlib_names_the_extra(name, monkeypatch):
+    monkeypatch.setitem(sys.modules, "matplotlib.pyplot", None)
+    with pytest.raises(ImportError, match=r'pip install "\.\[plot\]"'):
+        getattr(plotting, name)(*FROM_ARRAYS[name]).plot()
+
+
+@pytest.mark.parametrize("kind", ["centres", "exact", "precomputed", "sparse pipeline", "network"])
+def test_displays_take_every_kind_of_estimator(kind, net):
+    rows, model = X, FrozenEstimator(net)
+    if kind == "precomputed":
+        rows = rbf_kernel(X, gamma=4e-4)
+        model = ContrastiveKernelPCA(6, kernel=kind, n_landmarks=50, random_state=0).fit(rows)
+    elif kind == "sparse pipeline":
+        rows, step = sparse.csr_array(X), PositivePairEigenbasis(6, n_landmarks=50, random_state=0)
+        model = make_pipeline(MaxAbsScaler(), step, TruncatedRidgeCV()).fit(rows, Y)
+    elif kind != "network":
+        pairs = GaussianNoise(12) if kind == "exact" else None
+        model = ContrastiveKernelPCA(6, pairs=pairs, n_views=4, random_state=0).fit(X)
+    assert len(SpectrumDisplay.from_estimator(model, rows, n_pairs=200).held_out) == 6
+    assert len(EigenfunctionDisplay.from_estimator(model, rows, components=[5]).scatters_) == 1
+    assert GramDisplay.from_estimator(model, rows[:30], Y[:30]).gram.shape == (30, 30)
+    assert len(PairsDisplay.from_estimator(model, rows, n_pairs=3).lines_) == 3
+    assert TrajectoryDisplay.from_estimator(model, rows, n_steps=4).features.shape == (4, 6)
+    assert len(TargetExpansionDisplay.from_estimator(model, rows, Y == 0).bars_) == 6
+    assert_allclose(np.diag(AlignmentDisplay.from_estimator(model, rows, other=model).alignment), 1)
+
+
+def test_spectrum_and_discrepancy_show_the_diagnosis(basis):
+    report = diagnose(basis, X)
+    spectrum = SpectrumDisplay.from_estimator(basis, X, c="red", lw=3)
+    assert_allclose(spectrum.line_.get_ydata(), basis.eigenvalues_)
+    assert_allclose(spectrum.held_out_line_.get_ydata(), report.invariance)
+    first = DiscrepancyDisplay.from_estimator(basis, X, ms=9)
+    assert_allclose(first.points_.get_xydata().T, [basis.eigenvalues_, report.discrepancy])
+    second = DiscrepancyDisplay([-0.5], [3]).plot(first.ax_)
+    assert second.line_ is first.line_
+    assert_allclose(first.line_.get_xydata(), [[-0.5, 3], [1, 0]])
+
+
+@pytest.mark.parametrize("center", [True, False])
+def test_a_complete_basis_draws_the_chain_s_kernel(center):
+    task = make_finite_chain()
+    chain = PositivePairChain([0.5, 0.3, 0.2], task.augmenter.transition)
+    model = ContrastiveKernelPCA(3 - center, pairs=task.augmenter, center=center).fit(task.data)
+    for truncated in [True, False]:
+        display = GramDisplay.from_estimator(model, np.arange(4)[:, None], truncated=truncated)
+        assert_allclose(display.im_.get_array(), chain.kernel, atol=1e-9)
+    display = GramDisplay.from_estimator(chain, y=[10, 2, 10, 2])
+    assert_array_equal(display.im_.get_array(), chain.kernel[[1, 3, 0, 2]][:, [1, 3, 0, 2]])
+    assert [label.get_text() for label in display.ax_.get_xticklabels()] == ["2", "10"]
+    assert_allclose(SpectrumDisplay.from_estimator(chain).eigenvalues, task.eigenvalues, atol=1e-9)
+    assert len(TrajectoryDisplay.from_estimator(chain).lines_) == 4
+    expansion = TargetExpansionDisplay.from_estimator(chain, None, chain.eigenfunctions[:, 2])
+    assert_allclose(expansion.line_.get_ydata(), [1, 1, 0, 0], atol=1e-12)
+
+
+def test_expansion_leaves_the_error_of_least_squares(basis):
+    F, target = basis.transform(X), Y == 3
+    r2 = [LinearRegression().fit(F[:, :d], target).score(F[:, :d], target) for d in range(1, 7)]
+    display = TargetExpansionDisplay.from_estimator(basis, X, target)
+    assert_allclose(1 - display.line_.get_ydata(), r2, atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    "head",
+    [
+        TruncatedRidgeCV(dims=[2, 4, 6], alphas=[1e4, 1.0, 100.0, 1e6]),
+        TruncatedLogisticRegressionCV(dims=[2, 4, 6], Cs=[1e-5, 1e-3, 1.0, 0.1], cv=2),
+    ],
+)
+def test_the_star_marks_the_chosen_cell(head, basis):
+    pipe = make_pipeline(FrozenEstimator(basis), head).fit(X, Y)
+    display = SearchSurfaceDisplay.from_estimator(pipe)
+    column, row = display.marker_.get_xydata()[0].astype(int)
+    assert display.mesh_.get_array()[row, column] == pytest.approx(head.best_score_)
+    assert display.ax_.get_yticklabels()[row].get_text() == str(head.n_components_)
+
+
+@pytest.mark.parametrize("shape", [(8, 6), (4, 4, 3)])
+def test_images_stand_side_by_side_over_their_steps(shape):
+    rows = np.eye(3, 48)
+    display = TrajectoryDisplay(np.eye(3), views=rows, sources=rows, image_shape=shape).plot()
+    assert_array_equal(display.images_[1].get_array(), np.hstack(list(rows.reshape(3, *shape))))
+    assert {panel.get_xlim() for panel in display.axes_} == {(-0.5, 2.5)}
+    assert len(PairsDisplay(rows, rows, image_shape=shape).plot().images_) == 2
+
+
+def test_training_curve_reads_the_history(net):
+    holder = ContrastiveKernelPCA(2, kernel=FrozenEstimator(net), n_landmarks=20).fit(X)
+    display = TrainingCurveDisplay.from_estimator(holder)
+    assert_allclose(display.line_.get_ydata(), net.history_[:, "train_loss"])
+    assert_allclose(display.valid_line_.get_ydata(), net.history_[:, "valid_loss"])
+    assert display.line_.get_xdata()[-1] == 20
+
+
+def test_bad_input_is_refused(basis, plt):
+    with pytest.raises(ValueError, match="Only NeuralContrastiveKernel"):
+        TrainingCurveDisplay.from_estimator(basis)
+    with pytest.raises(NotFittedError):
+        TrainingCurveDisplay.from_estimator(NeuralContrastiveKernel())
+    with pytest.raises(ValueError, match="TruncatedRidgeCV"):
+        SearchSurfaceDisplay.from_estimator(basis)
+    with pytest.raises(ValueError, match="of length 2"):
+        DiscrepancyDisplay([1, 0.5], [0]).plot()
+    with pytest.raises(ValueError, match="6 panels"):
+        EigenfunctionDisplay.from_estimator(basis, X, ax=plt.subplots(2)[1])
+    with pytest.raises(ValueError, match="image_shape"):
+        PairsDisplay.from_estimator(basis, X, image_shape=(5, 5))
