@@ -1,0 +1,52 @@
+"""Sphinx settings. The API reference is written from each module's `__all__`."""
+
+import importlib
+from pathlib import Path
+
+import contrastive_sklearn
+
+project = "contrastive_sklearn"
+release = contrastive_sklearn.__version__
+copyright = "2026, the contrastive_sklearn developers"
+
+extensions = [
+    "myst_parser",
+    "numpydoc",
+    "sphinx.ext.autodoc",
+    "sphinx.ext.autosummary",
+    "sphinx_gallery.gen_gallery",
+]
+exclude_patterns = ["_build"]
+templates_path = ["_templates"]
+default_role = "literal"
+html_theme = "furo"
+html_title = project
+myst_enable_extensions = ["dollarmath"]
+myst_heading_anchors = 3
+autodoc_typehints = "none"
+numpydoc_show_class_members = False
+sphinx_gallery_conf = {
+    "examples_dirs": "../examples",
+    "gallery_dirs": "gallery",
+    "ignore_pattern": r"demo\.py",
+    "download_all_examples": False,
+}
+
+MODULES = ["pairs", "augment", "neural", "diffusion", "model_selection"]
+MODULES += ["diagnostics", "plotting", "datasets"]
+
+
+def api_page():
+    lines, listed = ["API reference", "============="], set(MODULES)
+    for name in [project, *(f"{project}.{module}" for module in MODULES)]:
+        module = importlib.import_module(name)
+        names = [entry for entry in module.__all__ if entry not in listed]
+        listed.update(names)
+        lines += ["", name, "-" * len(name), "", module.__doc__.splitlines()[0], ""]
+        lines += [f".. currentmodule:: {name}", "", ".. autosummary::"]
+        lines += ["   :toctree: generated", "   :nosignatures:", ""]
+        lines += [f"   {entry}" for entry in names]
+    return "\n".join(lines) + "\n"
+
+
+Path(__file__).with_name("api.rst").write_text(api_page(), encoding="utf-8")
