@@ -77,7 +77,7 @@ def heat_parameters(t):
     return {"nu": np.array([np.inf]), "lengthscale": np.array([np.sqrt(2 * t)])}
 
 
-def sphere(n=1500):
+def sphere(n=700):
     from geometric_kernels.kernels import MaternGeometricKernel
     from geometric_kernels.spaces import Hypersphere
 

@@ -24,7 +24,13 @@ class Diffuse(LikelihoodAugmenter):
     space : space
         A finite space, `Euclidean`, or a `Product` of these.
     t : float, default=None
-        The time. None means half the space's `default_time`, so that a pair spans all of it.
+        The time. None means a tenth of the space's `default_time`; on `Euclidean`, 0.125, which
+        is noise of deviation 0.5; and on a `Product`, the least of its factors' values.
+
+    Attributes
+    ----------
+    t_ : float
+        The time used.
 
     Examples
     --------
@@ -43,7 +49,7 @@ class Diffuse(LikelihoodAugmenter):
         for rows in slices(X.shape[0], rows_per_chunk(32 * width)):
             points = space._from_rows(X[rows])
         if self.t is None:
-            self.t_ = space._default_time(width) / 2
+            self.t_ = space._default_walk_time(width)
         else:
             self.t_ = check_number(self.t, "t", above=True)
         # A trial step makes a space that cannot be sampled say so now, not in the middle of a fit.

@@ -37,6 +37,9 @@ class Euclidean(HomogeneousSpace):
     def _default_time(self, width: int) -> float:
         return width / 4
 
+    def _default_walk_time(self, width: int) -> float:
+        return 0.125
+
     def _log_peak(self, width: int, g: Filter) -> float:
         return float(-width / 2 * np.log(4 * np.pi * heat_time(g, "Euclidean", _REASON)))
 

@@ -90,6 +90,9 @@ class Product(Space):
     def _default_time(self, width: int) -> float:
         return float(np.exp(np.log([s._default_time(w) for s, _, w in self._parts(width)]).mean()))
 
+    def _default_walk_time(self, width: int) -> float:
+        return min(space._default_walk_time(w) for space, _, w in self._parts(width))
+
     def _spectral_bound(self, width: int) -> float:
         return sum(space._spectral_bound(w) for space, _, w in self._parts(width))
 

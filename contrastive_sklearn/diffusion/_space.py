@@ -98,6 +98,10 @@ class Space(Estimator, metaclass=ABCMeta):
     def _default_time(self, width: int) -> float:
         """Return the time that `Heat(t=None)` takes."""
 
+    def _default_walk_time(self, width: int) -> float:
+        """Return the time that `Diffuse(t=None)` takes: short, so that a view recalls its row."""
+        return self._default_time(width) / 10
+
     def _spectral_bound(self, width: int) -> float:
         """Return an upper bound on the Laplacian's eigenvalues."""
         return np.inf

@@ -91,3 +91,10 @@ def test_filters_weight_the_contrastive_columns(estimator, g, weight):
     model = estimator(4, pairs=d.Diffuse(d.Cycle(6), 0.25), weighting=g, random_state=0)
     F = model.fit_transform(NODES)
     assert_allclose(np.mean(F**2, axis=0), weight(1 - model.eigenvalues_), rtol=1e-6)
+
+
+@pytest.mark.parametrize("space", [d.Hamming(4), d.Euclidean()])
+def test_the_default_walk_leaves_a_signal(space):
+    X = np.random.default_rng(0).integers(4, size=(400, 30))
+    model = PositivePairEigenbasis(2, pairs=d.Diffuse(space), kernel="linear", random_state=0)
+    assert 0.3 < model.fit(X).eigenvalues_[0] < 0.95

@@ -96,7 +96,7 @@ def test_dimensions_and_spectra_of_symmetric_groups():
 
 def test_a_class_function_of_ten_items_fits_a_gaussian_process():
     X = np.random.default_rng(0).random((30, 10)).argsort()
-    kernel = d.ClassFunctionKernel(d.SymmetricGroup(10), lambda Z: 2.0 ** (Z == range(10)).sum(1))
+    kernel = d.ClassFunctionKernel(d.SymmetricGroup(10), lambda Z: 2.0 ** (range(10) == Z).sum(1))
     assert_allclose(kernel(X), 2.0 ** (X[:, None] == X).sum(axis=2))
     assert_allclose(GaussianProcessRegressor(kernel).fit(X, X[:, 0]).predict(X), X[:, 0], atol=1e-6)
 

@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse, stats
 from sklearn.datasets import make_swiss_roll
-from sklearn.utils.estimator_checks import parametrize_with_checks
+from sklearn.utils.estimator_checks import estimator_checks_generator
 
 from contrastive_sklearn import DiffusionFeatures, DiffusionMap, GraphSmoother
 from contrastive_sklearn import diffusion as d
@@ -17,7 +17,13 @@ from contrastive_sklearn import diffusion as d
 CLOUD = np.random.default_rng(0).uniform(size=(150, 3)) * [4, 2.5, 1]
 
 
-@parametrize_with_checks([DiffusionMap(), d.Diffuse(d.Euclidean())])
+def with_checks(estimators):
+    cases = [case for model in estimators for case in estimator_checks_generator(model)]
+    ids = [f"{type(model).__name__}-{check.func.__name__}" for model, check in cases]
+    return pytest.mark.parametrize(("estimator", "check"), cases, ids=ids)
+
+
+@with_checks([DiffusionMap(), d.Diffuse(d.Euclidean())])
 def test_estimator_checks(estimator, check):
     check(estimator)
 
@@ -36,12 +42,12 @@ class Lifted(d.Sphere):
         return super()._default_time(width + 1)
 
 
-@parametrize_with_checks([DiffusionFeatures(Lifted(), 3)])
+@with_checks([DiffusionFeatures(Lifted(), 3)])
 def test_estimator_checks_of_features(estimator, check):
     check(estimator)
 
 
-@parametrize_with_checks([GraphSmoother(np.ones((3, 3)), np.eye(3))])
+@with_checks([GraphSmoother(np.ones((3, 3)), np.eye(3))])
 def test_estimator_checks_of_the_smoother(estimator, check):
     """Most checks fit on several columns of real numbers, which the smoother must refuse."""
     try:
