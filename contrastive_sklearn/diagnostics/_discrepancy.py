@@ -197,7 +197,7 @@ def estimate_epsilon(
         first, second = (codes[end, None] == np.arange(len(classes)) for end in place.T)
         gaps = first ^ second
     else:
-        values = _as_columns(y[known], np.count_nonzero(known))
+        values = _as_columns(y[known], int(known.sum()))
         gaps = (values[place[:, 0]] - values[place[:, 1]]) ** 2
     epsilon, error = paired.averager(ends).ratio(weight * gaps, weight)
     if classes is None:

@@ -56,7 +56,8 @@ def judge_fit(core: Any, evidence: Evidence, verdicts: Array, has_neighbors: boo
 
 def _is_clear(correlations: Correlations, evidence: Evidence) -> bool:
     """Tell whether the pairs agree on any of some functions by more than chance."""
-    bar = evidence.margin(len(correlations.value)) * correlations.error
+    # Heavy tails make chance exceed the nominal margin about five times too often.
+    bar = evidence.margin(5 * len(correlations.value)) * correlations.error
     return bool((correlations.value > np.maximum(bar, _FAINT)).any())
 
 
