@@ -1,6 +1,6 @@
 """Support vector machines with the Hamming kernel on DNA and the simplex kernel on word counts.
 
-Every kernel gets the same folds and the same values of C, and five bandwidths where it has one.
+Every kernel gets the same folds and the same values of C, and the same number of bandwidths.
 Test rows are scored only with the setting that the training rows chose.
 """
 
@@ -17,29 +17,31 @@ from sklearn.svm import SVC
 from contrastive_sklearn.diffusion import DiffusionKernel, Hamming, Heat, Simplex
 
 
-def accuracy(K, y, train, test, C):
-    model = SVC(C=C, kernel="precomputed").fit(K[np.ix_(train, train)], y[train])
-    return model.score(K[np.ix_(test, train)], y[test])
+def accuracy(K, y, train, test, penalties):
+    fit, held_out = K[np.ix_(train, train)], K[np.ix_(test, train)]
+    models = (SVC(C=C, kernel="precomputed").fit(fit, y[train]) for C in penalties)
+    return [model.score(held_out, y[test]) for model in models]
 
 
-def report(name, kernels, y, splits, penalties):
-    """Print the mean test accuracy of the best setting of each split."""
-    best = [(-1.0, 0.0, "")] * len(splits)
+def report(name, kernels, y, splits, penalties, n_folds):
+    """Print the mean test accuracy of the best setting of each split, by `n_folds` of 3 folds."""
+    best = [(-1.0, None, 0.0, "")] * len(splits)
     for label, K in kernels:
-        for i, (train, test) in enumerate(splits):
+        for i, (train, _) in enumerate(splits):
             folds = list(StratifiedKFold(3, shuffle=True, random_state=0).split(train, y[train]))
-            for C in penalties:
-                score = np.mean([accuracy(K, y, train[a], train[b], C) for a, b in folds])
+            scores = [accuracy(K, y, train[a], train[b], penalties) for a, b in folds[:n_folds]]
+            for C, score in zip(penalties, np.mean(scores, axis=0), strict=True):
                 if score > best[i][0]:
-                    best[i] = score, accuracy(K, y, train, test, C), f"{label}, C={C}"
-    scores = [100 * entry[1] for entry in best]
-    print(f"  {name}: {np.mean(scores):.1f} ± {np.std(scores):.1f} ({best[0][2]})", flush=True)
+                    best[i] = score, K, C, f"{label}, C={C}"
+    pairs = zip(best, splits, strict=True)
+    scores = [100 * accuracy(K, y, *split, [C])[0] for (_, K, C, _), split in pairs]
+    print(f"  {name}: {np.mean(scores):.1f} ± {np.std(scores):.1f} ({best[0][3]})", flush=True)
 
 
-def rbf(X):
+def rbf(X, factors):
     squared = euclidean_distances(X, squared=True)
     gamma = 1 / squared.mean()
-    return ((f"gamma={f * gamma:.3g}", np.exp(-f * gamma * squared)) for f in (0.25, 0.5, 1, 2, 4))
+    return ((f"gamma={f * gamma:.3g}", np.exp(-f * gamma * squared)) for f in factors)
 
 
 def diffusion(space, X, scales):
@@ -56,10 +58,10 @@ def splice(folder):
     print("splice")
     for name, kernels in [
         ("linear", [("one-hot", linear_kernel(one_hot) / 60)]),
-        ("RBF", rbf(one_hot)),
+        ("RBF", rbf(one_hot, (0.25, 0.5, 1, 2, 4))),
         ("Hamming", diffusion(Hamming(5), codes, (0.75, 0.875, 1, 1.125, 1.25))),
     ]:
-        report(name, kernels, y, splits, (0.3, 1, 3, 10))
+        report(name, kernels, y, splits, (0.3, 1, 3, 10), n_folds=3)
 
 
 def reuters(folder):
@@ -70,14 +72,14 @@ def reuters(folder):
     print("reuters_r8")
     for name, kernels in [
         ("tf-idf linear", [("tf-idf", linear_kernel(tfidf))]),
-        ("tf-idf RBF", rbf(tfidf)),
-        ("simplex", diffusion(Simplex(), counts, (0.85, 0.925, 1, 1.075, 1.15))),
+        ("tf-idf RBF", rbf(tfidf, (0.25, 0.5, 1))),
+        ("simplex", diffusion(Simplex(), counts, (0.9, 1, 1.1))),
         (
             "Lafferty-Lebanon",
-            diffusion(Simplex(form="lafferty-lebanon"), counts, (0.5, 1, 2, 4, 8)),
+            diffusion(Simplex(form="lafferty-lebanon"), counts, (1, 2, 4)),
         ),
     ]:
-        report(name, kernels, y, splits, (1, 3, 10))
+        report(name, kernels, y, splits, (1, 3, 10), n_folds=1)
 
 
 if __name__ == "__main__":

@@ -205,7 +205,6 @@ class GraphSmoother(TransformerMixin, Estimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.categorical = True
         tags.transformer_tags.preserves_dtype = []  # The output follows `features`, not the ids.
         return tags
 

@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import linalg, sparse
 from scipy.sparse import csgraph
 from scipy.sparse.linalg import expm_multiply, spsolve
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import RidgeClassifier
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 
@@ -184,7 +184,7 @@ def test_smoother_in_a_search_with_data_frames():
     W = np.triu(rng.random((120, 120)) < np.where(y == y[:, None], 0.15, 0.005), 1)
     features = pd.DataFrame({"a": y + 2 * rng.normal(size=120), "b": rng.normal(size=120)})
     X = pd.DataFrame({"node": pd.array(range(120), dtype="Int64")}, index=np.arange(120) + 7)
-    pipe = make_pipeline(d.GraphSmoother(W + W.T, features), LogisticRegression(C=100))
+    pipe = make_pipeline(d.GraphSmoother(W + W.T, features), RidgeClassifier(1e-3))
     search = GridSearchCV(pipe, {"graphsmoother__filter__t": [0.01, 6]}, cv=2).fit(X, y)
     assert search.best_params_ == {"graphsmoother__filter__t": 6}
     assert_array_equal(pickle.loads(pickle.dumps(search)).predict(X), search.predict(X))
