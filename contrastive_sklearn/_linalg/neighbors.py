@@ -10,6 +10,7 @@ from .._utils.chunks import rows_per_chunk, slices
 from .._utils.seeds import sample_rows
 from .._utils.threads import serial_if_small, thread_map
 from .._utils.types import Array
+from .outliers import without_far_rows
 
 EXACT_UP_TO = 8192
 REGION_SIZE = 32768
@@ -25,7 +26,7 @@ def nearest_neighbors(Z: Array, k: int, rng: np.random.Generator) -> Array:
     """
     if len(Z) <= EXACT_UP_TO or Z.shape[1] <= 4 or k > _CELL_SIZE // 4:
         return NearestNeighbors(n_neighbors=k).fit(Z).kneighbors(return_distance=False)
-    Z = Z - Z.mean(axis=0)
+    Z = Z - without_far_rows(Z).mean(axis=0)
     Z = (Z / max(np.abs(Z).max(), 1e-300)).astype(np.float32)
     with serial_if_small(len(Z) // _CELL_SIZE):
         centres = kmeans(Z[sample_rows(len(Z), 4096, rng)], len(Z) // _CELL_SIZE, rng)

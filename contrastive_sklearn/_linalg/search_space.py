@@ -11,6 +11,7 @@ from .._utils.chunks import rows_per_chunk, slices, to_dense
 from .._utils.seeds import sample_rows
 from .._utils.threads import serial_if_small, thread_map
 from .._utils.types import Array, Matrix
+from .outliers import without_far_rows
 
 WIDTH = 50
 
@@ -32,7 +33,7 @@ class SearchSpace:
     @classmethod
     def fit(cls, X: Matrix, rng: np.random.Generator) -> Self:
         size = 4096 if sparse.issparse(X) else int(np.clip(2**24 // X.shape[1], 256, 4096))
-        sample = X[sample_rows(X.shape[0], size, rng)]
+        sample = without_far_rows(X[sample_rows(X.shape[0], size, rng)])
         mean = np.asarray(sample.mean(axis=0, dtype=np.float64)).ravel()
         if X.shape[1] <= WIDTH:
             return cls(mean)

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 
 from scipy import sparse
@@ -37,6 +38,7 @@ def check_fits_in_memory(n_bytes: float, what: str, remedy: str) -> None:
         )
 
 
+@cache
 def _memory_limit() -> int:
     """Return the bytes of physical memory, or a container's lower limit."""
     if not hasattr(os, "sysconf"):  # Windows cannot say, so only the absurd is refused.

@@ -1,6 +1,6 @@
 """What every estimator of the package adds to scikit-learn's BaseEstimator."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, Self
 
@@ -18,7 +18,7 @@ class Estimator(BaseEstimator):
         return None
 
     def set_params(self, **params: Any) -> Self:
-        """Set parameters. A nested key works while its parent is still None.
+        """Set parameters. A nested key works while its parent is still None, or is a dict.
 
         Parameters
         ----------
@@ -39,6 +39,9 @@ class Estimator(BaseEstimator):
                         f"because `{parent}` is None. Set `{parent}` to an object first."
                     )
                 params[parent] = default
+            if isinstance(value := params.get(parent, getattr(self, parent, None)), Mapping):
+                keys = [key for key in params if key.startswith(f"{parent}__")]
+                params[parent] = {**value, **{k.partition("__")[2]: params.pop(k) for k in keys}}
         return super().set_params(**params)
 
     def __getstate__(self) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_array, validate_data
 
 from .chunks import rows_per_chunk, slices
+from .labels import is_missing
 from .types import Array, Matrix
 
 
@@ -20,12 +21,13 @@ def check_rows(
     reset: bool = False,
     min_rows: int = 1,
     accept_sparse: bool = True,
+    largest: float = np.inf,
 ) -> Matrix:
     """Return X as a finite, two-dimensional array or CSR matrix of numbers.
 
     Numeric arrays keep their dtype and are not copied, so a memmap stays on disk; callers convert
     chunk by chunk to `float_dtype(X)`. With an estimator, the count and names of the columns are
-    recorded (`reset`) or compared.
+    recorded (`reset`) or compared. Values must be smaller in size than `largest`.
     """
     _refuse_text_columns(X)
     is_numeric = getattr(getattr(X, "dtype", None), "kind", "O") in "biuf"
@@ -33,14 +35,19 @@ def check_rows(
         "accept_sparse": "csr" if accept_sparse else False,
         "dtype": None if is_numeric else [np.float64, np.float32],
         "ensure_all_finite": False,
-        "ensure_min_samples": min_rows,
+        "ensure_min_samples": 0,
     }
     names = getattr(X, "columns", None)
     if estimator is None:
         X = check_array(X, **options)
     else:
         X = validate_data(estimator, X, reset=reset, **options)
-    _refuse_non_finite(X, names)
+    if X.shape[0] < min_rows:
+        raise ValueError(
+            f"Found X with {X.shape[0]} sample(s) while a minimum of {min_rows} is required. Check "
+            "the filter or split that produced it."
+        )
+    _refuse_non_finite(X, names, largest)
     return X
 
 
@@ -58,6 +65,8 @@ def _refuse_text_columns(X: Matrix) -> None:
         )
     elif isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype.kind in "OUS":
         columns = ((j, X[:, j]) for j in range(X.shape[1]))
+    elif isinstance(X, list) and X and isinstance(X[0], list | tuple):
+        columns = ((j, [value]) for j, value in enumerate(X[0]) if isinstance(value, str))
     else:
         return
     for name, column in columns:
@@ -67,7 +76,7 @@ def _refuse_text_columns(X: Matrix) -> None:
         try:
             if values.dtype.kind in "mM":
                 raise ValueError("it holds dates or durations")
-            values.astype(float)
+            values[~is_missing(values)].astype(float)
         except ValueError as error:
             raise ValueError(
                 f"Column {name!r} of X is not numeric ({error}). Encode it in an earlier step, "
@@ -77,21 +86,27 @@ def _refuse_text_columns(X: Matrix) -> None:
             continue  # scikit-learn's own message for such objects is the expected one.
 
 
-def _refuse_non_finite(X: Matrix, names: Any) -> None:
+def _refuse_non_finite(X: Matrix, names: Any, largest: float) -> None:
     if X.dtype.kind != "f":
         return
     is_sparse = sparse.issparse(X)
     values = X.data[:, None] if is_sparse else X
     for rows in slices(len(values), rows_per_chunk(values.shape[1], 2**22 // values.shape[1] + 1)):
-        finite = np.isfinite(values[rows])
-        if finite.all():
+        # NaN fails both comparisons.
+        if -largest < float(values[rows].min()) and float(values[rows].max()) < largest:
             continue
-        row, column = np.argwhere(~finite)[0] + (rows.start, 0)
-        is_nan = np.isnan(values[row, column])
+        row, column = np.argwhere(~(np.abs(values[rows]) < np.float64(largest)))[0]
+        row += rows.start
+        value = values[row, column]
         if is_sparse:
             row, column = np.searchsorted(X.indptr, row, side="right") - 1, X.indices[row]
         name = int(column) if names is None else list(names)[column]
-        if is_nan:
+        if np.isfinite(value):
+            raise ValueError(
+                f"Input X contains {value:g} in column {name!r} (row {row}), which is too large to "
+                "square and sum. Clip such values, or rescale X with MaxAbsScaler."
+            )
+        if np.isnan(value):
             raise ValueError(
                 f"Input X contains NaN, first in column {name!r} (row {row}). Fill missing values "
                 "in an earlier step, such as sklearn.impute.SimpleImputer."

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, sparse
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
@@ -26,6 +26,8 @@ from ._model import Model, Projection
 from ._score import pair_score
 
 _METADATA = {"groups": True, "times": True, "node_ids": True}
+#: Between this size and its inverse, sums of squares neither overflow nor underflow.
+_LARGEST = 1e120
 
 
 class ContrastiveTransformer(
@@ -93,17 +95,7 @@ class ContrastiveTransformer(
         with all_or_nothing(self):
             pairing = self._check_parameters()
             rows = self._rows(X, pairing, y, groups, times, node_ids, reset=True, min_rows=2)
-            _check_rows_vary(rows.X)
-            seed = draw_seed(self.random_state)
-            key = {k: v for k, v in self.get_params(False).items() if k not in self._AFTER_SOLVING}
-            if self.random_state is not None:
-                key["random_state"] = seed
-            model = cached(
-                self.memory,
-                (type(self), key, rows),
-                lambda: self._fit_model(rows, pairing, seed),
-            )
-            self._keep(model)
+            self._keep(self._cached_model(rows, pairing))
         return self
 
     def transform(self, X: Matrix) -> Array:
@@ -123,7 +115,7 @@ class ContrastiveTransformer(
         project = replace(self._output_map(), n_views=self._transform_views())
         if _dask.is_dask(X):
             return _dask.map_rows(project, _dask.check_blocks(X, self), self.n_components_)
-        return project(check_rows(X, self), self.verbose)
+        return project(check_rows(X, self, largest=_LARGEST), self.verbose)
 
     def score(
         self,
@@ -139,6 +131,9 @@ class ContrastiveTransformer(
         The score is 2 E₊[k] − E[k²] for k = Σ max(λ, 0) f f' over the unweighted, centred columns.
         True eigenfunctions give Σ λ², and useless ones 0 or less. It always prefers weaker
         augmentation, so search the parameters of `pairs` with a supervised scorer only.
+
+        E[k²] is taken between different rows. Under `GroupPairs` it is taken between different
+        groups, so hold out whole groups, and several at a time.
 
         Parameters
         ----------
@@ -163,6 +158,23 @@ class ContrastiveTransformer(
         weights = check_weights(sample_weight, len(rows))
         rng = np.random.default_rng([model.seed, 1])
         return pair_score(replace(g, allows_float32=False), rows, self._located(rows), weights, rng)
+
+    def get_metadata_routing(self) -> Any:
+        """Get the metadata requests. An alias set for `fit` also serves `score`.
+
+        So after `set_fit_request(groups="replicate")`, a search does not score on pairs made from
+        its splitter's `groups`. An alias given to `set_score_request` takes precedence.
+
+        Returns
+        -------
+        routing : sklearn.utils.metadata_routing.MetadataRequest
+            The requests of each method.
+        """
+        routing = super().get_metadata_routing()
+        for name, alias in routing.fit.requests.items():
+            if isinstance(alias, str) and routing.score.requests.get(name) is True:
+                routing.score.add_request(param=name, alias=alias)
+        return routing
 
     @property
     def eigenvalues_(self) -> Array:
@@ -190,6 +202,30 @@ class ContrastiveTransformer(
         self._transform_views(pairing)
         return pairing
 
+    def _cached_model(self, rows: Rows, pairing: Pairing) -> Model:
+        _check_rows_vary(rows.X)
+        seed = draw_seed(self.random_state)
+        key = {k: v for k, v in self.get_params(False).items() if k not in self._AFTER_SOLVING}
+        if self.random_state is not None:
+            key["random_state"] = seed
+        key["estimator"] = type(self)
+        return cached(self.memory, (key, rows), lambda: self._fit_model(rows, pairing, seed))
+
+    def _fit_as_kernel(self, rows: Rows) -> Self:
+        """Fit on another estimator's rows, as its `kernel`. The columns then go unused."""
+        self.n_features_in_ = rows.X.shape[1]
+        if rows.names is not None:
+            self.feature_names_in_ = rows.names
+        self._state = [self._kernel_model(rows, self._check_parameters())]
+        return self
+
+    def _kernel_model(self, rows: Rows, pairing: Pairing) -> Model:
+        """Return a model that suffices for `gram`."""
+        return self._cached_model(rows, pairing)
+
+    def _uses_labels(self, pairing: Pairing) -> bool:
+        return pairing.uses_labels
+
     def _transform_views(self, pairing: Pairing | None = None) -> int | None:
         if self.n_transform_views is None:
             return None
@@ -213,7 +249,7 @@ class ContrastiveTransformer(
         min_rows: int = 1,
     ) -> Rows:
         if not _dask.is_dask(X):
-            X = check_rows(X, self, reset=reset, min_rows=min_rows)
+            X = check_rows(X, self, reset=reset, min_rows=min_rows, largest=_LARGEST)
         elif self._ACCEPTS_DASK:
             X = _dask.check_blocks(X, self, reset=reset)
         else:
@@ -221,7 +257,7 @@ class ContrastiveTransformer(
                 f"{type(self).__name__} cannot be fitted on a Dask array. Pass its blocks to "
                 "partial_fit, or use a memmap."
             )
-        y = y if pairing.uses_labels else None
+        y = y if self._uses_labels(pairing) else None
         names = getattr(self, "feature_names_in_", None)
         return Rows.of(X, names, y=y, groups=groups, times=times, node_ids=node_ids)
 
@@ -259,7 +295,7 @@ class ContrastiveTransformer(
         needed = model.n_classes - bool(self.center)
         if self.n_components < needed:
             warnings.warn(
-                f"The pairs form {model.n_classes} disconnected classes, whose {needed} indicators "
+                f"The pairs form at least {model.n_classes} disconnected classes, whose indicators "
                 f"all have eigenvalue 1, so n_components={self.n_components} keeps an arbitrary "
                 f"few. Ask for at least {needed} components, or link the classes with more pairs.",
                 stacklevel=3,
@@ -305,9 +341,18 @@ class ContrastiveTransformer(
 def _check_rows_vary(X: Matrix) -> None:
     if _dask.is_dask(X):
         return  # The landmarks, or else the moments, show it without a pass of its own.
-    first = to_dense(X[:1])
-    if not any((to_dense(X[rows]) != first).any() for rows in slices(X.shape[0], 64)):
+    spread = 0.0
+    for rows in slices(X.shape[0], 64):
+        block = X[rows].astype(np.float64)
+        first = X[np.zeros(block.shape[0], dtype=int)] if sparse.issparse(X) else X[:1]
+        spread = max(spread, float(abs(block - first).max()))
+        if spread > 1 / _LARGEST:
+            return
+    if spread > 0:
         raise ValueError(
-            f"The data do not vary: all {X.shape[0]} rows are the same. Check the steps that "
-            "produce X."
+            f"The rows differ by at most {spread:g}, which is too small to square. Multiply X by a "
+            "constant."
         )
+    raise ValueError(
+        f"The data do not vary: all {X.shape[0]} rows are the same. Check the steps that produce X."
+    )

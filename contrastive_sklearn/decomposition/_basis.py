@@ -14,13 +14,15 @@ from .._linalg.signs import fix_signs
 from .._utils.types import Array
 from ..kernels._base import FeatureMap
 from ..kernels._plain import States
-from ..kernels._posterior import CentrePosterior, Posterior
+from ..kernels._posterior import CentrePosterior, ExactPosterior, Posterior
 
 #: The summed variance of all columns under weighting="auto". On few labels, it puts the best
 #: penalty of LogisticRegression near its default.
 TOTAL_VARIANCE = 100.0
 #: Caps ν, so that an exactly invariant function does not drown the rest.
 _MAX_RATIO = 1e3
+#: Under this eigenvalue of an exact kernel, a view says next to nothing about its source.
+_FAINT = 1e-3
 
 
 @dataclass
@@ -98,7 +100,8 @@ def kernel_pca(moments: Moments, features: FeatureMap, center: bool) -> Basis:
         if isinstance(features, CentrePosterior):
             strength = variances / np.sqrt(1.02 - variances)
         else:
-            _warn_if_identified(moments, marginal)
+            _check_pairs_differ(moments)
+            _warn_if_uninformative(variances[0 if center else 1 :], moments)
     else:
         assert cross is not None
         _check_pairs_differ(moments)
@@ -111,11 +114,20 @@ def kernel_pca(moments: Moments, features: FeatureMap, center: bool) -> Basis:
     return basis
 
 
-def count_classes(basis: Basis, moments: Moments, features: FeatureMap, center: bool) -> int:
-    """Return how many classes of views no pair connects, as far as the solution shows."""
+def count_classes(
+    basis: Basis, moments: Moments, features: FeatureMap, center: bool, can_tie: bool = True
+) -> int:
+    """Return how many classes of views no pair connects, as far as the solution shows.
+
+    Unless columns `can_tie`, variance or smoothness orders the invariant ones, and they are not
+    counted. Nor are the sources of views that identify them, which have a warning of their own.
+    """
     if isinstance(features, States) and moments.cross is not None:
         joined = sparse.csr_array(moments.cross > 1e-14 * moments.cross.max())
         return len(np.unique(connected_components(joined, directed=False)[1][moments.first > 0]))
+    is_exact = isinstance(features, ExactPosterior) and moments.cross is None
+    if not can_tie or (is_exact and _certainty(moments) > 0.99):
+        return 1
     # Within the span of a smooth kernel, λ can come this close to 1 only by a true division.
     return int(np.count_nonzero(basis.invariance > 1 - 1e-9)) + center
 
@@ -201,10 +213,21 @@ def _warn_if_no_signal(basis: Basis, moments: Moments, features: FeatureMap) -> 
         )
 
 
-def _warn_if_identified(moments: Moments, marginal: Array) -> None:
-    seen = marginal > 0
-    certainty = np.mean(np.diag(moments.second)[seen] / moments.weight / marginal[seen])
-    if certainty > 0.99:
+def _certainty(moments: Moments) -> float:
+    """Return the mean posterior probability that a view gives to its own source."""
+    seen = moments.first > 0
+    return float(np.mean(np.diag(moments.second)[seen] / moments.first[seen]))
+
+
+def _warn_if_uninformative(eigenvalues: Array, moments: Moments) -> None:
+    """Warn if the views of an exact kernel say nothing, or everything, about their sources."""
+    if len(eigenvalues) and eigenvalues[0] < _FAINT:
+        warnings.warn(
+            f"The pairs carry no signal: the best eigenvalue is {eigenvalues[0]:.1e}, so a view "
+            "says next to nothing about its source. Weaken the augmenter.",
+            stacklevel=2,
+        )
+    elif (certainty := _certainty(moments)) > 0.99:
         warnings.warn(
             f"Views identify their source (with mean posterior {certainty:.3f}), so nearly every "
             "eigenvalue is 1 and the order of the columns is arbitrary. Strengthen the augmenter, "

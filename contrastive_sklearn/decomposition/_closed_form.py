@@ -17,7 +17,7 @@ from .._utils.threads import serial_if_small
 from .._utils.types import Matrix
 from .._utils.validation import check_integer
 from ..kernels._base import FeatureMap
-from ..kernels._posterior import CentrePosterior, ExactPosterior
+from ..kernels._posterior import CentrePosterior, ExactPosterior, Posterior
 from ..pairs._base import SameRow
 from ..pairs._pairing import Pairing, Part
 from ..pairs._rows import Rows
@@ -26,6 +26,7 @@ from ._accumulate import MomentPass
 from ._base import ContrastiveTransformer
 from ._basis import Basis, count_classes
 from ._features import KernelChoice
+from ._learned import needs_labels
 from ._model import Model
 
 #: Past this many multiplications the moments are taken in float32, if the feature map allows it.
@@ -59,14 +60,18 @@ class ClosedFormTransformer(ContrastiveTransformer):
     def _needs_cross(self, features: FeatureMap) -> bool:
         return True
 
+    def _can_tie(self, features: FeatureMap) -> bool:
+        """Tell whether invariance alone orders the columns, so that indicators of classes tie."""
+        return isinstance(features, Posterior)
+
     @available_if(_takes_chunks)
     def partial_fit(
         self, X: Matrix, y: Any = None, groups: Any = None, times: Any = None, node_ids: Any = None
     ) -> Self:
         """Add the pairs within a chunk of rows.
 
-        The first chunk fixes the landmarks, the bandwidth and the exact kernel's sources, so it
-        should be a fair sample. The eigenproblem is solved when a result is next needed.
+        The first chunk fixes `pairs`, the landmarks, the bandwidth and the exact kernel's sources,
+        so it should be a fair sample. The eigenproblem is solved when a result is next needed.
 
         Parameters
         ----------
@@ -83,20 +88,30 @@ class ClosedFormTransformer(ContrastiveTransformer):
         with all_or_nothing(self):
             pairing = self._check_parameters()
             is_first = not self.__sklearn_is_fitted__()
-            rows = self._rows(X, pairing, y, groups, times, node_ids, reset=is_first)
+            pairing = pairing if is_first else self._state[0].pairing
+            metadata = y, groups, times, node_ids
+            rows = self._rows(X, pairing, *metadata, reset=is_first, min_rows=1 + is_first)
             if is_first:
                 self._keep(self._start(rows, pairing, draw_seed(self.random_state)))
             else:
                 model = self._state[0]
                 assert model.moments is not None
                 moments = model.moments + self._moments(model, rows, model.n_chunks)
-                self._keep(replace(model, moments=moments, basis=None, n_chunks=model.n_chunks + 1))
+                # The new pairs may link classes that were separate.
+                model = replace(model, moments=moments, basis=None, n_classes=1)
+                self._keep(replace(model, n_chunks=model.n_chunks + 1))
         return self
 
     def _fit_model(self, rows: Rows, pairing: Pairing, seed: int) -> Model:
         model = self._start(rows, pairing, seed)
         n_classes = pairing.parts[0].source._count_classes(rows) if len(pairing.parts) == 1 else 1
         return self._solve(replace(model, n_classes=n_classes))
+
+    def _kernel_model(self, rows: Rows, pairing: Pairing) -> Model:
+        return self._start(rows, pairing, draw_seed(self.random_state))
+
+    def _uses_labels(self, pairing: Pairing) -> bool:
+        return pairing.uses_labels or needs_labels(self.kernel)
 
     def _start(self, rows: Rows, pairing: Pairing, seed: int) -> Model:
         """Return an unsolved model: a feature map chosen on the rows, and their moments."""
@@ -161,7 +176,8 @@ class ClosedFormTransformer(ContrastiveTransformer):
             with serial_if_small(model.features.n_features):
                 basis = self._decompose(model.moments, model.features)
             bar.update()
-        found = count_classes(basis, model.moments, model.features, self.center)
+        can_tie = self._can_tie(model.features)
+        found = count_classes(basis, model.moments, model.features, self.center, can_tie)
         return replace(model, basis=basis, n_classes=max(model.n_classes, found))
 
     def _choice(self) -> KernelChoice:
@@ -177,6 +193,9 @@ class ClosedFormTransformer(ContrastiveTransformer):
                 check_integer(getattr(self, name), name)
         self._choice().check(pairing)
         return pairing
+
+    def _default_for(self, name: str) -> Any:
+        return {} if name == "kernel_params" else super()._default_for(name)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -29,7 +29,8 @@ _FRAGMENTS = {
     random_state : int, RandomState or Generator, default=None
         Seeds every random choice. Global generators are never used.""",
     "{kernel_parameters}": """kernel_params : dict, default=None
-        Arguments of a named or callable kernel. "gamma" defaults to the data's own scale.
+        Arguments of a named or callable kernel. "gamma" defaults to the data's own scale. A search
+        can name one entry, as in `kernel_params__gamma`.
     n_landmarks : int, default=None
         The most landmarks or k-means centres, by default 1,000, or the most sources of an
         augmenter's exact kernel, by default 8,192.

@@ -27,7 +27,9 @@ class PositivePairEigenbasis(ClosedFormTransformer):
     kernel : str, callable or estimator, default="rbf"
         A name from `sklearn.metrics.pairwise`; a function of two matrices; an estimator with
         `gram(A, B)`, which is cloned and fitted unless frozen; "precomputed"; "discrete" for one
-        column of state ids; or "exact" for an augmenter's own contrastive kernel.
+        column of state ids; or "exact" for an augmenter's own contrastive kernel. Two names are
+        not positive definite: "additive_chi2" is taken as Σ 4ab / (a + b), which has the same
+        distances, and "sigmoid" is cut to its positive eigenvalues on the landmarks.
     {kernel_parameters}
     regularization : float, default=0.05
         The penalty on a function's kernel norm, relative to the mean of L's diagonal. Zero orders
@@ -91,6 +93,9 @@ class PositivePairEigenbasis(ClosedFormTransformer):
     def _check_parameters(self) -> Pairing:
         check_number(self.regularization, "regularization")
         return super()._check_parameters()
+
+    def _can_tie(self, features: FeatureMap) -> bool:
+        return self.regularization == 0 or super()._can_tie(features)
 
     def _decompose(self, moments: Moments, features: FeatureMap) -> Basis:
         return rayleigh_ritz(moments, features, self.center, self.regularization)

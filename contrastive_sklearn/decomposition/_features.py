@@ -9,23 +9,24 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from sklearn.base import clone
-from sklearn.frozen import FrozenEstimator
 from sklearn.metrics.pairwise import kernel_metrics
-from sklearn.utils.validation import has_fit_parameter
 
+from .._linalg.outliers import without_far_rows
 from .._linalg.signs import canonical_order
 from .._utils.chunks import check_fits_in_memory, slices, to_dense
-from .._utils.seeds import draw_seed, hash_rows, sample_rows
+from .._utils.seeds import hash_rows, sample_rows
 from .._utils.threads import serial_if_small
 from .._utils.types import Array, Matrix
 from .._utils.validation import check_choice, check_ids, check_number, check_rows, float_dtype
 from ..kernels._base import FeatureMap
 from ..kernels._functions import Gaussian, General, Named, Precomputed, default_gamma
+from ..kernels._named import PositivePart, check_parameter_names, definite_additive_chi2
 from ..kernels._nystrom import Nystrom
 from ..kernels._plain import Columns, States
 from ..kernels._posterior import CentrePosterior, ExactPosterior
 from ..pairs._pairing import Pairing
 from ..pairs._rows import Rows
+from ._learned import against_fitted, fit_kernel
 
 DEFAULT_LANDMARKS = 1000
 DEFAULT_SOURCES = 8192
@@ -44,6 +45,10 @@ class KernelChoice:
     def named(self, name: str) -> bool:
         return isinstance(self.kernel, str) and self.kernel == name
 
+    @property
+    def _is_gaussian_process(self) -> bool:
+        return hasattr(self.kernel, "hyperparameters")
+
     def check(self, pairing: Pairing) -> None:
         """Refuse a kernel that is unknown, or that cannot go with the pairs."""
         special = ["precomputed", "discrete", "exact"]
@@ -51,8 +56,11 @@ class KernelChoice:
             callable(self.kernel) or hasattr(self.kernel, "gram")
         ):
             check_choice(self.kernel, "kernel", [*kernel_metrics(), *special])
-        if self.params and (any(map(self.named, special)) or hasattr(self.kernel, "gram")):
+        has_own = hasattr(self.kernel, "gram") or self._is_gaussian_process
+        if self.params and (has_own or any(map(self.named, special))):
             raise ValueError(f"kernel={self.kernel!r} takes no kernel_params; leave them at None.")
+        if self.params and isinstance(self.kernel, str):
+            check_parameter_names(self.kernel, self.params)
         if self.named("precomputed") and pairing.augmenters:
             raise ValueError(
                 "kernel='precomputed' cannot go with an augmenter, because the kernel of a new "
@@ -76,7 +84,7 @@ class KernelChoice:
         X, limit = rows.X, self.n_landmarks or DEFAULT_LANDMARKS
         if self.named("precomputed"):
             return self._precomputed(X, limit, rng)
-        given = self._given_landmarks(X)
+        given = self._given_landmarks(rows)
         if self.named("exact") and self.pairs is None:
             n_centres = self.n_landmarks or min(limit, max(len(rows) // 8, min(len(rows), 128)))
             _check_size(min(n_centres, len(rows)))
@@ -91,7 +99,7 @@ class KernelChoice:
             if len(ids) < len(pairing.parts):
                 ids.append(to_dense(X if X.shape[1] == 1 else X[:1]))
             states = States(np.vstack(ids) if given is None else given)
-            _check_size(states.n_features)
+            _check_size(states.n_features, "Merge rare states, or describe them by features.")
             return states
         if given is None:
             n_views = limit if pairing.augmenters else min(limit, len(rows))
@@ -99,8 +107,21 @@ class KernelChoice:
             given = pairing.view(X[np.resize(sample_rows(len(rows), limit, rng), n_views)], rng)
             if self.named("linear") and X.shape[1] <= limit and not self.params:
                 return Columns(given)
+            if self.named("rbf") and self.params.get("gamma") is None:
+                # A far landmark would describe only itself, and cost the rest their precision.
+                given = without_far_rows(given)
+        given = given[canonical_order(given)]
         with serial_if_small(given.shape[0]) if self.named("rbf") else nullcontext():
-            return Nystrom(self._against(given[canonical_order(given)], rows, rng))
+            kernel = self._against(given, rows, rng)
+            if isinstance(kernel, General) and self.named("sigmoid"):
+                return Columns(given, PositivePart(kernel))
+            is_local = any(
+                isinstance(part.source, NeighborPairs) and part.augmenter is None
+                for part in pairing.parts
+            )
+            if is_local and isinstance(kernel, Gaussian) and self.params.get("gamma") is None:
+                return _as_narrow_as_needed(kernel, given)
+            return Nystrom(kernel)
 
     def choose_sources(self, rows: Rows, rng: np.random.Generator) -> Rows:
         """Return the rows to fit on: all, unless they are too many sources for the exact kernel."""
@@ -116,15 +137,14 @@ class KernelChoice:
         )
         return replace(rows, X=rows.X[sample_rows(len(rows), limit, rng)], metadata={})
 
-    def _given_landmarks(self, X: Matrix) -> Matrix | None:
+    def _given_landmarks(self, rows: Rows) -> Matrix | None:
         if self.landmarks is None:
             return None
-        landmarks = check_rows(self.landmarks)
-        if landmarks.shape[1] != X.shape[1]:
-            raise ValueError(
-                f"landmarks have {landmarks.shape[1]} columns, but X has {X.shape[1]}. Landmarks "
-                "are rows as this step receives them, after any earlier steps."
-            )
+        is_list = self.named("discrete") and np.ndim(self.landmarks) == 1
+        landmarks = check_rows(np.asarray(self.landmarks)[:, None] if is_list else self.landmarks)
+        names = getattr(self.landmarks, "columns", None)
+        is_named = names is not None and all(isinstance(name, str) for name in names)
+        rows.check_columns(landmarks.shape[1], names if is_named else None, "`landmarks`")
         _check_size(landmarks.shape[0])
         return landmarks.astype(float_dtype(landmarks))
 
@@ -146,11 +166,17 @@ class KernelChoice:
     ) -> Gaussian | General:
         """Return the kernel as a function of rows, against the landmarks."""
         if hasattr(self.kernel, "gram"):
-            return against_fitted(self._fitted_kernel(rows, rng), landmarks)
-        if callable(self.kernel):
-            kernel = (
-                clone(self.kernel, safe=False) if hasattr(self.kernel, "theta") else self.kernel
+            return against_fitted(fit_kernel(self.kernel, rows, self.pairs, rng), landmarks)
+        is_chi2 = self.named("chi2") or self.named("additive_chi2")
+        if sparse.issparse(landmarks) and (is_chi2 or self._is_gaussian_process):
+            raise ValueError(
+                f"kernel={self.kernel!r} does not take sparse rows. Convert X with toarray(), "
+                "reduce it with TruncatedSVD, or use kernel='rbf' or 'cosine'."
             )
+        if self.named("additive_chi2"):
+            return General(definite_additive_chi2, landmarks.astype(np.float64))
+        if callable(self.kernel):
+            kernel = clone(self.kernel, safe=False) if self._is_gaussian_process else self.kernel
             function = partial(kernel, **self.params) if self.params else kernel
             return General(function, landmarks.astype(np.float64))
         params = dict(self.params)
@@ -163,26 +189,6 @@ class KernelChoice:
         if (gamma := gamma or default_gamma(self.kernel, landmarks)) is not None:
             params["gamma"] = gamma
         return General(Named(self.kernel, params), landmarks)
-
-    def _fitted_kernel(self, rows: Rows, rng: np.random.Generator) -> Any:
-        if isinstance(self.kernel, FrozenEstimator):
-            return self.kernel.estimator
-        kernel = clone(self.kernel)
-        own = kernel.get_params(deep=False)
-        inherited = {"pairs": self.pairs, "random_state": draw_seed(rng)}
-        kernel.set_params(**{k: v for k, v in inherited.items() if own.get(k, False) is None})
-        if hasattr(kernel, "_kernel_parts"):  # Its components go unused, however few there are.
-            kernel.set_params(output="projection")
-        metadata = rows.metadata.items()
-        return kernel.fit(rows.X, **{k: v for k, v in metadata if has_fit_parameter(kernel, k)})
-
-
-def against_fitted(kernel: Any, landmarks: Matrix) -> General:
-    """Return the kernel of a fitted estimator against landmarks, which it embeds just once."""
-    if hasattr(kernel, "_kernel_parts"):
-        embed, function = kernel._kernel_parts()
-        return General(function, embed(landmarks), embed)
-    return General(kernel.gram, landmarks)
 
 
 def distinct_rows(X: Matrix, limit: float) -> tuple[Matrix, Array] | None:
@@ -198,9 +204,11 @@ def distinct_rows(X: Matrix, limit: float) -> tuple[Matrix, Array] | None:
     return X[list(first.values())].astype(float_dtype(X)), np.array(list(counts.values()), float)
 
 
-def _check_size(n_features: int) -> None:
+def _check_size(
+    n_features: int, remedy: str = "Lower n_landmarks; a few thousand are enough for most data."
+) -> None:
     check_fits_in_memory(
         80 * float(n_features) ** 2,
         f"The eigenproblem for {n_features:,} landmarks, sources or states",
-        "Lower n_landmarks; a few thousand are enough for most data.",
+        remedy,
     )

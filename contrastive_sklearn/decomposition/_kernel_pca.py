@@ -144,6 +144,11 @@ class ContrastiveKernelPCA(ClosedFormTransformer):
         """
         features, pairing = self._posterior_map(), self._state[0].pairing
         A = check_rows(A, self)
+        check_fits_in_memory(
+            16.0 * A.shape[0] * features.n_features,
+            f"The posterior of {A.shape[0]:,} views over {features.n_features:,} sources",
+            "Pass fewer views at a time.",
+        )
         return to_dense(_evaluate(features, pairing, A)).astype(float_dtype(A), copy=False)
 
     @property

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from .._linalg.moments import Moments
 from .._utils.backend import Backend
-from .._utils.chunks import rows_per_chunk, slices
+from .._utils.chunks import check_fits_in_memory, rows_per_chunk, slices
 from .._utils.progress import progress_bar
 from .._utils.seeds import hash_rows
 from .._utils.threads import thread_map
@@ -50,10 +50,15 @@ class Projection:
     device: Any = None
 
     def __call__(self, X: Matrix, verbose: bool = False) -> Array:
-        result = np.empty((X.shape[0], len(self.offset)), dtype=float_dtype(X))
         is_compact = sparse.issparse(X) and self.n_views is None
         row_bytes = 24 * (self.features.n_features + (0 if is_compact else X.shape[1]))
-        n_views = self.n_views or 1
+        n_views, shape = self.n_views or 1, (X.shape[0], len(self.offset))
+        n_bytes = np.dtype(float_dtype(X)).itemsize * shape[0] * shape[1]
+        check_fits_in_memory(n_bytes, f"Features of shape {shape}", "Transform X in parts.")
+        check_fits_in_memory(
+            row_bytes * n_views, f"{n_views:,} views of a row", "Lower n_transform_views."
+        )
+        result = np.empty(shape, dtype=float_dtype(X))
         size = max(rows_per_chunk(2 * row_bytes, self.features.block_rows) // n_views, 1)
 
         def fill(rows: slice) -> int:

@@ -1,5 +1,6 @@
 """The label-free score, 2 E₊[k] − E[k²], for the kernel k(a, b) = g(a)·g(b) of fitted columns."""
 
+import warnings
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,6 +10,7 @@ from .._utils.backend import Backend
 from .._utils.chunks import rows_per_chunk, slices, to_dense
 from .._utils.types import Array, Matrix
 from ..kernels._base import FeatureMap
+from ..pairs import GroupPairs
 from ..pairs._links import Links
 from ..pairs._pairing import Part
 from ..pairs._rows import Rows
@@ -24,11 +26,13 @@ def pair_score(
     A pair weighs the geometric mean of its rows' `weights`.
     """
     n_views = int(np.clip(2**14 // len(rows), 2, 16)) if g.pairing.augmenters else 1
-    marginal = np.zeros(len(rows))
+    marginal, groups = np.zeros(len(rows)), []
 
     def found() -> Iterator[tuple[Part, Links]]:
         for part, links in g.pairing.links(located, rng):
             links.add_marginal(marginal)
+            if len(g.pairing.parts) == 1 and isinstance(part.source, GroupPairs):
+                groups.append(links.members)
             yield part, links
 
     moments = MomentPass(_WithConstant(g), n_views=n_views).run(
@@ -38,7 +42,8 @@ def pair_score(
     *products, total = np.diag(moments.cross)
     if total <= 1e-12 * moments.weight * weights.max() or np.count_nonzero(marginal * weights) < 2:
         raise ValueError("score needs at least two paired rows with positive sample_weight.")
-    independent = _mean_square(g, rows.X, marginal * weights, n_views, rng)
+    mass = marginal * weights / (marginal @ weights)
+    independent = _mean_square(g, rows.X, _independent_units(groups, mass), mass, n_views, rng)
     return float(2 * sum(products) / total - independent)
 
 
@@ -58,28 +63,68 @@ class _WithConstant(FeatureMap):
         return np.ones(self.n_features)
 
 
-def _mean_square(
-    g: Projection, X: Matrix, mass: Array, n_views: int, rng: np.random.Generator
-) -> float:
-    """Return E[k²] over views of two different rows: (‖Σ mᵢSᵢ‖² − Σ mᵢ²‖Sᵢ‖²) / Σᵢ≠ⱼ mᵢmⱼ.
+def _independent_units(groups: list[Array], mass: Array) -> list[Array]:
+    """Return the sets of rows that were drawn independently, in an array for each size of set.
 
-    Sᵢ is the mean of g g' over the views of row i.
+    Two rows of a group are a positive pair, on which k² is large. Counting those as independent
+    would penalise every further column, the more so the fewer groups are held out.
     """
-    paired, mass = np.flatnonzero(mass), mass / mass.sum()
+    n_groups = sum(np.count_nonzero(mass[members].any(axis=1)) for members in groups)
+    if n_groups > 1:
+        return groups
+    if n_groups == 1:
+        warnings.warn(
+            "score got one group, so it has no unrelated rows to compare with, and is too low. "
+            "Hold out several groups at a time.",
+            stacklevel=4,
+        )
+    return [np.flatnonzero(mass)[:, None]]
+
+
+def _mean_square(
+    g: Projection,
+    X: Matrix,
+    units: list[Array],
+    mass: Array,
+    n_views: int,
+    rng: np.random.Generator,
+) -> float:
+    """Return E[k²] over views from two different units: (‖Σ Sᵤ‖² − Σ ‖Sᵤ‖²) / (1 − Σ mᵤ²).
+
+    Sᵤ sums, over the rows of unit u, their mass times the mean of g g' over their views. The masses
+    sum to one, and to mᵤ within the unit.
+    """
     total, own = np.zeros((len(g.offset),) * 2), 0.0
-    row_bytes = 24 * n_views * (g.features.n_features + X.shape[1])
-    for chunk in slices(len(paired), rows_per_chunk(row_bytes, 4096 // n_views)):
-        rows, m = paired[chunk], mass[paired[chunk]]
-        augmenter = g.pairing.parts[0].augmenter if len(g.pairing.parts) == 1 else None
-        listed = None if augmenter is None else augmenter._list_views(X[rows])
-        if listed is None:
-            G = g.of_views(g.pairing.view(X[np.repeat(rows, n_views)], rng)).astype(np.float64)
-            total += (G.T * np.repeat(m / n_views, n_views)) @ G
-            G = G.reshape(len(rows), n_views, -1)
-            own += m**2 @ ((G @ G.transpose(0, 2, 1)) ** 2).mean(axis=(1, 2))
-        else:
-            possible = np.asarray(listed[1].sum(axis=0)).ravel() > 0
-            G, P = g.of_views(listed[0][possible].astype(float)), to_dense(listed[1])[:, possible]
-            total += (G.T * (m @ P)) @ G
-            own += m**2 @ ((P @ (G @ G.T) ** 2) * P).sum(axis=1)
-    return float((np.sum(total**2) - own) / (1 - mass @ mass))
+    limit = rows_per_chunk(24 * n_views * (g.features.n_features + X.shape[1]), 4096 // n_views)
+    for members in units:
+        size = members.shape[1]
+        for sets in slices(len(members), max(limit // size, 1)):
+            S = np.zeros_like(total)
+            for part in slices(size, limit):
+                block = members[sets, part]
+                added, squares = _unit_moments(g, X[block.ravel()], mass[block], n_views, rng)
+                S += added
+            total += S
+            own += squares if size <= limit else float(np.sum(S**2))
+    shared = sum(np.sum(mass[members].sum(axis=1) ** 2) for members in units)
+    return float((np.sum(total**2) - own) / (1 - shared))
+
+
+def _unit_moments(
+    g: Projection, X: Matrix, mass: Array, n_views: int, rng: np.random.Generator
+) -> tuple[Array, float]:
+    """Return Σ Sᵤ and Σ ‖Sᵤ‖². Each row of `mass` is a unit, of consecutive rows of X."""
+    augmenter = g.pairing.parts[0].augmenter if len(g.pairing.parts) == 1 else None
+    listed = None if augmenter is None else augmenter._list_views(X)
+    if listed is not None:
+        possible = np.asarray(listed[1].sum(axis=0)).ravel() > 0
+        G = g.of_views(listed[0][possible].astype(float))
+        P = to_dense(listed[1])[:, possible] * mass.reshape(-1, 1)
+        P = P.reshape(*mass.shape, -1).sum(axis=1)
+        return (G.T * P.sum(axis=0)) @ G, float(np.sum((P @ (G @ G.T) ** 2) * P))
+    G = g.of_views(g.pairing.view(X[np.repeat(np.arange(mass.size), n_views)], rng))
+    G = G * np.sqrt(np.repeat(mass / n_views, n_views))[:, None]
+    units = G.reshape(len(mass), -1, G.shape[1])
+    # U'U and U U' have the same norm, so the smaller of the two serves.
+    units = units if units.shape[1] < units.shape[2] else units.transpose(0, 2, 1)
+    return G.T @ G, float(np.sum((units @ units.transpose(0, 2, 1)) ** 2))

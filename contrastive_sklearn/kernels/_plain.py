@@ -45,6 +45,11 @@ class States(FeatureMap):
             )
         self.states = np.unique(to_dense(ids))
         self.n_features = len(self.states)
+        if np.abs(self.states.astype(np.float64)).max() >= 2**53:
+            raise ValueError(
+                "State ids of 2**53 or more cannot be told apart as floating-point numbers. "
+                "Renumber them with OrdinalEncoder."
+            )
 
     def __call__(self, X: Matrix, backend: Backend, dtype: Any) -> Matrix:
         ids = to_dense(X)[:, 0]
@@ -53,8 +58,8 @@ class States(FeatureMap):
         if unseen.any():
             raise ValueError(
                 f"State {ids[unseen][0]:g} was not seen in fit, and kernel='discrete' knows "
-                "nothing about unseen states. Fit on data that contain it, or describe states by "
-                "features and use kernel='rbf'."
+                "nothing about unseen states. Fit on data that contain it (for partial_fit, list "
+                "every state in `landmarks`), or describe states by features and use kernel='rbf'."
             )
         n = len(ids)
         return sparse.csr_array((np.ones(n), index, np.arange(n + 1)), shape=(n, self.n_features))

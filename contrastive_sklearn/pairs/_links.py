@@ -59,7 +59,7 @@ class Links:
         limit = max(limit, 2)
         if self.size == 1:
             for sets in slices(len(self.members), limit):
-                copies = np.repeat(self.members[sets], n_views, axis=1)
+                copies = np.broadcast_to(self.members[sets], (sets.stop - sets.start, n_views))
                 yield from _runs(copies, self.weight[0] / n_views, limit)
             return
         is_runs = self.size > 2 or self._is_matching()
@@ -79,9 +79,8 @@ class Links:
 def _runs(members: Array, mass: float, limit: int) -> Iterator[Batch]:
     size = members.shape[1]
     for sets in slices(len(members), max(limit // size, 1)):
-        rows = members[sets].ravel()
-        for part in slices(len(rows), limit):
-            yield Batch(rows[part], size=size, mass=mass)
+        for part in slices(size, limit):
+            yield Batch(members[sets, part].ravel(), size=size, mass=mass)
 
 
 def _edges(ends: Array, weight: Array, limit: int) -> Iterator[Batch]:

@@ -1,13 +1,15 @@
 """Pairs of nearby rows."""
 
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
+from scipy import sparse
+from sklearn.preprocessing import normalize
 
 from .._linalg.neighbors import REGION_SIZE, nearest_neighbors, regions, smallest
-from .._linalg.search_space import SearchSpace, unit_rows
+from .._linalg.search_space import WIDTH, SearchSpace, unit_rows
 from .._utils.chunks import check_fits_in_memory, rows_per_chunk, slices, to_dense
 from .._utils.types import Array, Matrix
 from .._utils.validation import check_choice, check_integer
@@ -53,16 +55,32 @@ class NeighborPairs(PairSource):
         check_choice(self.metric, "metric", ["auto", "euclidean", "cosine"])
         if k == 0:
             raise ValueError("NeighborPairs needs at least 2 rows, but got 1 sample.")
+        check_fits_in_memory(
+            64.0 * k * (len(rows) if rows.is_kernel else min(len(rows), max(REGION_SIZE, k))),
+            f"Pairing each of {len(rows):,} rows with {k:,} neighbours",
+            "Lower n_neighbors; 5 to 30 suit most data.",
+        )
+        X = rows.X
         if rows.is_kernel:
-            yield _edges(np.arange(len(rows)), _kernel_neighbors(rows.X, k))
+            yield _edges(np.arange(len(rows)), _kernel_neighbors(X.__getitem__, X.diagonal(), k))
             return
-        locate = self._locator(rows.X, rng)
+        locate = self._locator(X, rng)
         for region in regions(locate, len(rows), k + 1, rng):
-            yield _edges(region, nearest_neighbors(locate(region), k, rng))
+            if self._stays_sparse(X):
+                yield _edges(region, _sparse_neighbors(X[region], self.metric, k))
+            else:
+                yield _edges(region, nearest_neighbors(locate(region), k, rng))
+
+    def _stays_sparse(self, X: Matrix) -> bool:
+        return self.metric != "auto" and sparse.issparse(X) and X.shape[1] > WIDTH
 
     def _locator(self, X: Matrix, rng: np.random.Generator) -> Callable[[Array], Array]:
         if self.metric == "auto":
             return partial(SearchSpace.fit(X, rng), X)
+        if self._stays_sparse(X):
+            # These coordinates only divide the rows into regions, which few rows never need.
+            space = cache(lambda: SearchSpace.fit(X, rng))
+            return lambda rows: space()(X, rows)
         check_fits_in_memory(
             24 * min(X.shape[0], REGION_SIZE) * X.shape[1],
             f"A neighbour search on all {X.shape[1]:,} columns",
@@ -82,12 +100,22 @@ def _edges(region: Array, neighbors: Array) -> Links:
     return Links.uniform(np.column_stack([np.repeat(region, k), region[neighbors.ravel()]]), 1 / k)
 
 
-def _kernel_neighbors(K: Matrix, k: int) -> Array:
+def _sparse_neighbors(X: Matrix, metric: str, k: int) -> Array:
+    """Return the exact neighbours of sparse rows, from blocks of their inner products."""
+    X = X.astype(np.float64)
+    X = normalize(X) if metric == "cosine" else X
+    transposed, norms = X.T.tocsr(), np.asarray(X.power(2).sum(axis=1)).ravel()
+    # Under the cosine an empty row must not be nearer than rows that share some columns.
+    diagonal = np.ones(len(norms)) if metric == "cosine" else norms
+    return _kernel_neighbors(lambda rows: X[rows] @ transposed, diagonal, k)
+
+
+def _kernel_neighbors(K: Callable[[slice], Matrix], diagonal: Array, k: int) -> Array:
     """Return neighbours under d² = Kii + Kjj − 2Kij, whose first term changes no ranking."""
-    diagonal = K.diagonal().astype(np.float64)
+    diagonal = diagonal.astype(np.float64)
     neighbors = np.empty((len(diagonal), k), dtype=np.intp)
     for rows in slices(len(diagonal), rows_per_chunk(32 * len(diagonal), 1024)):
-        distances = diagonal - 2 * to_dense(K[rows])
+        distances = diagonal - 2.0 * to_dense(K(rows))
         np.fill_diagonal(distances[:, rows], np.inf)
         neighbors[rows] = smallest(distances, k)[0]
     return neighbors

@@ -49,6 +49,19 @@ class Rows:
         X = self.X[rows][:, rows] if self.is_kernel else self.X[rows]
         return replace(self, X=X, metadata={name: v[rows] for name, v in metadata.items()})
 
+    def check_columns(self, width: int, names: Any, owner: str) -> None:
+        """Refuse something made for other columns than these; its `names` may be None."""
+        advice = "It must see rows as this step receives them, after any earlier steps."
+        if width != self.X.shape[1]:
+            raise ValueError(f"{owner} has {width} columns, but X has {self.X.shape[1]}. {advice}")
+        if names is None or self.names is None:
+            return
+        for position, (name, own) in enumerate(zip(names, self.names, strict=True)):
+            if name != own:
+                raise ValueError(
+                    f"{owner} has {name!r} as column {position}, but X has {own!r}. {advice}"
+                )
+
     def require(self, name: str, source: object) -> Array:
         """Return metadata that a pair source cannot do without."""
         if name in self.metadata:
@@ -59,5 +72,6 @@ class Rows:
         raise ValueError(
             f"{needs} Call `fit(X, {name}=...)`. Inside a Pipeline or a search pass "
             f"`<step>__{name}=...`, or enable metadata routing with "
-            f"`sklearn.set_config(enable_metadata_routing=True)` and pass `{name}=...`."
+            f"`sklearn.set_config(enable_metadata_routing=True)` and pass `{name}=...`. A search "
+            "passes it on to `score` only under routing."
         )

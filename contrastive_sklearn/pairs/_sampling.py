@@ -3,7 +3,9 @@
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
+from .._utils.chunks import check_fits_in_memory
 from .._utils.seeds import as_generator
 from .._utils.types import Array, Matrix, Seed
 from .._utils.validation import check_integer, check_rows
@@ -92,4 +94,7 @@ def sample_pairs(
     names = np.asarray(X.columns, dtype=object) if hasattr(X, "columns") else None
     y = y if pairing.uses_labels else None
     rows = Rows.of(check_rows(X), names, y=y, groups=groups, times=times, node_ids=node_ids)
-    return PairSampler(pairing.fit(rows), rows, rng).draw(check_integer(n_pairs, "n_pairs"), rng)
+    n_pairs = check_integer(n_pairs, "n_pairs")
+    width = rows.X.nnz / len(rows) if sparse.issparse(rows.X) else rows.X.shape[1]
+    check_fits_in_memory(32.0 * n_pairs * (width + 2), f"{n_pairs:,} pairs", "Lower n_pairs.")
+    return PairSampler(pairing.fit(rows), rows, rng).draw(n_pairs, rng)
