@@ -1,0 +1,124 @@
+"""The paper's figures, drawn with the package's Displays."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+from PIL import Image
+from scipy.ndimage import uniform_filter
+
+from contrastive_sklearn import plotting
+
+from .experiments import Results
+from .report import model_names
+from .settings import Budget
+from .store import Arrays
+
+
+def draw_spectra(results: Results, budget: Budget, k: int, folder: Path) -> None:
+    """Figures 4 to 6: each kernel's alignment with the exact one, above its discrepancies."""
+    names = model_names(budget)
+    models = [model for model in names if (k, model) in results.spectra]
+    figure = _figure(2.6 * len(models), 5.2)
+    axes = figure.subplots(2, len(models), squeeze=False)
+    for model, (top, bottom) in zip(models, axes.T, strict=True):
+        spectrum = results.spectra[k, model]
+        if model == "exact":  # It aligns with itself, so its spectrum is of more use.
+            plotting.SpectrumDisplay(spectrum["eigenvalues"]).plot(top)
+        else:
+            display = plotting.AlignmentDisplay(spectrum["alignment"], names=("Exact", ""))
+            display.plot(top, colorbar=model == models[-1])
+        top.set_title(names[model])
+        plotting.DiscrepancyDisplay(spectrum["eigenvalues"], spectrum["discrepancy"]).plot(bottom)
+    figure.suptitle(f"k = {k}")
+    _save(figure, folder, f"spectra_k{k}")
+
+
+def draw_three_classes(arrays: Arrays, folder: Path) -> None:
+    """Figures 1, 2, 3 and 9."""
+    for draw in (_trajectory, _expansion, _loadings, _gram, _embedding):
+        _save(draw(arrays), folder, draw.__name__.lstrip("_"))
+
+
+def _trajectory(arrays: Arrays) -> Figure:
+    shape = tuple(arrays["image_shape"].tolist())
+    # Single pixels are hard to see, so each is drawn as a box.
+    boxes = uniform_filter(arrays["walk_views"].reshape(-1, *shape), (1, 3, 3), mode="constant")
+    figure = _figure(9, 3.8)
+    plotting.TrajectoryDisplay(
+        arrays["walk_features"],
+        views=boxes.reshape(len(boxes), -1),
+        sources=arrays["walk_sources"],
+        image_shape=shape,
+    ).plot(figure.subplots())
+    return figure
+
+
+def _expansion(arrays: Arrays) -> Figure:
+    target = (arrays["labels"] == 0).astype(float)
+    figure = _figure(8, 5)
+    for kernel, axes in zip(("exact", "learned"), figure.subplots(2, 2), strict=True):
+        functions = arrays[kernel][:, :16]
+        plotting.TargetExpansionDisplay(
+            target @ functions / len(target),
+            mean_square=target.mean(),
+            name=f"Digit 0, {kernel} kernel",
+        ).plot(axes)
+    return figure
+
+
+def _loadings(arrays: Arrays, n_rows: int = 6, n_each: int = 8) -> Figure:
+    images = arrays["sources"].reshape(-1, *arrays["image_shape"])
+    figure = _figure(9, 3.2)
+    grid = figure.subplots(n_rows, 3, width_ratios=(2, 1, 2))
+    for i, (low, middle, high) in enumerate(grid, start=1):  # The first function is constant.
+        order = np.argsort(arrays["loadings"][i])
+        for ax, ends in ((low, order[:n_each]), (high, order[-n_each:])):
+            ax.imshow(np.hstack(images[ends]), cmap="gray_r")
+            ax.set(xticks=[], yticks=[])
+        low.set_ylabel(f"$f_{{{i + 1}}}$", rotation=0, ha="right", va="center")
+        middle.fill_between(range(len(order)), arrays["loadings"][i, order])
+        middle.set_axis_off()
+    for ax, title in zip(grid[0], ("Lowest", "Sorted loadings", "Highest"), strict=True):
+        ax.set_title(title)
+    return figure
+
+
+def _gram(arrays: Arrays) -> Figure:
+    figure = _figure(8, 3.7)
+    top = np.percentile(arrays["exact_gram"], 98)
+    for kernel, ax in zip(("exact", "learned"), figure.subplots(1, 2), strict=True):
+        plotting.GramDisplay(
+            arrays[f"{kernel}_gram"], labels=arrays["gram_labels"], name=f"{kernel.title()} kernel"
+        ).plot(ax, vmin=0, vmax=top, colorbar=kernel == "learned")
+    return figure
+
+
+def _embedding(arrays: Arrays) -> Figure:
+    figure = _figure(11, 5.2)
+    axes, position = figure.subplots(2, 4), arrays["map"][:, :2]
+    for label in np.unique(arrays["labels"]):
+        axes[0, 0].scatter(*position[arrays["labels"] == label].T, s=3, label=str(label))
+    axes[0, 0].legend(markerscale=3)
+    axes[0, 0].set(title="Digit", xticks=[], yticks=[])
+    axes[1, 0].scatter(*position.T, s=3, c=arrays["map"][:, 2])
+    axes[1, 0].set(title="Learned log s (yellow is high)", xticks=[], yticks=[])
+    for kernel, row in zip(("exact", "learned"), axes, strict=True):
+        plotting.EigenfunctionDisplay(
+            position, arrays[kernel], eigenvalues=arrays[f"{kernel}_eigenvalues"]
+        ).plot(row[1:], components=[1, 2, 3], colorbar=False, s=3)
+        row[1].set_ylabel(f"{kernel.title()} kernel")
+    return figure
+
+
+def _figure(width: float, height: float) -> Any:
+    return Figure((width, height), dpi=90, layout="constrained")
+
+
+def _save(figure: Figure, folder: Path, name: str) -> None:
+    path = folder / f"paper_{name}.png"
+    figure.savefig(path)
+    with Image.open(path) as image:
+        small = image.convert("RGB").quantize(128)  # A palette takes a third of the bytes.
+    small.save(path, optimize=True)
