@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from .._utils.backend import Backend
+from .._utils.chunks import rows_per_chunk, slices
 from .._utils.types import Array, Matrix
 from ..decomposition._model import Model
 from ..kernels._base import FeatureMap
@@ -72,7 +73,7 @@ def span_of_kernel(project: Embedder, landmarks: Matrix) -> LearnedFeatures:
     if not isinstance(similarity, PositiveSimilarity):
         return LearnedFeatures(project, width, Columns(points))
     # In few dimensions, bumps as wide as the data would span only a few dozen functions.
-    gamma = Gaussian(points, None).gamma * max(2, 32 / width)
+    gamma = Gaussian(points, None).gamma * max(1, 16 / width)
     return LearnedFeatures(project, width, Nystrom(Gaussian(points, gamma)))
 
 
@@ -82,13 +83,13 @@ def unchanged(embed: Embedder) -> LearnedFeatures:
 
 
 def column_invariance(
-    embedders: dict[str, Embedder], sampler: PairSampler, batch_size: int, rng: np.random.Generator
+    embedders: dict[str, Embedder], sampler: PairSampler, rng: np.random.Generator
 ) -> dict[str, Array]:
     """Return each output column's correlation across pairs, or 0 where it is constant."""
     blocks: dict[str, list[Array]] = {name: [] for name in embedders}
-    size = min(batch_size, _PAIRS_PER_COLUMN)
-    for _ in range(_PAIRS_PER_COLUMN // size):
-        views = sampler.view(*sampler.choose(size, rng), rng)
+    n_rows, n_columns = sampler.X.shape
+    for pairs in slices(min(32 * n_rows, _PAIRS_PER_COLUMN), rows_per_chunk(64 * n_columns)):
+        views = sampler.view(*sampler.choose(pairs.stop - pairs.start, rng), rng)
         for name, embed in embedders.items():
             blocks[name].append(embed(views))
     result = {}

@@ -79,8 +79,10 @@ class NeuralContrastiveKernel(ContrastiveTransformer):
         Further parameters of `skorch.NeuralNet`, such as `{"optimizer__weight_decay": 1e-4}`.
     n_landmarks : int, default=512
         Views whose projections span the components. There are fewer components than this.
-    regularization : float, default=0.05
-        As in `PositivePairEigenbasis`: how much smoothness counts in the order of the components.
+    regularization : float, default=0.2
+        As in `PositivePairEigenbasis`: how much the components, and their weights, prefer
+        smoothness in h to invariance on the training pairs. It is not applied where an augmenter
+        lists its views, since exact expectations cannot be overfitted.
     distributed : "auto" or bool, default="auto"
         Whether the processes of a torch process group train one network together, each calling
         `fit` on the same data. "auto" does so under `torchrun` or if a group exists.
@@ -94,7 +96,7 @@ class NeuralContrastiveKernel(ContrastiveTransformer):
         The losses of each epoch and step, as in `history_[:, "train_loss"]`.
     eigenvalues_ : ndarray of shape (n_components_,)
         Each column's signed λ, for which E(f(a) − f(b))² = 2 − 2λ at unit variance. Components
-        are strictly sorted by it only at `regularization=0`.
+        are sorted by it.
     {shared_attributes}
 
     See Also
@@ -139,7 +141,7 @@ class NeuralContrastiveKernel(ContrastiveTransformer):
         warm_start: bool = False,
         net_params: dict[str, Any] | None = None,
         n_landmarks: int = 512,
-        regularization: float = 0.05,
+        regularization: float = 0.2,
         distributed: bool | str = "auto",
     ) -> None:
         self.n_components = n_components
@@ -290,8 +292,10 @@ class NeuralContrastiveKernel(ContrastiveTransformer):
         moments = MomentPass(features, n_views=n_views, device=self.device).run(
             rows.X, sampler.found, rng, verbose=self.verbose and not processes.rank
         )
-        basis = rayleigh_ritz(moments, features, self.center, self.regularization)
-        invariance = column_invariance(embedders, sampler, self.batch_size, rng)
+        regularization = 0 if np.isinf(moments.n_pairs) else self.regularization
+        basis = rayleigh_ritz(moments, features, self.center, regularization)
+        basis = basis.select(np.argsort(-basis.eigenvalues, kind="stable"))
+        invariance = column_invariance(embedders, sampler, rng)
         n_classes = pairing.parts[0].source._count_classes(rows) if len(pairing.parts) == 1 else 1
         pairing.forget_rows()
         return NeuralModel(

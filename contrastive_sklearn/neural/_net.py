@@ -1,5 +1,6 @@
 """The skorch net that trains a network on streams of positive pairs."""
 
+import copy
 import math
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
@@ -71,8 +72,8 @@ class _Run:
                 self.objective,
                 find_unused_parameters=any(isinstance(m, UserModule) for m in modules),
             )
-        scheduled = any(isinstance(callback, LRScheduler) for _, callback in net.callbacks_)
-        self.peaks = None if scheduled else [group["lr"] for group in net.optimizer_.param_groups]
+        groups = net.optimizer_.param_groups
+        self.peaks = None if net.has_scheduler else [group["lr"] for group in groups]
 
 
 class _StoppedEarly(Exception):
@@ -107,6 +108,26 @@ class ContrastiveNet(NeuralNet):
         self.module_.eval().zero_grad()
         self._move("cpu")
         return self
+
+    @property
+    def has_scheduler(self) -> bool:
+        return any(isinstance(callback, LRScheduler) for _, callback in self.callbacks_)
+
+    def resume(self, earlier: "ContrastiveNet") -> None:
+        """Take over the history and optimizer state of a net whose module this one's copies."""
+        self.history = copy.deepcopy(earlier.history)
+        old, new = earlier.optimizer_, self.optimizer_
+        if type(old) is type(new):
+            for was, now in zip(
+                earlier.module_.parameters(), self.module_.parameters(), strict=True
+            ):
+                if was in old.state:
+                    new.state[now] = copy.deepcopy(old.state[was])
+            if self.has_scheduler and earlier.has_scheduler:
+                for before, group in zip(old.param_groups, new.param_groups, strict=False):
+                    group.update({key: before[key] for key in before.keys() - {"params"}})
+        for group in new.param_groups:  # A scheduler that starts after epoch 0 requires it.
+            group.setdefault("initial_lr", group["lr"])
 
     def _move(self, device: str) -> None:
         self.device = device

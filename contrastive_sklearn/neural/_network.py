@@ -52,7 +52,7 @@ class Network(nn.Module):
     def __init__(self, encoder: nn.Module, head: Head, projection_dim: int, views: Matrix) -> None:
         super().__init__()
         self.encoder = encoder
-        self.takes_sparse = isinstance(encoder, Perceptron)
+        self.n_features, self.takes_sparse = views.shape[1], isinstance(encoder, Perceptron)
         probe = as_tensor(views[:2].astype(np.float32), self.takes_sparse)
         with torch.no_grad():
             try:
@@ -95,6 +95,11 @@ class Embedder:
         return self.network.embedding_dim if self.output == "embedding" else self.network.n_outputs
 
     def __call__(self, X: Matrix) -> Array:
+        if X.shape[1] != self.network.n_features:
+            raise ValueError(
+                f"X has {X.shape[1]} columns, but the network was trained on "
+                f"{self.network.n_features}. Apply the same earlier steps as in its fit."
+            )
         device = self.device if device_is_present(self.device) else "cpu"
         result = np.empty((X.shape[0], self.n_outputs), float_dtype(X))
         precise = result.dtype == np.float64 and self.network.takes_float64 and "mps" not in device

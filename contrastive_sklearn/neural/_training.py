@@ -156,13 +156,7 @@ class Training:
             **params | {"max_epochs": n_epochs},
         ).initialize()
         if earlier is not None:
-            net.history = copy.deepcopy(earlier.history)
-            if type(net.optimizer_) is type(earlier.optimizer_):
-                for old, new in zip(
-                    earlier.module_.parameters(), network.parameters(), strict=True
-                ):
-                    if old in earlier.optimizer_.state:
-                        net.optimizer_.state[new] = copy.deepcopy(earlier.optimizer_.state[old])
+            net.resume(earlier)
         return net
 
 

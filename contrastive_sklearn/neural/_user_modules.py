@@ -3,7 +3,6 @@
 import copy
 import inspect
 from collections.abc import Callable, Sequence
-from itertools import chain
 from typing import Any, Self
 
 import torch
@@ -64,6 +63,8 @@ class Pretrained(Encoder):
 class UserModule(nn.Module):
     """A user's module, fed dense tensors of the dtype of its weights."""
 
+    zero: Tensor
+
     def __init__(
         self,
         module: nn.Module,
@@ -74,6 +75,8 @@ class UserModule(nn.Module):
         super().__init__()
         self.module, self.shape, self.preprocess = module.float().cpu(), shape, preprocess
         self.trainable = trainable
+        # It follows every cast of the network, even if the module has no tensor of its own.
+        self.register_buffer("zero", torch.zeros((), dtype=torch.float32), persistent=False)
         if not trainable:
             self.requires_grad_(False).eval()
 
@@ -81,10 +84,8 @@ class UserModule(nn.Module):
         return super().train(mode and self.trainable)
 
     def forward(self, X: Tensor) -> Tensor:
-        tensors = chain(self.parameters(), self.buffers())
-        dtype = next((t.dtype for t in tensors if t.is_floating_point()), X.dtype)
         # The copy keeps a module that works in place from writing to the user's array.
-        inputs = X.to(dtype, copy=True)
+        inputs = X.to(self.zero.dtype, copy=True)
         if self.shape is not None:
             inputs = as_images(inputs, self.shape).contiguous()
         output = self.module(inputs if self.preprocess is None else self.preprocess(inputs))
