@@ -24,6 +24,7 @@ from ..kernels._named import PositivePart, check_parameter_names, definite_addit
 from ..kernels._nystrom import Nystrom
 from ..kernels._plain import Columns, States
 from ..kernels._posterior import CentrePosterior, ExactPosterior
+from ..pairs import NeighborPairs
 from ..pairs._pairing import Pairing
 from ..pairs._rows import Rows
 from ._learned import against_fitted, fit_kernel
@@ -189,6 +190,21 @@ class KernelChoice:
         if (gamma := gamma or default_gamma(self.kernel, landmarks)) is not None:
             params["gamma"] = gamma
         return General(Named(self.kernel, params), landmarks)
+
+
+def _as_narrow_as_needed(kernel: Gaussian, landmarks: Matrix) -> Nystrom:
+    """Halve the bandwidth, up to three times, until half of the distinct landmarks are of use.
+
+    In few dimensions the median bandwidth spans too few functions to follow the shapes, such as
+    two moons, that neighbours trace.
+    """
+    features, n_distinct = Nystrom(kernel), len(np.unique(hash_rows(landmarks)))
+    for _ in range(3):
+        if 2 * features.n_features >= n_distinct:
+            break
+        kernel = Gaussian(landmarks, 4 * kernel.gamma)
+        features = Nystrom(kernel)
+    return features
 
 
 def distinct_rows(X: Matrix, limit: float) -> tuple[Matrix, Array] | None:

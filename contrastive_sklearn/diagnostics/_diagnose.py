@@ -14,11 +14,11 @@ from ._report import Diagnosis
 def diagnose(
     estimator: Any,
     X: Matrix,
-    y: Any = None,
-    *,
     groups: Any = None,
+    *,
     times: Any = None,
     node_ids: Any = None,
+    y: Any = None,
     n_pairs: int | None = None,
     random_state: Seed = 0,
 ) -> Diagnosis:
@@ -36,10 +36,10 @@ def diagnose(
     X : {array-like, sparse matrix} of shape (n_samples, n_features)
         Rows that the fit has not seen, from groups that it has not seen; a few hundred are enough.
         On the training rows, overfitting cannot show.
-    y : array-like of shape (n_samples,), default=None
-        Labels, read only by `LabelPairs`.
     groups, times, node_ids : array-like of shape (n_samples,), default=None
         What the pair source needs to know about each row. `groups` also enter the errors.
+    y : array-like of shape (n_samples,), default=None
+        Labels, read only by `LabelPairs`.
     n_pairs : int, default=None
         How many pairs to draw; by default 16 a row, from 4,096 to 32,768 (8,192 with augmenters).
     random_state : int, RandomState or Generator, default=0

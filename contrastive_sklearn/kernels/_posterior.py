@@ -53,7 +53,8 @@ class ExactPosterior(Posterior):
             raise ValueError(
                 f"Some rows have zero likelihood under every source, so they are not views that "
                 f"{type(self.augmenter).__name__} could draw from the fitted rows. Pass views, set "
-                "n_transform_views to average views of clean rows, or use stronger noise."
+                "n_transform_views to average views of clean rows, or use stronger noise (for "
+                "counts, a `floor` above 0)."
             )
         P -= best[:, None]
         if np.dtype(dtype) == np.float32:

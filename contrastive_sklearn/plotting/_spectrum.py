@@ -130,7 +130,7 @@ class SpectrumDisplay:
             report = diagnose(
                 estimator,
                 X,
-                y,
+                y=y,
                 groups=groups,
                 times=times,
                 node_ids=node_ids,
@@ -258,7 +258,7 @@ class DiscrepancyDisplay:
         report = diagnose(
             estimator,
             X,
-            y,
+            y=y,
             groups=groups,
             times=times,
             node_ids=node_ids,
