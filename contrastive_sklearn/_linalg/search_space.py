@@ -40,7 +40,8 @@ class SearchSpace:
         with serial_if_small(min(sample.shape)):
             variances, axes = _principal_axes(sample, mean)
         if len(variances) > WIDTH and variances[WIDTH] < variances[0]:
-            shrink = np.sqrt(1 - variances[WIDTH] / np.maximum(variances[:WIDTH], 1e-300))
+            tiny = np.finfo(variances.dtype).tiny  # Rows of low rank have variances of zero.
+            shrink = np.sqrt(1 - variances[WIDTH] / np.maximum(variances[:WIDTH], tiny))
             variances, axes = variances[:WIDTH], axes[:, :WIDTH] * shrink
         return cls(mean, axes, bool(variances.sum() ** 2 > 10 * (variances**2).sum()))
 

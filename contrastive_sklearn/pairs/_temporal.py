@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from .._utils.chunks import slices, to_dense
 from .._utils.labels import is_missing
@@ -152,11 +153,13 @@ def _warn_if_shuffled(X: Matrix, adjacent: Array, rng: np.random.Generator) -> N
     adjacent = adjacent[sample_rows(len(adjacent), min(4096, 2**21 // X.shape[1] + 32), rng)]
     if len(adjacent) < 20:
         return
-    a, b = (to_dense(X[end]).astype(np.float64) for end in adjacent.T)
+    sample = X[adjacent.T.ravel()]
+    sample = sample[:, np.union1d(sample.indices, [0])] if sparse.issparse(sample) else sample
+    a, b = np.split(to_dense(sample).astype(np.float64), 2)
     products = (a - a.mean(axis=0)) * (b - b.mean(axis=0))
     products = np.column_stack([products, products.sum(axis=1)])
     z = products.sum(axis=0) / np.maximum(np.linalg.norm(products, axis=0), 1e-300)
-    if z.max() < np.sqrt(2 * np.log(X.shape[1])) + 1.5 and z[-1] < 3:
+    if z.max() < np.sqrt(2 * np.log(a.shape[1])) + 1.5 and z[-1] < 3:
         warnings.warn(
             "TemporalPairs pairs rows by position, but adjacent rows are no closer than random "
             "ones. If the rows were shuffled, as train_test_split does, pass `times`.",
