@@ -87,14 +87,18 @@ def step(data):
     """A step of `fit`, with its drawing of pairs, against a bare torch loop."""
     rng = np.random.default_rng(0)
     for name, encoder, n_steps in [
-        ("pendigits", MLP(), 50),
-        ("mnist", MLP(), 30),
-        ("mnist", ConvNet((28, 28)), 6),
+        ("pendigits", MLP(), 25),
+        ("mnist", MLP(), 20),
+        ("mnist", ConvNet((28, 28)), 3),
     ]:
         X, times = load_pool(data / f"{name}.npz")[0], []
         batches = torch.from_numpy(X[rng.integers(len(X), size=(n_steps, 512))])
         NeuralContrastiveKernel(
-            8, encoder=encoder, max_steps=20 * n_steps, callbacks=[Race(batches, times)]
+            8,
+            encoder=encoder,
+            loss="nt_xent",
+            max_steps=20 * n_steps,
+            callbacks=[Race(batches, times)],
         ).fit(X)
         ours, bare = 1e3 * np.median(times, axis=0)
         print(f"{name}, {encoder}: {ours:.2f} ms, bare {bare:.2f} ms, ratio {ours / bare:.2f}")

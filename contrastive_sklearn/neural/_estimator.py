@@ -23,8 +23,15 @@ from ..pairs._sampling import PairSampler
 from ._components import NeuralModel, column_invariance, span_of_kernel, unchanged
 from ._distributed import Processes
 from ._encoders import MLP
-from ._heads import ExponentialHead, Head, LinearHead, ScaledExponentialHead, as_head
-from ._losses import Criterion, NTXentLoss, SpectralLoss
+from ._heads import (
+    ExponentialHead,
+    Head,
+    LinearHead,
+    RationalQuadraticHead,
+    ScaledExponentialHead,
+    as_head,
+)
+from ._losses import Criterion, NTLogisticLoss, NTXentLoss, SpectralLoss
 from ._network import Embedder, ProjectionKernel
 from ._training import Training, sample_views, training_device
 
@@ -48,21 +55,22 @@ class NeuralContrastiveKernel(ContrastiveTransformer):
         the `module__*` entries of `net_params`, and `n_features` if it has such an argument.
     head : str or head, default=None
         "linear", "exponential", "scaled_exponential", "rational_quadratic", or an object such as
-        `ExponentialHead(temperature=0.1)`. None suits the loss: "linear" for "spectral", an
-        exponential head at the fixed temperature 0.4 for "nt_xent", else "scaled_exponential".
+        `ExponentialHead(temperature=0.1)`. None suits the loss: a rational quadratic head of fixed
+        shape for "nt_logistic", an exponential head at the fixed temperature 0.4 for "nt_xent",
+        "linear" for "spectral", and "scaled_exponential" for a mixed sum.
     loss : str, loss or dict, default=None
         "spectral", "nt_xent", "nt_logistic", or their weights in a sum, such as
-        `{"nt_xent": 0.9, "nt_logistic": 0.1}`. None is "spectral" for a linear head and
-        "nt_xent" for the others.
+        `{"nt_xent": 0.9, "nt_logistic": 0.1}`. None is "spectral" for a linear head, "nt_xent" for
+        the exponential ones, and otherwise "nt_logistic".
     projection_dim : int, default=None
-        The size of the head's output h: by default 128 for a linear head, which has no more
-        components than that, and otherwise 32. A scaled head adds one output.
+        The size of the head's output h: by default 16 for a rational quadratic head, 32 for an
+        exponential one, and 128 for a linear one, which has no more components than that.
     max_steps : int, default=None
-        Training steps in each call of `fit` or `partial_fit`. None takes one for every 6 rows,
+        Training steps in each call of `fit` or `partial_fit`. None takes one for every 10 rows,
         between 100 and 5,000. They are divided into 20 epochs, or `net_params["max_epochs"]`.
     batch_size : int, default=256
         Pairs in a step, over all processes. They are independent draws, so X may have fewer rows.
-    learning_rate : float, default=0.003
+    learning_rate : float, default=0.005
         Adam's peak rate, reached after a tenth of the steps and followed by a cosine decay. An
         `LRScheduler` among the callbacks replaces this schedule.
     output : {"components", "embedding", "projection"}, default="components"
@@ -134,7 +142,7 @@ class NeuralContrastiveKernel(ContrastiveTransformer):
         projection_dim: int | None = None,
         max_steps: int | None = None,
         batch_size: int = 256,
-        learning_rate: float = 3e-3,
+        learning_rate: float = 5e-3,
         output: str = "components",
         callbacks: Any = None,
         validation_fraction: float | None = None,
@@ -304,11 +312,10 @@ class NeuralContrastiveKernel(ContrastiveTransformer):
 
     def _training(self) -> Training:
         head = self._head()
-        default_loss = "spectral" if isinstance(head, LinearHead) else "nt_xent"
         return Training(
             MLP() if self.encoder is None else self.encoder,
             head,
-            Criterion(default_loss if self.loss is None else self.loss),
+            Criterion(head._default_loss if self.loss is None else self.loss),
             self.projection_dim,
             self.max_steps,
             self.batch_size,
@@ -322,13 +329,15 @@ class NeuralContrastiveKernel(ContrastiveTransformer):
     def _head(self) -> Head:
         if self.head is not None:
             return as_head(self.head)
-        terms = Criterion("nt_xent" if self.loss is None else self.loss).terms
-        if all(isinstance(term, NTXentLoss) for term, _ in terms):
-            # A learned temperature falls until the network tells single pairs apart. A high, fixed
-            # one keeps it on the slowest functions, which are those that few labels can use.
+        terms = Criterion("nt_logistic" if self.loss is None else self.loss).terms
+        kinds = {type(term) for term, _ in terms}
+        # Left free, the shape or temperature sharpens until the network tells single pairs apart.
+        # Fixed, it keeps training on the slowest functions, which are those that few labels use.
+        if kinds == {NTLogisticLoss}:
+            return RationalQuadraticHead(learn_alpha=False)
+        if kinds == {NTXentLoss}:
             return ExponentialHead(temperature=0.4, learn_temperature=False)
-        is_spectral = all(isinstance(term, SpectralLoss) for term, _ in terms)
-        return LinearHead() if is_spectral else ScaledExponentialHead()
+        return LinearHead() if kinds == {SpectralLoss} else ScaledExponentialHead()
 
     def _check_parameters(self) -> Pairing:
         check_choice(self.output, "output", _OUTPUTS)

@@ -91,6 +91,8 @@ class Head(Estimator, metaclass=ABCMeta):
     """The settings of a head, from which `fit` builds new modules."""
 
     hidden_sizes: Sequence[int]
+    _default_loss = "nt_xent"
+    _default_dim = 32
 
     def _build(self, n_inputs: int, projection_dim: int) -> tuple[nn.Module, Similarity]:
         """Return the dense layers and the kernel on their output."""
@@ -119,6 +121,9 @@ class LinearHead(Head):
     hidden_sizes : sequence of int, default=(128, 128)
         Widths of the ReLU layers between the encoder and the layer that gives h.
     """
+
+    _default_loss = "spectral"
+    _default_dim = 128
 
     def __init__(self, *, hidden_sizes: Sequence[int] = (128, 128)) -> None:
         self.hidden_sizes = hidden_sizes
@@ -192,6 +197,9 @@ class RationalQuadraticHead(Head):
     hidden_sizes : sequence of int, default=(128, 128)
         Widths of the ReLU layers between the encoder and the layer that gives h and u.
     """
+
+    _default_loss = "nt_logistic"
+    _default_dim = 16
 
     def __init__(
         self,

@@ -70,8 +70,9 @@ class NTXentLoss(Loss):
     """
 
     def _value(self, batch: Comparison) -> Tensor:
-        log_k = batch.log_k
-        return -(log_k.log_softmax(1).diagonal() + log_k.log_softmax(0).diagonal()).mean() / 2
+        log_k, entropy = batch.log_k, nn.functional.cross_entropy
+        partners = torch.arange(len(log_k), device=log_k.device)
+        return (entropy(log_k, partners) + entropy(log_k.T, partners)) / 2
 
 
 class NTLogisticLoss(Loss):

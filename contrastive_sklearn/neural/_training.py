@@ -132,7 +132,7 @@ class Training:
             for key, value in self.net_params.items()
             if key.startswith("module__")
         }
-        width = self.projection_dim or (128 if isinstance(self.head, LinearHead) else 32)
+        width = self.projection_dim or self.head._default_dim
         return Network(build_encoder(self.encoder, views, arguments), self.head, width, views)
 
     def _new_net(
@@ -162,7 +162,7 @@ class Training:
 
 def default_steps(n_rows: int) -> int:
     """Return the number of steps for `max_steps=None`."""
-    return min(max(n_rows // 6, 100), 5000)
+    return min(max(n_rows // 10, 100), 5000)
 
 
 def sample_views(pairing: Pairing, X: Matrix, n_views: int, rng: np.random.Generator) -> Matrix:

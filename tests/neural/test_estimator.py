@@ -141,8 +141,8 @@ def test_a_net_given_as_kernel_does_not_warn_about_its_own_unused_columns(X):
 
 
 def test_nested_parameters_work_on_the_defaults():
-    net = NeuralContrastiveKernel().set_params(encoder__width=8, head__temperature=0.3)
-    assert (net.encoder.width, net.head.temperature) == (8, 0.3)
+    net = NeuralContrastiveKernel().set_params(encoder__width=8, head__alpha=0.3)
+    assert (net.encoder.width, net.head.alpha) == (8, 0.3)
 
 
 def test_a_model_fitted_on_an_absent_device_transforms_on_the_cpu(small, X):
