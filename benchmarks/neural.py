@@ -31,7 +31,6 @@ def mnist(data):
     )
     accuracy, seconds = timed_accuracy(net, *load_pool(data / "mnist.npz", 20_000))
     print(f"mnist, 20,000 rows: {accuracy:.1f}% after {seconds:.0f} s")
-    return net
 
 
 def yardstick(data):

@@ -291,7 +291,8 @@ class NeuralContrastiveKernel(ContrastiveTransformer):
         n_chunks = 1 if earlier is None else earlier.n_chunks + 1
         rng = np.random.default_rng([seed, 4, n_chunks])
         sampler = PairSampler(pairing.fit(rows), rows, rng)
-        net = self._training().run(sampler, rows, rng, device, processes, earlier and earlier.net)
+        earlier_net = None if earlier is None else earlier.net
+        net = self._training().run(sampler, rows, rng, device, processes, earlier_net)
 
         embedders = {output: Embedder(net.module_, output, device) for output in _OUTPUTS[1:]}
         landmarks = sample_views(pairing, rows.X, self.n_landmarks, rng)

@@ -113,7 +113,7 @@ class ImageNetwork(nn.Module):
         if device.type == "cuda":
             return torch.cuda.get_device_capability(device)[0] >= 8
         # Emulated bfloat16 is slower than float32, and older torch cannot say what the CPU has.
-        features = getattr(torch.cpu, "get_capabilities", dict)()
+        features: dict[str, Any] = getattr(torch.cpu, "get_capabilities", dict)()
         return device.type == "cpu" and bool(
             features.get("avx512_bf16") or features.get("amx_bf16")
         )

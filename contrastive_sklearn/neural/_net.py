@@ -115,7 +115,7 @@ class ContrastiveNet(NeuralNet):
 
     def resume(self, earlier: "ContrastiveNet") -> None:
         """Take over the history and optimizer state of a net whose module this one's copies."""
-        self.history = copy.deepcopy(earlier.history)
+        self.history.extend(copy.deepcopy(earlier.history.to_list()))
         old, new = earlier.optimizer_, self.optimizer_
         if type(old) is type(new):
             for was, now in zip(
@@ -215,7 +215,7 @@ class ContrastiveNet(NeuralNet):
         return {name: value for name, value in vars(self).items() if name != "_run"}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
+        self.__dict__.update(state)
 
 
 def one_cycle(progress: float) -> float:

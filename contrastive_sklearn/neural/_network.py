@@ -41,7 +41,7 @@ def as_tensor(X: Matrix, keep_sparse: bool) -> Tensor:
     """Return floating-point rows as a tensor on the CPU, which may share their memory."""
     if keep_sparse and sparse.issparse(X):
         X = X.tocoo()
-        where = np.vstack([X.row, X.col]).astype(np.int64)
+        where = torch.from_numpy(np.vstack([X.row, X.col]).astype(np.int64))
         return torch.sparse_coo_tensor(where, X.data, X.shape, check_invariants=False).coalesce()
     return torch.from_numpy(np.require(to_dense(X), requirements=["C", "W"]))
 

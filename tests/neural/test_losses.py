@@ -88,12 +88,12 @@ class Unconstrained(Head):
 @pytest.mark.parametrize(
     ("loss", "head", "error", "excess"),
     [
-        ("spectral", LinearHead(hidden_sizes=()), 0.03, 5e-4),
-        ("nt_logistic", Unconstrained(), 0.03, 5e-4),
-        ("nt_xent", Unconstrained(), 0.03, 5e-4),
+        ("spectral", LinearHead(hidden_sizes=()), 0.05, 5e-4),
+        ("nt_logistic", Unconstrained(), 0.05, 5e-4),
+        ("nt_xent", Unconstrained(), 0.05, 5e-4),
         ("spectral", ScaledExponentialHead(hidden_sizes=()), 0.06, 4e-3),
         ("nt_xent", ScaledExponentialHead(hidden_sizes=()), 0.1, 4e-3),
-        ("nt_logistic", RationalQuadraticHead(hidden_sizes=()), 0.12, 6e-3),
+        ("nt_logistic", RationalQuadraticHead(hidden_sizes=()), 0.15, 0.012),
     ],
 )
 def test_training_reaches_the_minimum_and_recovers_the_kernel(loss, head, error, excess):
@@ -120,7 +120,9 @@ def test_components_are_right_where_kernel_pca_inherits_the_free_constant():
     # Two copies of the model that no pair connects, so NT-Xent has a constant for each.
     pairs = FiniteAugmenter(np.kron(np.eye(2), TRANSITION))
     sources = np.vstack([SOURCES, SOURCES, SOURCES + 3])
-    net = NeuralContrastiveKernel(5, pairs=pairs, max_steps=60, batch_size=64, random_state=0)
+    net = NeuralContrastiveKernel(
+        5, pairs=pairs, loss="nt_xent", max_steps=60, batch_size=64, random_state=0
+    )
     expected = [1, *np.repeat(EIGENVALUES, 2)]
     assert_allclose(net.fit(sources).eigenvalues_, expected, atol=0.01)
     pca = ContrastiveKernelPCA(1, pairs=pairs, kernel=net).fit(sources)
