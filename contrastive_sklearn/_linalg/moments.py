@@ -33,6 +33,8 @@ class Moments:
     dtype: str = "float64"
     n_pairs: float = 0.0
     pairs_differ: bool = False
+    #: Σ w² over distinct pairs, of which a group of s rows has s(s − 1)/2.
+    squared_weight: float = 0.0
 
     @classmethod
     def zeros(cls, n_features: int, with_cross: bool = True, dtype: str = "float64") -> Self:
@@ -49,6 +51,7 @@ class Moments:
             min(self.dtype, other.dtype),
             self.n_pairs + other.n_pairs,
             self.pairs_differ or other.pairs_differ,
+            self.squared_weight + other.squared_weight,
         )
 
     def about(self, origin: Array) -> tuple[Array, Array | None]:

@@ -12,6 +12,9 @@ def as_column(values: Any) -> Array:
     array = np.asarray(values)
     if array.dtype.kind in "US" and not isinstance(values, np.ndarray):
         return np.asarray(values, dtype=object)
+    # Missing values turn a column of integers into floats, in which long ids would merge.
+    if array.dtype.kind == "f" and hasattr(values, "to_list") and (np.abs(array) >= 2**53).any():
+        return np.array(values.to_list(), dtype=object)
     return array
 
 

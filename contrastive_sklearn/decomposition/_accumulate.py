@@ -62,6 +62,7 @@ class MomentPass:
                     bar.total = X.shape[0] * n_views
                 _add_batches(total, batches, features_of, self._backend)
                 total.n_pairs += len(links.members) * max((links.size - 1), 1)
+                total.squared_weight += links.squared_weight()
         return total
 
     @property

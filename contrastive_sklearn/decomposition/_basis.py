@@ -204,7 +204,9 @@ def _warn_if_no_signal(basis: Basis, moments: Moments, features: FeatureMap) -> 
         return
     C, cross = moments.about(moments.first / moments.weight)
     assert cross is not None
-    if np.trace(cross) * np.sqrt(n_pairs) < 2.5 * np.linalg.norm(C):
+    # Every pair within a large group adds evidence on the trace, though not on the best column.
+    n_effective = max(n_pairs, (moments.weight / np.sqrt(moments.squared_weight or np.inf)) ** 2)
+    if np.trace(cross) * np.sqrt(n_effective) < 2.5 * np.linalg.norm(C):
         warnings.warn(
             f"The pairs carry no signal: the best eigenvalue, {best:.2f}, is no more than pairs of "
             "unrelated rows would give. Check that `y`, `groups`, `times` or `node_ids` line up "

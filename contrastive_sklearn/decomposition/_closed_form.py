@@ -90,7 +90,8 @@ class ClosedFormTransformer(ContrastiveTransformer):
             is_first = not self.__sklearn_is_fitted__()
             pairing = pairing if is_first else self._state[0].pairing
             metadata = y, groups, times, node_ids
-            rows = self._rows(X, pairing, *metadata, reset=is_first, min_rows=1 + is_first)
+            min_rows = 2 if is_first and self.landmarks is None else 1
+            rows = self._rows(X, pairing, *metadata, reset=is_first, min_rows=min_rows)
             if is_first:
                 self._keep(self._start(rows, pairing, draw_seed(self.random_state)))
             else:

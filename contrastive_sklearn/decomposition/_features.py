@@ -20,7 +20,12 @@ from .._utils.types import Array, Matrix
 from .._utils.validation import check_choice, check_ids, check_number, check_rows, float_dtype
 from ..kernels._base import FeatureMap
 from ..kernels._functions import Gaussian, General, Named, Precomputed, default_gamma
-from ..kernels._named import PositivePart, check_parameter_names, definite_additive_chi2
+from ..kernels._named import (
+    PositivePart,
+    check_parameter_names,
+    definite_additive_chi2,
+    require_non_negative,
+)
 from ..kernels._nystrom import Nystrom
 from ..kernels._plain import Columns, States
 from ..kernels._posterior import CentrePosterior, ExactPosterior
@@ -174,8 +179,10 @@ class KernelChoice:
                 f"kernel={self.kernel!r} does not take sparse rows. Convert X with toarray(), "
                 "reduce it with TruncatedSVD, or use kernel='rbf' or 'cosine'."
             )
+        check = require_non_negative if is_chi2 else None
+        landmarks = landmarks if check is None else check(landmarks)
         if self.named("additive_chi2"):
-            return General(definite_additive_chi2, landmarks.astype(np.float64))
+            return General(definite_additive_chi2, landmarks.astype(np.float64), check)
         if callable(self.kernel):
             kernel = clone(self.kernel, safe=False) if self._is_gaussian_process else self.kernel
             function = partial(kernel, **self.params) if self.params else kernel
@@ -189,7 +196,7 @@ class KernelChoice:
         landmarks = landmarks.astype(np.float64)
         if (gamma := gamma or default_gamma(self.kernel, landmarks)) is not None:
             params["gamma"] = gamma
-        return General(Named(self.kernel, params), landmarks)
+        return General(Named(self.kernel, params), landmarks, check)
 
 
 def _as_narrow_as_needed(kernel: Gaussian, landmarks: Matrix) -> Nystrom:

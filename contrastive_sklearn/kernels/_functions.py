@@ -147,8 +147,8 @@ def _typical(distances: Array, negligible: float) -> float:
     distances = distances[distances > negligible]
     if not len(distances):
         raise ValueError(
-            "The data do not vary: all landmarks are the same row. Pass rows that differ, or "
-            "choose distinct `landmarks`."
+            "The data do not vary: all landmarks are the same row. Pass rows that differ, raise "
+            "n_landmarks, or choose distinct `landmarks`."
         )
     typical = float(np.median(distances))
     if not 1e-300 < typical < 1e300:

@@ -24,6 +24,16 @@ def check_parameter_names(name: str, given: Iterable[str]) -> None:
             )
 
 
+def require_non_negative(X: Matrix) -> Matrix:
+    """Return rows for a chi-squared kernel, which compares histograms."""
+    if X.min() < 0:
+        raise ValueError(
+            f"The chi-squared kernels take non-negative values, but got {X.min():g}. Leave out any "
+            "centring step or additive noise, or use kernel='rbf'."
+        )
+    return X
+
+
 def definite_additive_chi2(A: Array, B: Array) -> Array:
     """Return Σ 4ab / (a + b), the positive definite form of −Σ (a − b)² / (a + b).
 

@@ -44,6 +44,11 @@ class Links:
     def size(self) -> int:
         return int(self.members.shape[1])
 
+    def squared_weight(self) -> float:
+        """Return Σ w² over the pairs, among which each set shares its weight."""
+        with np.errstate(over="ignore"):
+            return float(np.sum(self.weight**2)) / max(self.size * (self.size - 1) / 2, 1)
+
     def add_marginal(self, mass: Array) -> None:
         """Add to `mass` the weight with which each row appears in a pair."""
         np.add.at(mass, self.members.ravel(), np.repeat(self.weight / self.size, self.size))

@@ -31,7 +31,8 @@ class TemporalPairs(PairSource):
     lag : number or timedelta, default=1
         For numeric times, a difference in their units. For dates, a timedelta, or a number of
         steps, where a step is the smallest gap in any group (counted in calendar months if every
-        date is the first of one).
+        date is equally far from the start, or the end, of one). Dates that all have one local time
+        of day are whole days apart, whatever daylight saving does.
     augmenter : augmenter, default=None
         Applied to both members of each pair.
 
@@ -114,7 +115,7 @@ class TemporalPairs(PairSource):
                 raise ValueError(f"lag must be a positive duration; got {self.lag!r}.")
             clock, lag = (times - times.min()) / step, 1.0
         else:
-            if times.dtype.kind == "M" and (times == times.astype("M8[M]")).all():
+            if times.dtype.kind == "M" and _is_monthly(times):
                 times = times.astype("M8[M]")
             clock = (times - times.min()) / np.diff(times)[within].min()
             lag = check_number(self.lag, "lag", above=True)
@@ -122,17 +123,27 @@ class TemporalPairs(PairSource):
         return clock, lag, min(max(1e-9 * lag, float(rounding)), np.diff(clock)[within].min() / 4)
 
 
+def _is_monthly(dates: Array) -> bool:
+    months = dates.astype("M8[M]")
+    offsets = (dates - start for start in (months, months + np.timedelta64(1, "M")))
+    return any((offset == offset[0]).all() for offset in offsets)
+
+
 def _as_numbers_or_dates(times: Array) -> Array:
     if times.dtype.kind == "f" and not np.isfinite(times).all():
         raise ValueError("`times` contains infinity. Use NaN for a time that is not known.")
-    if times.dtype.kind in "iufmM":
+    if times.dtype.kind == "i":
+        return times.astype(np.int64, copy=False)  # A difference may not fit a narrower type.
+    if times.dtype.kind in "ufmM":
         return times
     values = times.tolist()
     try:
         if isinstance(values[0], int | float | np.number):
             return np.array(values) + 0
         if getattr(values[0], "tzinfo", None) is not None:
-            values = [value.astimezone(datetime.UTC).replace(tzinfo=None) for value in values]
+            if len({value.time() for value in values}) > 1:
+                values = [value.astimezone(datetime.UTC) for value in values]
+            values = [value.replace(tzinfo=None) for value in values]
         is_duration = isinstance(values[0], datetime.timedelta)
         return np.array(values, dtype="m8[us]" if is_duration else "M8[us]")
     except (TypeError, ValueError, AttributeError) as error:
