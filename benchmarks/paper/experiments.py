@@ -100,6 +100,8 @@ class Experiments:
 
 def _spectrum(views: Views, arrays: Arrays, exact: Arrays) -> Arrays:
     features = views.of_pairs(arrays["pca"])
+    # E f² is 1 on the views of the fit, but less on new ones if those were few.
+    features = features / np.sqrt(np.mean(features**2, axis=0))
     measured = pair_discrepancy(
         features, features, pairs=GroupPairs(), groups=views.pair_sources, random_state=0
     )

@@ -30,7 +30,9 @@ def draw_spectra(results: Results, budget: Budget, k: int, folder: Path) -> None
             display = plotting.AlignmentDisplay(spectrum["alignment"], names=("Exact", ""))
             display.plot(top, colorbar=model == models[-1])
         top.set_title(names[model])
-        plotting.DiscrepancyDisplay(spectrum["eigenvalues"], spectrum["discrepancy"]).plot(bottom)
+        points = plotting.DiscrepancyDisplay(spectrum["eigenvalues"], spectrum["discrepancy"])
+        points.plot(bottom, markersize=2)
+        bottom.set_ylabel("Discrepancy" if model == "exact" else "")
     figure.suptitle(f"k = {k}")
     _save(figure, folder, f"spectra_k{k}")
 
@@ -77,7 +79,7 @@ def _loadings(arrays: Arrays, n_rows: int = 6, n_each: int = 8) -> Figure:
         for ax, ends in ((low, order[:n_each]), (high, order[-n_each:])):
             ax.imshow(np.hstack(images[ends]), cmap="gray_r")
             ax.set(xticks=[], yticks=[])
-        low.set_ylabel(f"$f_{{{i + 1}}}$", rotation=0, ha="right", va="center")
+        low.set_ylabel(f"$f_{{{i}}}$", rotation=0, ha="right", va="center")
         middle.fill_between(range(len(order)), arrays["loadings"][i, order])
         middle.set_axis_off()
     for ax, title in zip(grid[0], ("Lowest", "Sorted loadings", "Highest"), strict=True):
@@ -107,7 +109,7 @@ def _embedding(arrays: Arrays) -> Figure:
     for kernel, row in zip(("exact", "learned"), axes, strict=True):
         plotting.EigenfunctionDisplay(
             position, arrays[kernel], eigenvalues=arrays[f"{kernel}_eigenvalues"]
-        ).plot(row[1:], components=[1, 2, 3], colorbar=False, s=3)
+        ).plot(row[1:], components=[1, 2, 3], colorbar=False, s=10)
         row[1].set_ylabel(f"{kernel.title()} kernel")
     return figure
 

@@ -1,5 +1,6 @@
 """The learned kernels: their training, and the representations that each one gives."""
 
+import pickle
 import warnings
 from typing import Any
 
@@ -136,12 +137,19 @@ def learned_cell(
 ) -> Arrays:
     """Return a network's three representations of the views."""
     task = views.task
-    net = make_network(head, training_pairs(store, task, training), task, training, options)
+    name, settings = f"{head}-k{task.augmenter.n_draws}", (views.key, training)
+    checkpoint = store.path(name, settings, ".pickle")
+    pairs = training_pairs(store, task, training)
 
     def compute() -> Arrays:
-        start = clocks()
-        fit_what_exists(net, task.sources)
-        fit_seconds = clocks() - start
+        if is_resumed := checkpoint.exists():
+            net, fit_seconds = pickle.loads(checkpoint.read_bytes())
+        else:
+            start = clocks()
+            net = fit_what_exists(make_network(head, pairs, task, training, options), task.sources)
+            fit_seconds = clocks() - start
+            with store.writing(checkpoint) as file:
+                pickle.dump((net, fit_seconds), file)
         pca = kernel_pca(net, task, training)
         return {
             "pca": pca.transform(views.rows),
@@ -149,6 +157,9 @@ def learned_cell(
             "default": net.transform(views.rows),
             "embedding": net.set_params(output="embedding").transform(views.rows),
             "fit_seconds": fit_seconds,
+            "seconds": is_resumed * fit_seconds,
         }
 
-    return store.cell(f"{head}-k{task.augmenter.n_draws}", (views.key, training), compute)
+    arrays = store.cell(name, settings, compute)
+    checkpoint.unlink(missing_ok=True)
+    return arrays

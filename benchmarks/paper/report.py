@@ -29,7 +29,9 @@ def report(results: Results, budget: Budget, seconds: dict[str, Any]) -> str:
     sections = {
         **{title: _errors(results, budget, i) for i, title in enumerate(_MEASURES)},
         "Defaults less the paper's recipe, with standard errors": _gains(results, budget),
-        "Mean |discrepancy − (2 − 2λ)|; mean of the first 8 alignments": _fidelity(results, budget),
+        "Mean |discrepancy − (2 − 2λ)| of 32 functions; mean alignment of 8": _fidelity(
+            results, budget
+        ),
         "CPU seconds of each network's fit": _fit_times(results, budget),
         "Cost": f"These cells took {cpu:.1f} CPU minutes, in {wall:.1f} minutes.",
     }
@@ -70,7 +72,7 @@ def _fidelity(results: Results, budget: Budget) -> str:
     for model, name in model_names(budget).items():
         for k in budget.draws:
             if (spectrum := results.spectra.get((k, model))) is not None:
-                gap = np.abs(spectrum["discrepancy"] - 2 + 2 * spectrum["eigenvalues"]).mean()
+                gap = np.abs(spectrum["discrepancy"] - 2 + 2 * spectrum["eigenvalues"])[:32].mean()
                 alignment = spectrum["alignment"].diagonal()[:8].mean()
                 cells[name, k] = f"{gap:.2f}" + ("" if model == "exact" else f"; {alignment:.2f}")
     return _table(cells, budget)

@@ -83,7 +83,7 @@ class Budget:
 CPU = Budget(
     Training(
         encoder="mlp",
-        steps=2500,
+        steps=1500,
         batch_size=256,
         learning_rate=8e-3,
         head_sizes=(),
