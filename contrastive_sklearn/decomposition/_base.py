@@ -43,7 +43,7 @@ class ContrastiveTransformer(
     __metadata_request__score: ClassVar = _METADATA
 
     #: Parameters that `_fit_model` does not read, which therefore stay out of the cache key.
-    _AFTER_SOLVING: ClassVar = {
+    _AFTER_SOLVING: ClassVar[set[str]] = {
         "n_components",
         "weighting",
         "n_transform_views",
@@ -163,7 +163,8 @@ class ContrastiveTransformer(
         """Get the metadata requests. An alias set for `fit` also serves `score`.
 
         So after `set_fit_request(groups="replicate")`, a search does not score on pairs made from
-        its splitter's `groups`. An alias given to `set_score_request` takes precedence.
+        its splitter's `groups`. An alias given to `set_score_request` takes precedence. The
+        searches of scikit-learn 1.6 do not ask this method, and need the alias set for both.
 
         Returns
         -------

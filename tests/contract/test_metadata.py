@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+import sklearn
 from numpy.testing import assert_allclose
 from sklearn import config_context
 from sklearn.base import clone
@@ -17,6 +18,8 @@ from contrastive_sklearn.model_selection import SemiSupervisedSplit
 from contrastive_sklearn.pairs import GroupPairs, LabelPairs, TemporalPairs, sample_pairs
 
 CV = GroupKFold(2)
+# The default scorer of older releases reads an estimator's stored requests, and no pipeline's.
+IS_OLD = tuple(map(int, sklearn.__version__.split(".")[:2])) < (1, 9)
 
 
 def search_scores(estimator, X, y=None, **metadata):
@@ -49,6 +52,8 @@ def test_a_supervised_search_splits_on_one_id_and_pairs_on_another(
 def test_a_search_without_labels_scores_on_the_pairs_of_fit(
     make_paired, alias, in_pipeline, X, groups
 ):
+    if IS_OLD and in_pipeline:
+        pytest.skip("this scikit-learn may route nothing to a pipeline's own score")
     basis, batch = make_paired(pairs=GroupPairs()), groups // 10 if alias else groups
     expected = [
         clone(basis).fit(X[train], groups=groups[train]).score(X[test], groups=groups[test])
@@ -57,6 +62,8 @@ def test_a_search_without_labels_scores_on_the_pairs_of_fit(
     with config_context(enable_metadata_routing=True):
         metadata = {"replicate": groups} if alias else {}
         basis = basis.set_fit_request(groups="replicate") if alias else basis
+        if alias and IS_OLD:
+            basis.set_score_request(groups="replicate")
         identity = StandardScaler(with_mean=False, with_std=False)
         estimator = make_pipeline(identity, basis) if in_pipeline else basis
         score = search_scores(estimator, X, groups=batch, **metadata)
