@@ -204,6 +204,7 @@ def replicates(data):
     ):
         basis = eigenbasis(memory=cache)
         inside = make_pipeline(prepare, basis, head)
+        by_accuracy = make_pipeline(prepare, basis, clone(head).set_params(scoring="accuracy"))
         outside = GridSearchCV(
             make_pipeline(prepare, basis, RidgeClassifier()),
             {"ridgeclassifier__alpha": [0.1, 1, 10, 100, 1000]},
@@ -213,6 +214,7 @@ def replicates(data):
         for name, model, cv, params in [
             ("no groups, so known mice", inside, KFold(5, shuffle=True, random_state=0), {}),
             ("unseen mice, the head chooses", inside, folds, ids),
+            ("unseen mice, the head chooses by accuracy", by_accuracy, folds, ids),
             ("unseen mice, the pipeline is searched", outside, folds, ids),
         ]:
             scores = 100 * cross_val_score(model, X, y, cv=cv, params=params)
