@@ -1,6 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 DATA ?= data
+BENCHMARKS ?= quality speed scale heads likelihood neural diffusion_citation diffusion_kernels diffusion_speed
 BIN := $(VENV)/bin
 OLDEST := $(VENV)/oldest
 
@@ -27,10 +28,14 @@ test-all: test test-oldest
 docs: $(VENV)/.with-docs
 	$(BIN)/sphinx-build -W --keep-going -q -b html docs docs/_build/html
 
-bench: $(VENV)/.with-bench
-	$(BIN)/python benchmarks/quality.py --data $(DATA)
-	$(BIN)/python benchmarks/speed.py --data $(DATA)
-	$(BIN)/python benchmarks/scale.py
+# The peers hold NumPy back, so they get an environment of their own.
+bench:
+	$(MAKE) VENV=$(VENV)-bench $(VENV)-bench/.with-bench
+	set -e; for name in $(BENCHMARKS); do \
+	    echo "== $$name"; \
+	    case $$name in scale|heads|diffusion_speed) data="";; *) data="--data $(DATA)";; esac; \
+	    $(VENV)-bench/bin/python benchmarks/$$name.py $$data; \
+	done
 
 paper: $(VENV)/.with-plot
 	$(BIN)/python -m benchmarks.paper $(if $(wildcard $(DATA)/mnist.npz),--data $(DATA)) $(FLAGS)
