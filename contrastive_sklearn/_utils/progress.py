@@ -18,6 +18,7 @@ def progress_bar(description: str, total: float | None, verbose: bool, unit: str
 class _Silent:
     """A bar that costs nothing: a disabled tqdm still takes a lock and starts a thread."""
 
+    n = 0
     total: float | None = None
 
     def __enter__(self) -> "_Silent":

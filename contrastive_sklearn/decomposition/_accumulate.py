@@ -23,6 +23,11 @@ _BATCH_ROWS = REGION_SIZE
 _BATCH_BYTES = 2**28
 
 
+def default_views(n_rows: int, fewest: int = 1) -> int:
+    """Return the views of each row that make about 32,000 in all, but no more than 64 a row."""
+    return int(np.clip(-(-(2**15) // n_rows), fewest, 64))
+
+
 @dataclass
 class MomentPass:
     """How moments are taken. `n_views` views are drawn of each row that an augmenter sees."""
@@ -58,11 +63,11 @@ class MomentPass:
                     return F if scale is None else F * scale[batch.rows, None]
 
                 batches = links.batches(self._batch_rows(), n_views)
-                if bar.total is None and links.size != 2 and len(links.members) == X.shape[0]:
-                    bar.total = X.shape[0] * n_views
+                bar.total = X.shape[0] * n_views  # Pairs are found as they are used, so a guess.
                 _add_batches(total, batches, features_of, self._backend)
                 total.n_pairs += len(links.members) * max((links.size - 1), 1)
                 total.squared_weight += links.squared_weight()
+            bar.total = bar.n
         return total
 
     @property
