@@ -80,6 +80,34 @@ def _recur(c: Array, weights: Array, n: int) -> Array:
     return total
 
 
+def short_time_correlation(C: Array, t: float, n: int) -> Array:
+    """Overwrite cosines with the heat kernel over its diagonal, to third order in nt.
+
+    With α = (n − 1)/2, the kernel at the angle θ is (θ / sin θ)^α exp(α²t) times that of flat space
+    under the potential α(α − 1)(1/sin²θ − 1/θ²) = α(α − 1)(1/3 + θ²/15 + 2θ⁴/189 + ...), which is
+    averaged here over a Brownian bridge.
+    """
+    alpha = (n - 1) / 2
+    strength = alpha * (alpha - 1) * t
+    exponent = [
+        alpha / 2835,
+        alpha / 180 - 2 * strength / 945,
+        alpha / 6 - 1 / (4 * t) - strength * (1 / 45 + 2 * (n + 2) * t / 945),
+        0.0,
+    ]
+    flat = C.reshape(-1)
+    for span in slices(flat.size, BLOCK):
+        flat[span] = np.exp(np.polyval(exponent, np.arccos(flat[span].clip(-1, 1)) ** 2))
+    return flat.reshape(C.shape)
+
+
+def short_time_log_peak(t: float, n: int) -> float:
+    """Return the logarithm of the diagonal that `short_time_correlation` divides by."""
+    alpha = (n - 1) / 2
+    potential = alpha * (alpha - 1) * (1 / 3 + n * t / 45 + 4 * n * (n + 2) * t**2 / 2835)
+    return float(t * (alpha**2 - potential) - n / 2 * np.log(4 * np.pi * t))
+
+
 class Harmonics(Basis):
     """Real spherical harmonics of any dimension, by ascending degree.
 
@@ -95,7 +123,9 @@ class Harmonics(Basis):
         self.eigenvalues = scale * degree * (degree + n - 1)
 
     def __call__(self, A: Matrix) -> Array:
-        A = np.asfortranarray(to_dense(A))
+        # The first harmonics read only the first columns, so wide sparse rows stay sparse.
+        last = max(max(label, default=0) for label in self.labels)
+        A = np.asfortranarray(to_dense(A[:, : max(last + 1, 2)]))
         squares = np.cumsum(A * A, axis=1)
         return np.column_stack([self._harmonic(label, A, squares) for label in self.labels])
 

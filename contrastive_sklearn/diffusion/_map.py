@@ -19,6 +19,9 @@ from ._laplacian import Laplacian, warn_if_disconnected
 
 _N_NEIGHBORS = 10
 
+#: Squared distances between larger values overflow.
+_LARGEST = 1e150
+
 
 class DiffusionMap(OrderedFeatures):
     """Eigenfunctions of the Laplacian of a point cloud, defined at new points too.
@@ -96,7 +99,8 @@ class DiffusionMap(OrderedFeatures):
         with all_or_nothing(self):
             n = check_integer(self.n_components, "n_components")
             alpha = check_number(self.alpha, "alpha", 0, 1)
-            self.landmarks_ = self._choose(check_rows(X, self, reset=True, min_rows=2))
+            X = check_rows(X, self, reset=True, min_rows=2, largest=_LARGEST)
+            self.landmarks_ = self._choose(X)
             W = squared_distances(self.landmarks_, self.landmarks_)
             W = (W + W.T) / 2
             if self.epsilon is None:
@@ -136,7 +140,7 @@ class DiffusionMap(OrderedFeatures):
             Float32 for float32 input, otherwise float64.
         """
         check_is_fitted(self)
-        X = check_rows(X, self)
+        X = check_rows(X, self, largest=_LARGEST)
         result = np.empty((X.shape[0], self.n_components_), dtype=float_dtype(X))
         size = rows_per_chunk(32 * (self.landmarks_.shape[0] + X.shape[1]), 512)
         for rows in slices(len(result), size):

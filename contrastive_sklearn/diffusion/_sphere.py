@@ -8,7 +8,7 @@ from .._utils.chunks import to_dense
 from .._utils.types import Array, Matrix
 from .._utils.validation import check_choice, check_integer
 from ._filters import Filter, Heat, RegularizedLaplacian, heat_time
-from ._harmonics import Harmonics, levels, sum_series
+from ._harmonics import Harmonics, levels, short_time_correlation, short_time_log_peak, sum_series
 from ._space import Basis, HomogeneousSpace, shares, time_for_trace
 
 _MAX_TERMS = 2**16
@@ -32,6 +32,19 @@ class _Spherical(HomogeneousSpace):
         guess = np.log(width) / (width - 1)
         t = time_for_trace(lambda t: special.logsumexp(log_counts - t * mu), np.inf, guess)
         return t / self._scale
+
+    def _short_time(self, width: int, g: Filter) -> float | None:
+        """Return the time on the unit sphere, if it is too short for the series of a heat filter.
+
+        A Gaussian process tries the ends of `t_bounds`, and must get a kernel there.
+        """
+        if not isinstance(g, Heat) or self._scale * g.t * width > 0.5:
+            return None
+        t = self._scale * g.t
+        if t * _MAX_TERMS**2 > 200 * width:  # The weights peak below degree √(width / 2t).
+            return None
+        mu, log_counts = levels(width - 1, _MAX_TERMS)
+        return t if shares(log_counts - t * mu)[_MAX_TERMS // 2 :].sum() > 1e-16 else None
 
     def _log_weights(self, width: int, g: Filter) -> Array:
         """Return log(N_l g(μ_l)) for as many degrees l as matter."""
@@ -58,6 +71,8 @@ class _Spherical(HomogeneousSpace):
 
     def _correlation(self, A: Matrix, B: Matrix, g: Filter) -> Array:
         width = A.shape[1]
+        if (t := self._short_time(width, g)) is not None:
+            return short_time_correlation(_cosines(A, B), t, width - 1)
         return sum_series(_cosines(A, B), shares(self._log_weights(width, g)), width - 1)
 
     def _basis(self, width: int, n: int) -> Basis:
@@ -69,7 +84,8 @@ class Sphere(_Spherical):
 
     The kernel is Σ N_l g(l(l + n − 1)) G_l(x·y) / volume, where N_l counts the harmonics of degree
     l and G_l is the Gegenbauer polynomial scaled to G_l(1) = 1. The series is summed until the rest
-    is under 1e-16 of the diagonal, or 1e-7 for a callable that falls slowly.
+    is under 1e-16 of the diagonal, or 1e-7 for a callable that falls slowly. Where `Heat` would
+    need over 32,768 terms, the kernel's expansion for short times takes its place.
 
     Parameters
     ----------
@@ -88,6 +104,8 @@ class Sphere(_Spherical):
         return _divide_rows(X, np.sqrt((X * X).sum(axis=1)), "has no direction")
 
     def _log_peak(self, width: int, g: Filter) -> float:
+        if (t := self._short_time(width, g)) is not None:
+            return short_time_log_peak(t, width - 1)
         log_volume = np.log(2) + width / 2 * np.log(np.pi) - special.gammaln(width / 2)
         return float(special.logsumexp(self._log_weights(width, g)) - log_volume)
 

@@ -126,3 +126,28 @@ def test_kernels_with_nothing_to_learn(options):
 def test_a_matrix_that_cannot_fit_is_refused():
     with pytest.raises(ValueError, match=r"GiB.*Nystroem"):
         d.DiffusionKernel(d.Cycle(5))(np.zeros((10**6, 1)))
+
+
+@pytest.mark.parametrize("space", [d.Simplex(), d.Sphere()])
+def test_a_gaussian_process_may_try_the_shortest_time_on_wide_rows(space):
+    rng = np.random.default_rng(0)
+    X, y = rng.poisson(0.3, (24, 2000)), rng.normal(size=24)
+    kernel = d.DiffusionKernel(space, normalize=True)
+    process = GaussianProcessRegressor(kernel, optimizer=None).fit(X, y)
+    value, gradient = process.log_marginal_likelihood(kernel.bounds[:, 0], eval_gradient=True)
+    assert_allclose(value, -(y @ y + 24 * np.log(2 * np.pi)) / 2, rtol=1e-3)  # White noise.
+    assert np.isfinite(gradient).all()
+
+
+@pytest.mark.parametrize(
+    ("dim", "t", "tol"), [(1, 1e-4, 1e-11), (2, 1e-4, 1e-11), (50, 2e-4, 1e-9), (500, 9e-4, 1e-4)]
+)
+def test_the_short_time_expansion_matches_the_series(monkeypatch, dim, t, tol):
+    angles = np.r_[np.sqrt(t) * np.arange(12), np.pi]
+    X = np.zeros((13, dim + 1))
+    X[:, 0], X[:, 1] = np.cos(angles), np.sin(angles)
+    # In 500 dimensions the density itself is beyond the range of floats.
+    kernel = d.DiffusionKernel(d.Sphere(), d.Heat(t), normalize=dim > 50)
+    series = kernel(X[:1], X)
+    monkeypatch.setattr("contrastive_sklearn.diffusion._sphere._MAX_TERMS", 64)
+    assert_allclose(kernel(X[:1], X), series, rtol=0, atol=tol * series.max())

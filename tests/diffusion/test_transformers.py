@@ -159,3 +159,25 @@ def test_what_cannot_fit_is_refused_before_allocating():
         DiffusionMap(n_landmarks=10**6).fit(np.zeros((10**6, 1)))
     with pytest.raises(ValueError, match="GiB"):
         DiffusionFeatures(d.Hamming(2), 10**12).fit(np.zeros((1, 60)))
+
+
+def test_map_refuses_values_whose_squares_overflow():
+    with pytest.raises(ValueError, match="too large to square"):
+        DiffusionMap().fit(CLOUD * 1e160)
+    with pytest.raises(ValueError, match="too large to square"):
+        DiffusionMap().fit(CLOUD).transform(CLOUD * 1e160)
+
+
+@pytest.mark.parametrize("space", [d.Sphere(), d.Simplex()])
+def test_features_keep_wide_rows_sparse(space):
+    rng = np.random.default_rng(0)
+    X = sparse.hstack([rng.random((200, 9)), sparse.eye_array(200, 49_991)], format="csr")
+    tracemalloc.start()
+    F = DiffusionFeatures(space, 5, "unit").fit_transform(X)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 200 * 50_000
+    # The harmonics of degree 1 are the coordinates, scaled to a mean square of 1.
+    points = X if isinstance(space, d.Sphere) else X.sqrt()
+    lengths = np.sqrt(points.power(2).sum(axis=1))[:, None]
+    assert_allclose(F, points[:, [1, 0, 2, 3, 4]].toarray() / lengths * np.sqrt(50_000))
