@@ -155,6 +155,11 @@ class GraphSmoother(TransformerMixin, Estimator):
 
     def _graph(self) -> Graph:
         check_choice(self.normalized, "normalized", (False, True))
+        if isinstance(self.adjacency, Graph):
+            raise ValueError(
+                "adjacency must be a matrix or a networkx graph, not a Graph space, since the "
+                "smoother builds its own Laplacian. Pass graph.adjacency."
+            )
         is_flag = isinstance(self.self_loops, bool | np.bool_)
         loops = float(self.self_loops) if is_flag else check_number(self.self_loops, "self_loops")
         W = check_adjacency(self.adjacency, self.symmetrize)

@@ -204,6 +204,7 @@ def test_smoother_in_a_search_with_data_frames():
         ({"adjacency": np.eye(4, k=1)}, [[0]], "symmetrize=True"),
         ({"filter": lambda mu: mu < 0.7}, [[0]], "too sharp"),
         ({"filter": d.RandomWalk(2000)}, [[0]], "overflows"),
+        ({"adjacency": d.Graph(ring(4))}, [[0]], "graph.adjacency"),
         ({"self_loops": -1}, [[0]], "self_loops"),
         ({}, [[4]], "from 0 to 3"),
         ({}, [[0, 1]], "1 column"),
