@@ -6,9 +6,11 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import linalg, special, stats
+from sklearn.base import clone
 
 from contrastive_sklearn import ContrastiveKernelPCA, PositivePairEigenbasis
 from contrastive_sklearn import diffusion as d
+from contrastive_sklearn.augment import FiniteAugmenter
 from contrastive_sklearn.pairs import GraphPairs
 
 FLIP = -np.log(0.8) / 2  # Each bit flips with probability 0.1.
@@ -69,6 +71,51 @@ def test_edges_as_pairs_have_signed_eigenvalues_and_heat_repairs_them():
     assert_allclose(edges.eigenvalues_, nu, atol=1e-9)
     heat = PositivePairEigenbasis(5, pairs=d.Diffuse(d.Graph(RING, True), 0.3), **options)
     assert_allclose(heat.fit(NODES).eigenvalues_, np.exp(-0.6 * (1 - nu)), atol=1e-9)
+
+
+def repair(name, W):
+    """Return sources and an augmenter whose pairs keep the eigenfunctions of the walk on W."""
+    if name == "lazy":  # A source is an edge, and a view is either of its ends.
+        i, j = np.nonzero(np.triu(W))
+        table, counts = (np.eye(len(W))[i] + np.eye(len(W))[j]) / 2, W[i, j]
+    else:  # A source is a node, and a view is one of its neighbours.
+        table, counts = W / W.sum(axis=1, keepdims=True), W.sum(axis=1)
+    return np.repeat(np.arange(len(table)), counts.astype(int))[:, None], FiniteAugmenter(table)
+
+
+@pytest.mark.filterwarnings("ignore:.*disconnected classes")
+@pytest.mark.parametrize(
+    ("name", "expected"), [("lazy", [0.75, 0.75, 0.25, 0.25]), ("two-step", [1] + [0.25] * 4)]
+)
+def test_repaired_edges_of_a_ring_have_no_negative_eigenvalue(name, expected):
+    X, pairs = repair(name, RING)
+    model = ContrastiveKernelPCA(len(expected), pairs=pairs, weighting="unit").fit(X)
+    assert_allclose(model.eigenvalues_, expected, atol=1e-9)
+    assert np.linalg.eigvalsh(model.gram(NODES))[0] > -1e-9
+    if name == "two-step":  # A bipartite graph splits into its two sides.
+        first = model.transform(NODES)[:, 0]
+        assert_allclose(first * first[0], [1, -1] * 3, atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("name", "change"), [("lazy", lambda nu: (1 + nu) / 2), ("two-step", np.square)]
+)
+@pytest.mark.parametrize(
+    "model",
+    [ContrastiveKernelPCA(), PositivePairEigenbasis(kernel="discrete", regularization=0)],
+)
+def test_repairs_keep_the_eigenfunctions_of_a_weighted_graph(model, name, change):
+    W = np.zeros((5, 5))
+    W[[0, 1, 2, 3, 0], [1, 2, 3, 4, 2]] = 3, 1, 2, 4, 1
+    W += W.T
+    nu, F = linalg.eigh(W / W.sum(), np.diag(W.sum(axis=1) / W.sum()))
+    order = np.argsort(-change(nu))[1:]
+    assert (np.diff(nu[order]) < 0).all() == (name == "lazy")  # Only laziness keeps the order.
+    X, pairs = repair(name, W)
+    model = clone(model).set_params(n_components=4, pairs=pairs, weighting="unit").fit(X)
+    assert_allclose(model.eigenvalues_, change(nu[order]), atol=1e-9)
+    found = model.transform(NODES[:5])
+    assert_allclose(found * np.sign(found[0] * F[0, order]), F[:, order], atol=1e-7)
 
 
 def test_views_are_sampled_where_the_space_is_too_large_to_list():
