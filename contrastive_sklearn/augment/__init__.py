@@ -1,11 +1,9 @@
 """Augmenters: random views of a row, two of which make a positive pair."""
 
-from ._base import Augmenter
 from ._categorical import CategoricalNoise
 from ._columns import ColumnAugmenter
 from ._compose import Compose
 from ._custom import FunctionAugmenter
-from ._custom import as_augmenter as as_augmenter
 from ._finite import FiniteAugmenter
 from ._gaussian import GaussianNoise
 from ._image import ImageJitter
@@ -13,7 +11,6 @@ from ._masking import FeatureMasking, FeatureSwap
 from ._multinomial import MultinomialSampling
 
 __all__ = [
-    "Augmenter",
     "CategoricalNoise",
     "ColumnAugmenter",
     "Compose",

@@ -85,8 +85,8 @@ class _LikelihoodAdapter(_Adapter, LikelihoodAugmenter):
 
 
 def as_augmenter(obj: Any, name: str = "An augmenter") -> Augmenter:
-    """Return an Augmenter as it is, and wrap any other object with `fit` and `sample`."""
-    if isinstance(obj, Augmenter):
+    """Return one of our augmenters as it is, and wrap any other object with `fit` and `sample`."""
+    if isinstance(obj, Augmenter) and not _overrides_public_methods(obj):
         return obj
     if isinstance(obj, type):
         raise ValueError(f"{name} must be an instance, not a class: write {obj.__name__}(...).")
@@ -97,6 +97,16 @@ def as_augmenter(obj: Any, name: str = "An augmenter") -> Augmenter:
             f"contrastive_sklearn.augment do; got {obj!r}.{remedy}"
         )
     return _LikelihoodAdapter(obj) if hasattr(obj, "log_likelihood") else _Adapter(obj)
+
+
+def _overrides_public_methods(augmenter: Augmenter) -> bool:
+    """Tell whether a user's subclass has methods that the private hooks would bypass."""
+    ours = f"{__name__.partition('.')[0]}."
+    return any(
+        vars(cls).keys() & {"fit", "sample", "log_likelihood"}
+        for cls in type(augmenter).__mro__
+        if not cls.__module__.startswith(ours)
+    )
 
 
 def _checked_views(views: Any, X: Matrix, who: str) -> Matrix:

@@ -14,8 +14,8 @@ from contrastive_sklearn.augment import (
     FeatureMasking,
     FunctionAugmenter,
     GaussianNoise,
-    as_augmenter,
 )
+from contrastive_sklearn.augment._custom import as_augmenter
 
 X = np.array([[0.5, 0, 3], [1.5, 1, 3], [2.5, 1, 4]])
 
@@ -107,3 +107,19 @@ def test_wrong_likelihood_of_a_users_object_is_refused(result, message):
     mine.log_likelihood = lambda views: result
     with pytest.raises(ValueError, match=message):
         as_augmenter(mine).fit(X).log_likelihood(X[:1])
+
+
+class Shifted(GaussianNoise):
+    def sample(self, X, random_state=None):
+        return super().sample(X, random_state) + 100
+
+    def log_likelihood(self, views):
+        return super().log_likelihood(views - 100)
+
+
+def test_a_subclass_keeps_the_methods_that_it_overrides():
+    augmenter = ColumnAugmenter([("all", Shifted(), slice(None))]).set_params(all__scale=0.1).fit(X)
+    views = augmenter.sample(X, 0)
+    assert_allclose(views, X + 100, atol=1)
+    expected = stats.norm.logpdf(views[:, None], X + 100, 0.1).sum(axis=2)
+    assert_allclose(augmenter.log_likelihood(views), expected)
