@@ -74,17 +74,17 @@ def make_finite_chain(transition: Matrix = None, counts: Any = None) -> Bunch:
     return _task(data, augmenter, eigenvalues[::-1].clip(0, 1), partial(_look_up, values))
 
 
-def make_noisy_cycle(n_states: int = 12, *, time: float = 0.5) -> Bunch:
+def make_noisy_cycle(n_states: int = 12, *, t: float = 0.5) -> Bunch:
     """Make a task in which a view is a state's position after diffusing round a cycle.
 
     A pair is two diffusions apart, so the sine and cosine of frequency v have the eigenvalue
-    exp(−2 time (2 − 2 cos(2πv/n_states))).
+    exp(−2t(2 − 2 cos(2πv/n_states))).
 
     Parameters
     ----------
     n_states : int, default=12
         Length of the cycle, at least 3.
-    time : float, default=0.5
+    t : float, default=0.5
         Diffusion time. The walk steps to each neighbour at rate 1.
 
     Returns
@@ -93,10 +93,10 @@ def make_noisy_cycle(n_states: int = 12, *, time: float = 0.5) -> Bunch:
         `data` holds each state once. The other fields are as in `make_finite_chain`.
     """
     n_states = check_integer(n_states, "n_states", 3)
-    time = check_number(time, "time", above=True)
+    t = check_number(t, "t", above=True)
     check_fits_in_memory(64 * n_states**2, "The cycle", "Lower n_states.")
     states = np.arange(n_states)
-    decay = np.exp(-time * (2 - 2 * np.cos(2 * np.pi * states / n_states)))
+    decay = np.exp(-t * (2 - 2 * np.cos(2 * np.pi * states / n_states)))
     transition = circulant(np.fft.ifft(decay).real.clip(min=0))
 
     frequencies = (states + 1) // 2

@@ -15,14 +15,14 @@ class ClassFunctionKernel(SpaceKernel):
     """The kernel k(x, y) = f(y x⁻¹) of a class function f = Σ c χ on a finite group.
 
     It is positive semidefinite exactly when every coefficient c is at least 0, and is refused
-    otherwise. Only conjugacy classes are listed, never the elements. Give one of `function` and
+    otherwise. Only conjugacy classes are listed, never the elements. Give one of `func` and
     `coefficients`.
 
     Parameters
     ----------
     group : space
         A finite group, as for `group_elements`.
-    function : callable or array-like of shape (n_classes,), default=None
+    func : callable or array-like of shape (n_classes,), default=None
         A function from an array of elements to one value per row, or its values at the
         representatives of `conjugacy_classes`.
     coefficients : array-like of shape (n_irreducibles,), default=None
@@ -36,9 +36,9 @@ class ClassFunctionKernel(SpaceKernel):
     array([[3., 1.]])
     """
 
-    def __init__(self, group: Space, function: Any = None, *, coefficients: Any = None) -> None:
+    def __init__(self, group: Space, func: Any = None, *, coefficients: Any = None) -> None:
         self.group = group
-        self.function = function
+        self.func = func
         self.coefficients = coefficients
 
     def __call__(self, X: Matrix, Y: Matrix = None, eval_gradient: bool = False) -> Any:
@@ -101,16 +101,16 @@ class ClassFunctionKernel(SpaceKernel):
 
     def _values(self) -> Array:
         """Return f on each conjugacy class, once it is known to give a real kernel."""
-        if (self.function is None) == (self.coefficients is None):
-            raise ValueError("Give exactly one of `function` and `coefficients`.")
+        if (self.func is None) == (self.coefficients is None):
+            raise ValueError("Give exactly one of `func` and `coefficients`.")
         representatives, sizes = conjugacy_classes(self.group)
         table = characters(self.group)
         if self.coefficients is not None:
             weights = _vector(self.coefficients, len(sizes), "coefficients")
             values = table @ weights
         else:
-            given = self.function(representatives) if callable(self.function) else self.function
-            values = _vector(given, len(sizes), "function")
+            given = self.func(representatives) if callable(self.func) else self.func
+            values = _vector(given, len(sizes), "func")
             weights = (values * sizes / sizes.sum()) @ table.conj()
         # Each c contributes c χ(identity) to the diagonal, which is the scale that matters.
         parts, zero = weights * table[0].real, 1e-9 * np.abs(values).max()
@@ -125,17 +125,17 @@ class ClassFunctionKernel(SpaceKernel):
                 f"The kernel would be indefinite: character {worst} has the coefficient "
                 f"{weights.real[worst]:.3g}. Clip it at 0 and pass `coefficients`."
             )
-        if callable(self.function):
+        if callable(self.func):
             self._check_invariance(values, representatives[:1], zero)
         return values.real
 
     def _check_invariance(self, values: Array, identity: Array, zero: float) -> None:
         rng = np.random.default_rng(0)
         sample = np.hstack([factor.random(256, rng) for factor in factors_of(self.group)])
-        errors = np.abs(self.function(sample) - values[self._classes_against(sample)(identity)[0]])
+        errors = np.abs(self.func(sample) - values[self._classes_against(sample)(identity)[0]])
         if errors.max() > zero:
             raise ValueError(
-                f"function is not a class function: its value at {sample[errors.argmax()]} "
+                f"func is not a class function: its value at {sample[errors.argmax()]} "
                 "differs from that at a conjugate. Test it with is_positive_definite instead."
             )
 

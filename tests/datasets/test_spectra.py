@@ -30,7 +30,7 @@ def assert_diagonalises(task, views, conditional, prior):
         (make_finite_chain(), np.arange(4)[:, None]),
         (make_finite_chain([[0.5, 0, 0.5], [0.1, 0, 0.9]], [1, 3]), np.arange(3)[:, None]),
         (make_noisy_cycle(6), np.arange(6)[:, None]),
-        (make_noisy_cycle(41, time=0.1), np.arange(41)[:, None]),
+        (make_noisy_cycle(41, t=0.1), np.arange(41)[:, None]),
         (make_noisy_bits(n_bits=4), make_noisy_bits(n_bits=4).data),
     ],
 )
@@ -57,7 +57,7 @@ def test_reference_values():
     assert_allclose(make_noisy_bits(n_bits=3).eigenvalues, 0.64 ** np.r_[0, 1, 1, 1, 2, 2, 2, 3])
     step = np.roll(np.eye(6), 1, axis=0)
     heat = expm(0.25 * (step + step.T - 2 * np.eye(6)))
-    assert_allclose(make_noisy_cycle(6, time=0.25).augmenter.transition, heat)
+    assert_allclose(make_noisy_cycle(6, t=0.25).augmenter.transition, heat)
 
 
 def test_random_bits_show_both_values_in_every_column():

@@ -77,7 +77,7 @@ def test_class_function_kernel(case):
     table = d.characters(group)
     c = 1 + np.abs(table[1])  # Equal for conjugate characters, so that the kernel is real.
     expected = (d.characters(group, X) @ c).real[quotient]
-    for options in ({"coefficients": c}, {"function": (table @ c).real}):
+    for options in ({"coefficients": c}, {"func": (table @ c).real}):
         kernel = d.ClassFunctionKernel(group, **options)
         assert_allclose(kernel(X), expected, atol=1e-9)
         assert_allclose(kernel.diag(X), np.diag(expected))
