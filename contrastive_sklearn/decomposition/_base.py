@@ -204,7 +204,7 @@ class ContrastiveTransformer(
         return pairing
 
     def _cached_model(self, rows: Rows, pairing: Pairing) -> Model:
-        _check_rows_vary(rows.X)
+        check_rows_vary(rows.X)
         seed = draw_seed(self.random_state)
         key = {k: v for k, v in self.get_params(False).items() if k not in self._AFTER_SOLVING}
         if self.random_state is not None:
@@ -339,7 +339,8 @@ class ContrastiveTransformer(
         return tags
 
 
-def _check_rows_vary(X: Matrix) -> None:
+def check_rows_vary(X: Matrix) -> None:
+    """Refuse rows that are all the same, or too close to square their differences."""
     if _dask.is_dask(X):
         return  # The landmarks, or else the moments, show it without a pass of its own.
     spread = 0.0

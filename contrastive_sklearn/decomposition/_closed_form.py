@@ -22,7 +22,7 @@ from ..pairs._base import SameRow
 from ..pairs._pairing import Pairing, Part
 from ..pairs._rows import Rows
 from . import _dask
-from ._accumulate import MomentPass
+from ._accumulate import MomentPass, default_views
 from ._base import ContrastiveTransformer
 from ._basis import Basis, count_classes
 from ._features import KernelChoice
@@ -105,8 +105,7 @@ class ClosedFormTransformer(ContrastiveTransformer):
 
     def _fit_model(self, rows: Rows, pairing: Pairing, seed: int) -> Model:
         model = self._start(rows, pairing, seed)
-        n_classes = pairing.parts[0].source._count_classes(rows) if len(pairing.parts) == 1 else 1
-        return self._solve(replace(model, n_classes=n_classes))
+        return self._solve(replace(model, n_classes=pairing.count_classes(rows)))
 
     def _kernel_model(self, rows: Rows, pairing: Pairing) -> Model:
         return self._start(rows, pairing, draw_seed(self.random_state))
@@ -165,11 +164,9 @@ class ClosedFormTransformer(ContrastiveTransformer):
         return task.run(rows.X, pairing.links(rows, rng), rng, verbose=self.verbose)
 
     def _count_views(self, n_rows: int, features: FeatureMap) -> int:
-        """Return `n_views`, by default as many as give about 32,000 views in all."""
         if self.n_views is not None:
             return self.n_views
-        fewest = 8 if isinstance(features, ExactPosterior) else 1
-        return int(np.clip(-(-(2**15) // n_rows), fewest, 64))
+        return default_views(n_rows, 8 if isinstance(features, ExactPosterior) else 1)
 
     def _solve(self, model: Model) -> Model:
         assert model.moments is not None

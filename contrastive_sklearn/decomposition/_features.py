@@ -93,23 +93,23 @@ class KernelChoice:
         given = self._given_landmarks(rows)
         if self.named("exact") and self.pairs is None:
             n_centres = self.n_landmarks or min(limit, max(len(rows) // 8, min(len(rows), 128)))
-            _check_size(min(n_centres, len(rows)))
+            check_basis_size(min(n_centres, len(rows)))
             return CentrePosterior(X, n_centres, given, rng)
         if self.named("exact"):
             distinct = distinct_rows(X if given is None else given, np.inf)
             assert distinct is not None
-            _check_size(len(distinct[1]))
+            check_basis_size(len(distinct[1]))
             return ExactPosterior(pairing.sole_augmenter, *distinct)
         if self.named("discrete"):
             ids = [part.views for part in pairing.parts if part.views is not None]
             if len(ids) < len(pairing.parts):
                 ids.append(to_dense(X if X.shape[1] == 1 else X[:1]))
             states = States(np.vstack(ids) if given is None else given)
-            _check_size(states.n_features, "Merge rare states, or describe them by features.")
+            check_basis_size(states.n_features, "Merge rare states, or describe them by features.")
             return states
         if given is None:
             n_views = limit if pairing.augmenters else min(limit, len(rows))
-            _check_size(n_views)
+            check_basis_size(n_views)
             given = pairing.view(X[np.resize(sample_rows(len(rows), limit, rng), n_views)], rng)
             if self.named("linear") and X.shape[1] <= limit and not self.params:
                 return Columns(given)
@@ -151,7 +151,7 @@ class KernelChoice:
         names = getattr(self.landmarks, "columns", None)
         is_named = names is not None and all(isinstance(name, str) for name in names)
         rows.check_columns(landmarks.shape[1], names if is_named else None, "`landmarks`")
-        _check_size(landmarks.shape[0])
+        check_basis_size(landmarks.shape[0])
         return landmarks.astype(float_dtype(landmarks))
 
     def _precomputed(self, K: Matrix, limit: int, rng: np.random.Generator) -> FeatureMap:
@@ -161,7 +161,7 @@ class KernelChoice:
             columns = check_ids(self.landmarks, K.shape[0], "landmarks")
         else:
             raise ValueError("With kernel='precomputed', landmarks must be a list of row numbers.")
-        _check_size(len(columns))
+        check_basis_size(len(columns))
         block = to_dense(
             K[columns][:, columns] if sparse.issparse(K) else K[np.ix_(columns, columns)]
         )
@@ -227,9 +227,10 @@ def distinct_rows(X: Matrix, limit: float) -> tuple[Matrix, Array] | None:
     return X[list(first.values())].astype(float_dtype(X)), np.array(list(counts.values()), float)
 
 
-def _check_size(
+def check_basis_size(
     n_features: int, remedy: str = "Lower n_landmarks; a few thousand are enough for most data."
 ) -> None:
+    """Refuse an eigenproblem whose matrices would not fit in memory."""
     check_fits_in_memory(
         80 * float(n_features) ** 2,
         f"The eigenproblem for {n_features:,} landmarks, sources or states",

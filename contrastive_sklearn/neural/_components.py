@@ -27,11 +27,15 @@ _PAIRS_PER_COLUMN = 2048
 
 @dataclass
 class NeuralModel(Model):
-    """A model with its net and, for each `output` but the components, its map and column λs."""
+    """A model with its net and, for each `output` but the components, its map and column λs.
+
+    `n_rows` counts the rows among which the pairs of the components were formed.
+    """
 
     net: Any = None
     embedders: dict[str, Embedder] = field(default_factory=dict)
     invariance: dict[str, Array] = field(default_factory=dict)
+    n_rows: int = 0
 
 
 class LearnedFeatures(FeatureMap):

@@ -1,5 +1,6 @@
 """The scikit-learn transformer that learns a contrastive kernel with a neural network."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
@@ -11,11 +12,11 @@ from .._utils.estimator import all_or_nothing
 from .._utils.seeds import draw_seed
 from .._utils.types import Array, Matrix, Seed
 from .._utils.validation import check_choice, check_integer, check_number, check_rows
-from ..decomposition._accumulate import MomentPass
-from ..decomposition._base import ContrastiveTransformer, _check_rows_vary
+from ..decomposition._accumulate import MomentPass, default_views
+from ..decomposition._base import ContrastiveTransformer, check_rows_vary
 from ..decomposition._basis import rayleigh_ritz
 from ..decomposition._docs import with_shared_docs
-from ..decomposition._features import _check_size
+from ..decomposition._features import check_basis_size
 from ..decomposition._model import Model, Projection
 from ..pairs._pairing import Pairing
 from ..pairs._rows import Rows
@@ -23,19 +24,17 @@ from ..pairs._sampling import PairSampler
 from ._components import NeuralModel, column_invariance, span_of_kernel, unchanged
 from ._distributed import Processes
 from ._encoders import MLP
-from ._heads import (
-    ExponentialHead,
-    Head,
-    LinearHead,
-    RationalQuadraticHead,
-    ScaledExponentialHead,
-    as_head,
-)
-from ._losses import Criterion, NTLogisticLoss, NTXentLoss, SpectralLoss
+from ._losses import Criterion, choose_head
 from ._network import Embedder, ProjectionKernel
 from ._training import Training, sample_views, training_device
 
 _OUTPUTS = ["components", "embedding", "projection"]
+#: How to reach into a parameter that has no parameters of its own.
+_INSTEAD_OF_NESTING = {
+    "encoder": "Search over modules, or give a module class `net_params__module__<name>`.",
+    "callbacks": "Use `net_params__callbacks__<callback>__<name>`.",
+    "loss": "Give it as a dict of weights, such as {'nt_xent': 0.9, 'nt_logistic': 0.1}.",
+}
 
 
 @with_shared_docs
@@ -205,9 +204,9 @@ class NeuralContrastiveKernel(ContrastiveTransformer):
     ) -> Self:
         """Train for `max_steps` more steps on the pairs within a chunk of rows.
 
-        The weights, the optimizer's state and the history carry on, and the schedules start again.
-        Training changes every feature, so the components are found anew from this chunk alone:
-        each chunk should be a fair sample. `memory` is not used.
+        The weights, the optimizer's state and the history carry on, as does an `LRScheduler`; the
+        built-in schedules start again. Training changes every feature, so the components are found
+        anew from this chunk alone: each chunk should be a fair sample. `memory` is not used.
 
         Parameters
         ----------
@@ -225,7 +224,7 @@ class NeuralContrastiveKernel(ContrastiveTransformer):
             pairing = self._check_parameters()
             earlier = self._model() if self.__sklearn_is_fitted__() else None
             rows = self._rows(X, pairing, y, groups, times, node_ids, reset=not earlier, min_rows=2)
-            _check_rows_vary(rows.X)
+            check_rows_vary(rows.X)
             seed = draw_seed(self.random_state) if earlier is None else earlier.seed
             self._keep(self._fit_model(rows, pairing, seed, earlier))
         return self
@@ -247,7 +246,6 @@ class NeuralContrastiveKernel(ContrastiveTransformer):
         gram : ndarray of shape (n_a, n_b)
             Float32 for float32 input, otherwise float64.
         """
-        check_is_fitted(self)
         model = self._model()
         projections = []
         for views in [A] if B is None else [A, B]:
@@ -261,6 +259,33 @@ class NeuralContrastiveKernel(ContrastiveTransformer):
             "Ask for it in blocks of rows, or use transform.",
         )
         return self._kernel_parts()[1](first, second)
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters. A nested key works on a default too, and on a head given by name.
+
+        Parameters
+        ----------
+        **params : dict
+            Parameters, with `parent__child` for nested ones.
+
+        Returns
+        -------
+        self : object
+            The estimator.
+        """
+        new = self.get_params(deep=False) | params
+        for key in [key for key in params if "__" in key]:
+            name = key.partition("__")[0]
+            if name == "head":
+                params[name] = choose_head(new["head"], new["loss"])
+            elif name in _INSTEAD_OF_NESTING and not (
+                isinstance(new[name], Mapping | None) or hasattr(new[name], "set_params")
+            ):
+                raise ValueError(
+                    f"Cannot set {key!r}, because {name}={new[name]!r} has no parameters. "
+                    + _INSTEAD_OF_NESTING[name]
+                )
+        return super().set_params(**params)
 
     @property
     def net_(self) -> Any:
@@ -283,7 +308,12 @@ class NeuralContrastiveKernel(ContrastiveTransformer):
         return len(self.eigenvalues_)
 
     def _fit_model(
-        self, rows: Rows, pairing: Pairing, seed: int, earlier: NeuralModel | None = None
+        self,
+        rows: Rows,
+        pairing: Pairing,
+        seed: int,
+        earlier: NeuralModel | None = None,
+        with_components: bool = True,
     ) -> Model:
         device = training_device(self.device)
         processes = Processes.join(self.distributed, device)
@@ -297,22 +327,35 @@ class NeuralContrastiveKernel(ContrastiveTransformer):
         embedders = {output: Embedder(net.module_, output, device) for output in _OUTPUTS[1:]}
         landmarks = sample_views(pairing, rows.X, self.n_landmarks, rng)
         features = span_of_kernel(embedders["projection"], landmarks)
-        n_views = min(-(-(2**15) // len(rows)), 64)
-        moments = MomentPass(features, n_views=n_views, device=self.device).run(
-            rows.X, sampler.found, rng, verbose=self.verbose and not processes.rank
+        model = NeuralModel(
+            pairing,
+            features,
+            seed,
+            n_chunks=n_chunks,
+            net=net,
+            embedders=embedders,
+            n_rows=len(rows),
         )
-        regularization = 0 if np.isinf(moments.n_pairs) else self.regularization
-        basis = rayleigh_ritz(moments, features, self.center, regularization)
-        basis = basis.select(np.argsort(-basis.eigenvalues, kind="stable"))
-        invariance = column_invariance(embedders, sampler, rng)
-        n_classes = pairing.parts[0].source._count_classes(rows) if len(pairing.parts) == 1 else 1
+        if with_components:
+            task = MomentPass(features, n_views=default_views(len(rows)), device=self.device)
+            verbose = self.verbose and not processes.rank
+            moments = task.run(rows.X, sampler.found, rng, verbose=verbose)
+            regularization = 0 if np.isinf(moments.n_pairs) else self.regularization
+            basis = rayleigh_ritz(moments, features, self.center, regularization)
+            model.basis = basis.select(np.argsort(-basis.eigenvalues, kind="stable"))
+            model.invariance = column_invariance(embedders, sampler, rng)
+            model.n_classes = pairing.count_classes(rows)
         pairing.forget_rows()
-        return NeuralModel(
-            pairing, features, seed, basis, None, n_classes, n_chunks, net, embedders, invariance
-        )
+        return model
+
+    def _kernel_model(self, rows: Rows, pairing: Pairing) -> Model:
+        if self.memory is not None:  # A whole model, so that a plain fit shares the training.
+            return self._cached_model(rows, pairing)
+        check_rows_vary(rows.X)
+        return self._fit_model(rows, pairing, draw_seed(self.random_state), with_components=False)
 
     def _training(self) -> Training:
-        head = self._head()
+        head = choose_head(self.head, self.loss)
         return Training(
             MLP() if self.encoder is None else self.encoder,
             head,
@@ -327,28 +370,16 @@ class NeuralContrastiveKernel(ContrastiveTransformer):
             self.verbose,
         )
 
-    def _head(self) -> Head:
-        if self.head is not None:
-            return as_head(self.head)
-        terms = Criterion("nt_logistic" if self.loss is None else self.loss).terms
-        kinds = {type(term) for term, _ in terms}
-        # Left free, the shape or temperature sharpens until the network tells single pairs apart.
-        # Fixed, it keeps training on the slowest functions, which are those that few labels use.
-        if kinds == {NTLogisticLoss}:
-            return RationalQuadraticHead(learn_alpha=False)
-        if kinds == {NTXentLoss}:
-            return ExponentialHead(temperature=0.4, learn_temperature=False)
-        return LinearHead() if kinds == {SpectralLoss} else ScaledExponentialHead()
-
     def _check_parameters(self) -> Pairing:
         check_choice(self.output, "output", _OUTPUTS)
         check_number(self.regularization, "regularization")
-        _check_size(check_integer(self.n_landmarks, "n_landmarks", minimum=2))
+        check_basis_size(check_integer(self.n_landmarks, "n_landmarks", minimum=2))
         self._training()
         return super()._check_parameters()
 
     def _model(self) -> NeuralModel:
-        model = self._solved()[0]
+        check_is_fitted(self)
+        model = self._state[0]
         assert isinstance(model, NeuralModel)
         return model
 
@@ -374,6 +405,6 @@ class NeuralContrastiveKernel(ContrastiveTransformer):
         return project, ProjectionKernel(project.network.similarity)
 
     def _default_for(self, name: str) -> Any:
-        if name == "head":
-            return self._head()
+        if name == "net_params":
+            return {}
         return MLP() if name == "encoder" else super()._default_for(name)

@@ -14,7 +14,16 @@ from torch import Tensor, nn
 
 from .._utils.estimator import Estimator
 from .._utils.validation import check_number
-from ._heads import PositiveSimilarity, Similarity
+from ._heads import (
+    ExponentialHead,
+    Head,
+    LinearHead,
+    PositiveSimilarity,
+    RationalQuadraticHead,
+    ScaledExponentialHead,
+    Similarity,
+    as_head,
+)
 
 
 class Comparison:
@@ -119,6 +128,20 @@ class Criterion(nn.Module):
     def forward(self, similarity: Similarity, A: Tensor, B: Tensor) -> Tensor:
         batch = Comparison(similarity, A, B)
         return torch.stack([weight * term._value(batch) for term, weight in self.terms]).sum()
+
+
+def choose_head(head: Any, loss: Any) -> Head:
+    """Return the head that the parameter `head` stands for; None is one that suits `loss`."""
+    if head is not None:
+        return as_head(head)
+    kinds = {type(term) for term, _ in Criterion("nt_logistic" if loss is None else loss).terms}
+    # Left free, the shape or temperature sharpens until the network tells single pairs apart.
+    # Fixed, it keeps training on the slowest functions, which are those that few labels use.
+    if kinds == {NTLogisticLoss}:
+        return RationalQuadraticHead(learn_alpha=False)
+    if kinds == {NTXentLoss}:
+        return ExponentialHead(temperature=0.4, learn_temperature=False)
+    return LinearHead() if kinds == {SpectralLoss} else ScaledExponentialHead()
 
 
 def _as_loss(loss: Any) -> Loss:

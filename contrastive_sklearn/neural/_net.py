@@ -2,8 +2,9 @@
 
 import copy
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from itertools import islice
 from typing import Any, Self
 
 import torch
@@ -28,15 +29,25 @@ class Epochs(torch.utils.data.IterableDataset):
     """
 
     def __init__(
-        self, batches: Iterator[Tensor], n_steps: int, n_epochs: int, embedded: bool = False
+        self,
+        batches: Iterator[Tensor],
+        batch_size: int,
+        n_steps: int,
+        n_epochs: int = 1,
+        embedded: bool = False,
     ) -> None:
         self.batches, self.n_steps, self.n_epochs, self.epoch = batches, n_steps, n_epochs, 0
-        self.embedded = embedded
+        self.batch_size, self.embedded = batch_size, embedded
+
+    def __len__(self) -> int:
+        """Return the pairs in the coming epoch, from which skorch's ProgressBar counts batches."""
+        start, stop = (self.n_steps * (self.epoch + i) // self.n_epochs for i in (0, 1))
+        return (stop - start) * self.batch_size
 
     def __iter__(self) -> Iterator[Tensor]:
-        start, stop = (self.n_steps * (self.epoch + i) // self.n_epochs for i in (0, 1))
+        n_batches = len(self) // self.batch_size
         self.epoch += 1
-        return (next(self.batches) for _ in range(start, stop))
+        return islice(self.batches, n_batches)
 
 
 class Objective(nn.Module):
@@ -73,7 +84,7 @@ class _Run:
                 find_unused_parameters=any(isinstance(m, UserModule) for m in modules),
             )
         groups = net.optimizer_.param_groups
-        self.peaks = None if net.has_scheduler else [group["lr"] for group in groups]
+        self.peaks = None if net._has_scheduler else [group["lr"] for group in groups]
 
 
 class _StoppedEarly(Exception):
@@ -85,10 +96,10 @@ class ContrastiveNet(NeuralNet):
 
     _run: Any = None
 
-    def train_on(
+    def _train_on(
         self,
         train: Epochs,
-        valid: Iterable[Tensor] | None,
+        valid: Epochs | None,
         device: str,
         processes: Processes,
         verbose: bool,
@@ -110,10 +121,10 @@ class ContrastiveNet(NeuralNet):
         return self
 
     @property
-    def has_scheduler(self) -> bool:
+    def _has_scheduler(self) -> bool:
         return any(isinstance(callback, LRScheduler) for _, callback in self.callbacks_)
 
-    def resume(self, earlier: "ContrastiveNet") -> None:
+    def _resume(self, earlier: "ContrastiveNet") -> None:
         """Take over the history and optimizer state of a net whose module this one's copies."""
         self.history.extend(copy.deepcopy(earlier.history.to_list()))
         old, new = earlier.optimizer_, self.optimizer_
@@ -123,7 +134,7 @@ class ContrastiveNet(NeuralNet):
             ):
                 if was in old.state:
                     new.state[now] = copy.deepcopy(old.state[was])
-            if self.has_scheduler and earlier.has_scheduler:
+            if self._has_scheduler and earlier._has_scheduler:
                 for before, group in zip(old.param_groups, new.param_groups, strict=False):
                     group.update({key: before[key] for key in before.keys() - {"params"}})
         for group in new.param_groups:  # A scheduler that starts after epoch 0 requires it.

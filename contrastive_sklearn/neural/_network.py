@@ -16,7 +16,8 @@ from .._utils.chunks import rows_per_chunk, slices, to_dense
 from .._utils.types import Array, Matrix
 from .._utils.validation import float_dtype
 from ._heads import Head, Similarity
-from ._layers import Perceptron
+from ._layers import Perceptron, as_images
+from ._user_modules import UserModule
 
 _GENERATOR_LOCK = threading.RLock()
 
@@ -58,11 +59,7 @@ class Network(nn.Module):
             try:
                 self.embedding_dim = self.encoder.eval()(probe).shape[1]
             except RuntimeError as error:
-                raise ValueError(
-                    f"The encoder failed on a tensor of shape {tuple(probe.shape)} ({error}). It "
-                    "receives flat rows: match its input size to X, or for a module that takes "
-                    "images use Pretrained(module, image_shape, trainable=True)."
-                ) from error
+                raise _unsuited(encoder, probe, error) from error
             try:
                 copy.deepcopy(self.encoder).double()(probe.double())
                 self.takes_float64 = True
@@ -74,6 +71,20 @@ class Network(nn.Module):
 
     def forward(self, X: Tensor, embedded: bool = False) -> Tensor:
         return self.similarity(self.projector(X if embedded else self.encoder(X)))
+
+
+def _unsuited(encoder: nn.Module, probe: Tensor, error: Exception) -> ValueError:
+    """Return the error for an encoder that cannot take the rows of X."""
+    if isinstance(encoder, UserModule) and encoder.shape is not None:
+        shape = tuple(as_images(probe, encoder.shape).shape)
+        remedy = "Check image_shape, or resize the images and match their channels in `preprocess`."
+    else:
+        shape = tuple(probe.shape)
+        remedy = (
+            "It receives flat rows: match its input size to X, or for a module that takes images "
+            "use Pretrained(module, image_shape, trainable=True)."
+        )
+    return ValueError(f"The encoder failed on a tensor of shape {shape} ({error}). {remedy}")
 
 
 class Embedder:

@@ -4,7 +4,7 @@ import copy
 import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from itertools import islice
+from itertools import cycle, islice
 from typing import Any
 
 import numpy as np
@@ -119,10 +119,11 @@ class Training:
 
         valid = None
         if held_out is not None:
-            valid = list(islice(batches(True), -(-_VALIDATION_PAIRS // self.batch_size)))
-        train = Epochs(batches(False), n_steps, n_epochs, embedded=embeddings is not None)
+            fixed = list(islice(batches(True), -(-_VALIDATION_PAIRS // self.batch_size)))
+            valid = Epochs(cycle(fixed), self.batch_size, len(fixed))
+        train = Epochs(batches(False), self.batch_size, n_steps, n_epochs, embeddings is not None)
         with seeded(draw_seed(own_rng), device):
-            return net.train_on(
+            return net._train_on(
                 train, valid, device, processes, self.verbose and not processes.rank
             )
 
@@ -156,7 +157,7 @@ class Training:
             **params | {"max_epochs": n_epochs},
         ).initialize()
         if earlier is not None:
-            net.resume(earlier)
+            net._resume(earlier)
         return net
 
 

@@ -82,6 +82,10 @@ class Pairing:
             scale = part.share * len(rows) / sum(links.weight.sum() for links in found)
             yield from ((part, Links(links.members, links.weight * scale)) for links in found)
 
+    def count_classes(self, rows: Rows) -> int:
+        """Return the disconnected classes that a lone source knows of. A mixture may link them."""
+        return self.parts[0].source._count_classes(rows) if len(self.parts) == 1 else 1
+
     def view(self, X: Matrix, rng: np.random.Generator) -> Matrix:
         """Return a view of each row, by a part drawn according to the shares."""
         if len(self.parts) == 1 or not self.augmenters:

@@ -191,6 +191,7 @@ def test_blended_normalisation_meets_both_ends():
         (Pretrained(nn.Identity(), preprocess="resize"), "preprocess must be"),
         (nn.Linear, "could not be built"),
         (nn.Linear(5, 2), r"failed on a tensor of shape \(2, 16\)"),
+        (Pretrained(nn.Conv2d(3, 2, 1), (4, 4)), r"shape \(2, 1, 4, 4\).* `preprocess`"),
         (nn.GRU(16, 2), "must return one tensor"),
     ],
 )

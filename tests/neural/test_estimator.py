@@ -21,7 +21,7 @@ from contrastive_sklearn import (
     PositivePairEigenbasis,
 )
 from contrastive_sklearn.augment import GaussianNoise
-from contrastive_sklearn.neural import MLP, ConvNet
+from contrastive_sklearn.neural import MLP, ConvNet, ExponentialHead
 from contrastive_sklearn.neural._net import ContrastiveNet
 from contrastive_sklearn.pairs import GroupPairs, LabelPairs, MixedPairs, NeighborPairs
 
@@ -90,7 +90,9 @@ def test_a_search_with_a_notebook_module_pickles_and_runs_in_parallel(small, X):
     mine = small(
         encoder=namespace["Mine"], net_params={"module__in_features": 16, "module__out_features": 4}
     )
-    serial, parallel = (search(mine, grid, n_jobs=n).fit(X, y) for n in (1, 2))
+    # With a single task only one worker imports torch, which is most of this test's time.
+    one_split = [(np.arange(60), np.arange(60, 120))]
+    serial, parallel = (search(mine, {}, cv=one_split, n_jobs=n).fit(X, y) for n in (1, 2))
     assert_allclose(*(s.cv_results_["mean_test_score"] for s in (serial, parallel)))
     assert_array_equal(copy.deepcopy(parallel).predict(X), serial.predict(X))
     fitted = search(small(), grid).fit(X, y)
@@ -101,11 +103,19 @@ def test_a_search_with_a_notebook_module_pickles_and_runs_in_parallel(small, X):
 def test_a_cached_search_over_columns_and_outputs_trains_once_per_fold(
     small, X, tmp_path, monkeypatch
 ):
-    calls, train_on = [], ContrastiveNet.train_on
-    monkeypatch.setattr(ContrastiveNet, "train_on", lambda *a: calls.append(1) or train_on(*a))
+    calls, train_on = [], ContrastiveNet._train_on
+    monkeypatch.setattr(ContrastiveNet, "_train_on", lambda *a: calls.append(1) or train_on(*a))
     grid = {"net__n_components": [1, 2, 4], "net__output": ["components", "embedding"]}
     search(small(memory=tmp_path), grid, refit=False).fit(X, X[:, 0] > 0)
     assert len(calls) == 2
+
+
+def test_a_cached_net_trains_once_whether_kernel_or_transformer(small, X, tmp_path):
+    net = small(memory=tmp_path)
+    for d in (1, 2):
+        ContrastiveKernelPCA(d, kernel=net, n_landmarks=20).fit(X)
+    assert_array_equal(net.fit_transform(X), small().fit_transform(X))
+    assert len(list(tmp_path.rglob("output.pkl"))) == 1
 
 
 def test_groups_are_routed_to_the_splitter_and_the_net(small, X):
@@ -132,7 +142,8 @@ def test_the_net_is_a_kernel_for_the_closed_form_estimators(small, X, outer):
         assert_allclose(other.transform(X), fitted.transform(X), atol=1e-4)
 
 
-def test_a_net_given_as_kernel_does_not_warn_about_its_own_unused_columns(X):
+def test_a_net_given_as_kernel_does_not_solve_for_its_own_unused_columns(X, monkeypatch):
+    monkeypatch.delattr("contrastive_sklearn.neural._estimator.rayleigh_ritz")
     net = NeuralContrastiveKernel(max_steps=2, projection_dim=4, head="linear")
     assert ContrastiveKernelPCA(2, kernel=net).fit(X).n_components_ == 2
 
@@ -140,6 +151,31 @@ def test_a_net_given_as_kernel_does_not_warn_about_its_own_unused_columns(X):
 def test_nested_parameters_work_on_the_defaults():
     net = NeuralContrastiveKernel().set_params(encoder__width=8, head__alpha=0.3)
     assert (net.encoder.width, net.head.alpha) == (8, 0.3)
+    net.set_params(net_params__optimizer__weight_decay=0.1)
+    assert net.net_params == {"optimizer__weight_decay": 0.1}
+
+
+@pytest.mark.parametrize(
+    ("parent", "is_learned"), [({"head": "exponential"}, True), ({"loss": "nt_xent"}, False)]
+)
+def test_nested_parameters_reach_a_head_that_is_named_or_implied(parent, is_learned):
+    expected = ExponentialHead(temperature=0.1, learn_temperature=is_learned).get_params()
+    at_once = NeuralContrastiveKernel().set_params(head__temperature=0.1, **parent)
+    later = NeuralContrastiveKernel(**parent).set_params(head__temperature=0.1)
+    assert at_once.head.get_params() == later.head.get_params() == expected
+
+
+@pytest.mark.parametrize(
+    ("params", "remedy"),
+    [
+        ({"encoder": torch.nn.Linear, "encoder__bias": False}, "net_params__module__"),
+        ({"callbacks": [Callback()], "callbacks__Callback__x": 1}, "net_params__callbacks__"),
+        ({"loss": "nt_xent", "loss__nt_logistic": 0.1}, "dict of weights"),
+    ],
+)
+def test_a_nested_key_that_cannot_work_names_one_that_does(params, remedy):
+    with pytest.raises(ValueError, match=remedy):
+        NeuralContrastiveKernel().set_params(**params)
 
 
 def test_a_model_fitted_on_an_absent_device_transforms_on_the_cpu(small, X):

@@ -4,7 +4,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from contrastive_sklearn import NeuralContrastiveKernel
 from contrastive_sklearn.augment import GaussianNoise
-from contrastive_sklearn.neural import MLP
+from contrastive_sklearn.neural import MLP, LinearHead
 
 # The checks' tiny random data sets earn these warnings.
 pytestmark = pytest.mark.filterwarnings(
@@ -15,9 +15,14 @@ pytestmark = pytest.mark.filterwarnings(
 
 QUICK = {"max_steps": 2, "batch_size": 16, "n_landmarks": 20}
 ESTIMATORS = [
-    NeuralContrastiveKernel(**QUICK),
+    NeuralContrastiveKernel(encoder=MLP(width=16), **QUICK),
     NeuralContrastiveKernel(
-        pairs=GaussianNoise(0.1), encoder=MLP(width=8), head="linear", output="embedding", **QUICK
+        pairs=GaussianNoise(0.1),
+        encoder=MLP(width=8),
+        head=LinearHead(hidden_sizes=()),
+        projection_dim=4,
+        output="embedding",
+        **QUICK,
     ),
 ]
 

@@ -8,7 +8,14 @@ import torch
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import NotFittedError
 from skorch import NeuralNet
-from skorch.callbacks import Callback, Checkpoint, EarlyStopping, GradientNormClipping, LRScheduler
+from skorch.callbacks import (
+    Callback,
+    Checkpoint,
+    EarlyStopping,
+    GradientNormClipping,
+    LRScheduler,
+    ProgressBar,
+)
 
 from contrastive_sklearn.augment import GaussianNoise
 from contrastive_sklearn.neural import ExponentialHead
@@ -145,6 +152,19 @@ def test_progress_is_shown_only_when_asked_for(small, X, capsys):
     shown = capsys.readouterr().err
     assert "10/10" in shown
     assert "train_loss" in shown
+
+
+def test_skorchs_progress_bar_counts_the_batches_of_each_epoch(small, X):
+    class Counts(ProgressBar):
+        def on_epoch_end(self, net, **kwargs):
+            counts.append((self.pbar_.n, self.pbar_.total))
+            super().on_epoch_end(net, **kwargs)
+
+    counts, record = [], Record()
+    net = small(max_steps=5, batch_size=512, head="linear", validation_fraction=0.2)
+    net.set_params(callbacks=[Counts(), record], net_params__max_epochs=2).fit(X)
+    assert counts == [(2 + 4, 2 + 4), (3 + 4, 3 + 4)]
+    assert_array_equal(record.valid[:4], record.valid[4:])
 
 
 def test_net_params_reach_skorch(small, X):
