@@ -1,5 +1,6 @@
 """How much features, predictions or labels differ across positive pairs."""
 
+import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -172,6 +173,8 @@ def estimate_epsilon(
     if y.shape != (len(paired.rows),):
         raise ValueError(f"y must hold one label for each of the {len(paired.rows)} rows of X.")
     known = ~(is_unlabeled(y, unlabeled) | is_missing(y))
+    if unlabeled is None:
+        _warn_if_mostly_marked(y[known])
     rng = as_generator(random_state)
     found = [
         edges
@@ -205,6 +208,17 @@ def estimate_epsilon(
             epsilon=float(epsilon[0]), standard_error=float(error[0]), classes=None, n_pairs=n_pairs
         )
     return Bunch(epsilon=epsilon, standard_error=error, classes=classes, n_pairs=n_pairs)
+
+
+def _warn_if_mostly_marked(y: Array) -> None:
+    """Warn when most targets are -1, unless there is only one other value, as in {-1, 1}."""
+    marked = is_unlabeled(y, -1)
+    if 2 * marked.sum() > len(y) and len(set(y[~marked].tolist())) > 1:
+        warnings.warn(
+            f"estimate_epsilon takes -1 for a label ({marked.sum():,} of {len(y):,} rows). If it "
+            "marks rows without a label, pass unlabeled=-1; if not, pass unlabeled=np.nan.",
+            stacklevel=3,
+        )
 
 
 def _labeled_edges(links: Links, known: Array, rng: np.random.Generator) -> Iterator[Links]:

@@ -51,9 +51,8 @@ class PairedRows:
         parts, is_sparser = [], False
         for part in model.pairing.parts:
             if isinstance(source := part.source, NeighborPairs):
-                n_fitted = _rows_per_fit(model)
-                k = source.n_neighbors * (len(rows) / n_fitted if n_fitted else 1)
-                is_sparser |= k < 0.5 or not n_fitted
+                k = source.n_neighbors * len(rows) / _rows_per_fit(model)
+                is_sparser |= k < 0.5
                 k = int(np.clip(round(k), 1, 8 * source.n_neighbors))
                 part = replace(part, source=NeighborPairs(k, metric=source.metric))
             parts.append(part)
@@ -116,9 +115,11 @@ class PairedRows:
 
 
 def _rows_per_fit(model: Any) -> float:
-    """Return among how many rows the fit searched for neighbours, or 0 if that is not known."""
+    """Return among how many rows the fit searched for neighbours."""
+    if model.moments is None:  # A network keeps no moments.
+        return model.n_rows
     # Each row's neighbours weigh 1 in all.
-    return 0.0 if model.moments is None else model.moments.weight / model.n_chunks
+    return model.moments.weight / model.n_chunks
 
 
 def squares(first: Array, second: Array) -> tuple[Array, Array]:

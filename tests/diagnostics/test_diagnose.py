@@ -141,6 +141,7 @@ def test_ordinary_fits_raise_no_alarm(model, seed):
     assert report.trusted[:8].all()
     has_centres = getattr(model, "kernel", None) == "exact"
     assert ("k-means" in repr(report)) == has_centres
+    assert (report.caveat is not None) == has_centres
     if report.caveat is None:
         assert_allclose(report.discrepancy[:8], report.expected_discrepancy[:8], atol=0.35)
 

@@ -131,3 +131,11 @@ def test_centred_alignment_is_the_squared_correlation():
     A = np.random.default_rng(0).normal(size=(30, 3)) + 5
     assert_allclose(alignment_matrix(A, A, center=True), np.corrcoef(A.T) ** 2)
     assert not alignment_matrix(A, np.full((30, 1), 0.1), center=True).any()
+
+
+def test_epsilon_warns_of_an_undeclared_marker():
+    X = np.arange(10)[:, None]
+    with pytest.warns(UserWarning, match=r"6 of 10 rows.* unlabeled=-1"):
+        estimate_epsilon(X, [0, 0, 1, 1] + [-1] * 6, pairs=TemporalPairs())
+    signs = estimate_epsilon(X, [1] * 4 + [-1] * 6, pairs=TemporalPairs())
+    assert_allclose(signs.epsilon, [1 / 9, 1 / 9])
