@@ -47,7 +47,7 @@ class SemiSupervisedSplit(BaseCrossValidator):
 
     def __init__(self, cv: Any = 5, *, unlabeled: Any = -1) -> None:
         # A search counts the splits before it draws them, which would exhaust a generator.
-        self.cv = list(cv) if isinstance(cv, Iterator) else cv
+        self.cv: Any = list(cv) if isinstance(cv, Iterator) else cv
         self.unlabeled = unlabeled
 
     def split(self, X: Matrix, y: Any = None, groups: Any = None) -> Iterator[Split]:
@@ -105,9 +105,15 @@ class SemiSupervisedSplit(BaseCrossValidator):
         if y is not None:
             X = np.empty((count_rows(y), 0)) if X is None else X
             return sum(1 for _ in self.split(X, y, groups))
-        if hasattr(self.cv, "get_n_splits"):
+        if not hasattr(self.cv, "get_n_splits"):
+            return len(self.cv)
+        try:
             return int(self.cv.get_n_splits())
-        return len(self.cv)
+        except (TypeError, ValueError) as error:
+            raise ValueError(
+                f"The number of splits of {type(self.cv).__name__} depends on which rows have "
+                "labels. Pass y to get_n_splits, with the other arguments of split."
+            ) from error
 
 
 def take_rows(X: Matrix, rows: Array) -> Matrix:

@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from ..diagnostics._fitted import steps_of
+from ..model_selection import LabeledOnly
 from ..model_selection._base import TruncatedSearch
 from ._canvas import numbers, one_axes, pyplot, style, whole_ticks
 
@@ -119,6 +120,8 @@ class SearchSurfaceDisplay:
         """
         pyplot()
         head: Any = list(steps_of(estimator))[-1]
+        if isinstance(head, LabeledOnly):
+            head = list(steps_of(getattr(head, "estimator_", head.estimator)))[-1]
         if not issubclass(type(head), TruncatedSearch):
             raise ValueError(
                 "Expected a fitted TruncatedRidgeCV, TruncatedRidgeClassifierCV or "

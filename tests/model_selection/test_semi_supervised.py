@@ -183,3 +183,10 @@ def test_only_the_estimators_own_methods_exist():
     assert hasattr(LabeledOnly(LogisticRegression()), "predict_proba")
     assert not hasattr(LabeledOnly(Ridge()), "predict_proba")
     assert not hasattr(LabeledOnly(Ridge()).fit(*data()[:2]), "classes_")
+
+
+def test_a_count_of_splits_that_depends_on_the_labels_asks_for_them():
+    cv, groups = SemiSupervisedSplit(LeaveOneGroupOut()), [0, 1, 2, 3]
+    assert cv.get_n_splits(y=[0, 1, 0, -1], groups=groups) == 3
+    with pytest.raises(ValueError, match="Pass y to get_n_splits"):
+        cv.get_n_splits(groups=groups)

@@ -24,6 +24,7 @@ from contrastive_sklearn import (
 from contrastive_sklearn.augment import GaussianNoise
 from contrastive_sklearn.datasets import make_finite_chain
 from contrastive_sklearn.diagnostics import PositivePairChain, diagnose
+from contrastive_sklearn.model_selection import LabeledOnly
 from contrastive_sklearn.plotting import (
     AlignmentDisplay,
     DiscrepancyDisplay,
@@ -163,6 +164,13 @@ def test_the_star_marks_the_chosen_cell(head, basis):
     column, row = display.marker_.get_xydata()[0].astype(int)
     assert display.mesh_.get_array()[row, column] == pytest.approx(head.best_score_)
     assert display.ax_.get_yticklabels()[row].get_text() == str(head.n_components_)
+
+
+def test_the_surface_of_a_head_inside_labeled_only():
+    wrapped = LabeledOnly(TruncatedRidgeCV(dims=[20, 30], alphas=[1.0, 10.0])).fit(X, Y)
+    assert_array_equal(
+        SearchSurfaceDisplay.from_estimator(wrapped).scores, wrapped.estimator_.cv_scores_
+    )
 
 
 @pytest.mark.parametrize("shape", [(8, 6), (4, 4, 3)])
