@@ -78,5 +78,5 @@ def _both_forms(model: ContrastiveKernelPCA, rows: Any) -> Arrays:
     return {
         "pca": np.column_stack([np.ones(len(rows), unit.dtype), unit]),
         "eigenvalues": np.append(1, model.eigenvalues_),
-        "default": (unit * weights)[:, : ContrastiveKernelPCA().n_components],
+        "default": unit * weights,
     }

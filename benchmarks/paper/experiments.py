@@ -59,7 +59,9 @@ class Experiments:
                 self.results.fit_seconds[k, model] = arrays["fit_seconds"]
             if model == "exact_again":
                 continue
-            for form in ("pca", "embedding", "default"):
+            if model.startswith("exact"):  # Columns are nested, so this is n_components=64.
+                arrays["default_64"] = arrays["default"][:, :64]
+            for form in ("pca", "embedding", "default", "default_64"):
                 if form in arrays:
                     name = f"errors-{model}-k{k}-{form}"
                     self.results.errors[k, model, form] = self._errors(name, views, arrays, form)

@@ -32,17 +32,24 @@ class BlurredMLP(nn.Module):
 
     Two views of one image share almost no pixel. The blur tells the layers which pixels are near,
     as a convolution would for many times the work.
+
+    Batch normalisation is frozen after `freeze_after` steps. Otherwise the network leans on the
+    batch's statistics, and the kernel that it computes without them has eigenvalues far above 1.
     """
 
-    def __init__(self, side: int, width: int = 256, depth: int = 3) -> None:
+    def __init__(self, side: int, freeze_after: int, width: int = 256, depth: int = 3) -> None:
         super().__init__()
         blur = gaussian_filter1d(np.eye(side), 1.5 * side / 28, axis=0, mode="constant")[:, ::2]
         self.register_buffer("blur", torch.tensor(blur, dtype=torch.float32))
+        self.freeze_after, self.n_steps = freeze_after, 0
         self.layers = nn.Sequential()
         for size in [blur.shape[1] ** 2] + [width] * (depth - 1):
             self.layers.extend([nn.Linear(size, width), nn.BatchNorm1d(width), nn.SiLU()])
 
     def forward(self, X: Tensor) -> Tensor:
+        self.n_steps += self.training
+        if self.n_steps > self.freeze_after:
+            self.layers.eval()
         side = len(self.blur)
         across = X.reshape(-1, side, side) @ self.blur
         return self.layers((across.transpose(1, 2).contiguous() @ self.blur).flatten(1))
@@ -88,9 +95,11 @@ def make_network(
 ) -> NeuralContrastiveKernel:
     """Return one of the paper's four models, untrained."""
     is_map = head == "rational_quadratic"
+    steps = training.map_steps if is_map else training.steps
     encoder: dict[str, Any]
     if training.encoder == "mlp":
-        encoder = {"encoder": BlurredMLP, "net_params": {"module__side": task.image_shape[0]}}
+        arguments = {"module__side": task.image_shape[0], "module__freeze_after": steps // 2}
+        encoder = {"encoder": BlurredMLP, "net_params": arguments}
     elif is_map:
         encoder = {"encoder": neural.ResNet(task.image_shape, blocks=(2, 2, 2, 2), width=128)}
     else:
@@ -100,7 +109,7 @@ def make_network(
         head=_HEADS[head](hidden_sizes=training.head_sizes),
         loss=LOSSES[head],
         projection_dim={"linear": training.linear_dim, "rational_quadratic": 2}.get(head, 32),
-        max_steps=training.map_steps if is_map else training.steps,
+        max_steps=steps,
         batch_size=training.batch_size,
         learning_rate=training.learning_rate,
         random_state=0,

@@ -7,7 +7,12 @@ import numpy as np
 from .experiments import Results
 from .settings import LEARNED, PAPER_DRAWS, PAPER_TABLE, Budget
 
-_FORMS = {"pca": "kernel PCA", "embedding": "embedding", "default": "**defaults**"}
+_FORMS = {
+    "pca": "kernel PCA",
+    "embedding": "embedding",
+    "default": "**defaults**",
+    "default_64": "**defaults**, 64 columns",
+}
 _MEASURES = ("Classification error", "Regression error")
 
 

@@ -85,16 +85,16 @@ CPU = Budget(
         encoder="mlp",
         steps=1500,
         batch_size=256,
-        learning_rate=8e-3,
+        learning_rate=5e-3,
         head_sizes=(),
-        linear_dim=64,
+        linear_dim=32,
         pool_views=128,
         pca_views=8,
         map_steps=1500,
     ),
     exact_views=8,
     more_views=((50, 32),),
-    more_steps=((20, 8000),),
+    more_steps=((20, 7000),),
 )
 
 FULL = Budget(

@@ -13,7 +13,7 @@ from .settings import EMBEDDING_STRENGTHS, PCA_STRENGTHS
 def split_errors(features: Any, split: Bunch, form: str, every_dimension: bool = False) -> Any:
     """Return the test error of classification, and that of regression summed over the outputs.
 
-    `form` is "pca" or "embedding" for the paper's two sweeps, or "default" for the heads' own
+    `form` is "pca" or "embedding" for the paper's two sweeps, and any other gets the heads' own
     grids. All train on the training views alone, and choose on the validation views.
 
     A strength s weighs the penalty against the mean loss on n views: C = 1/(ns), and alpha = ns.
@@ -21,7 +21,7 @@ def split_errors(features: Any, split: Bunch, form: str, every_dimension: bool =
     cv = [(split.train, split.validation)]
     logistic = TruncatedLogisticRegressionCV(cv=cv, refit=False)
     ridge = TruncatedRidgeCV(cv=cv, refit=False)
-    if form != "default":
+    if form in ("pca", "embedding"):
         is_pca, width = form == "pca", features.shape[1]
         alphas = len(split.train) * (PCA_STRENGTHS if is_pca else EMBEDDING_STRENGTHS)
         dims = range(1, width + 1) if is_pca else [width]

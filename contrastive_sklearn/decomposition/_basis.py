@@ -96,10 +96,11 @@ def kernel_pca(moments: Moments, features: FeatureMap, center: bool) -> Basis:
         marginal = moments.first / moments.weight
         variances, coef = principal_axes(C, marginal, noise, moments.dtype)
         variances = invariance = np.minimum(variances, 1)
-        strength = variances**2
         if isinstance(features, CentrePosterior):
             strength = variances / np.sqrt(1.02 - variances)
         else:
+            # Under weak augmentation the λ crowd below 1, where no low power tells them apart.
+            strength = variances / (1.02 - variances)
             _check_pairs_differ(moments)
             _warn_if_uninformative(variances[0 if center else 1 :], moments)
     else:

@@ -82,7 +82,7 @@ def test_one_fit_gives_both_the_papers_columns_and_the_default_ones(paper, views
     cell, task = paper.exact.exact_cell(paper.store.Store(tmp_path), views, 8, 0, {}), views.task
     model = ContrastiveKernelPCA(pairs=task.augmenter, n_views=8, random_state=0)
     default = model.fit(task.sources).transform(views.rows)
-    np.testing.assert_allclose(cell["default"], default, atol=1e-3)
+    np.testing.assert_allclose(cell["default"][:, :64], default, atol=1e-3)
     model.set_params(n_components=20, center=False, weighting="unit").fit(task.sources)
     np.testing.assert_allclose(cell["pca"][:, :20], model.transform(views.rows), atol=1e-3)
     np.testing.assert_allclose(cell["eigenvalues"][:20], model.eigenvalues_, atol=1e-6)
