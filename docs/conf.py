@@ -50,3 +50,11 @@ def api_page():
 
 
 Path(__file__).with_name("api.rst").write_text(api_page(), encoding="utf-8")
+
+
+def setup(app):
+    # Docstrings inherited from scikit-learn refer to labels in its manual; show their text only.
+    def as_plain_text(app, env, node, text):
+        return text if node.get("reftarget") == "r2_score" else None
+
+    app.connect("missing-reference", as_plain_text)

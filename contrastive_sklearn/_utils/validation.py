@@ -80,7 +80,7 @@ def _refuse_text_columns(X: Matrix) -> None:
         except ValueError as error:
             raise ValueError(
                 f"Column {name!r} of X is not numeric ({error}). Encode it in an earlier step, "
-                "such as OneHotEncoder inside a ColumnTransformer."
+                "such as OneHotEncoder inside a ColumnTransformer, or OrdinalEncoder for ids."
             ) from None
         except TypeError:
             continue  # scikit-learn's own message for such objects is the expected one.

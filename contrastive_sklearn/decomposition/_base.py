@@ -108,7 +108,7 @@ class ContrastiveTransformer(
 
         Returns
         -------
-        features : ndarray of shape (n_samples, n_components_)
+        features : ndarray of shape (n_samples, `n_components_`)
             Float32 for float32 input, otherwise float64.
         """
         check_is_fitted(self)

@@ -44,7 +44,7 @@ _FRAGMENTS = {
         The number of output columns.
     n_features_in_ : int
         The number of columns seen in `fit`.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (`n_features_in_`,)
         Their names, if X had string names.""",
 }
 

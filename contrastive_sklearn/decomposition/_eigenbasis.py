@@ -37,7 +37,7 @@ class PositivePairEigenbasis(ClosedFormTransformer):
 
     Attributes
     ----------
-    eigenvalues_ : ndarray of shape (n_components_,)
+    eigenvalues_ : ndarray of shape (`n_components_`,)
         Each column's signed λ, for which E(f(a) − f(b))² = 2 − 2λ at unit variance. They are
         sorted only at `regularization=0`.
     {shared_attributes}

@@ -47,13 +47,13 @@ class ContrastiveKernelPCA(ClosedFormTransformer):
 
     Attributes
     ----------
-    eigenvalues_ : ndarray of shape (n_components_,)
+    eigenvalues_ : ndarray of shape (`n_components_`,)
         The variances, largest first. Under "exact" they are the chain's eigenvalues λ. Under other
         kernels, `score` and `weighting` use λ = 1 − discrepancy / 2, as measured on the pairs.
     sources_ : {ndarray, sparse matrix} of shape (n_sources, n_features)
         Under "exact", the distinct rows of X in order of appearance. With `pairs=None` they are
         the centres, in the coordinates of the neighbour search.
-    source_components_ : ndarray of shape (n_components_, n_sources)
+    source_components_ : ndarray of shape (`n_components_`, n_sources)
         Under "exact", the principal axes, of unit length, in the space of p(x|a) / √p(x).
     {shared_attributes}
 

@@ -28,7 +28,7 @@ class LeadingComponents(OneToOneFeatureMixin, TransformerMixin, Estimator):
         The number of columns kept.
     n_features_in_ : int
         The number of columns seen in `fit`.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (`n_features_in_`,)
         Their names, if X had string names.
 
     Examples
@@ -79,7 +79,7 @@ class LeadingComponents(OneToOneFeatureMixin, TransformerMixin, Estimator):
 
         Returns
         -------
-        leading : {ndarray, sparse matrix} of shape (n_samples, n_components_)
+        leading : {ndarray, sparse matrix} of shape (n_samples, `n_components_`)
             The first columns.
         """
         check_is_fitted(self)
@@ -95,7 +95,7 @@ class LeadingComponents(OneToOneFeatureMixin, TransformerMixin, Estimator):
 
         Returns
         -------
-        names : ndarray of shape (n_components_,)
+        names : ndarray of shape (`n_components_`,)
             The first names.
         """
         return super().get_feature_names_out(input_features)[: self.n_components_]

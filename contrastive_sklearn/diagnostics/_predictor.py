@@ -15,7 +15,7 @@ from .._utils.validation import check_choice, check_number, check_rows
 
 
 class NormBoundedRegressor(RegressorMixin, Estimator):
-    """Minimise the mean of |x·β − y| subject to ‖β‖ ≤ radius.
+    """Minimise the mean absolute error of x·β subject to ‖β‖ ≤ radius.
 
     On eigenfunctions with `weighting="unit"`, `risk_bound` bounds its excess risk.
 
@@ -35,7 +35,7 @@ class NormBoundedRegressor(RegressorMixin, Estimator):
         The constant's coefficient, or 0.
     n_features_in_ : int
         The number of columns seen in `fit`.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (`n_features_in_`,)
         Their names, if X had string names.
 
     Examples

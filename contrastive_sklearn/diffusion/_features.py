@@ -65,13 +65,13 @@ class DiffusionFeatures(OrderedFeatures):
 
     Attributes
     ----------
-    eigenvalues_ : ndarray of shape (n_components_,)
+    eigenvalues_ : ndarray of shape (`n_components_`,)
         The Laplacian's eigenvalue μ of each column, ascending.
     n_components_ : int
         The number of columns, which is below `n_components` if the space has no more.
     n_features_in_ : int
         The number of columns of X.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (`n_features_in_`,)
         Their names, if X had any.
 
     Examples
@@ -135,7 +135,7 @@ class DiffusionFeatures(OrderedFeatures):
 
         Returns
         -------
-        features : ndarray of shape (n_samples, n_components_)
+        features : ndarray of shape (n_samples, `n_components_`)
             Float32 for float32 input, otherwise float64.
         """
         check_is_fitted(self)

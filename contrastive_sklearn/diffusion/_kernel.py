@@ -136,7 +136,7 @@ class DiffusionKernel(SpaceKernel):
     def norm(self, f: Any) -> Any:
         """Return the regulariser's norm √(f' K⁻¹ f) of a function on a graph.
 
-        It is computed from 1 / g(μ), so K is never inverted. For `Heat` it is |exp(tL/2) f|.
+        It is computed from 1 / g(μ), so K is never inverted. For `Heat` it is ‖exp(tL/2) f‖.
 
         Parameters
         ----------

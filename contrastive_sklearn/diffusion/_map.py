@@ -50,17 +50,17 @@ class DiffusionMap(OrderedFeatures):
 
     Attributes
     ----------
-    eigenvalues_ : ndarray of shape (n_components_,)
+    eigenvalues_ : ndarray of shape (`n_components_`,)
         The eigenvalue μ = (1 − λ) / ε of each column, ascending.
     epsilon_ : float
         The bandwidth used.
-    landmarks_ : {ndarray, sparse matrix} of shape (n_landmarks, n_features_in_)
+    landmarks_ : {ndarray, sparse matrix} of shape (n_landmarks, `n_features_in_`)
         The rows that the Laplacian was built on.
     n_components_ : int
         The number of columns, which is below `n_components` if the data support no more.
     n_features_in_ : int
         The number of columns of X.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (`n_features_in_`,)
         Their names, if X had any.
     """
 
@@ -136,7 +136,7 @@ class DiffusionMap(OrderedFeatures):
 
         Returns
         -------
-        features : ndarray of shape (n_samples, n_components_)
+        features : ndarray of shape (n_samples, `n_components_`)
             Float32 for float32 input, otherwise float64.
         """
         check_is_fitted(self)

@@ -48,7 +48,7 @@ class LabeledOnly(MetaEstimatorMixin, Estimator):
         The classes, for a classifier.
     n_features_in_ : int
         Number of columns seen in `fit`.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (`n_features_in_`,)
         Their names, if they had any.
 
     Examples

@@ -81,7 +81,7 @@ class TruncatedLogisticRegressionCV(TruncatedClassifier):
         The most Newton steps that any model took.
     n_features_in_ : int
         Number of columns seen in `fit`.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (`n_features_in_`,)
         Their names, if they had any.
 
     Examples

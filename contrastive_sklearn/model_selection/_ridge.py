@@ -74,7 +74,7 @@ class _RidgeSearch(TruncatedSearch):
 class TruncatedRidgeCV(RegressorMixin, _RidgeSearch):
     """Ridge regression on the first d columns, with d and the penalty chosen by validation.
 
-    Each model minimises Σ w |y − X[:, :d] β − b|² + α|β|². One Cholesky factorisation per penalty
+    Each model minimises Σ w ‖y − X[:, :d] β − b‖² + α‖β‖². One Cholesky factorisation per penalty
     and split gives the models of every d. All outputs share d and α.
 
     Parameters
@@ -125,7 +125,7 @@ class TruncatedRidgeCV(RegressorMixin, _RidgeSearch):
         Number of splits that were scored.
     n_features_in_ : int
         Number of columns seen in `fit`.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (`n_features_in_`,)
         Their names, if they had any.
 
     Examples
@@ -252,7 +252,7 @@ class TruncatedRidgeClassifierCV(TruncatedClassifier, _RidgeSearch):
         The classes, without the marker.
     n_features_in_ : int
         Number of columns seen in `fit`.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (`n_features_in_`,)
         Their names, if they had any.
 
     Examples

@@ -101,7 +101,7 @@ class NeuralContrastiveKernel(ContrastiveTransformer):
         `similarity`.
     history_ : skorch.history.History
         The losses of each epoch and step, as in `history_[:, "train_loss"]`.
-    eigenvalues_ : ndarray of shape (n_components_,)
+    eigenvalues_ : ndarray of shape (`n_components_`,)
         Each column's signed λ, for which E(f(a) − f(b))² = 2 − 2λ at unit variance. Components
         are sorted by it.
     {shared_attributes}

@@ -74,7 +74,7 @@ class Exponential(PositiveSimilarity):
 
 
 class RationalQuadratic(PositiveSimilarity):
-    """s(a)s(b)(1 + |h(a) − h(b)|²/2α)^−α."""
+    """s(a)s(b)(1 + ‖h(a) − h(b)‖²/2α)^−α."""
 
     def __init__(self, alpha: float, learn: bool) -> None:
         super().__init__(scaled=True)
@@ -183,7 +183,7 @@ class ScaledExponentialHead(ExponentialHead):
 
 
 class RationalQuadraticHead(Head):
-    """The kernel k(a, b) = s(a)s(b)(1 + |h(a) − h(b)|²/2α)^−α, named `"rational_quadratic"`.
+    """The kernel k(a, b) = s(a)s(b)(1 + ‖h(a) − h(b)‖²/2α)^−α, named `"rational_quadratic"`.
 
     s = exp(5 tanh u) for one more output u, and the last column of a projection is log s. The heavy
     tail suits a map of the data in two or three dimensions.
