@@ -4,6 +4,7 @@ Finished cells are saved, so the same command resumes a run that was stopped.
 """
 
 import argparse
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -58,13 +59,17 @@ def main(arguments: list[str] | None = None) -> None:
     add("--out", type=Path, help="by default results/paper, or results/paper_full under --full")
     add("--parts", nargs="+", choices=PARTS, default=PARTS, help="run only these")
     add("--draws", nargs="+", type=int, choices=PAPER_DRAWS, help="run only these values of k")
+    add("--more-views", type=int, choices=(16, 32, 64, 128), help="add an exact row at k = 50")
     add("--minutes", type=float, default=np.inf, help="start no new cell after this long")
     add("--quiet", action="store_true", help="show no progress bars")
     given = parser.parse_args(arguments)
     folder = given.out or Path("results", "paper_full" if given.full else "paper")
+    budget = FULL if given.full else CPU
+    if given.more_views:
+        budget = replace(budget, more_views=((50, given.more_views),))
     is_done = run(
         *load_mnist(given.data),
-        FULL if given.full else CPU,
+        budget,
         folder,
         parts=given.parts,
         draws=given.draws,

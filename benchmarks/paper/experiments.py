@@ -2,25 +2,21 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from contrastive_sklearn import NeuralContrastiveKernel, PositivePairEigenbasis
 from contrastive_sklearn.diagnostics import alignment_matrix, pair_discrepancy
 from contrastive_sklearn.pairs import GroupPairs
 
 from .exact import exact_cell
-from .learned import fit_what_exists, learned_cell
+from .learned import learned_cell
 from .settings import LEARNED, Budget
 from .store import Arrays, Store
 from .sweeps import split_errors
 from .task import Views, make_task
 
-#: Estimators that are given nothing but the pairs.
-UNTUNED = {"eigenbasis": PositivePairEigenbasis, "neural": NeuralContrastiveKernel}
-MODELS = ["exact", *LEARNED, *UNTUNED, "more_views"]
+MODELS = ["exact", *LEARNED]
 _N_ALIGNED = 32
 
 
@@ -70,7 +66,7 @@ class Experiments:
         budget, store, options = self.budget, self.store, self.options
         more = sorted(n_views for draws, n_views in budget.more_views if draws == k)
         yield "exact", exact_cell(store, views, budget.exact_views, 0, options, keep=bool(more))
-        if "more_views" in models:
+        if "exact" in models:
             for n_views in more:
                 keep = n_views < more[-1]
                 yield f"exact_{n_views}", exact_cell(store, views, n_views, 0, options, keep)
@@ -81,13 +77,6 @@ class Experiments:
         for model in models:
             if model in LEARNED:
                 yield model, learned_cell(store, views, model, training, options)
-            elif model in UNTUNED:
-                compute = partial(self._untuned, model, views)
-                yield model, store.cell(f"{model}-k{k}", views.key, compute)
-
-    def _untuned(self, model: str, views: Views) -> Arrays:
-        estimator = UNTUNED[model](pairs=views.task.augmenter, random_state=0, **self.options)
-        return {"default": fit_what_exists(estimator, views.task.sources).transform(views.rows)}
 
     def _errors(self, name: str, views: Views, arrays: Arrays, form: str) -> Any:
         features, every = arrays[form], self.budget.every_dimension

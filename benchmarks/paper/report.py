@@ -23,8 +23,6 @@ def model_names(budget: Budget) -> dict[str, str]:
         **{f"exact_{n}": f"Exact, {n} views" for _, n in budget.more_views},
         "exact_again": "Exact, second fit",
         **LEARNED,
-        "eigenbasis": "`PositivePairEigenbasis`",
-        "neural": "`NeuralContrastiveKernel`",
     }
 
 
