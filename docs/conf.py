@@ -30,6 +30,7 @@ sphinx_gallery_conf = {
     "gallery_dirs": "gallery",
     "ignore_pattern": r"demo\.py",
     "download_all_examples": False,
+    "within_subsection_order": "FileNameSortKey",
 }
 
 MODULES = ["pairs", "augment", "neural", "diffusion", "model_selection"]

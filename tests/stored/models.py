@@ -1,0 +1,117 @@
+"""One small fitted model of each kind. Run this file to store any that the format still lacks."""
+
+import gzip
+import pickle
+from pathlib import Path
+
+import numpy as np
+from sklearn.base import clone
+
+import contrastive_sklearn as cs
+from contrastive_sklearn import augment, diffusion, neural, pairs
+from contrastive_sklearn._utils.estimator import FORMAT_VERSION
+from contrastive_sklearn.diagnostics import NormBoundedRegressor
+
+rng = np.random.default_rng(0)
+GROUPS = np.arange(60) // 3
+X = rng.normal(size=(20, 4))[GROUPS] * [3, 2, 1, 0.5] + 0.3 * rng.normal(size=(60, 4))
+WIDE = X @ rng.normal(size=(4, 64)) + 0.1 * rng.normal(size=(60, 64))
+Y = (X[:, 0] > 0).astype(int)
+IMAGES = np.abs(WIDE) / 10
+IDS = (np.arange(60) % 6)[:, None]
+BITS = (X > 0).astype(int)
+RANKINGS = np.argsort(X + 3 * rng.normal(size=X.shape), axis=1)
+DIRECTIONS = X[:, :3] / np.linalg.norm(X[:, :3], axis=1, keepdims=True)
+PATH = np.eye(6, k=1) + np.eye(6, k=-1)
+TABLE = (PATH + np.eye(6)) / (PATH + np.eye(6)).sum(axis=1, keepdims=True)
+
+
+def eigenbasis(**options):
+    return cs.PositivePairEigenbasis(2, n_landmarks=12, n_views=4, random_state=0, **options)
+
+
+def pca(**options):
+    return cs.ContrastiveKernelPCA(2, n_views=4, random_state=0, **options)
+
+
+def net(**options):
+    small = {"encoder": neural.MLP(width=8), "head": neural.ExponentialHead(hidden_sizes=())}
+    sizes = {"projection_dim": 4, "max_steps": 20, "batch_size": 16, "n_landmarks": 8}
+    return cs.NeuralContrastiveKernel(2, random_state=0, **small | sizes | options)
+
+
+def features(space):
+    return cs.DiffusionFeatures(space, 3)
+
+
+CHAIN = augment.Compose([augment.FeatureMasking(0.1), augment.FeatureSwap(0.1)])
+BY_COLUMN = augment.ColumnAugmenter(
+    [("a", augment.GaussianNoise(0.7), [0, 1]), ("b", augment.CategoricalNoise(0.2), [2, 3])]
+)
+JITTER = augment.ImageJitter((8, 8))
+MIXTURE = [pairs.GroupPairs(), pairs.LabelPairs(), pairs.TemporalPairs(), CHAIN]
+
+CLOSED_FORM = {
+    "eigenbasis": (eigenbasis(), WIDE),
+    "eigenbasis_mixed": (eigenbasis(pairs=pairs.MixedPairs(MIXTURE), n_transform_views=2), X),
+    "eigenbasis_linear": (eigenbasis(kernel="linear", weighting=diffusion.Heat(1.0)), X),
+    "eigenbasis_named": (eigenbasis(kernel="laplacian"), X),
+    "eigenbasis_precomputed": (eigenbasis(kernel="precomputed"), X @ X.T),
+    "eigenbasis_discrete": (eigenbasis(kernel="discrete", pairs=pairs.GraphPairs(PATH)), IDS[:6]),
+    "eigenbasis_fitted_kernel": (eigenbasis(kernel=pca(n_landmarks=8)), X),
+    "pca": (pca(n_landmarks=12), WIDE),
+    "pca_finite": (pca(pairs=augment.FiniteAugmenter(TABLE)), IDS),
+    "pca_columns": (pca(pairs=BY_COLUMN), BITS),
+    "pca_diffuse": (pca(pairs=diffusion.Diffuse(diffusion.Hamming(2), 0.2)), BITS),
+    "pca_counts": (
+        pca(pairs=augment.MultinomialSampling(9, JITTER, n_copies=2), n_transform_views=2),
+        IMAGES[:20],
+    ),
+}
+MODELS = CLOSED_FORM | {
+    "net": (net(), X),
+    "net_linear": (net(head=neural.LinearHead(hidden_sizes=()), output="projection"), X),
+    "net_conv": (net(encoder=neural.ConvNet((8, 8), width=2), pairs=JITTER), IMAGES),
+    "net_as_kernel": (pca(kernel=net(), n_landmarks=8), X),
+    "leading": (cs.LeadingComponents(2), X),
+    "ridge": (cs.TruncatedRidgeCV(alphas=[0.1, 10]), X),
+    "ridge_classifier": (cs.TruncatedRidgeClassifierCV(alphas=[0.1, 10]), X),
+    "logistic": (cs.TruncatedLogisticRegressionCV(Cs=[0.1, 10]), X),
+    "labeled_only": (cs.model_selection.LabeledOnly(cs.TruncatedRidgeCV(alphas=[1.0])), X),
+    "norm_bounded": (NormBoundedRegressor(), X),
+    "diffusion_map": (cs.DiffusionMap(2), X),
+    "smoother": (cs.GraphSmoother(PATH, X[:6]), IDS),
+    "features_graph": (features(diffusion.Graph(PATH)), IDS),
+    "features_cycle": (features(diffusion.Cycle(6)), IDS),
+    "features_hamming": (features(diffusion.Hamming(2)), BITS),
+    "features_rankings": (features(diffusion.SymmetricGroup(4)), RANKINGS),
+    "features_sphere": (features(diffusion.Sphere()), DIRECTIONS),
+    "diffusion_kernel": (
+        eigenbasis(kernel=diffusion.DiffusionKernel(diffusion.Sphere())),
+        DIRECTIONS,
+    ),
+}
+
+
+def metadata(model, n_rows):
+    """Return the arguments, beyond X, of the model's `fit` and `score`."""
+    return {"y": Y[:n_rows]} | ({"groups": GROUPS[:n_rows]} if hasattr(model, "pairs") else {})
+
+
+def fitted(name):
+    model, rows = MODELS[name]
+    return clone(model).fit(rows, **metadata(model, len(rows))), rows
+
+
+def output(model, rows):
+    methods = ["transform", "decision_function", "predict"]
+    return getattr(model, next(name for name in methods if hasattr(model, name)))(rows)
+
+
+if __name__ == "__main__":
+    folder = Path(__file__).with_name(f"format_{FORMAT_VERSION}")
+    folder.mkdir(exist_ok=True)
+    for name in MODELS:
+        if not (path := folder / f"{name}.pkl.gz").exists():
+            model, rows = fitted(name)
+            path.write_bytes(gzip.compress(pickle.dumps((model, rows, output(model, rows)))))

@@ -1,0 +1,76 @@
+import gzip
+import pickle
+import runpy
+import subprocess
+import sys
+from functools import cache
+from pathlib import Path
+
+import joblib
+import numpy as np
+import pytest
+import skops.io
+from numpy.testing import assert_allclose, assert_array_equal
+
+from contrastive_sklearn._utils import estimator as persistence
+
+HERE = Path(__file__).parent
+catalogue = runpy.run_path(str(HERE / "models.py"))
+MODELS, output, metadata = catalogue["MODELS"], catalogue["output"], catalogue["metadata"]
+fitted = cache(catalogue["fitted"])
+STORED = sorted(HERE.glob("format_*/*.pkl.gz"))
+
+
+def test_every_kind_is_stored_in_the_current_format():
+    folder = HERE / f"format_{persistence.FORMAT_VERSION}"
+    assert {path.name.split(".")[0] for path in folder.iterdir()} == set(MODELS)
+
+
+@pytest.mark.parametrize("path", STORED, ids=lambda path: f"{path.parent.name}-{path.name}")
+def test_stored_models_open_whole(path):
+    model, rows, expected = pickle.loads(gzip.decompress(path.read_bytes()))
+    assert_allclose(output(model, rows), expected, rtol=1e-4, atol=1e-4)
+    if hasattr(model, "pairs"):
+        assert np.isfinite(model.score(rows, **metadata(model, len(rows))))
+    if hasattr(model, "partial_fit"):
+        model.partial_fit(rows, **metadata(model, len(rows)))
+        assert output(model, rows).shape == expected.shape
+
+
+def test_pickle_and_joblib_round_trips_in_a_new_process(tmp_path):
+    models = {name: fitted(name) for name in MODELS}
+    (tmp_path / "pickled").write_bytes(pickle.dumps(models))
+    joblib.dump(models, tmp_path / "dumped")
+    code = (
+        "import joblib, pickle, runpy, sys\n"
+        "output = runpy.run_path(sys.argv[1])['output']\n"
+        "loaded = pickle.load(open('pickled', 'rb')), joblib.load('dumped', mmap_mode='r')\n"
+        "joblib.dump([{k: output(*v) for k, v in each.items()} for each in loaded], 'outputs')"
+    )
+    subprocess.run([sys.executable, "-c", code, HERE / "models.py"], cwd=tmp_path, check=True)
+    for outputs in joblib.load(tmp_path / "outputs"):
+        for name, (model, rows) in models.items():
+            assert_allclose(outputs[name], output(model, rows), atol=1e-10, err_msg=name)
+
+
+@pytest.mark.parametrize("name", catalogue["CLOSED_FORM"])
+def test_skops_round_trip(name):
+    model, rows = fitted(name)
+    data = skops.io.dumps(model)
+    trusted = skops.io.get_untrusted_types(data=data)
+    packages = {kind.split(".")[0] for kind in trusted}
+    assert packages <= {"contrastive_sklearn", "functools", "numpy", "scipy"}
+    restored = skops.io.loads(data, trusted=trusted)
+    assert_array_equal(restored.transform(rows), model.transform(rows))
+    arguments = metadata(model, len(rows))
+    assert restored.score(rows, **arguments) == model.score(rows, **arguments)
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_a_newer_format_is_refused(name, monkeypatch):
+    model, _ = fitted(name)
+    with monkeypatch.context() as patch:
+        patch.setattr(persistence, "FORMAT_VERSION", persistence.FORMAT_VERSION + 1)
+        data = pickle.dumps(model)
+    with pytest.raises(ValueError, match=r"stored in format \d+.*Upgrade"):
+        pickle.loads(data)
