@@ -1,6 +1,7 @@
 """The search over dimensions and penalties that the three heads share."""
 
 import warnings
+from abc import ABCMeta, abstractmethod
 from collections.abc import Callable, Iterator
 from typing import Any, ClassVar, Self
 
@@ -29,7 +30,7 @@ from ._targets import (
 )
 
 
-class TruncatedSearch(Estimator):
+class TruncatedSearch(Estimator, metaclass=ABCMeta):
     """Validate, score the grid on each split, choose a cell, and fit it."""
 
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
@@ -222,27 +223,29 @@ class TruncatedSearch(Estimator):
     def _check_can_choose(self, data: Rows, n_cells: int) -> None:
         """Refuse labels on which validation says nothing."""
 
+    @abstractmethod
     def _encode(self, y: Array) -> tuple[Array, Array]:
         """Return checked targets, and their form for `Rows.encoded`."""
-        raise NotImplementedError
 
+    @abstractmethod
     def _default_dims(self, n_features: int) -> Array:
-        raise NotImplementedError
+        """Return the dimensions that dims=None stands for."""
 
+    @abstractmethod
     def _penalties(self, data: Rows) -> Array:
         """Store and return the grid of penalties."""
-        raise NotImplementedError
 
+    @abstractmethod
     def _strength(self, penalties: Array) -> Array:
         """Return values that grow with the regularisation."""
-        raise NotImplementedError
 
+    @abstractmethod
     def _score_split(self, train: Rows, dims: Array, penalties: Array, board: Scoreboard) -> None:
-        raise NotImplementedError
+        """Fit the whole grid on one training set, and enter its scores on the board."""
 
+    @abstractmethod
     def _solve(self, train: Rows, d: int, penalty: float) -> tuple[Array, Array]:
         """Store the chosen penalty, and return its coefficients and intercepts."""
-        raise NotImplementedError
 
 
 class TruncatedClassifier(ClassifierMixin, TruncatedSearch):

@@ -4,6 +4,8 @@ Each is a function of sums over rows. `sums` takes outputs of shape (n_models, n
 for one part of the test rows, and `finish` turns the totals, on the last axis, into scores.
 """
 
+from abc import ABC, abstractmethod
+
 import numpy as np
 from scipy.special import softmax
 
@@ -11,7 +13,7 @@ from .._utils.types import Array
 from ._rows import Rows, class_logits, decided_classes, sign_codes
 
 
-class Metric:
+class Metric(ABC):
     """A score on fixed test rows; `n_classes` is 0 for regression."""
 
     def __init__(self, test: Rows, n_classes: int) -> None:
@@ -19,8 +21,9 @@ class Metric:
         self.weights = test.weights / test.weights.sum()
         self.n_classes = n_classes
 
+    @abstractmethod
     def sums(self, outputs: Array, part: slice) -> Array:
-        raise NotImplementedError
+        """Return each model's sums over one part of the test rows."""
 
     def finish(self, totals: Array) -> Array:
         return totals.mean(axis=-1)
