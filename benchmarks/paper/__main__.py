@@ -59,7 +59,12 @@ def main(arguments: list[str] | None = None) -> None:
     add("--out", type=Path, help="by default results/paper, or results/paper_full under --full")
     add("--parts", nargs="+", choices=PARTS, default=PARTS, help="run only these")
     add("--draws", nargs="+", type=int, choices=PAPER_DRAWS, help="run only these values of k")
-    add("--more-views", type=int, choices=(16, 32, 64, 128), help="add an exact row at k = 50")
+    add(
+        "--more-views",
+        type=int,
+        choices=(16, 32, 64, 128),
+        help="for the second exact row at k = 50",
+    )
     add("--minutes", type=float, default=np.inf, help="start no new cell after this long")
     add("--quiet", action="store_true", help="show no progress bars")
     given = parser.parse_args(arguments)

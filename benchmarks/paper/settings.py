@@ -93,7 +93,8 @@ CPU = Budget(
         map_steps=1500,
     ),
     exact_views=8,
-    more_steps=((20, 7000),),
+    more_views=((50, 32),),
+    more_steps=((20, 18_000),),
 )
 
 FULL = Budget(
