@@ -34,6 +34,15 @@ def scale_in_place(X, rng):
     return X
 
 
+class NamedScaling:
+    """The same with no address in its repr, since test ids must agree between processes."""
+
+    __call__ = staticmethod(scale_in_place)
+
+    def __repr__(self):
+        return "scale_in_place"
+
+
 TABLE = np.random.default_rng(0).dirichlet(np.ones(5), 4)
 WITH_LIKELIHOOD = [
     GaussianNoise([0.5, 0, 1, 1, 1, 2]),
@@ -76,7 +85,7 @@ def X():
         FeatureMasking(),
         FeatureSwap(),
         MultinomialSampling(floor=0.1),
-        FunctionAugmenter(scale_in_place),
+        FunctionAugmenter(NamedScaling()),
         Compose([GaussianNoise()]),
         ColumnAugmenter([("noise", GaussianNoise(), 0)]),
     ]
