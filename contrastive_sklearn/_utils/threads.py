@@ -46,7 +46,12 @@ def thread_map(function: Callable[[T], R], items: Iterable[T], allowed: bool = T
 
 def serial_if_small(order: int) -> AbstractContextManager[Any]:
     """Return a context that keeps BLAS on one thread, if matrices of this order are small."""
-    return _blas().limit(limits=1) if order <= SMALL and _may_limit() else nullcontext()
+    return serial_if(order <= SMALL)
+
+
+def serial_if(condition: bool) -> AbstractContextManager[Any]:
+    """Return a context that keeps BLAS on one thread, if the condition holds."""
+    return _blas().limit(limits=1) if condition and _may_limit() else nullcontext()
 
 
 def _may_limit() -> bool:

@@ -1,15 +1,18 @@
 """Dask arrays: blocks map to moments, which add up in a tree. Dask is imported only if used."""
 
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from joblib import cpu_count
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
 from .._linalg.moments import Moments
 from .._utils.seeds import sample_rows
+from .._utils.threads import serial_if
 from .._utils.types import Array, Matrix
 from .._utils.validation import check_rows, float_dtype
 from ..pairs._links import Links
@@ -62,7 +65,6 @@ def moments(
 ) -> Moments:
     """Return the moments of all pairs. Each block has its own seed, whichever worker runs it."""
     import dask
-    from tqdm.dask import TqdmCallback
 
     blocks = rows.X.to_delayed().ravel()
     shared = dask.delayed(task, traverse=False)
@@ -84,16 +86,24 @@ def moments(
                 sums.append(job(shared, held, block, borrowed, links, scale, (*seed, number, i)))
     while len(sums) > 1:
         sums = [dask.delayed(_add)(*sums[i : i + 4]) for i in range(0, len(sums), 4)]
-    if not verbose:
-        return sums[0].compute()
-    if (client := _active_client()) is None:
-        with TqdmCallback(desc="Pairs and moments"):
-            return sums[0].compute()
-    from distributed import progress
+    return _compute(sums[0], len(blocks), verbose)
 
-    result = client.compute(sums[0])
-    progress(result)
-    return result.result()
+
+def _compute(total: Any, n_blocks: int, verbose: bool) -> Moments:
+    import dask.threaded
+    from dask.base import get_scheduler
+    from tqdm.dask import TqdmCallback
+
+    if verbose and (client := _active_client()) is not None:
+        from distributed import progress
+
+        result = client.compute(total)
+        progress(result)
+        return result.result()
+    # If Dask's own threads fill the cores, BLAS threads beside them halve the speed.
+    is_full = get_scheduler(collections=[total]) is dask.threaded.get and n_blocks >= cpu_count()
+    with serial_if(is_full), TqdmCallback(desc="Pairs and moments") if verbose else nullcontext():
+        return total.compute()
 
 
 def _active_client() -> Any:
