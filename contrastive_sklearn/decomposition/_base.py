@@ -195,8 +195,7 @@ class ContrastiveTransformer(
         """Check the parameters before any work is done, and return the unfitted pairing."""
         check_integer(self.n_components, "n_components")
         check_choice(self.center, "center", [True, False])
-        if not callable(self.weighting):
-            check_choice(self.weighting, "weighting", ["auto", "unit", "sqrt_eigenvalue"])
+        self._check_weighting()
         if self.device is not None:
             check_device(self.device)
         pairing = Pairing.of(self.pairs)
@@ -226,6 +225,10 @@ class ContrastiveTransformer(
 
     def _uses_labels(self, pairing: Pairing) -> bool:
         return pairing.uses_labels
+
+    def _check_weighting(self) -> None:
+        if not callable(self.weighting):
+            check_choice(self.weighting, "weighting", ["auto", "unit", "sqrt_eigenvalue"])
 
     def _transform_views(self, pairing: Pairing | None = None) -> int | None:
         if self.n_transform_views is None:
@@ -306,8 +309,7 @@ class ContrastiveTransformer(
         return replace(model, basis=basis)
 
     def _weights(self) -> Array:
-        if not callable(self.weighting):
-            check_choice(self.weighting, "weighting", ["auto", "unit", "sqrt_eigenvalue"])
+        self._check_weighting()
         return self._solved()[1].weights(self.weighting)
 
     def _output_map(self) -> Projection:
