@@ -59,7 +59,7 @@ class LabeledOnly(MetaEstimatorMixin, Estimator):
     array([0, 1])
     """
 
-    def __init__(self, estimator: Any, *, unlabeled: Any = -1) -> None:
+    def __init__(self, estimator: Any, unlabeled: Any = -1) -> None:
         self.estimator = estimator
         self.unlabeled = unlabeled
 

@@ -45,7 +45,7 @@ class SemiSupervisedSplit(BaseCrossValidator):
 
     __metadata_request__split: ClassVar[dict[str, bool]] = {"groups": True}
 
-    def __init__(self, cv: Any = 5, *, unlabeled: Any = -1) -> None:
+    def __init__(self, cv: Any = 5, unlabeled: Any = -1) -> None:
         # A search counts the splits before it draws them, which would exhaust a generator.
         self.cv: Any = list(cv) if isinstance(cv, Iterator) else cv
         self.unlabeled = unlabeled
