@@ -12,6 +12,7 @@ from .._utils.seeds import sample_rows
 from .._utils.threads import serial_if_small, thread_map
 from .._utils.types import Array, Matrix
 from .outliers import without_far_rows
+from .signs import fix_signs
 
 WIDTH = 50
 
@@ -39,6 +40,7 @@ class SearchSpace:
             return cls(mean)
         with serial_if_small(min(sample.shape)):
             variances, axes = _principal_axes(sample, mean)
+        axes = axes * fix_signs(axes)
         if len(variances) > WIDTH and variances[WIDTH] < variances[0]:
             tiny = np.finfo(variances.dtype).tiny  # Rows of low rank have variances of zero.
             shrink = np.sqrt(1 - variances[WIDTH] / np.maximum(variances[:WIDTH], tiny))

@@ -1,6 +1,7 @@
 """A choice of sign for eigenvectors that does not depend on the solver or on row order."""
 
 import numpy as np
+from scipy import sparse
 
 from .._utils.chunks import slices
 from .._utils.types import Array, Matrix
@@ -30,5 +31,14 @@ def _signs(values: Array) -> Array:
 
 def canonical_order(X: Matrix) -> Array:
     """Return an order of the rows that depends on their values, not on position, shift or scale."""
-    direction = 1 + np.random.default_rng(0).random(X.shape[1])
-    return np.argsort(X @ direction, kind="stable")
+    return np.argsort(project_rows(X), kind="stable")
+
+
+def project_rows(X: Matrix, direction: Array | None = None) -> Array:
+    """Return X @ direction, by default a fixed random one, exactly equal for equal rows.
+
+    BLAS is not used, since its rounding depends on the processor and on a row's position.
+    """
+    if direction is None:
+        direction = 1 + np.random.default_rng(0).random(X.shape[1])
+    return X @ direction if sparse.issparse(X) else np.einsum("ij,j->i", X, direction)

@@ -9,6 +9,7 @@ from scipy import sparse
 
 from .._linalg.moments import Moments
 from .._linalg.neighbors import REGION_SIZE
+from .._linalg.signs import project_rows
 from .._utils.backend import NUMPY, Backend
 from .._utils.chunks import rows_per_chunk, slices
 from .._utils.progress import progress_bar
@@ -100,7 +101,7 @@ class MomentPass:
         def compute(chunk: slice) -> Matrix:
             views = part.view(X[batch.rows[chunk]], rng)
             if not total.pairs_differ:
-                probe[chunk] = _probe(views)
+                probe[chunk] = project_rows(views)
             block = self.features(views, backend, self.dtype)
             bar.update(views.shape[0])
             if F is None:
@@ -161,13 +162,6 @@ def _add_batches(
             if open_rows == batch.size:
                 total.close_group(open_sum, batch.size, batch.mass)
                 open_sum, open_rows = np.zeros_like(open_sum), 0
-
-
-def _probe(views: Matrix) -> Array:
-    """Return a number for each view that is equal for equal views, and almost surely not else."""
-    direction = np.random.default_rng(0).random(views.shape[1]) + 1
-    # Not a matrix product: its rounding depends on where a row stands in the batch.
-    return views @ direction if sparse.issparse(views) else np.einsum("ij,j->i", views, direction)
 
 
 def _any_pair_differs(probe: Array, batch: Batch) -> bool:

@@ -7,8 +7,9 @@ from scipy import sparse
 
 from .._linalg.neighbors import kmeans, nearest_centres
 from .._linalg.search_space import SearchSpace
-from .._linalg.signs import canonical_order
+from .._linalg.signs import canonical_order, project_rows
 from .._utils.backend import NUMPY, Backend
+from .._utils.chunks import slices
 from .._utils.seeds import sample_rows
 from .._utils.types import Array, Matrix
 from ._base import FeatureMap
@@ -81,10 +82,15 @@ class CentrePosterior(Posterior):
         self, X: Matrix, n_centres: int, centres: Matrix | None, rng: np.random.Generator
     ) -> None:
         self.space = SearchSpace.fit(X, rng)
-        Z = self.space(X, sample_rows(X.shape[0], 16 * n_centres, rng))
+        chosen = sample_rows(X.shape[0], 16 * n_centres, rng)
+        Z = self.space(X, chosen)
         if centres is None:
-            distinct = Z[np.unique(Z @ np.linspace(1, 2, Z.shape[1]) ** 0.5, return_index=True)[1]]
-            self.sources = kmeans(distinct, n_centres, rng, n_steps=8)
+            # The seeds are ordered by the rows themselves. Z would not do, because its trailing
+            # principal axes are rounding noise, which differs from one processor to another.
+            direction = np.linspace(1, 2, X.shape[1]) ** 0.5
+            keys = [project_rows(X[chosen[rows]], direction) for rows in slices(len(chosen), 256)]
+            distinct = np.unique(np.concatenate(keys), return_index=True)[1]
+            self.sources = kmeans(Z[distinct], n_centres, rng, n_steps=8)
         else:
             self.sources = self.space(centres)
         self.n_features = len(self.sources)

@@ -17,7 +17,12 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 
-from contrastive_sklearn import LeadingComponents, PositivePairEigenbasis, augment
+from contrastive_sklearn import (
+    ContrastiveKernelPCA,
+    LeadingComponents,
+    PositivePairEigenbasis,
+    augment,
+)
 from contrastive_sklearn.pairs import GroupPairs, MixedPairs, NeighborPairs, sample_pairs
 
 
@@ -233,3 +238,14 @@ def test_eigenvalues_hold_on_fresh_pairs_under_every_augmenter(augmenter, place,
     a, b = (basis.transform(pd.DataFrame(view).add_prefix("x")) for view in views)
     assert_allclose(np.mean((a - b) ** 2, axis=0), 2 - 2 * basis.eigenvalues_, rtol=0.25)
     assert not hasattr(augmenter, "n_features_in_")
+
+
+def test_centres_of_wide_rows_do_not_depend_on_rounding():
+    """Past the 36th principal axis these rows vary by less than float32 resolves."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(150, 70)) * 0.8 ** np.arange(70)
+    pca = ContrastiveKernelPCA(8, random_state=0)
+    centres = pca.fit(X).sources_[:, :20]
+    for _ in range(5):
+        rounded = X * (1 + 1e-7 * rng.normal(size=X.shape))
+        assert_allclose(pca.fit(rounded).sources_[:, :20], centres, atol=1e-3)
