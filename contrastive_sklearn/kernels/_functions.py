@@ -128,6 +128,8 @@ class Named:
     params: dict[str, Any]
 
     def __call__(self, A: Matrix, B: Matrix) -> Array:
+        if "chi2" in self.name:  # scikit-learn's code for these refuses read-only arrays.
+            A, B = (np.require(X, requirements="W") for X in (A, B))
         return pairwise.pairwise_kernels(A, B, metric=self.name, **self.params)
 
 

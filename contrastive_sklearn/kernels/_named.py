@@ -10,7 +10,7 @@ from sklearn.metrics import pairwise
 from .._linalg.signs import fix_signs
 from .._utils.backend import NUMPY
 from .._utils.types import Array, Matrix
-from ._functions import General
+from ._functions import General, Named
 
 
 def check_parameter_names(name: str, given: Iterable[str]) -> None:
@@ -39,7 +39,7 @@ def definite_additive_chi2(A: Array, B: Array) -> Array:
 
     The two differ by Σ a + Σ b, so they give the same distances and the same centred features.
     """
-    K = pairwise.pairwise_kernels(A, B, metric="additive_chi2")
+    K = Named("additive_chi2", {})(A, B)
     return K + A.sum(axis=1)[:, None] + B.sum(axis=1)
 
 
