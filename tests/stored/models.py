@@ -5,6 +5,7 @@ import pickle
 from pathlib import Path
 
 import numpy as np
+import torch
 from sklearn.base import clone
 
 import contrastive_sklearn as cs
@@ -44,6 +45,14 @@ def features(space):
     return cs.DiffusionFeatures(space, 3)
 
 
+def pretrained():
+    layer = torch.nn.Linear(4, 6)
+    layer.load_state_dict({"weight": torch.tensor(WIDE[:6, :4]), "bias": torch.zeros(6)})
+    return neural.Pretrained(layer)
+
+
+RESNET = neural.ResNet((8, 8), blocks=(1, 1), width=2)
+TORUS = diffusion.Product([diffusion.Cycle(6), diffusion.CompleteGraph(2)])
 CHAIN = augment.Compose([augment.FeatureMasking(0.1), augment.FeatureSwap(0.1)])
 BY_COLUMN = augment.ColumnAugmenter(
     [("a", augment.GaussianNoise(0.7), [0, 1]), ("b", augment.CategoricalNoise(0.2), [2, 3])]
@@ -59,6 +68,10 @@ CLOSED_FORM = {
     "eigenbasis_precomputed": (eigenbasis(kernel="precomputed"), X @ X.T),
     "eigenbasis_discrete": (eigenbasis(kernel="discrete", pairs=pairs.GraphPairs(PATH)), IDS[:6]),
     "eigenbasis_fitted_kernel": (eigenbasis(kernel=pca(n_landmarks=8)), X),
+    "eigenbasis_sigmoid": (eigenbasis(kernel="sigmoid"), X),
+    "eigenbasis_chi2": (eigenbasis(kernel="additive_chi2"), np.abs(X)),
+    "eigenbasis_pending": (eigenbasis(regularization=0.5), X),
+    "pca_pending": (pca(pairs=augment.GaussianNoise(1.0), center=False), X),
     "pca": (pca(n_landmarks=12), WIDE),
     "pca_finite": (pca(pairs=augment.FiniteAugmenter(TABLE)), IDS),
     "pca_columns": (pca(pairs=BY_COLUMN), BITS),
@@ -72,6 +85,9 @@ MODELS = CLOSED_FORM | {
     "net": (net(), X),
     "net_linear": (net(head=neural.LinearHead(hidden_sizes=()), output="projection"), X),
     "net_conv": (net(encoder=neural.ConvNet((8, 8), width=2), pairs=JITTER), IMAGES),
+    "net_default_head": (net(head=None), X),
+    "net_resnet": (net(encoder=RESNET), IMAGES),
+    "net_pretrained": (net(encoder=pretrained()), X),
     "net_as_kernel": (pca(kernel=net(), n_landmarks=8), X),
     "leading": (cs.LeadingComponents(2), X),
     "ridge": (cs.TruncatedRidgeCV(alphas=[0.1, 10]), X),
@@ -85,6 +101,7 @@ MODELS = CLOSED_FORM | {
     "features_cycle": (features(diffusion.Cycle(6)), IDS),
     "features_hamming": (features(diffusion.Hamming(2)), BITS),
     "features_rankings": (features(diffusion.SymmetricGroup(4)), RANKINGS),
+    "features_product": (features(TORUS), np.c_[IDS, Y]),
     "features_sphere": (features(diffusion.Sphere()), DIRECTIONS),
     "diffusion_kernel": (
         eigenbasis(kernel=diffusion.DiffusionKernel(diffusion.Sphere())),
@@ -100,6 +117,8 @@ def metadata(model, n_rows):
 
 def fitted(name):
     model, rows = MODELS[name]
+    if name.endswith("_pending"):  # A stream whose eigenproblem has not been solved yet.
+        return clone(model).partial_fit(rows[::2]).partial_fit(rows[1::2]), rows
     return clone(model).fit(rows, **metadata(model, len(rows))), rows
 
 
@@ -108,10 +127,34 @@ def output(model, rows):
     return getattr(model, next(name for name in methods if hasattr(model, name)))(rows)
 
 
+def later_results(model, rows):
+    """Return the model's score, and its output after a further `partial_fit`, if it has them."""
+    arguments, results = metadata(model, len(rows)), {}
+    if hasattr(model, "score"):
+        results["score"] = model.score(rows, **arguments)
+    if hasattr(model, "partial_fit"):
+        if hasattr(getattr(model, "encoder", None), "mixed_precision"):
+            model.net_.module_.encoder.mixed_precision = False  # "auto" follows the processor.
+        half = {name: values[: len(rows) // 2] for name, values in arguments.items()}
+        if len(rows) < 10:  # A graph's rows come all together.
+            half = arguments
+        results["continued"] = output(model.partial_fit(rows[: len(half["y"])], **half), rows)
+    return results
+
+
+def load(path):
+    """Return a stored model, its rows and its output on them."""
+    return pickle.loads(gzip.decompress(path.read_bytes()))
+
+
 if __name__ == "__main__":
     folder = Path(__file__).with_name(f"format_{FORMAT_VERSION}")
     folder.mkdir(exist_ok=True)
     for name in MODELS:
         if not (path := folder / f"{name}.pkl.gz").exists():
             model, rows = fitted(name)
-            path.write_bytes(gzip.compress(pickle.dumps((model, rows, output(model, rows)))))
+            # The output comes from a second fit, so that a pending solve is stored as pending.
+            path.write_bytes(gzip.compress(pickle.dumps((model, rows, output(*fitted(name))))))
+        sidecar = folder / f"{name}.npz"
+        if not sidecar.exists() and (results := later_results(*load(path)[:2])):
+            np.savez(sidecar, **results)

@@ -1,4 +1,3 @@
-import gzip
 import pickle
 import runpy
 import subprocess
@@ -28,13 +27,16 @@ def test_every_kind_is_stored_in_the_current_format():
 
 @pytest.mark.parametrize("path", STORED, ids=lambda path: f"{path.parent.name}-{path.name}")
 def test_stored_models_open_whole(path):
-    model, rows, expected = pickle.loads(gzip.decompress(path.read_bytes()))
+    model, rows, expected = catalogue["load"](path)
     assert_allclose(output(model, rows), expected, rtol=1e-4, atol=1e-4)
-    if hasattr(model, "pairs"):
-        assert np.isfinite(model.score(rows, **metadata(model, len(rows))))
-    if hasattr(model, "partial_fit"):
-        model.partial_fit(rows, **metadata(model, len(rows)))
-        assert output(model, rows).shape == expected.shape
+    results = catalogue["later_results"](model, rows)
+    sidecar = path.with_name(path.name.replace(".pkl.gz", ".npz"))
+    stored = dict(np.load(sidecar)) if sidecar.exists() else {}
+    assert results.keys() == stored.keys()
+    # Further training in float32 magnifies the rounding, which differs between processors.
+    tolerance = 0.02 if hasattr(model, "net_") else 1e-4
+    for name, value in stored.items():
+        assert_allclose(results[name], value, atol=tolerance, err_msg=name)
 
 
 def test_pickle_and_joblib_round_trips_in_a_new_process(tmp_path):
