@@ -5,7 +5,9 @@ __version__ = "0.1.0"
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
-from . import augment, model_selection, pairs
+from . import augment, exceptions, model_selection, pairs
+from ._storage import answer_old_paths as _answer_old_paths
+from ._storage import compact
 from .decomposition import ContrastiveKernelPCA, LeadingComponents, PositivePairEigenbasis
 from .diffusion import DiffusionFeatures, DiffusionMap, GraphSmoother
 from .model_selection import (
@@ -26,9 +28,14 @@ __all__ = [
     "TruncatedRidgeCV",
     "TruncatedRidgeClassifierCV",
     "augment",
+    "compact",
+    "exceptions",
     "model_selection",
     "pairs",
 ]
+
+compact.__module__ = __name__
+_answer_old_paths()
 
 if _TYPE_CHECKING:
     from .neural import NeuralContrastiveKernel

@@ -7,7 +7,7 @@ diagonal metric is passed as a vector. `noise` holds the rounding error of each 
 import numpy as np
 from scipy import linalg
 
-from .._utils.types import Array
+from .._utils import Array
 
 
 def principal_axes(C: Array, metric: Array, noise: Array, dtype: str) -> tuple[Array, Array]:

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import linalg
 
-from .._utils.types import Array
+from .._utils import Array
 
 
 def independent_landmarks(gram: Array) -> tuple[Array, Array]:

@@ -7,10 +7,7 @@ from typing import Any, Self, TypeVar
 import numpy as np
 from scipy import sparse
 
-from .._utils.backend import NUMPY, Backend
-from .._utils.chunks import slices, to_dense
-from .._utils.threads import SMALL, thread_map
-from .._utils.types import Array, Matrix
+from .._utils import NUMPY, SMALL, Array, Backend, Matrix, issparse, slices, thread_map, to_dense
 
 #: Rows per matrix product. Float32 rounding grows with it; the sum of products is in float64.
 _PRODUCT_ROWS = 4096
@@ -191,7 +188,7 @@ def _column_sums(F: Matrix) -> Array:
 
 
 def _run_sums(F: Matrix, size: int) -> Matrix:
-    if not sparse.issparse(F):
+    if not issparse(F):
         return F.reshape(-1, size, F.shape[1]).sum(1)
     n = F.shape[0]
     return sparse.csr_array((np.ones(n), np.arange(n), np.arange(0, n + 1, size))) @ F

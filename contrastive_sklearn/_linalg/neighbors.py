@@ -6,10 +6,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.neighbors import NearestNeighbors
 
-from .._utils.chunks import rows_per_chunk, slices
-from .._utils.seeds import sample_rows
-from .._utils.threads import serial_if_small, thread_map
-from .._utils.types import Array
+from .._utils import Array, rows_per_chunk, sample_rows, serial_if_small, slices, thread_map
 from .outliers import without_far_rows
 
 EXACT_UP_TO = 8192

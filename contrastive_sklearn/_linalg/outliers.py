@@ -1,9 +1,8 @@
 """Rows so far from the rest that their squares would round the others' distances away."""
 
 import numpy as np
-from scipy import sparse
 
-from .._utils.types import Matrix
+from .._utils import Matrix, issparse
 
 #: The ratio of squared distances at which float32 has one digit left for the typical rows.
 _FAR = 1e6
@@ -14,7 +13,7 @@ def without_far_rows(X: Matrix) -> Matrix:
 
     Such a row usually holds a code for a missing value. If there is none, X itself is returned.
     """
-    if sparse.issparse(X):
+    if issparse(X):
         squares = np.asarray(X.astype(np.float64).power(2).sum(axis=1)).ravel()
     else:
         offsets = X - np.median(X[:: len(X) // 16 + 1].astype(np.float64), axis=0)

@@ -4,13 +4,20 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import linalg
 from sklearn.decomposition import PCA
 
-from .._utils.chunks import rows_per_chunk, slices, to_dense
-from .._utils.seeds import sample_rows
-from .._utils.threads import serial_if_small, thread_map
-from .._utils.types import Array, Matrix
+from .._utils import (
+    Array,
+    Matrix,
+    issparse,
+    rows_per_chunk,
+    sample_rows,
+    serial_if_small,
+    slices,
+    thread_map,
+    to_dense,
+)
 from .outliers import without_far_rows
 from .signs import fix_signs
 
@@ -33,7 +40,7 @@ class SearchSpace:
 
     @classmethod
     def fit(cls, X: Matrix, rng: np.random.Generator) -> Self:
-        size = 4096 if sparse.issparse(X) else int(np.clip(2**24 // X.shape[1], 256, 4096))
+        size = 4096 if issparse(X) else int(np.clip(2**24 // X.shape[1], 256, 4096))
         sample = without_far_rows(X[sample_rows(X.shape[0], size, rng)])
         mean = np.asarray(sample.mean(axis=0, dtype=np.float64)).ravel()
         if X.shape[1] <= WIDTH:
@@ -51,13 +58,13 @@ class SearchSpace:
         """Return the coordinates of the given rows of X, or of all."""
         n_rows = X.shape[0] if rows is None else len(rows)
         Z = np.empty((n_rows, X.shape[1] if self.axes is None else self.axes.shape[1]))
-        width = Z.shape[1] if sparse.issparse(X) else X.shape[1]
+        width = Z.shape[1] if issparse(X) else X.shape[1]
 
         def locate(chunk: slice) -> None:
             block = X[chunk] if rows is None else X[rows[chunk]]
             if self.axes is None:
                 Z[chunk] = to_dense(block) - self.mean
-            elif sparse.issparse(block):
+            elif issparse(block):
                 Z[chunk] = block @ self.axes - self.mean @ self.axes
             else:
                 Z[chunk] = (block - self.mean) @ self.axes
@@ -76,10 +83,10 @@ def unit_rows(Z: Array) -> Array:
 def _principal_axes(sample: Matrix, mean: Array) -> tuple[Array, Array]:
     """Return up to 51 variances, in any common unit, and their axes."""
     n_axes = WIDTH + 1
-    if sparse.issparse(sample) and min(sample.shape) > 2 * n_axes and sample.count_nonzero():
+    if issparse(sample) and min(sample.shape) > 2 * n_axes and sample.count_nonzero():
         pca = PCA(n_axes, svd_solver="arpack", random_state=0).fit(sample.astype(np.float64))
         return pca.explained_variance_, pca.components_.T
-    if sparse.issparse(sample):  # So few rows or columns are in use that they can be dense.
+    if issparse(sample):  # So few rows or columns are in use that they can be dense.
         used = np.union1d(sample.indices, [0])
         variances, used_axes = _principal_axes(sample[:, used].toarray(), mean[used])
         axes = np.zeros((len(mean), len(variances)))

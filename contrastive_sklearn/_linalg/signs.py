@@ -1,10 +1,8 @@
 """A choice of sign for eigenvectors that does not depend on the solver or on row order."""
 
 import numpy as np
-from scipy import sparse
 
-from .._utils.chunks import slices
-from .._utils.types import Array, Matrix
+from .._utils import Array, Matrix, issparse, slices
 
 
 def fix_signs(values: Array) -> Array:
@@ -41,4 +39,4 @@ def project_rows(X: Matrix, direction: Array | None = None) -> Array:
     """
     if direction is None:
         direction = 1 + np.random.default_rng(0).random(X.shape[1])
-    return X @ direction if sparse.issparse(X) else np.einsum("ij,j->i", X, direction)
+    return X @ direction if issparse(X) else np.einsum("ij,j->i", X, direction)

@@ -1,1 +1,78 @@
 """Validation, seeds, progress and other plumbing that every folder shares."""
+
+from .adjacency import check_adjacency
+from .atomic import all_or_nothing
+from .backend import NUMPY, Backend, check_device, device_is_present
+from .cache import cached
+from .chunks import check_fits_in_memory, rows_per_chunk, slices, to_dense
+from .labels import as_column, is_missing, is_unlabeled
+from .progress import ProgressBar, progress_bar
+from .seeds import as_generator, draw_seed, hash_rows, sample_rows
+from .threads import SMALL, serial_if, serial_if_small, thread_map
+from .types import (
+    Array,
+    Device,
+    DeviceArray,
+    Matrix,
+    MatrixLike,
+    MemoryLike,
+    Seed,
+    SparseMatrix,
+    Weighting,
+    issparse,
+)
+from .validation import (
+    check_choice,
+    check_ids,
+    check_integer,
+    check_number,
+    check_rows,
+    check_weights,
+    float_dtype,
+)
+from .warning import warn
+
+__all__ = [
+    "NUMPY",
+    "SMALL",
+    "Array",
+    "Backend",
+    "Device",
+    "DeviceArray",
+    "Matrix",
+    "MatrixLike",
+    "MemoryLike",
+    "ProgressBar",
+    "Seed",
+    "SparseMatrix",
+    "Weighting",
+    "all_or_nothing",
+    "as_column",
+    "as_generator",
+    "cached",
+    "check_adjacency",
+    "check_choice",
+    "check_device",
+    "check_fits_in_memory",
+    "check_ids",
+    "check_integer",
+    "check_number",
+    "check_rows",
+    "check_weights",
+    "device_is_present",
+    "draw_seed",
+    "float_dtype",
+    "hash_rows",
+    "is_missing",
+    "is_unlabeled",
+    "issparse",
+    "progress_bar",
+    "rows_per_chunk",
+    "sample_rows",
+    "serial_if",
+    "serial_if_small",
+    "slices",
+    "thread_map",
+    "to_dense",
+    "warn",
+]

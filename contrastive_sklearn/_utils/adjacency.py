@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .types import Matrix
+from .types import Matrix, issparse
 
 
 def check_adjacency(adjacency: Any, symmetrize: bool = False) -> Matrix:
@@ -20,7 +20,7 @@ def check_adjacency(adjacency: Any, symmetrize: bool = False) -> Matrix:
         numbered = set(adjacency) == set(range(len(adjacency)))
         nodes = range(len(adjacency)) if numbered else None
         adjacency = networkx.to_scipy_sparse_array(adjacency, nodelist=nodes)
-    if not sparse.issparse(adjacency):
+    if not issparse(adjacency):
         adjacency = np.asarray(adjacency, dtype=float)
     if adjacency.ndim != 2 or adjacency.shape[0] != adjacency.shape[1] or not adjacency.shape[0]:
         raise ValueError(

@@ -3,9 +3,8 @@
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from .types import Array, Matrix
+from .types import Array, Matrix, issparse
 
 
 class Backend:
@@ -28,12 +27,12 @@ class Backend:
 
     def asarray(self, X: Matrix, dtype: Any = None) -> Matrix:
         """Return a dense or sparse matrix on the device. It may share memory with X."""
-        if not isinstance(X, np.ndarray) and not sparse.issparse(X):
+        if not isinstance(X, np.ndarray) and not issparse(X):
             return X if dtype is None else X.to(getattr(self.xp, np.dtype(dtype).name))
         X = X if dtype is None else X.astype(dtype, copy=False)
         if self.device is None:
             return X
-        if sparse.issparse(X):
+        if issparse(X):
             X = X.tocoo()
             where = np.vstack([X.row, X.col]).astype(np.int64)
             return self.xp.sparse_coo_tensor(

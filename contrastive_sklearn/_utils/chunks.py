@@ -5,10 +5,9 @@ from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
-from scipy import sparse
 from sklearn import get_config
 
-from .types import Array, Matrix
+from .types import Array, Matrix, issparse
 
 
 def rows_per_chunk(row_bytes: float, at_most: int | None = None) -> int:
@@ -25,7 +24,7 @@ def slices(n_rows: int, size: int) -> Iterator[slice]:
 
 def to_dense(block: Matrix) -> Array:
     """Return a chunk as a dense array."""
-    return block.toarray() if sparse.issparse(block) else block
+    return block.toarray() if issparse(block) else block
 
 
 def check_fits_in_memory(n_bytes: float, what: str, remedy: str) -> None:

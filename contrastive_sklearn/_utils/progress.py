@@ -1,10 +1,24 @@
 """Progress bars for terminals and notebooks."""
 
 import warnings
-from typing import Any
+from typing import Protocol, Self
 
 
-def progress_bar(description: str, total: float | None, verbose: bool, unit: str = "rows") -> Any:
+class ProgressBar(Protocol):
+    """The part of tqdm's interface that the package uses."""
+
+    n: int
+    total: float | None
+
+    def __enter__(self) -> Self: ...
+    def __exit__(self, *exception: object) -> None: ...
+    def update(self, n: float = 1) -> None: ...
+    def set_postfix(self, **values: object) -> None: ...
+
+
+def progress_bar(
+    description: str, total: float | None, verbose: bool, unit: str = "rows"
+) -> ProgressBar:
     """Return a tqdm bar, to be used in a `with` block. It is silent unless `verbose`."""
     if not verbose:
         return _Silent()
@@ -21,7 +35,7 @@ class _Silent:
     n = 0
     total: float | None = None
 
-    def __enter__(self) -> "_Silent":
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:

@@ -6,7 +6,7 @@ from numbers import Integral
 import numpy as np
 from scipy import sparse
 
-from .types import Array, Matrix, Seed
+from .types import Array, Matrix, Seed, issparse
 
 
 def as_generator(random_state: Seed) -> np.random.Generator:
@@ -42,7 +42,7 @@ def sample_rows(n_rows: int, size: int, rng: np.random.Generator) -> Array:
 def hash_rows(X: Matrix) -> Array:
     """Return a 64-bit hash of each row's values, whatever their dtype or sparse format."""
     hashes = np.empty(X.shape[0], dtype=np.uint64)
-    is_sparse = sparse.issparse(X)
+    is_sparse = issparse(X)
     if is_sparse:
         X = sparse.csr_array(X, copy=True)
         X.sum_duplicates()

@@ -5,13 +5,12 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_array, validate_data
 
 from .chunks import rows_per_chunk, slices
 from .labels import is_missing
-from .types import Array, Matrix
+from .types import Array, Matrix, issparse
 
 
 def check_rows(
@@ -89,7 +88,7 @@ def _refuse_text_columns(X: Matrix) -> None:
 def _refuse_non_finite(X: Matrix, names: Any, largest: float) -> None:
     if X.dtype.kind != "f":
         return
-    is_sparse = sparse.issparse(X)
+    is_sparse = issparse(X)
     values = X.data[:, None] if is_sparse else X
     for rows in slices(len(values), rows_per_chunk(values.shape[1], 2**22 // values.shape[1] + 1)):
         # NaN fails both comparisons.

@@ -1,14 +1,20 @@
 """Augmenters: random views of a row, two of which make a positive pair."""
 
+from .._storage import publish
+from ._base import LikelihoodAugmenter as LikelihoodAugmenter
+from ._base import sources_of as sources_of
 from ._categorical import CategoricalNoise
 from ._columns import ColumnAugmenter
 from ._compose import Compose
 from ._custom import FunctionAugmenter
+from ._custom import as_augmenter as as_augmenter
 from ._finite import FiniteAugmenter
 from ._gaussian import GaussianNoise
 from ._image import ImageJitter
+from ._image import check_image_shape as check_image_shape
 from ._masking import FeatureMasking, FeatureSwap
 from ._multinomial import MultinomialSampling
+from ._rows import per_column as per_column
 
 __all__ = [
     "CategoricalNoise",
@@ -22,3 +28,5 @@ __all__ = [
     "ImageJitter",
     "MultinomialSampling",
 ]
+
+publish(globals())

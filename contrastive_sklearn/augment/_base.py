@@ -6,12 +6,22 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from .._utils.backend import NUMPY, Backend
-from .._utils.chunks import check_fits_in_memory, rows_per_chunk, slices, to_dense
-from .._utils.estimator import Estimator, all_or_nothing
-from .._utils.seeds import as_generator
-from .._utils.types import Array, Matrix, Seed
-from .._utils.validation import check_rows, float_dtype
+from .._storage import Estimator
+from .._utils import (
+    NUMPY,
+    Array,
+    Backend,
+    Matrix,
+    Seed,
+    all_or_nothing,
+    as_generator,
+    check_fits_in_memory,
+    check_rows,
+    float_dtype,
+    rows_per_chunk,
+    slices,
+    to_dense,
+)
 
 
 class Augmenter(Estimator, metaclass=ABCMeta):

@@ -5,9 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._utils.backend import Backend
-from .._utils.chunks import rows_per_chunk, slices, to_dense
-from .._utils.types import Array, Matrix
+from .._utils import Array, Backend, Matrix, rows_per_chunk, slices, to_dense
 from ._base import LikelihoodAugmenter, sources_of
 from ._rows import map_dense, per_column, row_slices
 

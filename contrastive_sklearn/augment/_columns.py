@@ -6,9 +6,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.metaestimators import available_if
 
-from .._utils.backend import Backend
-from .._utils.chunks import to_dense
-from .._utils.types import Array, Matrix
+from .._utils import Array, Backend, Matrix, issparse, to_dense
 from ._base import chunked_log_likelihood, sources_of
 from ._compose import Composite
 from ._rows import ColumnView, row_slices, unchanged_log_likelihood
@@ -91,7 +89,7 @@ class ColumnAugmenter(Composite):
             part._set_sources(None if self._sources is None else ColumnView(X, columns))
 
     def _sample(self, X: Matrix, rng: np.random.Generator) -> Matrix:
-        if not sparse.issparse(X):
+        if not issparse(X):
             views = np.array(X)
             for _, part, columns in self.augmenters_:
                 views[:, columns] = to_dense(part._sample(X[:, columns], rng))

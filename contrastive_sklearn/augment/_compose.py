@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import clone
 
-from .._utils.types import Array, Matrix
+from .._utils import Array, Matrix
 from ._base import Augmenter
 from ._custom import as_augmenter
 from ._rows import mix

@@ -4,13 +4,9 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from sklearn.base import clone
 
-from .._utils.backend import Backend
-from .._utils.chunks import to_dense
-from .._utils.seeds import draw_seed
-from .._utils.types import Matrix
+from .._utils import Backend, Matrix, draw_seed, issparse, to_dense
 from ._base import Augmenter, LikelihoodAugmenter, sources_of
 from ._rows import ColumnView
 
@@ -113,7 +109,7 @@ def _checked_views(views: Any, X: Matrix, who: str) -> Matrix:
     """Return what a user's code gave for the batch X, in its dtype."""
     if views is None:
         raise ValueError(f"{who} returned None. It must return the views, even if made in place.")
-    views = views.tocsr() if sparse.issparse(views) else np.asarray(views)
+    views = views.tocsr() if issparse(views) else np.asarray(views)
     if views.shape != X.shape or views.dtype.kind not in "biuf":
         raise ValueError(
             f"{who} returned {views.dtype} of shape {views.shape} for a batch of shape {X.shape}. "
@@ -121,6 +117,6 @@ def _checked_views(views: Any, X: Matrix, who: str) -> Matrix:
         )
     with np.errstate(over="ignore"):
         views = views.astype(X.dtype, copy=False)
-    if not np.isfinite(views.data if sparse.issparse(views) else views).all():
+    if not np.isfinite(views.data if issparse(views) else views).all():
         raise ValueError(f"{who} returned NaN or infinity. Make it clip or fill such values.")
     return views

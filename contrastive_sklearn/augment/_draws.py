@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._utils.types import Array
+from .._utils import Array
 
 
 def draw_entries(

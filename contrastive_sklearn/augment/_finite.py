@@ -4,10 +4,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.validation import check_array
 
-from .._utils.backend import Backend
-from .._utils.chunks import to_dense
-from .._utils.types import Array, Matrix
-from .._utils.validation import check_ids
+from .._utils import Array, Backend, Matrix, check_ids, issparse, to_dense
 from ._base import LikelihoodAugmenter, sources_of
 from ._draws import draw_entries, running_sum
 from ._rows import row_slices
@@ -76,7 +73,7 @@ class FiniteAugmenter(LikelihoodAugmenter):
     def _list_views(self, X: Matrix) -> tuple[Array, Matrix]:
         views = np.arange(self.transition_.shape[1], dtype=np.float64)[:, None]
         table = self.transition_[self._source_ids(X)]
-        return views, table if sparse.issparse(self.transition) else table.toarray()
+        return views, table if issparse(self.transition) else table.toarray()
 
     def _log_likelihood(self, views: Matrix, backend: Backend) -> Matrix:
         table = self.transition_[:, self._view_ids(views)][self._source_ids(sources_of(self)[:])]

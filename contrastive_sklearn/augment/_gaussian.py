@@ -4,9 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .._utils.backend import Backend
-from .._utils.chunks import to_dense
-from .._utils.types import Matrix
+from .._utils import Backend, Matrix, to_dense
 from ._base import LikelihoodAugmenter, sources_of
 from ._rows import per_column, row_slices, unchanged_log_likelihood
 

@@ -4,9 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .._utils.chunks import to_dense
-from .._utils.types import Array, Matrix
-from .._utils.validation import check_choice, check_integer, check_number
+from .._utils import Array, Matrix, check_choice, check_integer, check_number, to_dense
 from ._base import Augmenter
 from ._rows import keyed_uniform, row_slices
 

@@ -6,10 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._utils.chunks import to_dense
-from .._utils.seeds import sample_rows
-from .._utils.types import Array, Matrix
-from .._utils.validation import check_integer, check_number
+from .._utils import Array, Matrix, check_integer, check_number, issparse, sample_rows, to_dense
 from ._base import Augmenter
 from ._columns import column_numbers
 from ._rows import keyed_uniform, map_dense, row_keys, row_slices
@@ -42,7 +39,7 @@ class FeatureMasking(Augmenter):
 
     def _sample(self, X: Matrix, rng: np.random.Generator) -> Matrix:
         n_groups = self.feature_groups_.max() + 1
-        if not sparse.issparse(X):
+        if not issparse(X):
             return self._mask(X, rng.random((len(X), n_groups), dtype=np.float32))
         views = X.copy()
         views.sum_duplicates()
@@ -106,7 +103,7 @@ class FeatureSwap(Augmenter):
         keys = np.concatenate([row_keys(to_dense(donors[rows])) for rows in row_slices(donors)])
         order = np.argsort(keys)
         self._keys = keys[order]
-        self.donors_ = (sparse.csr_array if sparse.issparse(donors) else np.asarray)(donors[order])
+        self.donors_ = (sparse.csr_array if issparse(donors) else np.asarray)(donors[order])
 
     def _sample(self, X: Matrix, rng: np.random.Generator) -> Matrix:
         return map_dense(lambda block: self._swap(block, rng), X)

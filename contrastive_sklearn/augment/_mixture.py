@@ -18,9 +18,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import gammaln
 
-from .._utils.backend import Backend
-from .._utils.chunks import slices, to_dense
-from .._utils.types import Array, Matrix
+from .._utils import Array, Backend, Matrix, slices, to_dense
 
 _MAX_TABLE_BYTES = 2**30
 _MAX_GROUP_BYTES = 2**26

@@ -3,13 +3,9 @@
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from sklearn.base import clone
 
-from .._utils.backend import Backend
-from .._utils.seeds import draw_seed
-from .._utils.types import Array, Matrix, Seed
-from .._utils.validation import check_integer, check_number
+from .._utils import Array, Backend, Matrix, Seed, check_integer, check_number, draw_seed, issparse
 from ._base import LikelihoodAugmenter, sources_of
 from ._custom import as_augmenter
 from ._draws import draw_entries, running_sum
@@ -104,7 +100,7 @@ class MultinomialSampling(LikelihoodAugmenter):
     def _check_views(self, views: Matrix) -> None:
         for rows in row_slices(views, 2**22):
             block = views[rows]
-            values = block.data if sparse.issparse(block) else block
+            values = block.data if issparse(block) else block
             totals = np.asarray(block.sum(axis=1, dtype=np.float64)).ravel()
             if (wrong := np.flatnonzero(totals != self._n_draws)).size:
                 found = f"a row sums to {totals[wrong[0]]:g}"
@@ -124,7 +120,7 @@ class MultinomialSampling(LikelihoodAugmenter):
             return X.copy()
         self._check_weights(X)
         is_plain = self.perturbation_ is None and self._floor == 0
-        if sparse.issparse(X) and is_plain and X.shape[0] * self._n_draws <= 2**24:
+        if issparse(X) and is_plain and X.shape[0] * self._n_draws <= 2**24:
             return self._sample_stored_entries(X, rng)
         return map_dense(lambda block: self._sample_dense(block, rng), X, 2**18)
 

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._utils.chunks import rows_per_chunk, slices, to_dense
-from .._utils.types import Array, Matrix
+from .._utils import Array, Matrix, issparse, rows_per_chunk, slices, to_dense
 
 
 class ColumnView:
@@ -31,7 +30,7 @@ def row_slices(X: Matrix, n_values: int = 2**20) -> Iterator[slice]:
 
 def map_dense(function: Callable[[Array], Array], X: Matrix, n_values: int = 2**20) -> Matrix:
     """Apply a function to dense chunks of X; the result is sparse if X is."""
-    if sparse.issparse(X):
+    if issparse(X):
         blocks = [
             type(X)(function(X[rows].toarray()), dtype=X.dtype) for rows in row_slices(X, n_values)
         ]

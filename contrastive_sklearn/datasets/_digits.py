@@ -10,12 +10,18 @@ from sklearn.datasets import fetch_openml, load_digits
 from sklearn.model_selection import PredefinedSplit
 from sklearn.utils import Bunch
 
-from .._utils.labels import as_column, is_missing
-from .._utils.seeds import as_generator, draw_seed
-from .._utils.types import Array, Matrix, Seed
-from .._utils.validation import check_integer, check_rows
-from ..augment import ImageJitter, MultinomialSampling
-from ..augment._image import check_image_shape
+from .._utils import (
+    Array,
+    Matrix,
+    Seed,
+    as_column,
+    as_generator,
+    check_integer,
+    check_rows,
+    draw_seed,
+    is_missing,
+)
+from ..augment import ImageJitter, MultinomialSampling, check_image_shape
 
 _FLOOR = 0.002
 _SPLIT_FIELDS = ("train", "validation", "test")

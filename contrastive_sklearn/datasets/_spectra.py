@@ -12,12 +12,19 @@ import numpy as np
 from scipy.linalg import circulant
 from sklearn.utils import Bunch
 
-from .._utils.chunks import check_fits_in_memory, to_dense
-from .._utils.seeds import as_generator
-from .._utils.types import Array, Matrix, Seed
-from .._utils.validation import check_ids, check_integer, check_number, check_rows
-from ..augment import CategoricalNoise, FiniteAugmenter, GaussianNoise
-from ..augment._rows import per_column
+from .._utils import (
+    Array,
+    Matrix,
+    Seed,
+    as_generator,
+    check_fits_in_memory,
+    check_ids,
+    check_integer,
+    check_number,
+    check_rows,
+    to_dense,
+)
+from ..augment import CategoricalNoise, FiniteAugmenter, GaussianNoise, per_column
 
 _TOY_TRANSITION = ((0.6, 0.3, 0.1, 0.0), (0.1, 0.4, 0.4, 0.1), (0.0, 0.1, 0.2, 0.7))
 _TOY_COUNTS = (5, 3, 2)

@@ -7,17 +7,20 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._linalg.moments import Moments
-from .._linalg.neighbors import REGION_SIZE
-from .._linalg.signs import project_rows
-from .._utils.backend import NUMPY, Backend
-from .._utils.chunks import rows_per_chunk, slices
-from .._utils.progress import progress_bar
-from .._utils.threads import thread_map
-from .._utils.types import Array, Matrix
-from ..kernels._base import FeatureMap
-from ..pairs._links import Batch, Links
-from ..pairs._pairing import Part
+from .._linalg import REGION_SIZE, Moments, project_rows
+from .._utils import (
+    NUMPY,
+    Array,
+    Backend,
+    Matrix,
+    issparse,
+    progress_bar,
+    rows_per_chunk,
+    slices,
+    thread_map,
+)
+from ..kernels import FeatureMap
+from ..pairs import Batch, Links, Part
 
 #: The most rows, and bytes, of features held at once. A region of neighbours fits whole.
 _BATCH_ROWS = REGION_SIZE
@@ -91,7 +94,7 @@ class MomentPass:
     ) -> Matrix:
         """Return the features of one view of each row of a batch."""
         backend, n_rows = self._backend, len(batch.rows)
-        is_compact = sparse.issparse(X) and part.augmenter is None
+        is_compact = issparse(X) and part.augmenter is None
         row_bytes = 24 * (self.features.n_features + (0 if is_compact else X.shape[1]))
         chunks = list(slices(n_rows, rows_per_chunk(2 * row_bytes, self.features.block_rows)))
         probe = np.empty(n_rows)
@@ -129,7 +132,7 @@ class MomentPass:
 
         def table_of(batch: Batch) -> Matrix:
             table = part.augmenter._list_views(X[batch.rows])[1]
-            table = sparse.csr_array(table) if sparse.issparse(table) else np.asarray(table, float)
+            table = sparse.csr_array(table) if issparse(table) else np.asarray(table, float)
             return table if scale is None else table * scale[batch.rows, None]
 
         table = Moments.zeros(len(views))

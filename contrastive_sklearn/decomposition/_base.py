@@ -6,20 +6,28 @@ from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import linalg
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from .._utils.backend import check_device, device_is_present
-from .._utils.cache import cached
-from .._utils.chunks import slices, to_dense
-from .._utils.estimator import Estimator, all_or_nothing
-from .._utils.seeds import draw_seed
-from .._utils.types import Array, Matrix
-from .._utils.validation import check_choice, check_integer, check_rows, check_weights
-from ..pairs import NeighborPairs
-from ..pairs._pairing import Pairing
-from ..pairs._rows import Rows
+from .._storage import Estimator
+from .._utils import (
+    Array,
+    Matrix,
+    all_or_nothing,
+    cached,
+    check_choice,
+    check_device,
+    check_integer,
+    check_rows,
+    check_weights,
+    device_is_present,
+    draw_seed,
+    issparse,
+    slices,
+    to_dense,
+)
+from ..pairs import NeighborPairs, Pairing, Rows
 from . import _dask
 from ._basis import Basis
 from ._model import Model, Projection
@@ -348,7 +356,7 @@ def check_rows_vary(X: Matrix) -> None:
     spread = 0.0
     for rows in slices(X.shape[0], 64):
         block = X[rows].astype(np.float64)
-        first = X[np.zeros(block.shape[0], dtype=int)] if sparse.issparse(X) else X[:1]
+        first = X[np.zeros(block.shape[0], dtype=int)] if issparse(X) else X[:1]
         spread = max(spread, float(abs(block - first).max()))
         if spread > 1 / _LARGEST:
             return

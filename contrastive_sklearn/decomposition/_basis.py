@@ -8,13 +8,9 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from .._linalg.eigen import principal_axes, slowest_functions, smooth_slow_functions
-from .._linalg.moments import Moments
-from .._linalg.signs import fix_signs
-from .._utils.types import Array
-from ..kernels._base import FeatureMap
-from ..kernels._plain import States
-from ..kernels._posterior import CentrePosterior, ExactPosterior, Posterior
+from .._linalg import Moments, fix_signs, principal_axes, slowest_functions, smooth_slow_functions
+from .._utils import Array
+from ..kernels import CentrePosterior, ExactPosterior, FeatureMap, Posterior, States
 
 #: The summed variance of all columns under weighting="auto". On few labels, it puts the best
 #: penalty of LogisticRegression near its default.

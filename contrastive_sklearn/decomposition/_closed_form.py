@@ -9,18 +9,10 @@ import numpy as np
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils.metaestimators import available_if
 
-from .._linalg.moments import Moments
-from .._utils.estimator import all_or_nothing
-from .._utils.progress import progress_bar
-from .._utils.seeds import draw_seed
-from .._utils.threads import serial_if_small
-from .._utils.types import Matrix
-from .._utils.validation import check_integer
-from ..kernels._base import FeatureMap
-from ..kernels._posterior import CentrePosterior, ExactPosterior, Posterior
-from ..pairs._base import SameRow
-from ..pairs._pairing import Pairing, Part
-from ..pairs._rows import Rows
+from .._linalg import Moments
+from .._utils import Matrix, all_or_nothing, check_integer, draw_seed, progress_bar, serial_if_small
+from ..kernels import CentrePosterior, ExactPosterior, FeatureMap, Posterior
+from ..pairs import Pairing, Part, Rows, SameRow
 from . import _dask
 from ._accumulate import MomentPass, default_views
 from ._base import ContrastiveTransformer

@@ -10,14 +10,9 @@ from joblib import cpu_count
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
-from .._linalg.moments import Moments
-from .._utils.seeds import sample_rows
-from .._utils.threads import serial_if
-from .._utils.types import Array, Matrix
-from .._utils.validation import check_rows, float_dtype
-from ..pairs._links import Links
-from ..pairs._pairing import Pairing, Part, stack
-from ..pairs._rows import Rows
+from .._linalg import Moments
+from .._utils import Array, Matrix, check_rows, float_dtype, sample_rows, serial_if
+from ..pairs import Links, Pairing, Part, Rows, stack
 from ._accumulate import MomentPass
 
 

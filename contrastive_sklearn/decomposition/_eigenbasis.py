@@ -2,11 +2,10 @@
 
 from typing import Any
 
-from .._linalg.moments import Moments
-from .._utils.types import Seed
-from .._utils.validation import check_number
-from ..kernels._base import FeatureMap
-from ..pairs._pairing import Pairing
+from .._linalg import Moments
+from .._utils import Seed, check_number
+from ..kernels import FeatureMap
+from ..pairs import Pairing
 from ._basis import Basis, rayleigh_ritz
 from ._closed_form import ClosedFormTransformer
 from ._docs import with_shared_docs

@@ -7,31 +7,44 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from sklearn.base import clone
 from sklearn.metrics.pairwise import kernel_metrics
 
-from .._linalg.outliers import without_far_rows
-from .._linalg.signs import canonical_order
-from .._utils.chunks import check_fits_in_memory, slices, to_dense
-from .._utils.seeds import hash_rows, sample_rows
-from .._utils.threads import serial_if_small
-from .._utils.types import Array, Matrix
-from .._utils.validation import check_choice, check_ids, check_number, check_rows, float_dtype
-from ..kernels._base import FeatureMap
-from ..kernels._functions import Gaussian, General, Named, Precomputed, default_gamma
-from ..kernels._named import (
+from .._linalg import canonical_order, without_far_rows
+from .._utils import (
+    Array,
+    Matrix,
+    check_choice,
+    check_fits_in_memory,
+    check_ids,
+    check_number,
+    check_rows,
+    float_dtype,
+    hash_rows,
+    issparse,
+    sample_rows,
+    serial_if_small,
+    slices,
+    to_dense,
+)
+from ..kernels import (
+    CentrePosterior,
+    Columns,
+    ExactPosterior,
+    FeatureMap,
+    Gaussian,
+    General,
+    Named,
+    Nystrom,
     PositivePart,
+    Precomputed,
+    States,
     check_parameter_names,
+    default_gamma,
     definite_additive_chi2,
     require_non_negative,
 )
-from ..kernels._nystrom import Nystrom
-from ..kernels._plain import Columns, States
-from ..kernels._posterior import CentrePosterior, ExactPosterior
-from ..pairs import NeighborPairs
-from ..pairs._pairing import Pairing
-from ..pairs._rows import Rows
+from ..pairs import NeighborPairs, Pairing, Rows
 from ._learned import against_fitted, fit_kernel
 
 DEFAULT_LANDMARKS = 1000
@@ -162,9 +175,7 @@ class KernelChoice:
         else:
             raise ValueError("With kernel='precomputed', landmarks must be a list of row numbers.")
         check_basis_size(len(columns))
-        block = to_dense(
-            K[columns][:, columns] if sparse.issparse(K) else K[np.ix_(columns, columns)]
-        )
+        block = to_dense(K[columns][:, columns] if issparse(K) else K[np.ix_(columns, columns)])
         return Nystrom(Precomputed(columns, block.astype(float_dtype(block))))
 
     def _against(
@@ -174,7 +185,7 @@ class KernelChoice:
         if hasattr(self.kernel, "gram"):
             return against_fitted(fit_kernel(self.kernel, rows, self.pairs, rng), landmarks)
         is_chi2 = self.named("chi2") or self.named("additive_chi2")
-        if sparse.issparse(landmarks) and (is_chi2 or self._is_gaussian_process):
+        if issparse(landmarks) and (is_chi2 or self._is_gaussian_process):
             raise ValueError(
                 f"kernel={self.kernel!r} does not take sparse rows. Convert X with toarray(), "
                 "reduce it with TruncatedSVD, or use kernel='rbf' or 'cosine'."

@@ -9,14 +9,22 @@ from scipy import linalg, sparse
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from .._linalg.moments import Moments
-from .._utils.backend import NUMPY
-from .._utils.chunks import check_fits_in_memory, rows_per_chunk, slices, to_dense
-from .._utils.types import Array, Matrix, Seed
-from .._utils.validation import check_rows, float_dtype
-from ..kernels._base import FeatureMap
-from ..kernels._posterior import Posterior
-from ..pairs._pairing import Pairing, stack
+from .._linalg import Moments
+from .._utils import (
+    NUMPY,
+    Array,
+    Matrix,
+    Seed,
+    check_fits_in_memory,
+    check_rows,
+    float_dtype,
+    issparse,
+    rows_per_chunk,
+    slices,
+    to_dense,
+)
+from ..kernels import FeatureMap, Posterior
+from ..pairs import Pairing, stack
 from ._basis import Basis, kernel_pca
 from ._closed_form import ClosedFormTransformer
 from ._docs import with_shared_docs
@@ -194,7 +202,7 @@ def _evaluate(features: FeatureMap, pairing: Pairing, views: Matrix) -> Matrix:
         block = views[rows].astype(float_dtype(views), copy=False)
         pairing.check_views(block)
         F = features(block, NUMPY, np.float64)
-        blocks.append(F if sparse.issparse(F) else F + features.shift)
+        blocks.append(F if issparse(F) else F + features.shift)
     return stack(blocks)
 
 
@@ -202,7 +210,7 @@ def _embed(features: FeatureMap, pairing: Pairing, root: Array, views: Matrix) -
     F = _evaluate(features, pairing, views)
     if root.ndim == 2:
         return linalg.solve_triangular(root, F.T, lower=True).T
-    return F @ sparse.diags_array(1 / root) if sparse.issparse(F) else F / root
+    return F @ sparse.diags_array(1 / root) if issparse(F) else F / root
 
 
 def _inner_products(A: Matrix, B: Matrix) -> Array:

@@ -7,9 +7,8 @@ import numpy as np
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from .._utils.estimator import Estimator, all_or_nothing
-from .._utils.types import Array, Matrix
-from .._utils.validation import check_integer, check_rows
+from .._storage import Estimator
+from .._utils import Array, Matrix, all_or_nothing, check_integer, check_rows
 
 
 class LeadingComponents(OneToOneFeatureMixin, TransformerMixin, Estimator):

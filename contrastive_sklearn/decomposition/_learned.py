@@ -7,11 +7,9 @@ from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import has_fit_parameter
 
-from .._utils.seeds import draw_seed
-from .._utils.types import Matrix
-from ..kernels._functions import General
-from ..pairs._pairing import Pairing
-from ..pairs._rows import Rows
+from .._utils import Matrix, draw_seed
+from ..kernels import General
+from ..pairs import Pairing, Rows
 
 
 def needs_labels(kernel: Any) -> bool:

@@ -4,18 +4,23 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from .._linalg.moments import Moments
-from .._utils.backend import Backend
-from .._utils.chunks import check_fits_in_memory, rows_per_chunk, slices
-from .._utils.progress import progress_bar
-from .._utils.seeds import hash_rows
-from .._utils.threads import thread_map
-from .._utils.types import Array, Matrix
-from .._utils.validation import float_dtype
-from ..kernels._base import FeatureMap
-from ..pairs._pairing import Pairing, stack
+from .._linalg import Moments
+from .._utils import (
+    Array,
+    Backend,
+    Matrix,
+    check_fits_in_memory,
+    float_dtype,
+    hash_rows,
+    issparse,
+    progress_bar,
+    rows_per_chunk,
+    slices,
+    thread_map,
+)
+from ..kernels import FeatureMap
+from ..pairs import Pairing, stack
 from ._basis import Basis
 
 
@@ -50,7 +55,7 @@ class Projection:
     device: Any = None
 
     def __call__(self, X: Matrix, verbose: bool = False) -> Array:
-        is_compact = sparse.issparse(X) and self.n_views is None
+        is_compact = issparse(X) and self.n_views is None
         row_bytes = 24 * (self.features.n_features + (0 if is_compact else X.shape[1]))
         n_views, shape = self.n_views or 1, (X.shape[0], len(self.offset))
         n_bytes = np.dtype(float_dtype(X)).itemsize * shape[0] * shape[1]

@@ -6,14 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from .._utils.backend import Backend
-from .._utils.chunks import rows_per_chunk, slices, to_dense
-from .._utils.types import Array, Matrix
-from ..kernels._base import FeatureMap
-from ..pairs import GroupPairs
-from ..pairs._links import Links
-from ..pairs._pairing import Part
-from ..pairs._rows import Rows
+from .._utils import Array, Backend, Matrix, rows_per_chunk, slices, to_dense
+from ..kernels import FeatureMap
+from ..pairs import GroupPairs, Links, Part, Rows
 from ._accumulate import MomentPass
 from ._model import Projection
 

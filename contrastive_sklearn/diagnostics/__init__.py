@@ -1,5 +1,6 @@
 """Ways to see, mostly without labels, whether the features are good and how many are needed."""
 
+from .._storage import publish
 from ._alignment import alignment_matrix, subspace_score
 from ._bounds import (
     chain_spectrum,
@@ -11,6 +12,11 @@ from ._bounds import (
 from ._chain import PositivePairChain
 from ._diagnose import diagnose
 from ._discrepancy import estimate_epsilon, pair_discrepancy
+from ._fitted import basis_of as basis_of
+from ._fitted import steps_of as steps_of
+from ._fitted import unit_columns as unit_columns
+from ._fitted import unwrap as unwrap
+from ._held_out import PairedRows as PairedRows
 from ._predictor import NormBoundedRegressor
 from ._report import Diagnosis, Finding
 from ._trajectory import sample_trajectory
@@ -32,3 +38,5 @@ __all__ = [
     "worst_case_discrepancy",
     "worst_case_error",
 ]
+
+publish(globals())

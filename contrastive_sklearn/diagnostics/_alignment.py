@@ -5,9 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import linalg
 
-from .._utils.chunks import to_dense
-from .._utils.types import Array, Matrix
-from .._utils.validation import check_choice, check_rows, check_weights
+from .._utils import Array, Matrix, check_choice, check_rows, check_weights, to_dense
 
 
 def alignment_matrix(

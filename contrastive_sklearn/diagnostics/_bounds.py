@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .._utils.types import Array
-from .._utils.validation import check_choice, check_integer, check_number
+from .._utils import Array, check_choice, check_integer, check_number
 from ._chain import PositivePairChain
 from ._fitted import basis_of
 

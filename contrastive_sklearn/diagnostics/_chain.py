@@ -8,11 +8,16 @@ from scipy import linalg, sparse
 from scipy.sparse.csgraph import connected_components
 from sklearn.utils import Bunch
 
-from .._linalg.signs import fix_signs
-from .._utils.chunks import check_fits_in_memory
-from .._utils.seeds import as_generator
-from .._utils.types import Array, Matrix, Seed
-from .._utils.validation import check_ids, check_integer
+from .._linalg import fix_signs
+from .._utils import (
+    Array,
+    Matrix,
+    Seed,
+    as_generator,
+    check_fits_in_memory,
+    check_ids,
+    check_integer,
+)
 from ..augment import FiniteAugmenter
 
 

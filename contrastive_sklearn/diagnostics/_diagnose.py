@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from .._utils.seeds import as_generator
-from .._utils.types import Matrix, Seed
+from .._utils import Matrix, Seed, as_generator
 from ._evidence import closest_columns, gather
 from ._findings import judge_components, judge_fit
 from ._fitted import basis_of, unwrap

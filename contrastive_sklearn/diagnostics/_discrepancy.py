@@ -7,13 +7,19 @@ from typing import Any
 import numpy as np
 from sklearn.utils import Bunch
 
-from .._utils.chunks import check_fits_in_memory, to_dense
-from .._utils.labels import as_column, is_missing, is_unlabeled
-from .._utils.seeds import as_generator
-from .._utils.types import Array, Matrix, Seed
-from .._utils.validation import check_choice
-from ..pairs._base import SameRow
-from ..pairs._links import Links
+from .._utils import (
+    Array,
+    Matrix,
+    Seed,
+    as_column,
+    as_generator,
+    check_choice,
+    check_fits_in_memory,
+    is_missing,
+    is_unlabeled,
+    to_dense,
+)
+from ..pairs import Links, SameRow
 from ._fitted import holds_basis, unit_projection, unwrap
 from ._held_out import PairedRows, squares
 

@@ -6,11 +6,8 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
-from .._utils.chunks import to_dense
-from .._utils.seeds import sample_rows
-from .._utils.types import Array, Matrix
-from ..kernels._plain import States
-from ..kernels._posterior import CentrePosterior
+from .._utils import Array, Matrix, sample_rows, to_dense
+from ..kernels import CentrePosterior, States
 from ._fitted import unit_projection
 from ._held_out import PairedRows, squares
 

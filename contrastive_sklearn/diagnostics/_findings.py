@@ -4,9 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from .._utils.types import Array
-from ..kernels._plain import Columns, States
-from ..kernels._posterior import CentrePosterior, ExactPosterior
+from .._utils import Array
+from ..kernels import CentrePosterior, Columns, ExactPosterior, States
 from ._evidence import Correlations, Evidence
 from ._report import Finding
 

@@ -9,11 +9,8 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from .._utils.types import Array, Matrix
-from .._utils.validation import check_rows
-from ..decomposition._base import ContrastiveTransformer
-from ..decomposition._basis import Basis
-from ..decomposition._model import Projection
+from .._utils import Array, Matrix, check_rows
+from ..decomposition import Basis, ContrastiveTransformer, Projection
 
 
 def steps_of(estimator: Any) -> Iterator[Any]:

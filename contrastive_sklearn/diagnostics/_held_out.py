@@ -7,13 +7,17 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from .._utils.chunks import check_fits_in_memory, rows_per_chunk, slices
-from .._utils.types import Array, Matrix
-from .._utils.validation import check_integer, check_rows, float_dtype
-from ..pairs import NeighborPairs
-from ..pairs._pairing import Pairing
-from ..pairs._rows import Rows
-from ..pairs._sampling import PairSampler
+from .._utils import (
+    Array,
+    Matrix,
+    check_fits_in_memory,
+    check_integer,
+    check_rows,
+    float_dtype,
+    rows_per_chunk,
+    slices,
+)
+from ..pairs import NeighborPairs, Pairing, PairSampler, Rows
 from ._uncertainty import PairAverager, clusterings
 
 

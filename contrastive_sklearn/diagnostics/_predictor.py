@@ -9,9 +9,8 @@ from sklearn.base import RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted, check_X_y
 
-from .._utils.estimator import Estimator, all_or_nothing
-from .._utils.types import Array, Matrix
-from .._utils.validation import check_choice, check_number, check_rows
+from .._storage import Estimator
+from .._utils import Array, Matrix, all_or_nothing, check_choice, check_number, check_rows
 
 
 class NormBoundedRegressor(RegressorMixin, Estimator):

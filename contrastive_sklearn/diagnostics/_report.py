@@ -6,7 +6,7 @@ from html import escape
 
 import numpy as np
 
-from .._utils.types import Array
+from .._utils import Array
 
 _MAX_ROWS = 20
 

@@ -7,15 +7,22 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import Bunch
 
-from .._utils.backend import NUMPY
-from .._utils.chunks import check_fits_in_memory, rows_per_chunk, slices, to_dense
-from .._utils.seeds import as_generator
-from .._utils.types import Array, Matrix, Seed
-from .._utils.validation import check_ids, check_integer, check_rows
-from ..kernels._posterior import CentrePosterior, ExactPosterior
-from ..pairs._base import SameRow
-from ..pairs._pairing import Pairing, stack
-from ..pairs._rows import Rows
+from .._utils import (
+    NUMPY,
+    Array,
+    Matrix,
+    Seed,
+    as_generator,
+    check_fits_in_memory,
+    check_ids,
+    check_integer,
+    check_rows,
+    rows_per_chunk,
+    slices,
+    to_dense,
+)
+from ..kernels import CentrePosterior, ExactPosterior
+from ..pairs import Pairing, Rows, SameRow, stack
 from ._fitted import unit_projection, unwrap
 
 

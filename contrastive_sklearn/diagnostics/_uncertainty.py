@@ -3,12 +3,8 @@
 import numpy as np
 from scipy import sparse
 
-from .._utils.labels import is_missing
-from .._utils.types import Array
-from ..pairs import TemporalPairs
-from ..pairs._groups import encode
-from ..pairs._pairing import Pairing
-from ..pairs._rows import Rows
+from .._utils import Array, is_missing
+from ..pairs import Pairing, Rows, TemporalPairs, encode
 
 
 def clusterings(rows: Rows, pairing: Pairing) -> list[Array]:

@@ -4,6 +4,7 @@ A space gives a spectrum, a filter weights it, and the result is a kernel, order
 augmenter.
 """
 
+from .._storage import publish
 from ._augmenter import Diffuse
 from ._class_kernel import ClassFunctionKernel
 from ._cycle import Cycle
@@ -59,3 +60,5 @@ __all__ = [
     "irreducible_representations",
     "is_positive_definite",
 ]
+
+publish(globals())

@@ -2,11 +2,8 @@
 
 import numpy as np
 
-from .._utils.backend import Backend
-from .._utils.chunks import rows_per_chunk, slices
-from .._utils.types import Array, Matrix
-from .._utils.validation import check_number
-from ..augment._base import LikelihoodAugmenter, sources_of
+from .._utils import Array, Backend, Matrix, check_number, rows_per_chunk, slices
+from ..augment import LikelihoodAugmenter, sources_of
 from ._space import MAX_LISTED, Space, check_space
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._utils.types import Array, Matrix
+from .._utils import Array, Matrix
 from ._fourier import characters, conjugacy_classes, factors_of, split_points
 from ._kernel import SpaceKernel, check_pair
 from ._space import Space, by_blocks

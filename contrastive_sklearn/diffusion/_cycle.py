@@ -3,9 +3,7 @@
 import numpy as np
 from scipy import fft, special
 
-from .._utils.chunks import check_fits_in_memory, to_dense
-from .._utils.types import Array, Matrix
-from .._utils.validation import check_ids, check_integer
+from .._utils import Array, Matrix, check_fits_in_memory, check_ids, check_integer, to_dense
 from ._filters import Filter
 from ._groups import Cyclic, Group
 from ._space import Basis, HomogeneousSpace, by_blocks, shares, time_for_trace

@@ -1,12 +1,9 @@
 """Flat space."""
 
 import numpy as np
-from scipy import sparse
 from sklearn.metrics.pairwise import euclidean_distances
 
-from .._utils.chunks import to_dense
-from .._utils.types import Array, Matrix
-from .._utils.validation import check_integer
+from .._utils import Array, Matrix, check_integer, issparse, to_dense
 from ._filters import Filter, Heat, heat_time
 from ._space import HomogeneousSpace
 
@@ -58,7 +55,7 @@ class Euclidean(HomogeneousSpace):
 
 def squared_distances(A: Matrix, B: Matrix) -> Array:
     """Return |a − b|² for float64 rows, centred first so that a large offset costs no digits."""
-    if not (sparse.issparse(A) or sparse.issparse(B)):
+    if not (issparse(A) or issparse(B)):
         same, center = A is B, B.mean(axis=0)
         B = B - center
         A = B if same else A - center

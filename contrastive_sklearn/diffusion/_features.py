@@ -7,10 +7,19 @@ import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin, clone
 from sklearn.utils.validation import check_is_fitted
 
-from .._utils.chunks import check_fits_in_memory, rows_per_chunk, slices
-from .._utils.estimator import Estimator, all_or_nothing
-from .._utils.types import Array, Matrix
-from .._utils.validation import check_choice, check_integer, check_rows, float_dtype
+from .._storage import Estimator
+from .._utils import (
+    Array,
+    Matrix,
+    all_or_nothing,
+    check_choice,
+    check_fits_in_memory,
+    check_integer,
+    check_rows,
+    float_dtype,
+    rows_per_chunk,
+    slices,
+)
 from ._filters import Heat, column_scales
 from ._graph import Graph
 from ._laplacian import warn_if_disconnected

@@ -6,9 +6,8 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from .._utils.estimator import Estimator
-from .._utils.types import Array
-from .._utils.validation import check_integer, check_number
+from .._storage import Estimator
+from .._utils import Array, check_integer, check_number
 
 #: The default time on a graph lets a walker take about this many steps.
 DEFAULT_STEPS = 5.0

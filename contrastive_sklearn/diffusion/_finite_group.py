@@ -5,9 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._utils.chunks import check_fits_in_memory, to_dense
-from .._utils.types import Array, Matrix
-from .._utils.validation import check_ids
+from .._utils import Array, Matrix, check_fits_in_memory, check_ids, to_dense
 from ._filters import Filter
 from ._graph import Graph
 from ._groups import Group, Tabulated

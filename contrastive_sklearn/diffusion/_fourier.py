@@ -12,9 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from .._utils.chunks import check_fits_in_memory, to_dense
-from .._utils.types import Array, Matrix
-from .._utils.validation import check_number
+from .._utils import Array, Matrix, check_fits_in_memory, check_number, to_dense
 from ._groups import Group
 from ._product import cartesian
 from ._space import Space, check_space

@@ -5,10 +5,16 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._utils.adjacency import check_adjacency
-from .._utils.chunks import rows_per_chunk, slices, to_dense
-from .._utils.types import Array, Matrix
-from .._utils.validation import check_choice, check_ids
+from .._utils import (
+    Array,
+    Matrix,
+    check_adjacency,
+    check_choice,
+    check_ids,
+    rows_per_chunk,
+    slices,
+    to_dense,
+)
 from ._chebyshev import ChebyshevFilter, chebyshev_series
 from ._filters import DEFAULT_STEPS, CallableFilter, Filter, Heat, RandomWalk
 from ._laplacian import DENSE_NODES, Laplacian

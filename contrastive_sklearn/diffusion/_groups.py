@@ -7,8 +7,7 @@ from math import factorial
 import numpy as np
 from scipy import fft, linalg
 
-from .._utils.chunks import check_fits_in_memory
-from .._utils.types import Array
+from .._utils import Array, check_fits_in_memory
 from . import _young
 
 

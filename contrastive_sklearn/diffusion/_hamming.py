@@ -9,9 +9,16 @@ import numpy as np
 from scipy import special
 from scipy.spatial.distance import cdist
 
-from .._utils.chunks import check_fits_in_memory, rows_per_chunk, slices, to_dense
-from .._utils.types import Array, Matrix
-from .._utils.validation import check_ids, check_integer
+from .._utils import (
+    Array,
+    Matrix,
+    check_fits_in_memory,
+    check_ids,
+    check_integer,
+    rows_per_chunk,
+    slices,
+    to_dense,
+)
 from ._filters import Filter, Heat
 from ._groups import Cyclic, Group
 from ._laplacian import contrasts

@@ -7,8 +7,7 @@ from itertools import combinations_with_replacement, count, islice
 import numpy as np
 from scipy import fft, special
 
-from .._utils.chunks import slices, to_dense
-from .._utils.types import Array, Matrix
+from .._utils import Array, Matrix, slices, to_dense
 from ._space import BLOCK, Basis
 
 #: A series of at most this many terms is cheaper to sum than to interpolate.

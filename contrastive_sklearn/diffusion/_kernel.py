@@ -7,10 +7,8 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.gaussian_process.kernels import Hyperparameter, Kernel
 
-from .._utils.chunks import check_fits_in_memory
-from .._utils.estimator import Estimator
-from .._utils.types import Array, Matrix
-from .._utils.validation import check_choice, check_number
+from .._storage import Estimator
+from .._utils import Array, Matrix, check_choice, check_fits_in_memory, check_number
 from ._filters import Filter, Heat, RegularizedLaplacian, settle
 from ._graph import Graph, penalty
 from ._space import MAX_LISTED, HomogeneousSpace, Space, check_space, same

@@ -6,12 +6,22 @@ import numpy as np
 from scipy import sparse, special
 from sklearn.utils.validation import check_is_fitted
 
-from .._linalg.signs import canonical_order
-from .._utils.chunks import check_fits_in_memory, rows_per_chunk, slices
-from .._utils.estimator import all_or_nothing
-from .._utils.seeds import as_generator, sample_rows
-from .._utils.types import Array, Matrix, Seed
-from .._utils.validation import check_integer, check_number, check_rows, float_dtype
+from .._linalg import canonical_order
+from .._utils import (
+    Array,
+    Matrix,
+    Seed,
+    all_or_nothing,
+    as_generator,
+    check_fits_in_memory,
+    check_integer,
+    check_number,
+    check_rows,
+    float_dtype,
+    rows_per_chunk,
+    sample_rows,
+    slices,
+)
 from ._euclidean import squared_distances
 from ._features import OrderedFeatures
 from ._filters import DEFAULT_STEPS, column_scales

@@ -7,8 +7,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import clone
 
-from .._utils.types import Array, Matrix
-from .._utils.validation import check_integer
+from .._utils import Array, Matrix, check_integer
 from ._filters import Filter, Heat, heat_time
 from ._graph import Graph
 from ._groups import Group

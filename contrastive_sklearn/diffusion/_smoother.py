@@ -4,15 +4,26 @@ from typing import Any, Self
 
 import numpy as np
 from joblib import effective_n_jobs
-from scipy import sparse
 from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from .._utils.adjacency import check_adjacency
-from .._utils.chunks import check_fits_in_memory, rows_per_chunk, slices, to_dense
-from .._utils.estimator import Estimator, all_or_nothing
-from .._utils.types import Array, Matrix
-from .._utils.validation import check_choice, check_ids, check_number, check_rows, float_dtype
+from .._storage import Estimator
+from .._utils import (
+    Array,
+    Matrix,
+    all_or_nothing,
+    check_adjacency,
+    check_choice,
+    check_fits_in_memory,
+    check_ids,
+    check_number,
+    check_rows,
+    float_dtype,
+    issparse,
+    rows_per_chunk,
+    slices,
+    to_dense,
+)
 from ._chebyshev import MAX_TERMS, ChebyshevFilter, chebyshev_series
 from ._filters import CallableFilter, Filter, Heat, RandomWalk, RegularizedLaplacian, settle
 from ._graph import Graph
@@ -183,7 +194,7 @@ class GraphSmoother(TransformerMixin, Estimator):
             f"Smoothed features of shape {F.shape}, which are dense,",
             "Reduce the columns first, for example with TruncatedSVD, or use float32.",
         )
-        return F.tocsc() if sparse.issparse(F) else F
+        return F.tocsc() if issparse(F) else F
 
     def _smooth(self, L: Laplacian, F: Matrix, g: Filter) -> tuple[Array, int | None]:
         dtype = float_dtype(F)

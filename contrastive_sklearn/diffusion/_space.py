@@ -6,12 +6,10 @@ from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
-from scipy import optimize, sparse, special
+from scipy import optimize, special
 
-from .._utils.chunks import rows_per_chunk, slices
-from .._utils.estimator import Estimator
-from .._utils.types import Array, Matrix
-from .._utils.validation import check_integer, check_rows
+from .._storage import Estimator
+from .._utils import Array, Matrix, check_integer, check_rows, issparse, rows_per_chunk, slices
 from ._filters import Filter, Heat
 from ._groups import Group
 
@@ -246,8 +244,8 @@ def same(a: Any, b: Any) -> bool:
         return type(a) is type(b) and all(
             same(value, getattr(b, name)) for name, value in a.get_params(deep=False).items()
         )
-    if sparse.issparse(a) or sparse.issparse(b):
-        return sparse.issparse(a) == sparse.issparse(b) and a.shape == b.shape and not (a != b).nnz
+    if issparse(a) or issparse(b):
+        return issparse(a) == issparse(b) and a.shape == b.shape and not (a != b).nnz
     if isinstance(a, list | tuple) and isinstance(b, list | tuple):
         return len(a) == len(b) and all(map(same, a, b))
     if hasattr(a, "is_directed") or hasattr(b, "is_directed"):

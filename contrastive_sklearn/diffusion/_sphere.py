@@ -4,9 +4,7 @@ import numpy as np
 from scipy import sparse, special
 from sklearn.utils.extmath import safe_sparse_dot
 
-from .._utils.chunks import to_dense
-from .._utils.types import Array, Matrix
-from .._utils.validation import check_choice, check_integer
+from .._utils import Array, Matrix, check_choice, check_integer, issparse, to_dense
 from ._filters import Filter, Heat, RegularizedLaplacian, heat_time
 from ._harmonics import Harmonics, levels, short_time_correlation, short_time_log_peak, sum_series
 from ._space import Basis, HomogeneousSpace, shares, time_for_trace
@@ -170,7 +168,7 @@ class Simplex(_Spherical):
 
 
 def _floats(X: Matrix) -> Matrix:
-    if not sparse.issparse(X):
+    if not issparse(X):
         return np.asarray(X, dtype=np.float64)
     X = sparse.csr_array(X, dtype=np.float64, copy=True)
     X.sum_duplicates()
@@ -184,7 +182,7 @@ def _divide_rows(X: Matrix, sizes: Matrix, fault: str) -> Matrix:
             f"Row {np.argmin(sizes != 0)} of X is all zero, so it {fault}. Drop such rows, or add "
             "a small constant column."
         )
-    if not sparse.issparse(X):
+    if not issparse(X):
         return X / sizes[:, None]
     values = X.data / np.repeat(sizes, np.diff(X.indptr))
     return sparse.csr_array((values, X.indices, X.indptr), X.shape)

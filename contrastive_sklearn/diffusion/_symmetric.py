@@ -6,9 +6,7 @@ from math import factorial, lgamma
 import numpy as np
 from scipy import special
 
-from .._utils.chunks import check_fits_in_memory, to_dense
-from .._utils.types import Array, Matrix
-from .._utils.validation import check_choice, check_integer
+from .._utils import Array, Matrix, check_choice, check_fits_in_memory, check_integer, to_dense
 from . import _young
 from ._filters import Filter
 from ._groups import Group, Symmetric

@@ -3,9 +3,7 @@
 import numpy as np
 from scipy import fft, special
 
-from .._utils.chunks import to_dense
-from .._utils.types import Array, Matrix
-from .._utils.validation import check_integer
+from .._utils import Array, Matrix, check_integer, to_dense
 from ._filters import DEFAULT_STEPS, Filter, Heat
 from ._space import HomogeneousSpace, by_blocks, shares
 

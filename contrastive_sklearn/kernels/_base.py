@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._utils.backend import Backend
-from .._utils.types import Array, Matrix
+from .._utils import Array, Backend, Matrix
 
 
 class FeatureMap(metaclass=ABCMeta):

@@ -8,9 +8,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.metrics import pairwise
 
-from .._utils.backend import Backend
-from .._utils.chunks import to_dense
-from .._utils.types import Array, Matrix
+from .._utils import Array, Backend, Matrix, issparse, to_dense
 
 
 class Gaussian:
@@ -22,7 +20,7 @@ class Gaussian:
     def __init__(self, landmarks: Matrix, gamma: float | None) -> None:
         self.origin = None
         points = landmarks.astype(np.float64)
-        if not sparse.issparse(landmarks):
+        if not issparse(landmarks):
             # Data far from the origin would lose their digits in the product.
             self.origin = points.mean(axis=0).astype(landmarks.dtype)
             points -= self.origin
@@ -159,6 +157,6 @@ def _typical(distances: Array, negligible: float) -> float:
 
 
 def _squared_norms(X: Matrix) -> Array:
-    if sparse.issparse(X):
+    if issparse(X):
         return np.asarray(X.multiply(X).sum(axis=1)).ravel()
     return np.einsum("ij,ij->i", X, X)

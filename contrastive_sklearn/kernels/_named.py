@@ -7,9 +7,8 @@ import numpy as np
 from scipy import linalg
 from sklearn.metrics import pairwise
 
-from .._linalg.signs import fix_signs
-from .._utils.backend import NUMPY
-from .._utils.types import Array, Matrix
+from .._linalg import fix_signs
+from .._utils import NUMPY, Array, Matrix
 from ._functions import General, Named
 
 

@@ -4,9 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from .._linalg.landmarks import independent_landmarks
-from .._utils.backend import Backend
-from .._utils.types import Array, Matrix
+from .._linalg import independent_landmarks
+from .._utils import Array, Backend, Matrix
 from ._base import FeatureMap
 from ._functions import Gaussian, General, Precomputed
 

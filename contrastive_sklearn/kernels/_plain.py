@@ -6,9 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._utils.backend import Backend
-from .._utils.chunks import to_dense
-from .._utils.types import Array, Matrix
+from .._utils import Array, Backend, Matrix, to_dense
 from ._base import FeatureMap
 
 

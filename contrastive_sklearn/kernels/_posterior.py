@@ -5,13 +5,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._linalg.neighbors import kmeans, nearest_centres
-from .._linalg.search_space import SearchSpace
-from .._linalg.signs import canonical_order, project_rows
-from .._utils.backend import NUMPY, Backend
-from .._utils.chunks import slices
-from .._utils.seeds import sample_rows
-from .._utils.types import Array, Matrix
+from .._linalg import SearchSpace, canonical_order, kmeans, nearest_centres, project_rows
+from .._utils import NUMPY, Array, Backend, Matrix, sample_rows, slices
 from ._base import FeatureMap
 
 #: In float32, posteriors under this are zeroed: their products would be denormal, and slow. A view

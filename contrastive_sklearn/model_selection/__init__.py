@@ -1,5 +1,7 @@
 """Linear heads that choose the dimension and the penalty, and validation with few labels."""
 
+from .._storage import publish
+from ._base import TruncatedSearch as TruncatedSearch
 from ._labeled_only import LabeledOnly
 from ._logistic import TruncatedLogisticRegressionCV
 from ._ridge import TruncatedRidgeClassifierCV, TruncatedRidgeCV
@@ -12,3 +14,5 @@ __all__ = [
     "TruncatedRidgeCV",
     "TruncatedRidgeClassifierCV",
 ]
+
+publish(globals())

@@ -13,9 +13,8 @@ from sklearn.utils import Tags, assert_all_finite, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
-from .._utils.estimator import Estimator, all_or_nothing
-from .._utils.types import Array, Matrix
-from .._utils.validation import check_choice, check_rows
+from .._storage import Estimator
+from .._utils import Array, Matrix, all_or_nothing, check_choice, check_rows
 from ._grid import best_cell, check_dims
 from ._metrics import Metric
 from ._rows import Rows, decided_classes, linear_outputs

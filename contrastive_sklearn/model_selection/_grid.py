@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .._utils.types import Array
+from .._utils import Array
 from ._rows import Rows
 
 

@@ -12,8 +12,8 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, proces
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from .._utils.estimator import Estimator
-from .._utils.types import Array, Matrix
+from .._storage import Estimator
+from .._utils import Array, Matrix
 from ._split import take_rows
 from ._targets import count_rows, labeled_targets, warn_if_marker_is_a_class
 

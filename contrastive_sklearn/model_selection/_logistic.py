@@ -7,8 +7,7 @@ import numpy as np
 from scipy.special import log_softmax, softmax
 from sklearn.exceptions import ConvergenceWarning
 
-from .._utils.types import Array, Matrix
-from .._utils.validation import check_integer, check_number
+from .._utils import Array, Matrix, check_integer, check_number
 from ._base import TruncatedClassifier
 from ._grid import check_penalties, feature_scale, geometric_dims
 from ._logistic_path import LogisticPath

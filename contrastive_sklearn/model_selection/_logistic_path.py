@@ -10,8 +10,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.interpolate import CubicSpline
 
-from .._utils.chunks import check_fits_in_memory, slices
-from .._utils.types import Array
+from .._utils import Array, check_fits_in_memory, slices
 from ._newton import SoftmaxProblem
 from ._rows import Rows, block_size
 from ._scoring import Scoreboard

@@ -9,7 +9,7 @@ from abc import ABC, abstractmethod
 import numpy as np
 from scipy.special import softmax
 
-from .._utils.types import Array
+from .._utils import Array
 from ._rows import Rows, class_logits, decided_classes, sign_codes
 
 

@@ -8,8 +8,7 @@ at twice the speed, and fall back to float64 for problems that float32 does not 
 
 import numpy as np
 
-from .._utils.chunks import slices
-from .._utils.types import Array
+from .._utils import Array, slices
 from ._rows import block_size
 
 _FLOAT32_STEPS = 20

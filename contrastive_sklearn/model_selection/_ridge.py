@@ -7,7 +7,7 @@ from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
 from sklearn.utils import Tags, check_array
 
-from .._utils.types import Array, Matrix
+from .._utils import Array, Matrix
 from ._base import TruncatedClassifier, TruncatedSearch
 from ._grid import check_penalties, feature_scale
 from ._metrics import CLASS_METRICS, REGRESSION_METRICS, Metric, NegSquaredError

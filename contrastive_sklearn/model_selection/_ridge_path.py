@@ -13,8 +13,7 @@ from scipy.linalg import cho_solve
 from scipy.linalg.blas import dsyrk, dtrsm
 from scipy.linalg.lapack import dpotrf
 
-from .._utils.chunks import check_fits_in_memory, slices
-from .._utils.types import Array
+from .._utils import Array, check_fits_in_memory, slices
 from ._rows import Rows, block_size
 from ._scoring import Scoreboard
 

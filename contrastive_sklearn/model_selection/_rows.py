@@ -4,10 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
 
-from .._utils.chunks import rows_per_chunk, slices
-from .._utils.types import Array, Matrix
+from .._utils import Array, Matrix, issparse, rows_per_chunk, slices
 
 #: Blocks of this many bytes are large enough for BLAS, and small beside any X worth chunking.
 BLOCK_BYTES = 2**24
@@ -42,7 +40,7 @@ class Rows:
 
     def read(self, n_columns: int, part: slice = slice(None)) -> Array:
         """Return a float64 copy of the leading columns."""
-        if sparse.issparse(self.X):
+        if issparse(self.X):
             block = self.X[self.index[part]][:, :n_columns].toarray()
         else:
             block = self.X[self.index[part], :n_columns]

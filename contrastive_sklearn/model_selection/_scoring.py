@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
-from .._utils.types import Array, Matrix
+from .._utils import Array, Matrix
 from ._metrics import Metric
 from ._rows import Rows, class_logits, decided_classes, linear_outputs
 

@@ -10,8 +10,7 @@ from sklearn.model_selection import BaseCrossValidator, KFold, PredefinedSplit, 
 from sklearn.utils import _safe_indexing, indexable  # Both are in the public API reference.
 from sklearn.utils.metadata_routing import get_routing_for_object
 
-from .._utils.types import Array, Matrix
-from .._utils.validation import check_integer
+from .._utils import Array, Matrix, check_integer
 from ._targets import count_rows, group_codes, labeled_targets
 
 Split = tuple[Array, Array]

@@ -4,10 +4,8 @@ import warnings
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from .._utils.labels import as_column, is_missing, is_unlabeled
-from .._utils.types import Array, Matrix
+from .._utils import Array, Matrix, as_column, is_missing, is_unlabeled, issparse
 
 
 def count_rows(X: Matrix) -> int:
@@ -24,7 +22,7 @@ def labeled_targets(y: Any, marker: Any, n_rows: int, owner: str) -> tuple[Array
     """
     if y is None:
         raise ValueError(f"{owner} requires y to be passed, but the target y is None.")
-    y = y.toarray() if sparse.issparse(y) else as_column(y)
+    y = y.toarray() if issparse(y) else as_column(y)
     if y.ndim not in (1, 2) or y.size == 0:
         raise ValueError(
             f"y should be a 1d or 2d array with a target per row; got shape {y.shape}."

@@ -1,5 +1,6 @@
 """A contrastive kernel learned by a neural network, with its encoders, heads and losses."""
 
+from .._storage import publish
 from ._encoders import MLP, ConvNet, ResNet
 from ._estimator import NeuralContrastiveKernel
 from ._heads import ExponentialHead, LinearHead, RationalQuadraticHead, ScaledExponentialHead
@@ -20,3 +21,5 @@ __all__ = [
     "ScaledExponentialHead",
     "SpectralLoss",
 ]
+
+publish(globals())

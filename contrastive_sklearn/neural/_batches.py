@@ -6,10 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .._utils.types import Array
-from ..pairs._groups import encode
-from ..pairs._rows import Rows
-from ..pairs._sampling import PairSampler
+from .._utils import Array
+from ..pairs import PairSampler, Rows, encode
 from ._network import as_tensor
 
 #: Pairs chosen at once. Choosing them for each batch would cost a tenth of a small step.

@@ -10,15 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from .._utils.backend import Backend
-from .._utils.chunks import rows_per_chunk, slices
-from .._utils.types import Array, Matrix
-from ..decomposition._model import Model
-from ..kernels._base import FeatureMap
-from ..kernels._functions import Gaussian
-from ..kernels._nystrom import Nystrom
-from ..kernels._plain import Columns
-from ..pairs._sampling import PairSampler
+from .._utils import Array, Backend, Matrix, rows_per_chunk, slices
+from ..decomposition import Model
+from ..kernels import Columns, FeatureMap, Gaussian, Nystrom
+from ..pairs import PairSampler
 from ._heads import PositiveSimilarity
 from ._network import Embedder
 

@@ -6,8 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, distributed, nn
 
-from .._utils.seeds import hash_rows
-from .._utils.types import Matrix
+from .._utils import Matrix, hash_rows
 
 
 class Processes:

@@ -5,14 +5,12 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from sklearn.preprocessing import StandardScaler
 from torch import nn
 
-from .._utils.estimator import Estimator
-from .._utils.types import Array, Matrix
-from .._utils.validation import check_integer, check_number
-from ..augment._image import check_image_shape
+from .._storage import Estimator
+from .._utils import Array, Matrix, check_integer, check_number, issparse
+from ..augment import check_image_shape
 from ._layers import (
     ImageNetwork,
     Perceptron,
@@ -197,7 +195,7 @@ def _column_moments(views: Matrix) -> tuple[Array, Array]:
 def _center_and_scale(views: Matrix) -> tuple[Array, Array]:
     mean, variance = _column_moments(views)
     low, high = views.min(axis=0), views.max(axis=0)
-    if sparse.issparse(views):
+    if issparse(views):
         low, high = low.toarray().ravel(), high.toarray().ravel()
     scale = np.maximum(np.sqrt(variance), np.maximum(high - mean, mean - low) / 5)
     varies = high > low

@@ -7,20 +7,30 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from .._utils.chunks import check_fits_in_memory
-from .._utils.estimator import all_or_nothing
-from .._utils.seeds import draw_seed
-from .._utils.types import Array, Matrix, Seed
-from .._utils.validation import check_choice, check_integer, check_number, check_rows
-from ..decomposition._accumulate import MomentPass, default_views
-from ..decomposition._base import ContrastiveTransformer, check_rows_vary
-from ..decomposition._basis import rayleigh_ritz
-from ..decomposition._docs import with_shared_docs
-from ..decomposition._features import check_basis_size
-from ..decomposition._model import Model, Projection
-from ..pairs._pairing import Pairing
-from ..pairs._rows import Rows
-from ..pairs._sampling import PairSampler
+from .._utils import (
+    Array,
+    Matrix,
+    Seed,
+    all_or_nothing,
+    check_choice,
+    check_fits_in_memory,
+    check_integer,
+    check_number,
+    check_rows,
+    draw_seed,
+)
+from ..decomposition import (
+    ContrastiveTransformer,
+    Model,
+    MomentPass,
+    Projection,
+    check_basis_size,
+    check_rows_vary,
+    default_views,
+    rayleigh_ritz,
+    with_shared_docs,
+)
+from ..pairs import Pairing, PairSampler, Rows
 from ._components import NeuralModel, column_invariance, span_of_kernel, unchanged
 from ._distributed import Processes
 from ._encoders import MLP

@@ -8,8 +8,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from .._utils.estimator import Estimator
-from .._utils.validation import check_number
+from .._storage import Estimator
+from .._utils import check_number
 from ._layers import check_sizes, dense_layers
 
 

@@ -8,8 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from .._utils.types import Array
-from .._utils.validation import check_integer
+from .._utils import Array, check_integer
 from ._distributed import sum_over_processes
 
 

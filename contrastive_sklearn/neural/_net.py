@@ -13,7 +13,7 @@ from skorch.callbacks import EarlyStopping, LRScheduler
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
-from .._utils.progress import progress_bar
+from .._utils import progress_bar
 from ._distributed import Processes
 from ._layers import BatchNorm
 from ._losses import Criterion

@@ -8,13 +8,18 @@ from typing import Any
 
 import numpy as np
 import torch
-from scipy import sparse
 from torch import Tensor, nn
 
-from .._utils.backend import device_is_present
-from .._utils.chunks import rows_per_chunk, slices, to_dense
-from .._utils.types import Array, Matrix
-from .._utils.validation import float_dtype
+from .._utils import (
+    Array,
+    Matrix,
+    device_is_present,
+    float_dtype,
+    issparse,
+    rows_per_chunk,
+    slices,
+    to_dense,
+)
 from ._heads import Head, Similarity
 from ._layers import Perceptron, as_images
 from ._user_modules import UserModule
@@ -40,7 +45,7 @@ def seeded(seed: int, device: str = "cpu") -> Iterator[None]:
 
 def as_tensor(X: Matrix, keep_sparse: bool) -> Tensor:
     """Return floating-point rows as a tensor on the CPU, which may share their memory."""
-    if keep_sparse and sparse.issparse(X):
+    if keep_sparse and issparse(X):
         X = X.tocoo()
         where = torch.from_numpy(np.vstack([X.row, X.col]).astype(np.int64))
         return torch.sparse_coo_tensor(where, X.data, X.shape, check_invariants=False).coalesce()
@@ -116,7 +121,7 @@ class Embedder:
         precise = result.dtype == np.float64 and self.network.takes_float64 and "mps" not in device
         network = self._network_for(device, precise)
         function = network.encoder if self.output == "embedding" else network
-        stays_sparse = network.takes_sparse and sparse.issparse(X)
+        stays_sparse = network.takes_sparse and issparse(X)
         # Feature maps of an image hold some tens of numbers for each pixel.
         size = rows_per_chunk(2**14 + (0 if stays_sparse else 512 * X.shape[1]), at_most=512)
         with torch.no_grad():

@@ -9,16 +9,20 @@ from typing import Any
 
 import numpy as np
 import torch
-from scipy import sparse
 from torch import Tensor
 
-from .._utils.chunks import check_fits_in_memory, rows_per_chunk
-from .._utils.seeds import draw_seed, sample_rows
-from .._utils.types import Array, Matrix
-from .._utils.validation import check_integer, check_number
-from ..pairs._pairing import Pairing
-from ..pairs._rows import Rows
-from ..pairs._sampling import PairSampler
+from .._utils import (
+    Array,
+    Matrix,
+    check_fits_in_memory,
+    check_integer,
+    check_number,
+    draw_seed,
+    issparse,
+    rows_per_chunk,
+    sample_rows,
+)
+from ..pairs import Pairing, PairSampler, Rows
 from ._batches import choose_pairs, hold_out, look_up_pairs, view_pairs
 from ._distributed import Processes
 from ._heads import Head, LinearHead
@@ -168,7 +172,7 @@ def default_steps(n_rows: int) -> int:
 
 def sample_views(pairing: Pairing, X: Matrix, n_views: int, rng: np.random.Generator) -> Matrix:
     """Return views of random rows: `n_views`, unless there are fewer or they would not fit."""
-    if pairing.augmenters or not sparse.issparse(X):
+    if pairing.augmenters or not issparse(X):
         n_views = max(rows_per_chunk(32 * X.shape[1], n_views), 2)
     chosen = sample_rows(X.shape[0], n_views, rng)
     return pairing.view(X[np.resize(chosen, n_views) if pairing.augmenters else chosen], rng)

@@ -8,8 +8,8 @@ from typing import Any, Self
 import torch
 from torch import Tensor, nn
 
-from .._utils.types import Matrix
-from ..augment._image import check_image_shape
+from .._utils import Matrix
+from ..augment import check_image_shape
 from ._encoders import Encoder
 from ._layers import as_images
 

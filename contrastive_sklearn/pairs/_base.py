@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from .._utils.chunks import slices
-from .._utils.estimator import Estimator
+from .._storage import Estimator
+from .._utils import slices
 from ._links import Links
 from ._rows import Rows
 

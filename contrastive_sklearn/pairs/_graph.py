@@ -7,9 +7,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from .._utils.adjacency import check_adjacency
-from .._utils.types import Matrix
-from .._utils.validation import check_ids
+from .._utils import Matrix, check_adjacency, check_ids
 from ._base import PairSource
 from ._links import Links
 from ._rows import Rows

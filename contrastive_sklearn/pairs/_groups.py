@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._utils.labels import is_missing, is_unlabeled
-from .._utils.types import Array
+from .._utils import Array, is_missing, is_unlabeled
 from ._base import PairSource
 from ._links import Links
 from ._rows import Rows

@@ -7,8 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from .._utils.chunks import slices
-from .._utils.types import Array, Matrix
+from .._utils import Array, Matrix, slices
 
 
 class Batch(NamedTuple):

@@ -4,8 +4,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._utils.estimator import Estimator
-from .._utils.types import Array
+from .._storage import Estimator
+from .._utils import Array
 
 
 class MixedPairs(Estimator):

@@ -5,14 +5,28 @@ from functools import cache, partial
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from sklearn.preprocessing import normalize
 
-from .._linalg.neighbors import REGION_SIZE, nearest_neighbors, regions, smallest
-from .._linalg.search_space import WIDTH, SearchSpace, unit_rows
-from .._utils.chunks import check_fits_in_memory, rows_per_chunk, slices, to_dense
-from .._utils.types import Array, Matrix
-from .._utils.validation import check_choice, check_integer
+from .._linalg import (
+    REGION_SIZE,
+    WIDTH,
+    SearchSpace,
+    nearest_neighbors,
+    regions,
+    smallest,
+    unit_rows,
+)
+from .._utils import (
+    Array,
+    Matrix,
+    check_choice,
+    check_fits_in_memory,
+    check_integer,
+    issparse,
+    rows_per_chunk,
+    slices,
+    to_dense,
+)
 from ._base import PairSource
 from ._links import Links
 from ._rows import Rows
@@ -72,7 +86,7 @@ class NeighborPairs(PairSource):
                 yield _edges(region, nearest_neighbors(locate(region), k, rng))
 
     def _stays_sparse(self, X: Matrix) -> bool:
-        return self.metric != "auto" and sparse.issparse(X) and X.shape[1] > WIDTH
+        return self.metric != "auto" and issparse(X) and X.shape[1] > WIDTH
 
     def _locator(self, X: Matrix, rng: np.random.Generator) -> Callable[[Array], Array]:
         if self.metric == "auto":

@@ -8,11 +8,8 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import clone
 
-from .._utils.chunks import to_dense
-from .._utils.types import Array, Matrix
-from .._utils.validation import float_dtype
-from ..augment import Compose
-from ..augment._custom import as_augmenter
+from .._utils import Array, Matrix, float_dtype, issparse, to_dense
+from ..augment import Compose, as_augmenter
 from ._base import PairSource, SameRow
 from ._links import Links
 from ._mixed import MixedPairs
@@ -110,7 +107,7 @@ def stack(blocks: list[Matrix]) -> Matrix:
     """Return blocks of rows as one matrix, which is sparse if all of them are."""
     if len(blocks) == 1:
         return blocks[0]
-    if all(map(sparse.issparse, blocks)):
+    if all(map(issparse, blocks)):
         return sparse.vstack(blocks, format="csr")
     return np.vstack([to_dense(block) for block in blocks])
 

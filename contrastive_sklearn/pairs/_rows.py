@@ -5,8 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._utils.labels import as_column
-from .._utils.types import Array, Matrix
+from .._utils import Array, Matrix, as_column
 
 
 @dataclass

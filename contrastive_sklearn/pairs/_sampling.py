@@ -3,12 +3,17 @@
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from .._utils.chunks import check_fits_in_memory
-from .._utils.seeds import as_generator
-from .._utils.types import Array, Matrix, Seed
-from .._utils.validation import check_integer, check_rows
+from .._utils import (
+    Array,
+    Matrix,
+    Seed,
+    as_generator,
+    check_fits_in_memory,
+    check_integer,
+    check_rows,
+    issparse,
+)
 from ._pairing import Pairing, stack
 from ._rows import Rows
 
@@ -95,6 +100,6 @@ def sample_pairs(
     y = y if pairing.uses_labels else None
     rows = Rows.of(check_rows(X), names, y=y, groups=groups, times=times, node_ids=node_ids)
     n_pairs = check_integer(n_pairs, "n_pairs")
-    width = rows.X.nnz / len(rows) if sparse.issparse(rows.X) else rows.X.shape[1]
+    width = rows.X.nnz / len(rows) if issparse(rows.X) else rows.X.shape[1]
     check_fits_in_memory(32.0 * n_pairs * (width + 2), f"{n_pairs:,} pairs", "Lower n_pairs.")
     return PairSampler(pairing.fit(rows), rows, rng).draw(n_pairs, rng)

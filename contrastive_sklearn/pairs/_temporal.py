@@ -6,13 +6,18 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from .._utils.chunks import slices, to_dense
-from .._utils.labels import is_missing
-from .._utils.seeds import sample_rows
-from .._utils.types import Array, Matrix
-from .._utils.validation import check_integer, check_number
+from .._utils import (
+    Array,
+    Matrix,
+    check_integer,
+    check_number,
+    is_missing,
+    issparse,
+    sample_rows,
+    slices,
+    to_dense,
+)
 from ._base import PairSource
 from ._groups import encode
 from ._links import Links
@@ -165,7 +170,7 @@ def _warn_if_shuffled(X: Matrix, adjacent: Array, rng: np.random.Generator) -> N
     if len(adjacent) < 20:
         return
     sample = X[adjacent.T.ravel()]
-    sample = sample[:, np.union1d(sample.indices, [0])] if sparse.issparse(sample) else sample
+    sample = sample[:, np.union1d(sample.indices, [0])] if issparse(sample) else sample
     a, b = np.split(to_dense(sample).astype(np.float64), 2)
     products = (a - a.mean(axis=0)) * (b - b.mean(axis=0))
     products = np.column_stack([products, products.sum(axis=1)])

@@ -3,6 +3,7 @@
 Drawing needs matplotlib, the `plot` extra.
 """
 
+from .._storage import publish
 from ._fitting import SearchSurfaceDisplay, TrainingCurveDisplay
 from ._functions import EigenfunctionDisplay, TargetExpansionDisplay
 from ._matrices import AlignmentDisplay, GramDisplay
@@ -21,3 +22,5 @@ __all__ = [
     "TrainingCurveDisplay",
     "TrajectoryDisplay",
 ]
+
+publish(globals())

@@ -4,11 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from .._utils.chunks import to_dense
-from .._utils.labels import as_column
-from .._utils.types import Array, Matrix
-from .._utils.validation import check_rows
-from ..augment._image import check_image_shape
+from .._utils import Array, Matrix, as_column, check_rows, to_dense
+from ..augment import check_image_shape
 
 
 def pyplot() -> Any:

@@ -5,9 +5,8 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from ..diagnostics._fitted import steps_of
-from ..model_selection import LabeledOnly
-from ..model_selection._base import TruncatedSearch
+from ..diagnostics import steps_of
+from ..model_selection import LabeledOnly, TruncatedSearch
 from ._canvas import numbers, one_axes, pyplot, style, whole_ticks
 
 

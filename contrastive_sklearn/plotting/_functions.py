@@ -5,11 +5,8 @@ from typing import Any, Self
 import numpy as np
 from sklearn.decomposition import PCA
 
-from .._utils.chunks import to_dense
-from .._utils.types import Array, Matrix
-from .._utils.validation import check_ids, check_integer, check_rows
-from ..diagnostics import PositivePairChain
-from ..diagnostics._fitted import basis_of, unit_columns, unwrap
+from .._utils import Array, Matrix, check_ids, check_integer, check_rows, to_dense
+from ..diagnostics import PositivePairChain, basis_of, unit_columns, unwrap
 from ._canvas import numbers, panels, pyplot, style, whole_ticks
 
 

@@ -4,11 +4,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._utils.chunks import check_fits_in_memory
-from .._utils.types import Matrix
-from .._utils.validation import check_choice, check_integer
-from ..diagnostics import PositivePairChain, alignment_matrix
-from ..diagnostics._fitted import basis_of, unit_columns, unwrap
+from .._utils import Matrix, check_choice, check_fits_in_memory, check_integer
+from ..diagnostics import PositivePairChain, alignment_matrix, basis_of, unit_columns, unwrap
 from ._canvas import numbers, one_axes, plain, pyplot, row_labels, whole_ticks
 
 

@@ -4,9 +4,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._utils.types import Matrix, Seed
-from ..diagnostics import PositivePairChain, diagnose
-from ..diagnostics._fitted import basis_of
+from .._utils import Matrix, Seed
+from ..diagnostics import PositivePairChain, basis_of, diagnose
 from ._canvas import numbers, one_axes, pyplot, style, whole_ticks
 
 

@@ -5,14 +5,9 @@ from typing import Any, Self
 import numpy as np
 from sklearn.decomposition import PCA
 
-from .._utils.chunks import to_dense
-from .._utils.seeds import as_generator, sample_rows
-from .._utils.types import Matrix, Seed
-from .._utils.validation import check_integer
-from ..augment._image import check_image_shape
-from ..diagnostics import PositivePairChain, sample_trajectory
-from ..diagnostics._fitted import unwrap
-from ..diagnostics._held_out import PairedRows
+from .._utils import Matrix, Seed, as_generator, check_integer, sample_rows, to_dense
+from ..augment import check_image_shape
+from ..diagnostics import PairedRows, PositivePairChain, sample_trajectory, unwrap
 from ._canvas import draw_images, numbers, panels, pyplot, style, whole_ticks
 from ._functions import chosen_components
 

@@ -37,8 +37,15 @@ def test_page_runs(page):
 
 
 def test_docstring_examples():
-    modules = pkgutil.walk_packages(contrastive_sklearn.__path__, "contrastive_sklearn.")
-    flags = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
-    results = [doctest.testmod(importlib.import_module(m.name), optionflags=flags) for m in modules]
-    assert sum(result.attempted for result in results) > 0
-    assert not any(result.failed for result in results)
+    """Each example of a public name runs as it stands, with nothing imported for it."""
+    runner = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE)
+    folders = pkgutil.iter_modules(contrastive_sklearn.__path__, "contrastive_sklearn.")
+    public = {contrastive_sklearn.compact}
+    for module in (importlib.import_module(f.name) for f in folders if "._" not in f.name):
+        public |= {getattr(module, name) for name in getattr(module, "__all__", [])}
+    for value in public:
+        for test in doctest.DocTestFinder().find(value, module=False, globs={}):
+            runner.run(test)
+    assert runner.failures == 0
+    sources = Path(contrastive_sklearn.__file__).parent.rglob("*.py")
+    assert runner.tries == sum(path.read_text(encoding="utf-8").count(">>> ") for path in sources)

@@ -10,7 +10,7 @@ from sklearn.base import clone
 
 import contrastive_sklearn as cs
 from contrastive_sklearn import augment, diffusion, neural, pairs
-from contrastive_sklearn._utils.estimator import FORMAT_VERSION
+from contrastive_sklearn._storage import FORMAT_VERSION
 from contrastive_sklearn.diagnostics import NormBoundedRegressor
 
 rng = np.random.default_rng(0)

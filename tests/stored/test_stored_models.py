@@ -11,7 +11,7 @@ import pytest
 import skops.io
 from numpy.testing import assert_allclose, assert_array_equal
 
-from contrastive_sklearn._utils import estimator as persistence
+from contrastive_sklearn._storage import records as persistence
 
 HERE = Path(__file__).parent
 catalogue = runpy.run_path(str(HERE / "models.py"))

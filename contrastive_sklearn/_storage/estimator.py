@@ -1,19 +1,17 @@
 """What every estimator of the package adds to scikit-learn's BaseEstimator."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from typing import Any, Self
 
 from sklearn.base import BaseEstimator
 
-#: Raise this, and migrate in `Estimator.__setstate__`, when stored state changes meaning.
-FORMAT_VERSION = 1
+from . import format_1, records
 
 
 class Estimator(BaseEstimator):
-    """A BaseEstimator with a format number in its pickles and searchable None defaults."""
+    """A BaseEstimator with a stable stored form and searchable None defaults."""
 
-    def _default_for(self, name: str) -> Any:
+    def _default_for(self, name: str) -> object:
         """Return a new instance of what None means for the parameter `name`, if anything."""
         return None
 
@@ -44,32 +42,22 @@ class Estimator(BaseEstimator):
                 params[parent] = {**value, **{k.partition("__")[2]: params.pop(k) for k in keys}}
         return super().set_params(**params)
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {**super().__getstate__(), "_format_version": FORMAT_VERSION}
+    def _compact(self) -> None:
+        """Drop, in place, the fitted state that `transform` and `predict` do not need."""
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(without_format(state, type(self).__name__))
+    def __getstate__(self) -> records.State:
+        state = super().__getstate__()
+        return {**state, **records.pack(_fitted(state)), "_format_version": records.FORMAT_VERSION}
 
-
-def without_format(state: dict[str, Any], owner: str) -> dict[str, Any]:
-    """Return a stored state less its format number, refusing one from a later release."""
-    state = dict(state)
-    version = state.pop("_format_version", FORMAT_VERSION)
-    if version > FORMAT_VERSION:
-        raise ValueError(
-            f"This {owner} was stored in format {version}, but the installed contrastive_sklearn "
-            f"reads formats up to {FORMAT_VERSION}. Upgrade contrastive_sklearn to open it."
-        )
-    return state
+    def __setstate__(self, state: records.State) -> None:
+        state = dict(state)
+        version = state.pop("_format_version", records.FORMAT_VERSION)
+        records.check_format(version, type(self).__name__)
+        if version == 1:
+            state = format_1.upgrade(state)
+        super().__setstate__({**state, **records.unpack(_fitted(state))})
 
 
-@contextmanager
-def all_or_nothing(estimator: BaseEstimator) -> Iterator[None]:
-    """Put back the estimator's attributes if the block fails or is interrupted."""
-    before = dict(vars(estimator))
-    try:
-        yield
-    except BaseException:
-        vars(estimator).clear()
-        vars(estimator).update(before)
-        raise
+def _fitted(state: records.State) -> records.State:
+    """Return the attributes that are not parameters. Parameters are stored as they were given."""
+    return {name: value for name, value in state.items() if "_" in (name[0], name[-1])}

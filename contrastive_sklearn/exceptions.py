@@ -1,0 +1,42 @@
+"""The classes of the package's warnings, by which they can be filtered."""
+
+__all__ = [
+    "CacheWarning",
+    "ContrastiveWarning",
+    "DimensionWarning",
+    "KernelWarning",
+    "LabelWarning",
+    "PairsWarning",
+    "ScoreWarning",
+]
+
+
+class ContrastiveWarning(UserWarning):
+    """Base class of the package's warnings.
+
+    A solver that stops early gives scikit-learn's `ConvergenceWarning` instead.
+    """
+
+
+class CacheWarning(ContrastiveWarning):
+    """`memory` was not used. The result is the same as without it."""
+
+
+class DimensionWarning(ContrastiveWarning):
+    """Fewer columns exist than were asked for, and those that exist are used."""
+
+
+class KernelWarning(ContrastiveWarning):
+    """The kernel is built from a part of the rows only, or is too small to be of use."""
+
+
+class LabelWarning(ContrastiveWarning):
+    """A value that may mark rows without a label is being read as a label."""
+
+
+class PairsWarning(ContrastiveWarning):
+    """The pairs or edges are too few, carry no signal, or leave classes disconnected."""
+
+
+class ScoreWarning(ContrastiveWarning):
+    """A held-out score is biased, or could not be computed for some models."""
