@@ -6,12 +6,7 @@ augmenter.
 
 from .._storage import publish
 from ._augmenter import Diffuse
-from ._class_kernel import ClassFunctionKernel
-from ._cycle import Cycle
-from ._euclidean import Euclidean
-from ._features import DiffusionFeatures
 from ._filters import Heat, RandomWalk, RegularizedLaplacian
-from ._finite_group import FiniteGroup
 from ._fourier import (
     characters,
     conjugacy_classes,
@@ -21,15 +16,20 @@ from ._fourier import (
     irreducible_representations,
     is_positive_definite,
 )
-from ._graph import Graph
-from ._hamming import CompleteGraph, Hamming
-from ._kernel import DiffusionKernel
-from ._map import DiffusionMap
-from ._product import Product
-from ._smoother import GraphSmoother
-from ._sphere import Simplex, Sphere
-from ._symmetric import SymmetricGroup
-from ._tree import RegularTree
+from ._kernels.class_function import ClassFunctionKernel
+from ._kernels.diffusion import DiffusionKernel
+from ._spaces.cycle import Cycle
+from ._spaces.euclidean import Euclidean
+from ._spaces.finite_group import FiniteGroup
+from ._spaces.graph import Graph
+from ._spaces.hamming import CompleteGraph, Hamming
+from ._spaces.product import Product
+from ._spaces.sphere import Simplex, Sphere
+from ._spaces.symmetric import SymmetricGroup
+from ._spaces.tree import RegularTree
+from ._transformers.features import DiffusionFeatures
+from ._transformers.map import DiffusionMap
+from ._transformers.smoother import GraphSmoother
 
 __all__ = [
     "ClassFunctionKernel",

@@ -4,7 +4,7 @@ import numpy as np
 
 from .._utils import Array, Backend, Matrix, check_number, rows_per_chunk, slices
 from ..augment import LikelihoodAugmenter, sources_of
-from ._space import MAX_LISTED, Space, check_space
+from ._spaces.base import MAX_LISTED, Space, check_space
 
 
 class Diffuse(LikelihoodAugmenter):

@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 
 from .._utils import Array, Matrix, check_fits_in_memory, check_number, to_dense
-from ._groups import Group
-from ._product import cartesian
-from ._space import Space, check_space
+from ._groups.base import Group
+from ._spaces.base import Space, check_space
+from ._spaces.product import cartesian
 
 
 def group_elements(group: Space) -> Array:

@@ -149,5 +149,5 @@ def test_the_short_time_expansion_matches_the_series(monkeypatch, dim, t, tol):
     # In 500 dimensions the density itself is beyond the range of floats.
     kernel = d.DiffusionKernel(d.Sphere(), d.Heat(t), normalize=dim > 50)
     series = kernel(X[:1], X)
-    monkeypatch.setattr("contrastive_sklearn.diffusion._sphere._MAX_TERMS", 64)
+    monkeypatch.setattr("contrastive_sklearn.diffusion._spaces.sphere._MAX_TERMS", 64)
     assert_allclose(kernel(X[:1], X), series, rtol=0, atol=tol * series.max())

@@ -7,11 +7,11 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.gaussian_process.kernels import Hyperparameter, Kernel
 
-from .._storage import Estimator
-from .._utils import Array, Matrix, check_choice, check_fits_in_memory, check_number
-from ._filters import Filter, Heat, RegularizedLaplacian, settle
-from ._graph import Graph, penalty
-from ._space import MAX_LISTED, HomogeneousSpace, Space, check_space, same
+from ..._storage import Estimator
+from ..._utils import Array, Matrix, check_choice, check_fits_in_memory, check_number
+from .._filters import Filter, Heat, RegularizedLaplacian, settle
+from .._spaces.base import MAX_LISTED, HomogeneousSpace, Space, check_space, same
+from .._spaces.graph import Graph, penalty
 
 #: A central difference over this step in log t balances truncation and rounding, near 1e-9.
 _STEP = 2e-5

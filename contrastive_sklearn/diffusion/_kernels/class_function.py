@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from .._utils import Array, Matrix
-from ._fourier import characters, conjugacy_classes, factors_of, split_points
-from ._kernel import SpaceKernel, check_pair
-from ._space import Space, by_blocks
+from ..._utils import Array, Matrix
+from .._fourier import characters, conjugacy_classes, factors_of, split_points
+from .._spaces.base import Space, by_blocks
+from .diffusion import SpaceKernel, check_pair
 
 
 class ClassFunctionKernel(SpaceKernel):

@@ -9,7 +9,8 @@ import numpy as np
 from scipy import special
 from scipy.spatial.distance import cdist
 
-from .._utils import (
+from ..._storage import stored_as
+from ..._utils import (
     Array,
     Matrix,
     check_fits_in_memory,
@@ -19,11 +20,12 @@ from .._utils import (
     slices,
     to_dense,
 )
-from ._filters import Filter, Heat
-from ._groups import Cyclic, Group
-from ._laplacian import contrasts
-from ._product import ProductBasis, cartesian
-from ._space import Basis, HomogeneousSpace, shares, time_for_trace
+from .._filters import Filter, Heat
+from .._graphs.laplacian import contrasts
+from .._groups.base import Group
+from .._groups.cyclic import Cyclic
+from .base import Eigenfunctions, HomogeneousSpace, shares, time_for_trace
+from .product import ProductEigenfunctions, cartesian
 
 
 class _Strings(HomogeneousSpace):
@@ -102,9 +104,11 @@ class _Strings(HomogeneousSpace):
         )
         return reduce(np.add, terms) + self._log_peak(width, Heat(t))
 
-    def _basis(self, width: int, n: int) -> Basis:
+    def _basis(self, width: int, n: int) -> Eigenfunctions:
         counts = self._counts(width)
-        return ProductBasis([(_Contrasts(q, n), slice(j, j + 1)) for j, q in enumerate(counts)], n)
+        return ProductEigenfunctions(
+            [(_Contrasts(q, n), slice(j, j + 1)) for j, q in enumerate(counts)], n
+        )
 
     def _n_states(self, width: int) -> int:
         return prod(self._counts(width).tolist())
@@ -172,7 +176,8 @@ class CompleteGraph(_Strings):
         return np.array([check_integer(self.n, "n", 2)])
 
 
-class _Contrasts(Basis):
+@stored_as("contrasts")
+class _Contrasts(Eigenfunctions):
     """Eigenfunctions of a complete graph: each letter against those after it."""
 
     def __init__(self, q: int, n: int) -> None:

@@ -7,8 +7,9 @@ from itertools import combinations_with_replacement, count, islice
 import numpy as np
 from scipy import fft, special
 
-from .._utils import Array, Matrix, slices, to_dense
-from ._space import BLOCK, Basis
+from ..._storage import stored_as
+from ..._utils import Array, Matrix, slices, to_dense
+from .base import BLOCK, Eigenfunctions
 
 #: A series of at most this many terms is cheaper to sum than to interpolate.
 _SHORT = 24
@@ -107,7 +108,8 @@ def short_time_log_peak(t: float, n: int) -> float:
     return float(t * (alpha**2 - potential) - n / 2 * np.log(4 * np.pi * t))
 
 
-class Harmonics(Basis):
+@stored_as("harmonics")
+class Harmonics(Eigenfunctions):
     """Real spherical harmonics of any dimension, by ascending degree.
 
     A harmonic is Re or Im (x_0 + i x_1)^m, times a Gegenbauer polynomial in x_j / r_j for each

@@ -4,10 +4,10 @@ import numpy as np
 from scipy import sparse, special
 from sklearn.utils.extmath import safe_sparse_dot
 
-from .._utils import Array, Matrix, check_choice, check_integer, issparse, to_dense
-from ._filters import Filter, Heat, RegularizedLaplacian, heat_time
-from ._harmonics import Harmonics, levels, short_time_correlation, short_time_log_peak, sum_series
-from ._space import Basis, HomogeneousSpace, shares, time_for_trace
+from ..._utils import Array, Matrix, check_choice, check_integer, issparse, to_dense
+from .._filters import Filter, Heat, RegularizedLaplacian, heat_time
+from .base import Eigenfunctions, HomogeneousSpace, shares, time_for_trace
+from .harmonics import Harmonics, levels, short_time_correlation, short_time_log_peak, sum_series
 
 _MAX_TERMS = 2**16
 
@@ -73,7 +73,7 @@ class _Spherical(HomogeneousSpace):
             return short_time_correlation(_cosines(A, B), t, width - 1)
         return sum_series(_cosines(A, B), shares(self._log_weights(width, g)), width - 1)
 
-    def _basis(self, width: int, n: int) -> Basis:
+    def _basis(self, width: int, n: int) -> Eigenfunctions:
         return Harmonics(width - 1, n, self._scale)
 
 
@@ -161,7 +161,7 @@ class Simplex(_Spherical):
         K /= -t
         return np.exp(K, out=K)
 
-    def _basis(self, width: int, n: int) -> Basis:
+    def _basis(self, width: int, n: int) -> Eigenfunctions:
         if self.form != "series":
             raise ValueError("The Lafferty–Lebanon form has no eigenfunctions. Use form='series'.")
         return super()._basis(width, n)

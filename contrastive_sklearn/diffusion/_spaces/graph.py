@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._utils import (
+from ..._utils import (
     Array,
     Matrix,
     check_adjacency,
@@ -15,10 +15,10 @@ from .._utils import (
     slices,
     to_dense,
 )
-from ._chebyshev import ChebyshevFilter, chebyshev_series
-from ._filters import DEFAULT_STEPS, CallableFilter, Filter, Heat, RandomWalk
-from ._laplacian import DENSE_NODES, Laplacian
-from ._space import Basis, Space, TableBasis, shares
+from .._filters import DEFAULT_STEPS, CallableFilter, Filter, Heat, RandomWalk
+from .._graphs.chebyshev import ChebyshevFilter, chebyshev_series
+from .._graphs.laplacian import DENSE_NODES, Laplacian
+from .base import Eigenfunctions, Space, TabulatedEigenfunctions, shares
 
 #: Below this many nodes the eigenvectors cost too little to weigh polynomials against them.
 _SMALL = 512
@@ -81,8 +81,8 @@ class Graph(Space):
     def _states(self, width: int) -> Array:
         return np.arange(self._laplacian().n)[:, None]
 
-    def _basis(self, width: int, n: int) -> Basis:
-        return TableBasis(*self._laplacian().eigenfunctions(n))
+    def _basis(self, width: int, n: int) -> Eigenfunctions:
+        return TabulatedEigenfunctions(*self._laplacian().eigenfunctions(n))
 
     def _polynomial(self, g: Filter, n_columns: int) -> ChebyshevFilter | None:
         """Return g(L) as a polynomial, unless that is impossible or dearer than eigenvectors."""

@@ -7,8 +7,8 @@ from joblib import effective_n_jobs
 from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from .._storage import Estimator
-from .._utils import (
+from ..._storage import Estimator
+from ..._utils import (
     Array,
     Matrix,
     all_or_nothing,
@@ -24,10 +24,10 @@ from .._utils import (
     slices,
     to_dense,
 )
-from ._chebyshev import MAX_TERMS, ChebyshevFilter, chebyshev_series
-from ._filters import CallableFilter, Filter, Heat, RandomWalk, RegularizedLaplacian, settle
-from ._graph import Graph
-from ._laplacian import Laplacian
+from .._filters import CallableFilter, Filter, Heat, RandomWalk, RegularizedLaplacian, settle
+from .._graphs.chebyshev import MAX_TERMS, ChebyshevFilter, chebyshev_series
+from .._graphs.laplacian import Laplacian
+from .._spaces.graph import Graph
 
 
 class GraphSmoother(TransformerMixin, Estimator):

@@ -6,11 +6,13 @@ from math import factorial, lgamma
 import numpy as np
 from scipy import special
 
-from .._utils import Array, Matrix, check_choice, check_fits_in_memory, check_integer, to_dense
-from . import _young
-from ._filters import Filter
-from ._groups import Group, Symmetric
-from ._space import Basis, HomogeneousSpace, by_blocks, shares, time_for_trace
+from ..._storage import stored_as
+from ..._utils import Array, Matrix, check_choice, check_fits_in_memory, check_integer, to_dense
+from .._filters import Filter
+from .._groups import young
+from .._groups.base import Group
+from .._groups.symmetric import Symmetric
+from .base import Eigenfunctions, HomogeneousSpace, by_blocks, shares, time_for_trace
 
 _MAX_ITEMS = {"transpositions": 20, "adjacent": 10}
 
@@ -68,7 +70,7 @@ class SymmetricGroup(HomogeneousSpace):
         """Return the eigenpairs of the adjacent Laplacian in each representation."""
         shapes = self._group().shapes
         return self._cached(
-            "blocks", lambda: [np.linalg.eigh(_young.adjacent_laplacian(s)) for s in shapes]
+            "blocks", lambda: [np.linalg.eigh(young.adjacent_laplacian(s)) for s in shapes]
         )
 
     def _levels(self) -> tuple[Array, Array]:
@@ -77,7 +79,7 @@ class SymmetricGroup(HomogeneousSpace):
         if self.generators == "adjacent":
             mu = np.concatenate([values for values, _ in self._blocks()]).clip(0)
             return mu, np.repeat(np.log(group.dimensions), group.dimensions)
-        mu = np.array([_young.transposition_eigenvalue(shape) for shape in group.shapes], float)
+        mu = np.array([young.transposition_eigenvalue(shape) for shape in group.shapes], float)
         return mu, 2 * np.log(group.dimensions)
 
     def _default_time(self, width: int) -> float:
@@ -110,7 +112,7 @@ class SymmetricGroup(HomogeneousSpace):
         if f is None:
             parts = np.split(weights, np.cumsum(self._group().dimensions)[:-1])
             pairs = zip(self._blocks(), parts, strict=True)
-            f = _young.inverse_transform(
+            f = young.inverse_transform(
                 [(U * w @ U.T / len(w))[None] for (_, U), w in pairs], self.n
             )
             f = f[0] / f[0, 0]
@@ -118,11 +120,11 @@ class SymmetricGroup(HomogeneousSpace):
             latest[weights.tobytes()] = f
         return f
 
-    def _basis(self, width: int, n: int) -> Basis:
+    def _basis(self, width: int, n: int) -> Eigenfunctions:
         group, (mu, _) = self._group(), self._levels()
         adjacent = self.generators == "adjacent"
         owners = np.repeat(np.arange(len(group.shapes)), group.dimensions if adjacent else 1)
-        parts: list[tuple[_young.Shape, Array]] = []
+        parts: list[tuple[young.Shape, Array]] = []
         eigenvalues: list[float] = []
         for level in np.argsort(mu.round(9), kind="stable"):
             owner = owners[level]
@@ -140,7 +142,7 @@ class SymmetricGroup(HomogeneousSpace):
             eigenvalues += [mu[level]] * (d * len(vectors))
             if len(eigenvalues) >= n:
                 break
-        return _EntryBasis(np.array(eigenvalues[:n]), parts)
+        return _EntryEigenfunctions(np.array(eigenvalues[:n]), parts)
 
     def _n_states(self, width: int) -> int:
         return factorial(width)
@@ -163,10 +165,11 @@ class SymmetricGroup(HomogeneousSpace):
         return np.argsort(holder, axis=1)
 
 
-class _EntryBasis(Basis):
+@stored_as("representation_entries")
+class _EntryEigenfunctions(Eigenfunctions):
     """The entries of √d u'ρ(x), for eigenvectors u of the Laplacian in each representation."""
 
-    def __init__(self, eigenvalues: Array, parts: list[tuple[_young.Shape, Array]]) -> None:
+    def __init__(self, eigenvalues: Array, parts: list[tuple[young.Shape, Array]]) -> None:
         self.eigenvalues = eigenvalues
         self.parts = parts
 
@@ -174,6 +177,6 @@ class _EntryBasis(Basis):
         inverse, columns = np.argsort(A, axis=1), []
         for shape, parts in groupby(self.parts, key=lambda part: part[0]):
             U = np.column_stack([u for _, u in parts])
-            entries = _young.represent(shape, inverse, np.sqrt(len(U)) * U)
+            entries = young.represent(shape, inverse, np.sqrt(len(U)) * U)
             columns.append(entries.transpose(0, 2, 1).reshape(len(A), -1))
         return np.hstack(columns)[:, : len(self.eigenvalues)]

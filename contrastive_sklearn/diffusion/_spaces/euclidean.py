@@ -3,9 +3,9 @@
 import numpy as np
 from sklearn.metrics.pairwise import euclidean_distances
 
-from .._utils import Array, Matrix, check_integer, issparse, to_dense
-from ._filters import Filter, Heat, heat_time
-from ._space import HomogeneousSpace
+from ..._utils import Array, Matrix, check_integer, issparse, to_dense
+from .._filters import Filter, Heat, heat_time
+from .base import HomogeneousSpace
 
 _REASON = "its spectrum is continuous, and only the heat kernel has a closed form"
 

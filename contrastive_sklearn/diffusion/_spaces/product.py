@@ -7,11 +7,12 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import clone
 
-from .._utils import Array, Matrix, check_integer
-from ._filters import Filter, Heat, heat_time
-from ._graph import Graph
-from ._groups import Group
-from ._space import MAX_LISTED, Basis, Space
+from ..._storage import stored_as
+from ..._utils import Array, Matrix, check_integer
+from .._filters import Filter, Heat, heat_time
+from .._groups.base import Group
+from .base import MAX_LISTED, Eigenfunctions, Space
+from .graph import Graph
 
 
 class Product(Space):
@@ -122,9 +123,9 @@ class Product(Space):
         parts = zip(self.spaces, self._split(A), strict=True)
         return np.sum([space._log_diagonal(a, g) for space, a in parts], axis=0)
 
-    def _basis(self, width: int, n: int) -> Basis:
+    def _basis(self, width: int, n: int) -> Eigenfunctions:
         factors = [(space._basis(w, n), columns) for space, columns, w in self._parts(width)]
-        return _SplitBasis(factors, n, list(self.spaces))
+        return _SplitEigenfunctions(factors, n, list(self.spaces))
 
     def _n_states(self, width: int) -> int | None:
         sizes = [space._n_states(w) for space, _, w in self._parts(width)]
@@ -157,10 +158,11 @@ def cartesian(sets: list[Array]) -> Array:
     return np.hstack([rows[choice] for rows, choice in zip(sets, choices, strict=True)])
 
 
-class ProductBasis(Basis):
+@stored_as("product_functions")
+class ProductEigenfunctions(Eigenfunctions):
     """The n products of the factors' eigenfunctions whose eigenvalues have the least sum."""
 
-    def __init__(self, factors: list[tuple[Basis, slice]], n: int) -> None:
+    def __init__(self, factors: list[tuple[Eigenfunctions, slice]], n: int) -> None:
         self.factors = factors
         spectra = [basis.eigenvalues for basis, _ in factors]
         order = sorted(
@@ -204,10 +206,13 @@ class ProductBasis(Basis):
         return F
 
 
-class _SplitBasis(ProductBasis):
+@stored_as("split_functions")
+class _SplitEigenfunctions(ProductEigenfunctions):
     """A product basis whose factors each read their columns in their own way."""
 
-    def __init__(self, factors: list[tuple[Basis, slice]], n: int, spaces: list[Space]) -> None:
+    def __init__(
+        self, factors: list[tuple[Eigenfunctions, slice]], n: int, spaces: list[Space]
+    ) -> None:
         super().__init__(factors, n)
         self.spaces = spaces
 

@@ -8,10 +8,10 @@ from typing import Any, Self
 import numpy as np
 from scipy import optimize, special
 
-from .._storage import Estimator
-from .._utils import Array, Matrix, check_integer, check_rows, issparse, rows_per_chunk, slices
-from ._filters import Filter, Heat
-from ._groups import Group
+from ..._storage import Estimator, stored_as
+from ..._utils import Array, Matrix, check_integer, check_rows, issparse, rows_per_chunk, slices
+from .._filters import Filter, Heat
+from .._groups.base import Group
 
 #: The most states that are ever listed one by one for a space that has closed forms.
 MAX_LISTED = 5040
@@ -20,7 +20,7 @@ MAX_LISTED = 5040
 BLOCK = 2**15
 
 
-class Basis(metaclass=ABCMeta):
+class Eigenfunctions(metaclass=ABCMeta):
     """Leading eigenfunctions of a Laplacian, the constant first, each of unit mean square."""
 
     eigenvalues: Array
@@ -30,7 +30,8 @@ class Basis(metaclass=ABCMeta):
         """Return the functions at checked points, with shape (n_points, n_functions)."""
 
 
-class TableBasis(Basis):
+@stored_as("tabulated_functions")
+class TabulatedEigenfunctions(Eigenfunctions):
     """Eigenfunctions held as one row per node."""
 
     def __init__(self, eigenvalues: Array, table: Array) -> None:
@@ -112,7 +113,7 @@ class Space(Estimator, metaclass=ABCMeta):
     def _log_diagonal(self, A: Matrix, g: Filter) -> Array:
         """Return log k(a, a) for each point."""
 
-    def _basis(self, width: int, n: int) -> Basis:
+    def _basis(self, width: int, n: int) -> Eigenfunctions:
         """Return the first n eigenfunctions, or all if there are fewer."""
         raise ValueError(
             f"{type(self).__name__} has a continuous spectrum, so it has no leading "

@@ -8,8 +8,8 @@ from scipy import linalg, sparse
 from scipy.sparse import csgraph
 from scipy.sparse.linalg import ArpackNoConvergence, LinearOperator, eigsh, splu
 
-from .._linalg import fix_signs
-from .._utils import Array, Matrix, check_fits_in_memory
+from ..._linalg import fix_signs
+from ..._utils import Array, Matrix, check_fits_in_memory
 
 #: Up to this many nodes a dense eigendecomposition takes about a second, and is always used.
 DENSE_NODES = 2048

@@ -3,9 +3,9 @@
 import numpy as np
 from scipy import fft, special
 
-from .._utils import Array, Matrix, check_integer, to_dense
-from ._filters import DEFAULT_STEPS, Filter, Heat
-from ._space import HomogeneousSpace, by_blocks, shares
+from ..._utils import Array, Matrix, check_integer, to_dense
+from .._filters import DEFAULT_STEPS, Filter, Heat
+from .base import HomogeneousSpace, by_blocks, shares
 
 
 class RegularTree(HomogeneousSpace):

@@ -3,10 +3,12 @@
 import numpy as np
 from scipy import fft, special
 
-from .._utils import Array, Matrix, check_fits_in_memory, check_ids, check_integer, to_dense
-from ._filters import Filter
-from ._groups import Cyclic, Group
-from ._space import Basis, HomogeneousSpace, by_blocks, shares, time_for_trace
+from ..._storage import stored_as
+from ..._utils import Array, Matrix, check_fits_in_memory, check_ids, check_integer, to_dense
+from .._filters import Filter
+from .._groups.base import Group
+from .._groups.cyclic import Cyclic
+from .base import Eigenfunctions, HomogeneousSpace, by_blocks, shares, time_for_trace
 
 
 class Cycle(HomogeneousSpace):
@@ -53,7 +55,7 @@ class Cycle(HomogeneousSpace):
         f = fft.fft(shares(g._log(self._eigenvalues()))).real
         return by_blocks(A, B, lambda a: f[np.abs(a - B.T)])
 
-    def _basis(self, width: int, n: int) -> Basis:
+    def _basis(self, width: int, n: int) -> Eigenfunctions:
         return _Waves(self.n, min(n, self.n))
 
     def _n_states(self, width: int) -> int:
@@ -70,7 +72,8 @@ class Cycle(HomogeneousSpace):
         return [Cyclic(check_integer(self.n, "n", 3))]
 
 
-class _Waves(Basis):
+@stored_as("waves")
+class _Waves(Eigenfunctions):
     """The constant, then a cosine and a sine at each frequency."""
 
     def __init__(self, n: int, k: int) -> None:

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 from scipy import fft, sparse
 
-from .._utils import Array, Matrix, rows_per_chunk, slices, to_dense
+from ..._utils import Array, Matrix, rows_per_chunk, slices, to_dense
 
 MAX_TERMS = 2**14
 _BLOCK_BYTES = 2**19

@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._utils import Array, Matrix, check_fits_in_memory, check_ids, to_dense
-from ._filters import Filter
-from ._graph import Graph
-from ._groups import Group, Tabulated
-from ._space import Basis, HomogeneousSpace, by_blocks, shares
+from ..._utils import Array, Matrix, check_fits_in_memory, check_ids, to_dense
+from .._filters import Filter
+from .._groups.base import Group
+from .._groups.tabulated import Tabulated
+from .base import Eigenfunctions, HomogeneousSpace, by_blocks, shares
+from .graph import Graph
 
 
 class FiniteGroup(HomogeneousSpace):
@@ -84,7 +85,7 @@ class FiniteGroup(HomogeneousSpace):
     def _states(self, width: int) -> Array:
         return self._graph()._states(1)
 
-    def _basis(self, width: int, n: int) -> Basis:
+    def _basis(self, width: int, n: int) -> Eigenfunctions:
         return self._graph()._basis(1, n)
 
     def _walk(self, A: Array, t: float, rng: np.random.Generator) -> Array:

@@ -7,8 +7,8 @@ import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin, clone
 from sklearn.utils.validation import check_is_fitted
 
-from .._storage import Estimator
-from .._utils import (
+from ..._storage import Estimator
+from ..._utils import (
     Array,
     Matrix,
     all_or_nothing,
@@ -20,10 +20,10 @@ from .._utils import (
     rows_per_chunk,
     slices,
 )
-from ._filters import Heat, column_scales
-from ._graph import Graph
-from ._laplacian import warn_if_disconnected
-from ._space import Space, check_space
+from .._filters import Heat, column_scales
+from .._graphs.laplacian import warn_if_disconnected
+from .._spaces.base import Space, check_space
+from .._spaces.graph import Graph
 
 
 class OrderedFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):

@@ -6,8 +6,8 @@ import numpy as np
 from scipy import sparse, special
 from sklearn.utils.validation import check_is_fitted
 
-from .._linalg import canonical_order
-from .._utils import (
+from ..._linalg import canonical_order
+from ..._utils import (
     Array,
     Matrix,
     Seed,
@@ -22,10 +22,10 @@ from .._utils import (
     sample_rows,
     slices,
 )
-from ._euclidean import squared_distances
-from ._features import OrderedFeatures
-from ._filters import DEFAULT_STEPS, column_scales
-from ._laplacian import Laplacian, warn_if_disconnected
+from .._filters import DEFAULT_STEPS, column_scales
+from .._graphs.laplacian import Laplacian, warn_if_disconnected
+from .._spaces.euclidean import squared_distances
+from .features import OrderedFeatures
 
 _N_NEIGHBORS = 10
 

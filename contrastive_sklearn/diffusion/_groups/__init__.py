@@ -1,0 +1,1 @@
+"""The algebra of finite groups: conjugacy classes, characters and representations."""

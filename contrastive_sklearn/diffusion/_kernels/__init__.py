@@ -1,0 +1,1 @@
+"""Kernels on spaces, with the interface of scikit-learn's Gaussian-process kernels."""

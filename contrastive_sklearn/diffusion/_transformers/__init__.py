@@ -1,0 +1,1 @@
+"""Transformers whose columns come from a Laplacian and a filter."""
