@@ -6,7 +6,7 @@ augmenter.
 
 from .._storage import publish
 from ._augmenter import Diffuse
-from ._filters import Heat, RandomWalk, RegularizedLaplacian
+from ._filters import Filter, Heat, RandomWalk, RegularizedLaplacian
 from ._fourier import (
     characters,
     conjugacy_classes,
@@ -18,6 +18,7 @@ from ._fourier import (
 )
 from ._kernels.class_function import ClassFunctionKernel
 from ._kernels.diffusion import DiffusionKernel
+from ._spaces.base import Eigenfunctions, HomogeneousSpace, Space
 from ._spaces.cycle import Cycle
 from ._spaces.euclidean import Euclidean
 from ._spaces.finite_group import FiniteGroup
@@ -39,17 +40,21 @@ __all__ = [
     "DiffusionFeatures",
     "DiffusionKernel",
     "DiffusionMap",
+    "Eigenfunctions",
     "Euclidean",
+    "Filter",
     "FiniteGroup",
     "Graph",
     "GraphSmoother",
     "Hamming",
     "Heat",
+    "HomogeneousSpace",
     "Product",
     "RandomWalk",
     "RegularTree",
     "RegularizedLaplacian",
     "Simplex",
+    "Space",
     "Sphere",
     "SymmetricGroup",
     "characters",

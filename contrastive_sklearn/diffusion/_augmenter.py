@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._utils import Array, Backend, Matrix, check_number, rows_per_chunk, slices
+from .._utils import Array, Backend, DeviceArray, Matrix, check_number, rows_per_chunk, slices
 from ..augment import LikelihoodAugmenter, sources_of
 from ._spaces.base import MAX_LISTED, Space, check_space
 
@@ -31,7 +31,8 @@ class Diffuse(LikelihoodAugmenter):
 
     Examples
     --------
-    >>> from contrastive_sklearn.diffusion import Cycle
+    >>> import numpy as np
+    >>> from contrastive_sklearn.diffusion import Cycle, Diffuse
     >>> np.exp(Diffuse(Cycle(6), 0.5).fit([[0]]).log_likelihood([[0], [3]])).round(4)
     array([[0.4658],
            [0.0163]])
@@ -49,7 +50,7 @@ class Diffuse(LikelihoodAugmenter):
             self.t_ = space._default_walk_time(width)
         else:
             self.t_ = check_number(self.t, "t", above=True)
-        # A trial step makes a space that cannot be sampled say so now, not in the middle of a fit.
+        # One trial step is taken, so that a space which cannot be sampled raises here.
         space._walk(points[:1], self.t_, np.random.default_rng(0))
 
     def _sample(self, X: Matrix, rng: np.random.Generator) -> Matrix:
@@ -61,7 +62,7 @@ class Diffuse(LikelihoodAugmenter):
     def _check_views(self, views: Matrix) -> None:
         self.space._from_rows(views)
 
-    def _log_likelihood(self, views: Matrix, backend: Backend) -> Matrix:
+    def _log_likelihood(self, views: DeviceArray, backend: Backend) -> DeviceArray:
         views = backend.to_numpy(views)
         points = self.space._from_rows(views)
         result = np.empty((views.shape[0], sources_of(self).shape[0]), dtype=views.dtype)

@@ -2,15 +2,19 @@
 
 from abc import ABCMeta, abstractmethod
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Protocol, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .._storage import Estimator
 from .._utils import Array, check_integer, check_number
 
 #: The default time on a graph lets a walker take about this many steps.
 DEFAULT_STEPS = 5.0
+
+#: What `filter=` takes: a `Filter`, a function of the eigenvalues, or None for `Heat()`.
+FilterLike: TypeAlias = Callable[[Array], ArrayLike] | None
 
 
 class Spectrum(Protocol):
@@ -22,9 +26,30 @@ class Spectrum(Protocol):
 
 
 class Filter(Estimator, metaclass=ABCMeta):
-    """Base class of the filters."""
+    """Base class of the filters: non-negative functions g(μ) of a Laplacian's eigenvalues.
 
-    def __call__(self, eigenvalues: Any) -> Array:
+    The hooks of a `Space` receive a *settled* filter, in which the parameters have been checked and
+    None has been replaced by the space's default. They call it, as `g(eigenvalues)`.
+
+    Notes
+    -----
+    A plain function can be passed wherever a filter is taken. Subclass `Filter` when the function
+    has parameters to search, or defaults that depend on the space. Store the parameters unchanged
+    in `__init__`, and write two hooks.
+
+    `_on(space, width)`
+        Return a settled copy. `space` answers `_default_time(width)` and `_spectral_bound(width)`.
+        It is None when there is no space, and the eigenvalues then lie in [0, 2]. Settling a filter
+        a second time must not change it.
+    `_log(mu)`
+        Return log g(μ) of a settled filter, as an array of the shape of `mu`. Where g is zero,
+        return minus infinity.
+    """
+
+    #: Whether g is known to have no jumps or kinks, so that a polynomial approximates it well.
+    _is_smooth = True
+
+    def __call__(self, eigenvalues: ArrayLike) -> Array:
         """Return the weight g(μ) of each eigenvalue μ.
 
         A parameter left as None takes its value for a normalised Laplacian, with μ in [0, 2].
@@ -47,7 +72,38 @@ class Filter(Estimator, metaclass=ABCMeta):
 
     @abstractmethod
     def _log(self, mu: Array) -> Array:
-        """Return log g(μ) of a settled filter. Logarithms keep wide spectra within range."""
+        """Return log g(μ) of a settled filter. On a wide spectrum, g itself would underflow."""
+
+    def _signed(self, mu: Array, dtype: type) -> Array:
+        """Return g(μ) for smoothing in `dtype`, where negative values are allowed."""
+        return np.exp(self._log(mu))
+
+    def _heat_time(self) -> float | None:
+        """Return t if the settled filter is exp(−tμ), for which many spaces have closed forms."""
+        return None
+
+    def _resolvent_weight(self) -> float | None:
+        """Return b if the settled filter is 1 / (1 + bμ), which a linear solve can apply."""
+        return None
+
+    def _eigenvalue_limit(self) -> float:
+        """Return the largest eigenvalue that the `_log` of a settled filter accepts."""
+        return np.inf
+
+    def _tunable(self, space: Spectrum, width: int | None) -> tuple[str, float] | None:
+        """Return the name and value of the parameter that a Gaussian process learns, if any.
+
+        `width` is None if the space takes its dimension from X.
+        """
+        return None
+
+    def _name(self) -> str:
+        """Return what error messages call the filter."""
+        return type(self).__name__
+
+    def _refusal(self, owner: str, reason: str) -> ValueError:
+        """Return the error to raise when `owner` cannot use this filter but can use `Heat`."""
+        return ValueError(f"{owner} cannot take {self._name()}: {reason}. Use Heat.")
 
 
 class Heat(Filter):
@@ -63,11 +119,12 @@ class Heat(Filter):
 
     Examples
     --------
+    >>> from contrastive_sklearn.diffusion import Heat
     >>> Heat(0.5)([0.0, 2.0]).round(3)
     array([1.   , 0.368])
     """
 
-    def __init__(self, t: Any = None, *, scale: float = 1.0) -> None:
+    def __init__(self, t: float | None = None, *, scale: float = 1.0) -> None:
         self.t = t
         self.scale = scale
 
@@ -78,7 +135,16 @@ class Heat(Filter):
         return Heat(scale * check_number(self.t, "t", above=True))
 
     def _log(self, mu: Array) -> Array:
-        return -self.t * mu
+        return -self._heat_time() * mu
+
+    def _heat_time(self) -> float:
+        assert self.t is not None
+        return self.t
+
+    def _tunable(self, space: Spectrum, width: int | None) -> tuple[str, float]:
+        if self.t is None and width is None:
+            return "scale", check_number(self.scale, "scale", above=True)
+        return "t", self._on(space, width or 1)._heat_time()
 
 
 class RandomWalk(Filter):
@@ -93,7 +159,7 @@ class RandomWalk(Filter):
         on its eigenvalues, which is 2 for a normalised Laplacian and without a space.
     """
 
-    def __init__(self, steps: int = 2, a: Any = None) -> None:
+    def __init__(self, steps: int = 2, a: float | None = None) -> None:
         self.steps = steps
         self.a = a
 
@@ -108,13 +174,27 @@ class RandomWalk(Filter):
         return RandomWalk(steps, bound if self.a is None else check_number(self.a, "a", above=True))
 
     def _log(self, mu: Array) -> Array:
-        if mu.max(initial=0) > self.a * (1 + 1e-6):
+        a = self._eigenvalue_limit()
+        if mu.max(initial=0) > a * (1 + 1e-6):
             raise ValueError(
                 f"RandomWalk needs a to be at least the largest eigenvalue, {mu.max():.8g}, or "
-                f"its weights may be negative; got a={self.a:g}. Raise a, or leave it as None."
+                f"its weights may be negative; got a={a:g}. Raise a, or leave it as None."
             )
         with np.errstate(divide="ignore"):
-            return self.steps * np.log(np.maximum(self.a - mu, 0))
+            return self.steps * np.log(np.maximum(a - mu, 0))
+
+    def _signed(self, mu: Array, dtype: type) -> Array:
+        a, steps = self._eigenvalue_limit(), self.steps
+        if steps * np.log(np.abs(a - mu).max()) > np.log(np.finfo(dtype).max) - 10:
+            raise ValueError(
+                f"(a − μ)^{steps} overflows {np.dtype(dtype)} at a={a:g}. Use fewer steps, or a "
+                f"function that divides by a, such as lambda mu: (1 - mu / {a:g}) ** {steps}."
+            )
+        return (a - mu) ** steps
+
+    def _eigenvalue_limit(self) -> float:
+        assert self.a is not None
+        return self.a
 
 
 class RegularizedLaplacian(Filter):
@@ -138,18 +218,28 @@ class RegularizedLaplacian(Filter):
     def _log(self, mu: Array) -> Array:
         return -np.log1p(self.sigma**2 * mu)
 
+    def _resolvent_weight(self) -> float:
+        return self.sigma**2
+
+    def _tunable(self, space: Spectrum, width: int | None) -> tuple[str, float]:
+        return "sigma", check_number(self.sigma, "sigma", above=True)
+
 
 class CallableFilter(Filter):
     """A user's function of the eigenvalues, checked on every call."""
 
-    def __init__(self, function: Callable[[Array], Any]) -> None:
+    _is_smooth = False
+
+    def __init__(self, function: Callable[[Array], ArrayLike]) -> None:
         self.function = function
 
     def _on(self, space: Spectrum | None, width: int) -> "CallableFilter":
         return self
 
-    def signed(self, mu: Array) -> Array:
-        """Return the function's values, which may be negative."""
+    def _name(self) -> str:
+        return "a callable filter"
+
+    def _signed(self, mu: Array, dtype: type) -> Array:
         weights = np.asarray(self.function(mu.copy()), dtype=float)
         if weights.shape != mu.shape:
             raise ValueError(
@@ -164,7 +254,7 @@ class CallableFilter(Filter):
         return weights
 
     def _log(self, mu: Array) -> Array:
-        weights = self.signed(mu)
+        weights = self._signed(mu, float)
         if weights.min(initial=0) < -1e-12 * weights.max(initial=0):
             raise ValueError(
                 f"filter is negative ({weights.min():g}) at the eigenvalue "
@@ -174,28 +264,27 @@ class CallableFilter(Filter):
             return np.log(np.maximum(weights, 0))
 
 
-def settle(filter: Any, space: Spectrum | None, width: int) -> Filter:
-    """Return any form of `filter=` as a filter with every parameter settled for the space."""
+def as_filter(filter: object) -> Filter:
+    """Return any form of `filter=` as a `Filter`."""
     if filter is None:
-        filter = Heat()
+        return Heat()
     if isinstance(filter, type) or not callable(filter):
         raise ValueError(
             "filter must be Heat(), RandomWalk(), RegularizedLaplacian() or a function of an "
             f"array of eigenvalues; got {filter!r}."
         )
-    return (filter if isinstance(filter, Filter) else CallableFilter(filter))._on(space, width)
+    return filter if isinstance(filter, Filter) else CallableFilter(filter)
 
 
-def column_scales(filter: Any, space: Spectrum, width: int, eigenvalues: Array) -> Array:
+def column_scales(filter: object, space: Spectrum, width: int, eigenvalues: Array) -> Array:
     """Return √g(μ) for each column of a transformer, which also takes `filter="unit"`."""
     if isinstance(filter, str) and filter == "unit":
         return np.ones(len(eigenvalues))
-    return np.exp(settle(filter, space, width)._log(eigenvalues) / 2)
+    return np.exp(as_filter(filter)._on(space, width)._log(eigenvalues) / 2)
 
 
 def heat_time(g: Filter, owner: str, reason: str) -> float:
     """Return the time of a settled heat filter, refusing any other filter."""
-    if not isinstance(g, Heat):
-        name = "a callable filter" if isinstance(g, CallableFilter) else type(g).__name__
-        raise ValueError(f"{owner} cannot take {name}: {reason}. Use Heat.")
-    return float(g.t)
+    if (t := g._heat_time()) is None:
+        raise g._refusal(owner, reason)
+    return t

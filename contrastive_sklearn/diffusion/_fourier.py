@@ -8,11 +8,11 @@ from collections.abc import Callable, Sequence
 from functools import reduce
 from itertools import product
 from math import prod
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from .._utils import Array, Matrix, check_fits_in_memory, check_number, to_dense
+from .._utils import Array, Matrix, MatrixLike, check_fits_in_memory, check_number, to_dense
 from ._groups.base import Group
 from ._spaces.base import Space, check_space
 from ._spaces.product import cartesian
@@ -60,7 +60,7 @@ def conjugacy_classes(group: Space) -> tuple[Array, Array]:
     return cartesian(list(elements)), reduce(np.kron, (size.astype(dtype) for size in sizes))
 
 
-def characters(group: Space, X: Matrix = None) -> Array:
+def characters(group: Space, X: MatrixLike | None = None) -> Array:
     """Return the irreducible characters χ(x) = tr ρ(x), without building any representation.
 
     Parameters
@@ -87,7 +87,7 @@ def characters(group: Space, X: Matrix = None) -> Array:
     return table
 
 
-def irreducible_representations(group: Space, X: Matrix = None) -> list[Array]:
+def irreducible_representations(group: Space, X: MatrixLike | None = None) -> list[Array]:
     """Return the unitary irreducible representations, for which ρ(xy) = ρ(x) ρ(y).
 
     Symmetric groups get Young's orthogonal form, where xy applies y first, and the integers modulo
@@ -113,7 +113,7 @@ def irreducible_representations(group: Space, X: Matrix = None) -> list[Array]:
     return [reduce(_kron, choice) for choice in product(*stacks)]
 
 
-def fourier_transform(group: Space, f: Any) -> list[Array]:
+def fourier_transform(group: Space, f: ArrayLike) -> list[Array]:
     """Return F(ρ) = Σ f(x) ρ(x) for every irreducible ρ, by a fast transform where there is one.
 
     Parameters
@@ -140,7 +140,7 @@ def fourier_transform(group: Space, f: Any) -> list[Array]:
     return [flat[index] for index in _positions(factors)]
 
 
-def inverse_fourier_transform(group: Space, blocks: Sequence[Any]) -> Array:
+def inverse_fourier_transform(group: Space, blocks: Sequence[ArrayLike]) -> Array:
     """Return f(x) = Σ d tr(F(ρ) ρ(x⁻¹)) / order, summed over irreducibles of dimension d.
 
     Parameters
@@ -170,7 +170,9 @@ def inverse_fourier_transform(group: Space, blocks: Sequence[Any]) -> Array:
     return f.real if np.abs(f.imag).max() <= 1e-11 * np.abs(f).max() else f
 
 
-def is_positive_definite(group: Space, f: Any, *, strict: bool = False, tol: float = 1e-10) -> bool:
+def is_positive_definite(
+    group: Space, f: ArrayLike, *, strict: bool = False, tol: float = 1e-10
+) -> bool:
     """Tell whether f(y x⁻¹) is a kernel, without building its matrix.
 
     By Bochner's theorem, it is one exactly when every F(ρ) is Hermitian and positive
@@ -200,12 +202,12 @@ def is_positive_definite(group: Space, f: Any, *, strict: bool = False, tol: flo
     return bool(least > zero if strict else least >= -zero)
 
 
-def factors_of(group: Any) -> list[Group]:
+def factors_of(group: object) -> list[Group]:
     """Return the factors of a space that must be a finite group."""
     return check_space(group)._group_factors()
 
 
-def split(group: Space, X: Matrix) -> list[Array]:
+def split(group: Space, X: MatrixLike) -> list[Array]:
     """Return checked elements as one integer array per factor."""
     return split_points(factors_of(group), group._check(X))
 
@@ -216,7 +218,7 @@ def split_points(factors: list[Group], A: Matrix) -> list[Array]:
     return np.split(to_dense(A).astype(np.intp), ends[:-1], axis=1)
 
 
-def _finite(values: Any, name: str) -> Array:
+def _finite(values: ArrayLike, name: str) -> Array:
     values = np.asarray(values)
     if values.dtype.kind not in "biufc" or not np.isfinite(values).all():
         raise ValueError(f"{name} must hold finite numbers, with no NaN or infinity.")

@@ -16,6 +16,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 
 from contrastive_sklearn import diffusion as d
+from contrastive_sklearn.exceptions import PairsWarning
 
 
 def ids(n):
@@ -59,7 +60,7 @@ def test_star_with_loops_gives_the_walks_eigenfunctions():
 
 def test_separate_triangles_are_reported_and_told_apart():
     graph = d.Graph(np.kron(np.eye(3), 1 - np.eye(3)))
-    with pytest.warns(UserWarning, match="3 disconnected classes.*more than 3 components"):
+    with pytest.warns(PairsWarning, match="3 disconnected classes.*more than 3 components"):
         one = d.DiffusionFeatures(graph, 1).fit_transform(ids(9))
     F = d.DiffusionFeatures(graph, 4).fit_transform(ids(9))
     assert_allclose(F[:, :1], one)

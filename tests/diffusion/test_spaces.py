@@ -11,6 +11,7 @@ from scipy import linalg, sparse, stats
 from sklearn import config_context
 
 from contrastive_sklearn import diffusion as d
+from contrastive_sklearn.exceptions import KernelWarning
 
 STAR = np.diag([0.5, 2, 0, 1, 0])
 STAR[0, 1:] = STAR[1:, 0] = [1, 2, 3, 0.25]
@@ -261,5 +262,5 @@ def test_spaces_without_features_or_walks_say_so():
 
 
 def test_a_vanishing_kernel_warns():
-    with pytest.warns(UserWarning, match="1e-36.*normalize=True"):
+    with pytest.warns(KernelWarning, match="1e-36.*normalize=True"):
         d.DiffusionKernel(d.Hamming(4))(np.zeros((1, 60)))

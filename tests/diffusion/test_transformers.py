@@ -13,6 +13,7 @@ from sklearn.utils.estimator_checks import estimator_checks_generator
 
 from contrastive_sklearn import DiffusionFeatures, DiffusionMap, GraphSmoother
 from contrastive_sklearn import diffusion as d
+from contrastive_sklearn.exceptions import DimensionWarning, PairsWarning
 
 CLOUD = np.random.default_rng(0).uniform(size=(150, 3)) * [4, 2.5, 1]
 
@@ -47,16 +48,28 @@ def test_estimator_checks_of_features(estimator, check):
     check(estimator)
 
 
-@with_checks([GraphSmoother(np.ones((3, 3)), np.eye(3))])
+class Bucketed(GraphSmoother):
+    """A smoother that takes any row, by deriving a node id from it, so that every check applies."""
+
+    def _node_ids(self, X, n_nodes):
+        X = X.toarray() if sparse.issparse(X) else X
+        return super()._node_ids(np.floor(10.0 * X[:, :1]) % n_nodes, n_nodes)
+
+
+@with_checks([Bucketed(np.eye(7, k=1) + np.eye(7, k=-1), CLOUD[:7])])
 def test_estimator_checks_of_the_smoother(estimator, check):
-    """Most checks fit on several columns of real numbers, which the smoother must refuse."""
-    try:
-        check(estimator)
-    except (ValueError, AssertionError) as error:
-        causes = f"{error} {error.__cause__} {error.__context__}"
-        if "have 1 column(s)" not in causes and "Node ids" not in causes:
-            raise
-        pytest.skip("The check's input is not a column of node ids.")
+    check(estimator)
+
+
+@pytest.mark.parametrize("method", ["fit", "transform"])
+def test_the_smoother_takes_one_column_of_node_ids(method):
+    smoother = GraphSmoother(np.ones((3, 3)), np.eye(3)).fit([[0]])
+    assert_array_equal(smoother.transform(sparse.csr_array([[2], [0]])), smoother.smoothed_[[2, 0]])
+    with pytest.raises(ValueError, match=r"have 1 column|expecting 1 features"):
+        getattr(smoother, method)([[0, 1]])
+    for wrong in (-1, 0.5, 3):
+        with pytest.raises(ValueError, match="Node ids must be whole numbers from 0 to 2"):
+            getattr(smoother, method)([[wrong]])
 
 
 @pytest.fixture(params=["map", "features"])
@@ -94,9 +107,9 @@ def test_filters_rescale_columns(model):
 
 
 def test_too_many_components_warn():
-    with pytest.warns(UserWarning, match="only 4"):
+    with pytest.warns(DimensionWarning, match="only 4"):
         assert DiffusionFeatures(d.Cycle(5)).fit([[0]]).n_components_ == 4
-    with pytest.warns(UserWarning, match="only 3"):
+    with pytest.warns(DimensionWarning, match="only 3"):
         assert DiffusionMap(9).fit_transform(np.tile(CLOUD[:4], (3, 1))).shape == (12, 3)
 
 
@@ -139,7 +152,7 @@ def test_map_on_degenerate_data():
     assert_allclose(DiffusionMap().fit_transform(padded), DiffusionMap().fit_transform(CLOUD))
     F = DiffusionMap().fit_transform(np.vstack([CLOUD, np.tile(CLOUD[0], (150, 1))]))
     assert abs(np.corrcoef(F[:150, 0], CLOUD[:, 0])[0, 1]) > 0.9
-    with pytest.warns(UserWarning, match="3 disconnected classes.*raise epsilon"):
+    with pytest.warns(PairsWarning, match="3 disconnected classes.*raise epsilon"):
         DiffusionMap(1).fit(CLOUD + 100 * (np.arange(150) % 3)[:, None])
 
 

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 from scipy import fft, sparse
 
-from ..._utils import Array, Matrix, rows_per_chunk, slices, to_dense
+from ..._utils import Array, Matrix, SparseMatrix, rows_per_chunk, slices, to_dense
 
 MAX_TERMS = 2**14
 _BLOCK_BYTES = 2**19
@@ -18,7 +18,7 @@ def chebyshev_series(g: Callable[[Array], Array], bound: float, tol: float) -> A
 
     Returns None if `MAX_TERMS` terms are too few, as for a step function.
     """
-    # The nodes include both ends, so that a narrow peak at μ = 0 cannot slip between them.
+    # The nodes include both ends, so that a narrow peak at μ = 0 is always sampled.
     n = 256
     while n <= 2 * MAX_TERMS:
         values = g(bound * np.cos(np.linspace(0, np.pi / 2, n + 1)) ** 2)
@@ -35,7 +35,9 @@ def chebyshev_series(g: Callable[[Array], Array], bound: float, tol: float) -> A
 class ChebyshevFilter:
     """The matrix Σ c_k T_k(2L / bound − I), applied to a few columns at a time."""
 
-    def __init__(self, L: Matrix, bound: float, series: Array, dtype: type = np.float64) -> None:
+    def __init__(
+        self, L: SparseMatrix, bound: float, series: Array, dtype: type = np.float64
+    ) -> None:
         n = L.shape[0]
         self.doubled = (L * (4 / bound) - 2 * sparse.eye_array(n, format="csr")).astype(dtype)
         self.series: Array = series.astype(dtype)
@@ -73,7 +75,7 @@ def _step(
     k: int,
     c: float,
     total: Array | None,
-    strip: tuple[slice, Matrix],
+    strip: tuple[slice, SparseMatrix],
 ) -> None:
     """Overwrite a strip of T_{k−2} F with T_k F, and add it to the total while it is in cache."""
     span, doubled = strip

@@ -1,7 +1,7 @@
 """A graph's Laplacian and its smoothest eigenfunctions."""
 
-import warnings
 from functools import cached_property
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 from scipy import linalg, sparse
@@ -9,7 +9,14 @@ from scipy.sparse import csgraph
 from scipy.sparse.linalg import ArpackNoConvergence, LinearOperator, eigsh, splu
 
 from ..._linalg import fix_signs
-from ..._utils import Array, Matrix, check_fits_in_memory
+from ..._utils import Array, MatrixLike, SparseMatrix, check_fits_in_memory, warn
+from ...exceptions import PairsWarning
+
+if TYPE_CHECKING:
+    import networkx
+
+#: Edge weights as a user may give them.
+Adjacency: TypeAlias = "MatrixLike | networkx.Graph"
 
 #: Up to this many nodes a dense eigendecomposition takes about a second, and is always used.
 DENSE_NODES = 2048
@@ -21,10 +28,11 @@ class Laplacian:
     `mass` is the stationary measure of the random walk: 1 per node, or its degree if normalised.
     """
 
-    def __init__(self, W: Matrix, normalized: bool, loops: float = 0.0) -> None:
+    def __init__(self, W: SparseMatrix, normalized: bool, loops: float = 0.0) -> None:
         self.n = W.shape[0]
         degree = W.sum(axis=1) + loops
-        # Loops are dropped before summing, since a heavy one would swamp its node's other edges.
+        # Loops cancel in D − W. They are dropped before summing, since subtracting a heavy one
+        # afterwards would lose the digits of the node's other edges.
         self.edges = W - sparse.diags_array(W.diagonal(), format="csr") if W.trace() else W
         self.mass = np.ones(self.n)
         if normalized and degree.any():
@@ -39,7 +47,7 @@ class Laplacian:
 
     @cached_property
     def bound(self) -> float:
-        """Bound the eigenvalues by Gershgorin's discs of D + W, scaled by the degrees."""
+        """An upper bound on the eigenvalues, from Gershgorin's discs of D + W scaled by degree."""
         if self.normalized or not self.rates.any():
             return 2.0
         linked = self.rates > 0
@@ -62,8 +70,8 @@ class Laplacian:
         return np.argsort(order)[labels]
 
     @cached_property
-    def null_space(self) -> Matrix:
-        """One sparse unit column per component."""
+    def null_space(self) -> SparseMatrix:
+        """The eigenvectors of the eigenvalue 0: one sparse unit column per component."""
         values = np.sqrt(self.mass / np.bincount(self.labels, self.mass)[self.labels])
         return sparse.csr_array((values, (np.arange(self.n), self.labels)))
 
@@ -76,7 +84,8 @@ class Laplacian:
             "Use a smooth filter at a moderate scale or fewer components, which need none.",
         )
         null = self.null_space.toarray()
-        # Moving the known null space past the other end keeps rounding from mixing it in.
+        # The known null space is shifted above the largest eigenvalue, so that rounding cannot mix
+        # it with the eigenvectors of small eigenvalues.
         shifted = self.matrix.toarray() + (1.5 * self.bound * null) @ null.T
         mu, V = linalg.eigh(shifted, driver="evd", overwrite_a=True, check_finite=False)
         rest = self.n - null.shape[1]
@@ -106,7 +115,7 @@ class Laplacian:
         return mu, F
 
     def _lanczos(self, k: int) -> tuple[Array, Array]:
-        """Return at least k eigenpairs past the null space, with the ties of the last."""
+        """Return the k smallest non-zero eigenpairs, and further copies of the last eigenvalue."""
         values, V = np.empty(0), np.empty((self.n, 0))
         rng, solver = np.random.default_rng(0), None
 
@@ -122,14 +131,15 @@ class Laplacian:
         # One run can miss copies of a repeated eigenvalue, so later runs search what is left.
         for count in (k, 1, 4, 16, 64):
             operator = LinearOperator((self.n, self.n), apply, dtype=float)
-            options = {"which": "LA", "v0": deflated(rng.standard_normal(self.n)), "tol": 1e-13}
+            options = {"which": "LA", "v0": deflated(rng.standard_normal((self.n,))), "tol": 1e-13}
             count = min(count, (self.n - self.null_space.shape[1] - len(values)) // 2)
             ncv = max(2 * count + 1, 40)
             try:
                 limit = 10 + 2000 // ncv if solver is None else None
                 new = eigsh(operator, count, ncv=ncv, maxiter=limit, **options)[1]
             except ArpackNoConvergence:
-                # Lanczos stalls on long, thin graphs, which are the ones that factorise cheaply.
+                # Lanczos converges slowly on long, thin graphs. Those are cheap to factorise, so
+                # the search goes on with the inverse.
                 solver = self.factorize(1e-10, 1 / self.bound)
                 new = eigsh(operator, count, ncv=ncv, **options)[1]
             found = np.einsum("ij,ij->j", new, self.matrix @ new).clip(0)
@@ -156,7 +166,7 @@ def contrasts(labels: Array, share: Array, k: int) -> Array:
 
 
 def _settle_ties(values: Array, V: Array, k: int, tol: float) -> Array:
-    """Return k eigenvectors, in a basis of each eigenspace that no solver's whim decides."""
+    """Return k eigenvectors, rotating each eigenspace to a basis independent of the solver."""
     starts = np.flatnonzero(np.diff(values, prepend=-np.inf) > tol)
     result = V[:, :k].copy()
     for start, stop in zip(starts, [*starts[1:], len(values)], strict=True):
@@ -168,11 +178,11 @@ def _settle_ties(values: Array, V: Array, k: int, tol: float) -> Array:
 
 
 def warn_if_disconnected(n_classes: int, eigenvalues: Array, remedy: str) -> None:
-    """Warn when every column is spent on telling the connected components apart."""
+    """Warn if the columns do nothing but tell the connected components apart."""
     if n_classes > 1 and not eigenvalues.any():
-        warnings.warn(
+        warn(
             f"The graph has {n_classes} disconnected classes, so the {len(eigenvalues)} column(s) "
             "only tell classes apart and are constant within each. Ask for more than "
             f"{n_classes} components, or {remedy}.",
-            stacklevel=3,
+            PairsWarning,
         )

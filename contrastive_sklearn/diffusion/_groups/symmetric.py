@@ -38,7 +38,8 @@ class Symmetric(Group):
         return np.array(elements), np.array([young.class_size(c) for c in self.cycle_types])
 
     def quotient_class(self, A: Array, B: Array) -> Array:
-        # The fixed points of the first n/2 powers tell the cycle type: at most one cycle is longer.
+        # The numbers of fixed points of the first n/2 powers determine the cycle type, because at
+        # most one cycle is longer than n/2.
         n, pairs = self.width, len(A) * len(B)
         z = _quotients(A, B).reshape(n, pairs)
         jump = (z.astype(np.intp) * pairs + np.arange(pairs)).ravel()

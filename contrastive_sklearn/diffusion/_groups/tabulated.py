@@ -33,7 +33,7 @@ class Tabulated(Group):
                 )
 
     def span(self, generators: list[int]) -> Array:
-        """Mark the products of the generators."""
+        """Return a mask of the elements that are products of the generators."""
         reached = np.zeros(self.order, dtype=bool)
         frontier = np.unique([self.identity, *generators])
         while len(frontier):
@@ -44,6 +44,7 @@ class Tabulated(Group):
 
     @cached_property
     def _labels(self) -> Array:
+        """The conjugacy class of each element, with the identity in class 0."""
         smallest = self.table[self.table, self.inverse[:, None]].min(axis=0)
         smallest[self.identity] = -1
         return np.unique(smallest, return_inverse=True)[1]

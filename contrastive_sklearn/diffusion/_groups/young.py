@@ -62,7 +62,11 @@ def character_column(cycles: Shape) -> Array:
 
 @lru_cache(maxsize=4096)
 def _add_strips(n: int, cycles: Shape) -> dict[int, int]:
-    """Map shapes to characters. A shape is n beads on a wire; a strip slides one of them."""
+    """Return the character at `cycles` of each shape, by adding one border strip per cycle.
+
+    A shape is a bit mask with n bits set, called beads. Adding a strip of length k moves one bead k
+    places up to a free place, and changes the sign once for each bead that it passes.
+    """
     if not cycles:
         return {(1 << n) - 1: 1}
     length, result = cycles[0], Counter[int]()

@@ -1,14 +1,15 @@
 """Kernels from class functions on a finite group."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.gaussian_process.kernels import Hyperparameter
 
-from ..._utils import Array, Matrix
+from ..._utils import Array, Matrix, MatrixLike
 from .._fourier import characters, conjugacy_classes, factors_of, split_points
 from .._spaces.base import Space, by_blocks
-from .diffusion import SpaceKernel, check_pair
+from .base import SpaceKernel, check_pair
 
 
 class ClassFunctionKernel(SpaceKernel):
@@ -30,18 +31,26 @@ class ClassFunctionKernel(SpaceKernel):
 
     Examples
     --------
-    >>> from contrastive_sklearn.diffusion import SymmetricGroup
+    >>> from contrastive_sklearn.diffusion import ClassFunctionKernel, SymmetricGroup
     >>> agreements = ClassFunctionKernel(SymmetricGroup(3), lambda X: (X == [0, 1, 2]).sum(axis=1))
     >>> agreements([[0, 1, 2]], [[0, 1, 2], [1, 0, 2]])
     array([[3., 1.]])
     """
 
-    def __init__(self, group: Space, func: Any = None, *, coefficients: Any = None) -> None:
+    def __init__(
+        self,
+        group: Space,
+        func: Callable[[Array], ArrayLike] | ArrayLike | None = None,
+        *,
+        coefficients: ArrayLike | None = None,
+    ) -> None:
         self.group = group
         self.func = func
         self.coefficients = coefficients
 
-    def __call__(self, X: Matrix, Y: Matrix = None, eval_gradient: bool = False) -> Any:
+    def __call__(
+        self, X: MatrixLike, Y: MatrixLike | None = None, eval_gradient: bool = False
+    ) -> Array | tuple[Array, Array]:
         """Return the kernel matrix.
 
         Parameters
@@ -66,7 +75,7 @@ class ClassFunctionKernel(SpaceKernel):
         K = by_blocks(A, B, lambda a: values[classes(a)])
         return (K, np.empty((*K.shape, 0))) if eval_gradient else K
 
-    def diag(self, X: Matrix) -> Array:
+    def diag(self, X: MatrixLike) -> Array:
         """Return k(x, x), which is f at the identity.
 
         Parameters
@@ -83,7 +92,7 @@ class ClassFunctionKernel(SpaceKernel):
         return np.full(self.group._check(X).shape[0], peak)
 
     @property
-    def hyperparameters(self) -> list[Any]:
+    def hyperparameters(self) -> list[Hyperparameter]:
         """An empty list."""
         return []
 
@@ -100,7 +109,7 @@ class ClassFunctionKernel(SpaceKernel):
         return classes
 
     def _values(self) -> Array:
-        """Return f on each conjugacy class, once it is known to give a real kernel."""
+        """Return f on each conjugacy class, refusing an f that gives no valid kernel."""
         if (self.func is None) == (self.coefficients is None):
             raise ValueError("Give exactly one of `func` and `coefficients`.")
         representatives, sizes = conjugacy_classes(self.group)
@@ -112,7 +121,7 @@ class ClassFunctionKernel(SpaceKernel):
             given = self.func(representatives) if callable(self.func) else self.func
             values = _vector(given, len(sizes), "func")
             weights = (values * sizes / sizes.sum()) @ table.conj()
-        # Each c contributes c χ(identity) to the diagonal, which is the scale that matters.
+        # Each c is judged by c χ(identity), its contribution to the kernel's diagonal.
         parts, zero = weights * table[0].real, 1e-9 * np.abs(values).max()
         if max(np.abs(values.imag).max(), np.abs(parts.imag).max()) > zero:
             raise ValueError(
@@ -126,13 +135,16 @@ class ClassFunctionKernel(SpaceKernel):
                 f"{weights.real[worst]:.3g}. Clip it at 0 and pass `coefficients`."
             )
         if callable(self.func):
-            self._check_invariance(values, representatives[:1], zero)
+            self._check_invariance(self.func, values, representatives[:1], zero)
         return values.real
 
-    def _check_invariance(self, values: Array, identity: Array, zero: float) -> None:
+    def _check_invariance(
+        self, func: Callable[[Array], ArrayLike], values: Array, identity: Array, zero: float
+    ) -> None:
+        """Refuse a function whose values at random elements differ from those of their classes."""
         rng = np.random.default_rng(0)
         sample = np.hstack([factor.random(256, rng) for factor in factors_of(self.group)])
-        errors = np.abs(self.func(sample) - values[self._classes_against(sample)(identity)[0]])
+        errors = np.abs(func(sample) - values[self._classes_against(sample)(identity)[0]])
         if errors.max() > zero:
             raise ValueError(
                 f"func is not a class function: its value at {sample[errors.argmax()]} "
@@ -140,7 +152,7 @@ class ClassFunctionKernel(SpaceKernel):
             )
 
 
-def _vector(values: Any, size: int, name: str) -> Array:
+def _vector(values: object, size: int, name: str) -> Array:
     values = np.asarray(values, dtype=float)
     if values.shape != (size,) or not np.isfinite(values).all():
         raise ValueError(

@@ -1,47 +1,26 @@
 """A space and a filter as a scikit-learn kernel."""
 
-import warnings
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import clone
-from sklearn.gaussian_process.kernels import Hyperparameter, Kernel
+from sklearn.gaussian_process.kernels import Hyperparameter
 
-from ..._storage import Estimator
-from ..._utils import Array, Matrix, check_choice, check_fits_in_memory, check_number
-from .._filters import Filter, Heat, RegularizedLaplacian, settle
-from .._spaces.base import MAX_LISTED, HomogeneousSpace, Space, check_space, same
-from .._spaces.graph import Graph, penalty
+from ..._utils import (
+    Array,
+    Matrix,
+    MatrixLike,
+    check_choice,
+    warn,
+)
+from ...exceptions import KernelWarning
+from .._filters import Filter, FilterLike, Heat, as_filter
+from .._spaces.base import MAX_LISTED, Space, check_space
+from .base import SpaceKernel, check_pair
 
-#: A central difference over this step in log t balances truncation and rounding, near 1e-9.
+#: The step in log t of central differences. Truncation and rounding errors are both near 1e-9.
 _STEP = 2e-5
-
-
-class SpaceKernel(Estimator, Kernel):
-    """A Gaussian-process kernel whose parameters hold estimators, arrays or graphs."""
-
-    def __eq__(self, other: object) -> bool:
-        return same(self, other)
-
-    def is_stationary(self) -> bool:
-        """Return False: the kernel is not in general a function of the difference of two rows."""
-        return False
-
-
-def check_pair(space: Space, X: Matrix, Y: Matrix, eval_gradient: bool) -> tuple[Matrix, Matrix]:
-    """Return the two arguments of a kernel as points, refusing a result that cannot fit."""
-    if eval_gradient and Y is not None:
-        raise ValueError("The gradient can only be evaluated when Y is None.")
-    A = space._check(X)
-    B = A if Y is None or Y is X else space._check(Y)
-    if A.shape[1] != B.shape[1]:
-        raise ValueError(f"X has {A.shape[1]} columns but Y has {B.shape[1]}; they must agree.")
-    check_fits_in_memory(
-        8 * A.shape[0] * B.shape[0],
-        f"A kernel matrix of {A.shape[0]:,} by {B.shape[0]:,} rows",
-        "Use Nystroem with this kernel, or DiffusionFeatures.",
-    )
-    return A, B
 
 
 class DiffusionKernel(SpaceKernel):
@@ -66,7 +45,7 @@ class DiffusionKernel(SpaceKernel):
 
     Examples
     --------
-    >>> from contrastive_sklearn.diffusion import Cycle
+    >>> from contrastive_sklearn.diffusion import Cycle, DiffusionKernel, Heat
     >>> DiffusionKernel(Cycle(6), Heat(0.5))([[0]], [[0], [3]]).round(4)
     array([[0.4658, 0.0163]])
     """
@@ -74,17 +53,19 @@ class DiffusionKernel(SpaceKernel):
     def __init__(
         self,
         space: Space,
-        filter: Any = None,
+        filter: FilterLike = None,
         normalize: bool = False,
         *,
-        t_bounds: Any = (1e-5, 1e5),
+        t_bounds: Sequence[float] | str = (1e-5, 1e5),
     ) -> None:
         self.space = space
         self.filter = filter
         self.normalize = normalize
         self.t_bounds = t_bounds
 
-    def __call__(self, X: Matrix, Y: Matrix = None, eval_gradient: bool = False) -> Any:
+    def __call__(
+        self, X: MatrixLike, Y: MatrixLike | None = None, eval_gradient: bool = False
+    ) -> Array | tuple[Array, Array]:
         """Return the kernel matrix.
 
         Parameters
@@ -104,7 +85,7 @@ class DiffusionKernel(SpaceKernel):
             Only if `eval_gradient`.
         """
         A, B = check_pair(check_space(self.space), X, Y, eval_gradient)
-        # An optimiser may try times at which the kernel vanishes, and must be free to move on.
+        # A tiny kernel is allowed while an optimiser asks for gradients, since it may try any time.
         K = self._gram(A, B, allow_tiny=eval_gradient)
         if not eval_gradient:
             return K
@@ -114,7 +95,7 @@ class DiffusionKernel(SpaceKernel):
         change = above._gram(A, A, allow_tiny=True) - below._gram(A, A, allow_tiny=True)
         return K, change[:, :, None] / (2 * _STEP)
 
-    def diag(self, X: Matrix) -> Array:
+    def diag(self, X: MatrixLike) -> Array:
         """Return k(x, x) for each row.
 
         Parameters
@@ -131,7 +112,7 @@ class DiffusionKernel(SpaceKernel):
         g = self._settled(A)
         return np.ones(A.shape[0]) if self.normalize else np.exp(self.space._log_diagonal(A, g))
 
-    def norm(self, f: Any) -> Any:
+    def norm(self, f: ArrayLike) -> float | Array:
         """Return the regulariser's norm √(f' K⁻¹ f) of a function on a graph.
 
         It is computed from 1 / g(μ), so K is never inverted. For `Heat` it is ‖exp(tL/2) f‖.
@@ -149,7 +130,7 @@ class DiffusionKernel(SpaceKernel):
         space = check_space(self.space)
         width = space._width()
         n = None if width is None else space._n_states(width)
-        if width is None or n is None or (n > MAX_LISTED and not isinstance(space, Graph)):
+        if width is None or n is None or n > space._max_norm_points:
             raise ValueError(
                 f"norm needs a Graph, or a finite space of stated dimension with at most "
                 f"{MAX_LISTED:,} points; got {space!r}."
@@ -163,22 +144,17 @@ class DiffusionKernel(SpaceKernel):
         g = self._settled(nodes)
         if self.normalize:
             F = F * np.exp(space._log_diagonal(nodes, g) / 2)[:, None]
-        if isinstance(space, Graph):
-            squares = space._squared_norm(F, g)
-        else:
-            basis = space._basis(width, n)
-            squares = penalty(basis(nodes).T @ F / np.sqrt(n), g._log(basis.eigenvalues))
+        squares = space._squared_norm(nodes, F, g)
         return np.sqrt(squares) if f.ndim == 2 else float(np.sqrt(squares[0]))
 
     def _settled(self, A: Matrix) -> Filter:
         check_choice(self.normalize, "normalize", (False, True))
-        return settle(self.filter, self.space, A.shape[1])
+        return as_filter(self.filter)._on(self.space, A.shape[1])
 
     def _gram(self, A: Matrix, B: Matrix, allow_tiny: bool) -> Array:
         g = self._settled(A)
-        if not self.normalize and not isinstance(self.space, Graph):
-            points = A[:1] if isinstance(self.space, HomogeneousSpace) else A
-            _check_scale(self.space._log_diagonal(points, g).max() / np.log(10), allow_tiny)
+        if not self.normalize and (log_scale := self.space._log_scale(A, g)) is not None:
+            _check_scale(log_scale / np.log(10), allow_tiny)
         with np.errstate(over="ignore", invalid="ignore"):
             K = self.space._kernel(A, B, g, self.normalize)
         if not np.isfinite(K.sum()):
@@ -190,15 +166,7 @@ class DiffusionKernel(SpaceKernel):
 
     def _tunable(self) -> tuple[str, float] | None:
         """Return the name and value of the filter's parameter that a Gaussian process learns."""
-        filter = Heat() if self.filter is None else self.filter
-        if isinstance(filter, RegularizedLaplacian):
-            return "sigma", check_number(filter.sigma, "sigma", above=True)
-        if not isinstance(filter, Heat):
-            return None
-        width = check_space(self.space)._width()
-        if filter.t is None and width is None:
-            return "scale", check_number(filter.scale, "scale", above=True)
-        return "t", filter._on(self.space, width or 1).t
+        return as_filter(self.filter)._tunable(self.space, check_space(self.space)._width())
 
     @property
     def hyperparameters(self) -> list[Hyperparameter]:
@@ -207,8 +175,11 @@ class DiffusionKernel(SpaceKernel):
         if tunable is None:
             return []
         bounds = self.t_bounds
-        is_fixed = isinstance(bounds, str) and bounds == "fixed"
-        if not is_fixed and not (np.shape(bounds) == (2,) and 0 < bounds[0] <= bounds[1]):
+        if isinstance(bounds, str):
+            is_valid = bounds == "fixed"
+        else:
+            is_valid = np.shape(bounds) == (2,) and 0 < bounds[0] <= bounds[1]
+        if not is_valid:
             raise ValueError(
                 f"t_bounds must be 'fixed' or a positive pair (low, high); got {bounds!r}."
             )
@@ -226,20 +197,20 @@ class DiffusionKernel(SpaceKernel):
             raise ValueError(f"theta must have {self.n_dims} entries; got {len(theta)}.")
         tunable = self._tunable()
         if len(theta) and tunable is not None:
-            # A new filter, because the old one may belong to the user or to other kernels.
-            filter = Heat() if self.filter is None else clone(self.filter)
+            # The filter is copied, because the user or other kernels may hold the same object.
+            filter = clone(as_filter(self.filter))
             reset = {"scale": 1.0} if tunable[0] == "t" else {}
             self.filter = filter.set_params(**reset, **{tunable[0]: float(np.exp(theta[0]))})
 
-    def _default_for(self, name: str) -> Any:
+    def _default_for(self, name: str) -> Filter | None:
         return Heat() if name == "filter" else None
 
 
 def _check_scale(log10_diagonal: float, allow_tiny: bool) -> None:
-    """Speak up when a kernel's scale has left, or is about to leave, the range of floats."""
+    """Refuse a diagonal near the limits of floating point, and warn about a tiny one."""
     message = f"The kernel's diagonal is about 1e{log10_diagonal:+.0f}, "
     remedy = "Pass normalize=True for a diagonal of 1."
     if log10_diagonal > 290 or (-np.inf < log10_diagonal < -290 and not allow_tiny):
         raise ValueError(f"{message}which floating point cannot work with. {remedy}")
     if -np.inf < log10_diagonal < -20 and not allow_tiny:
-        warnings.warn(f"{message}so any usual penalty will swamp it. {remedy}", stacklevel=4)
+        warn(f"{message}so any usual penalty will swamp it. {remedy}", KernelWarning)

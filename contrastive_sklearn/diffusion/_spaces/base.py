@@ -1,19 +1,21 @@
-"""The contract of a space: rows in; kernels, eigenfunctions and random walks out."""
+"""The base classes of the spaces and of their eigenfunctions."""
 
 import copy
 from abc import ABCMeta, abstractmethod
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from scipy import optimize, special
 
-from ..._storage import Estimator, stored_as
-from ..._utils import Array, Matrix, check_integer, check_rows, issparse, rows_per_chunk, slices
+from ..._storage import Estimator, State
+from ..._utils import Array, Matrix, MatrixLike, check_integer, check_rows, rows_per_chunk, slices
 from .._filters import Filter, Heat
 from .._groups.base import Group
 
-#: The most states that are ever listed one by one for a space that has closed forms.
+T = TypeVar("T")
+
+#: The most points that a space with closed forms will list, in order to sum over all of them.
 MAX_LISTED = 5040
 
 #: Elementwise work runs on blocks of this many entries, which stay in the processor's cache.
@@ -21,33 +23,87 @@ BLOCK = 2**15
 
 
 class Eigenfunctions(metaclass=ABCMeta):
-    """Leading eigenfunctions of a Laplacian, the constant first, each of unit mean square."""
+    """Base class of the leading eigenfunctions of a Laplacian, which `Space._basis` returns.
+
+    The functions are orthogonal, each has a mean square of 1 over the space, and the constant
+    comes first. A subclass sets `eigenvalues` and writes `__call__(A)`, which takes points as the
+    space's `_points` returns them, and returns an array of shape (n_points, n_functions).
+
+    A fitted `DiffusionFeatures` holds the instance. For that to be picklable, define the subclass
+    at the top level of a module.
+
+    Attributes
+    ----------
+    eigenvalues : ndarray of shape (n_functions,)
+        The eigenvalue μ of each function, ascending from 0.
+    """
 
     eigenvalues: Array
 
     @abstractmethod
     def __call__(self, A: Matrix) -> Array:
-        """Return the functions at checked points, with shape (n_points, n_functions)."""
+        """Return the functions at some points, with shape (n_points, n_functions)."""
 
 
-@stored_as("tabulated_functions")
-class TabulatedEigenfunctions(Eigenfunctions):
-    """Eigenfunctions held as one row per node."""
+class _Cache(dict[str, Any]):
+    """What a space has computed from its parameters.
 
-    def __init__(self, eigenvalues: Array, table: Array) -> None:
-        self.eigenvalues = eigenvalues
-        self.table = table
-
-    def __call__(self, A: Matrix) -> Array:
-        return self.table[A[:, 0]]
+    `Estimator.__getstate__` walks through plain dicts only, so it skips this one, which another
+    thread may be filling.
+    """
 
 
 class Space(Estimator, metaclass=ABCMeta):
     """Base class of the spaces, whose points are the rows of X.
 
-    Whatever is costly to derive from the parameters sits in a cache that clones share. Setting a
-    parameter leaves that cache behind, and pickles omit it.
+    Subclass it to add a space, or subclass `HomogeneousSpace` if k(a, a) is the same everywhere.
+    As in any scikit-learn estimator, `__init__` stores its parameters unchanged.
+
+    Notes
+    -----
+    A subclass writes the hooks below. In them, `width` is the number of columns of X, `A` and `B`
+    hold one point per row, and `g` is a `Filter`, to be called on an array of eigenvalues. The
+    kernel is k(a, b) = Σ g(μ) v(a) v(b) over orthonormal eigenfunctions v, so on a finite space it
+    is the matrix g(L).
+
+    These five are required, and are enough for `DiffusionKernel` and a `Product` under `Heat`.
+
+    `_width()`
+        Return the number of columns of a point, or None if any number will do.
+    `_points(X)`
+        Return the rows of X as points, with the same shape, in the form that the other hooks take.
+        X is a finite numeric array or CSR matrix of the right width, and must not be written to.
+        Raise ValueError for a row that is not in the space.
+    `_default_time(width)`
+        Return the time that `Heat(t=None)` takes, as a float.
+    `_kernel(A, B, g, normalize)`
+        Return k(a, b) as a new float64 array of shape (n_A, n_B). If `normalize` is true, divide
+        it by √(k(a, a) k(b, b)).
+    `_log_diagonal(A, g)`
+        Return log k(a, a), with shape (n_A,).
+
+    Each of the others adds a use.
+
+    `_basis(width, n)`
+        For `DiffusionFeatures`. Return an `Eigenfunctions` that holds the n functions with the
+        smallest eigenvalues, or all of them if there are fewer.
+    `_walk(A, t, rng)`
+        For `Diffuse`. Return rows of the shape of A: where a diffusion from each point is after
+        time t, drawn with the NumPy Generator `rng`.
+    `_n_states(width)` and `_states(width)`
+        For exact sums in `Diffuse` and, together with `_basis`, for `DiffusionKernel.norm` and a
+        `Product` under other filters. Return the number of points of a finite space, and an array
+        of all of them in lexicographic order, whose rows are valid both in X and as points.
+    `_spectral_bound(width)`
+        For `RandomWalk`. Return an upper bound on the eigenvalues.
+
+    A hook can keep a costly result with `self._cached(key, compute)`, which calls `compute()` once
+    per string `key`. Clones share the results, setting a parameter discards them, and pickles omit
+    them.
     """
+
+    #: The most points at which `DiffusionKernel.norm` accepts a function.
+    _max_norm_points: float = MAX_LISTED
 
     def default_time(self, n_features: int | None = None) -> float:
         """Return the time that `Heat(t=None)` takes on this space.
@@ -68,7 +124,7 @@ class Space(Estimator, metaclass=ABCMeta):
         self._check_width(width)
         return self._default_time(width)
 
-    def _check(self, X: Matrix) -> Matrix:
+    def _check(self, X: MatrixLike) -> Matrix:
         """Return the rows of any input as points, refusing rows outside the space."""
         return self._from_rows(check_rows(X))
 
@@ -91,14 +147,14 @@ class Space(Estimator, metaclass=ABCMeta):
 
     @abstractmethod
     def _points(self, X: Matrix) -> Matrix:
-        """Return checked rows in the form that the other methods take, one column per column."""
+        """Return checked rows, with the same shape, in the form that the other methods take."""
 
     @abstractmethod
     def _default_time(self, width: int) -> float:
         """Return the time that `Heat(t=None)` takes."""
 
     def _default_walk_time(self, width: int) -> float:
-        """Return the time that `Diffuse(t=None)` takes: short, so that a view recalls its row."""
+        """Return the time of `Diffuse(t=None)`. It is short, so that a view stays near its row."""
         return self._default_time(width) / 10
 
     def _spectral_bound(self, width: int) -> float:
@@ -112,6 +168,23 @@ class Space(Estimator, metaclass=ABCMeta):
     @abstractmethod
     def _log_diagonal(self, A: Matrix, g: Filter) -> Array:
         """Return log k(a, a) for each point."""
+
+    def _log_scale(self, A: Matrix, g: Filter) -> float | None:
+        """Return the largest log k(a, a), or None if it costs too much to check in advance."""
+        return self._log_diagonal(A, g).max()
+
+    def _squared_norm(self, states: Array, F: Array, g: Filter) -> Array:
+        """Return f' g(L)⁻¹ f for each column f of F, which has a row for each of `_states`."""
+        n, width = states.shape
+        basis = self._basis(width, n)
+        return penalty(basis(states).T @ F / np.sqrt(n), g._log(basis.eigenvalues))
+
+    def _n_connected_components(self) -> int:
+        """Return the number of parts of the space between which nothing diffuses."""
+        return 1
+
+    def _check_as_factor(self) -> None:
+        """Raise if this space cannot be a factor of a `Product`."""
 
     def _basis(self, width: int, n: int) -> Eigenfunctions:
         """Return the first n eigenfunctions, or all if there are fewer."""
@@ -139,9 +212,10 @@ class Space(Estimator, metaclass=ABCMeta):
     def _log_transition(self, A: Matrix, B: Matrix, t: float) -> Array:
         """Return log p(b | a) after time t, with one row per point of A."""
         g = Heat(t)
-        # Spectral sums cancel, so what lies under their rounding error is known only to be small.
+        # Values are clipped, since rounding error can make a tiny spectral sum negative.
         correlation = np.maximum(self._kernel(A, B, g, True), np.finfo(float).eps)
-        return np.log(correlation) + self._log_diagonal(A, g)[:, None]
+        log_scale = (self._log_diagonal(A, g)[:, None] + self._log_diagonal(B, g)) / 2
+        return np.log(correlation) + log_scale
 
     def _group_factors(self) -> list[Group]:
         """Return the groups whose direct product this space is."""
@@ -150,28 +224,40 @@ class Space(Estimator, metaclass=ABCMeta):
             "SymmetricGroup, FiniteGroup or a Product of them."
         )
 
-    def _cached(self, key: str, compute: Callable[[], Any]) -> Any:
-        cache = self.__dict__.setdefault("_cache", {})
+    def _cached(self, key: str, compute: Callable[[], T]) -> T:
+        """Return the result of `compute()`, calling it only the first time for each key."""
+        cache = self.__dict__.setdefault("_cache", _Cache())
         if key not in cache:
             cache[key] = compute()
         return cache[key]
 
-    def __setattr__(self, name: str, value: Any) -> None:
+    def __setattr__(self, name: str, value: object) -> None:
         if not name.startswith("_") and self.__dict__.get(name, self) is not value:
             self.__dict__.pop("_cache", None)
         super().__setattr__(name, value)
 
     def __sklearn_clone__(self) -> Self:
         twin = copy.copy(self)
-        twin.__dict__["_cache"] = self.__dict__.setdefault("_cache", {})
+        twin.__dict__["_cache"] = self.__dict__.setdefault("_cache", _Cache())
         return twin
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> State:
         return {key: value for key, value in super().__getstate__().items() if key != "_cache"}
 
 
 class HomogeneousSpace(Space):
-    """A space that looks the same from every point, so that k(a, a) is one number."""
+    """Base class of the spaces that look the same from every point, so k(a, a) is one number.
+
+    Notes
+    -----
+    A subclass writes the hooks of `Space`, with these two in place of `_kernel` and
+    `_log_diagonal`.
+
+    `_correlation(A, B, g)`
+        Return k(a, b) / k(a, a) as a new float64 array of shape (n_A, n_B).
+    `_log_peak(width, g)`
+        Return log k(a, a) as a float.
+    """
 
     @abstractmethod
     def _correlation(self, A: Matrix, B: Matrix, g: Filter) -> Array:
@@ -191,7 +277,7 @@ class HomogeneousSpace(Space):
         return np.full(A.shape[0], self._log_peak(A.shape[1], g))
 
 
-def check_space(space: Any) -> Space:
+def check_space(space: object) -> Space:
     """Return a parameter that must be a space."""
     if not isinstance(space, Space):
         raise ValueError(
@@ -221,7 +307,7 @@ def shares(log_weights: Array) -> Array:
 
 
 def time_for_trace(log_trace: Callable[[float], float], n_states: float, guess: float) -> float:
-    """Return the t at which Σ exp(−tμ) is 3, or half-way from 1 to a smaller number of states.
+    """Return the t at which the trace Σ exp(−tμ) is 3, or (1 + n_states) / 2 if that is less.
 
     The trace is the kernel's diagonal over its mean, so two random points then have a third of
     the similarity of a point with itself, on average.
@@ -237,18 +323,12 @@ def time_for_trace(log_trace: Callable[[float], float], n_states: float, guess: 
     return float(optimize.brentq(lambda t: log_trace(t) - target, low, high, xtol=1e-13 * low))
 
 
-def same(a: Any, b: Any) -> bool:
-    """Tell whether two parameters, which may hold estimators, arrays or graphs, are equal."""
-    if a is b:
-        return True
-    if isinstance(a, Estimator) or isinstance(b, Estimator):
-        return type(a) is type(b) and all(
-            same(value, getattr(b, name)) for name, value in a.get_params(deep=False).items()
-        )
-    if issparse(a) or issparse(b):
-        return issparse(a) == issparse(b) and a.shape == b.shape and not (a != b).nnz
-    if isinstance(a, list | tuple) and isinstance(b, list | tuple):
-        return len(a) == len(b) and all(map(same, a, b))
-    if hasattr(a, "is_directed") or hasattr(b, "is_directed"):
-        return type(a) is type(b) and list(a) == list(b) and a.adj == b.adj
-    return bool(np.array_equal(a, b))
+def penalty(coefficients: Array, log_g: Array) -> Array:
+    """Return Σ c² / g down each column of coefficients in an orthonormal eigenbasis."""
+    size = np.abs(coefficients)
+    # Coefficients at the level of rounding error count as 0. Divided by a tiny g, they would
+    # dominate the sum.
+    real = size > 1e-14 * np.sqrt(len(size)) * np.linalg.norm(size, axis=0)
+    with np.errstate(over="ignore"):
+        terms = np.exp(2 * np.log(np.where(real, size, 1)) - log_g[:, None])
+    return np.where(real, terms, 0).sum(axis=0)

@@ -42,7 +42,8 @@ class Cycle(HomogeneousSpace):
         return _eigenvalue(np.arange(self.n), self.n)
 
     def _default_time(self, width: int) -> float:
-        mu = _eigenvalue((np.arange(min(self.n, 129)) + 1) // 2, self.n)  # The rest underflow.
+        # Frequencies above 64 add nothing to the trace at the times that are tried.
+        mu = _eigenvalue((np.arange(min(self.n, 129)) + 1) // 2, self.n)
         return time_for_trace(lambda t: special.logsumexp(-t * mu), self.n, 1 / mu[1])
 
     def _spectral_bound(self, width: int) -> float:
@@ -90,5 +91,5 @@ class _Waves(Eigenfunctions):
 
 
 def _eigenvalue(frequency: Array, n: int) -> Array:
-    """Return 2 − 2 cos(2πv / n), in a form that keeps its digits near zero."""
+    """Return 2 − 2 cos(2πv / n), in a form that stays accurate near zero."""
     return 4 * np.sin(np.pi / n * np.minimum(frequency, n - frequency)) ** 2

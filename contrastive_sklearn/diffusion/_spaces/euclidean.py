@@ -54,7 +54,7 @@ class Euclidean(HomogeneousSpace):
 
 
 def squared_distances(A: Matrix, B: Matrix) -> Array:
-    """Return |a − b|² for float64 rows, centred first so that a large offset costs no digits."""
+    """Return |a − b|² for float64 rows. Dense ones are centred, to stay accurate far from 0."""
     if not (issparse(A) or issparse(B)):
         same, center = A is B, B.mean(axis=0)
         B = B - center

@@ -1,8 +1,7 @@
 """The Cayley graph of a group given by its multiplication table."""
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 
 from ..._utils import Array, Matrix, check_fits_in_memory, check_ids, to_dense
@@ -28,7 +27,7 @@ class FiniteGroup(HomogeneousSpace):
         None means all elements.
     """
 
-    def __init__(self, table: Any, generators: Any = None) -> None:
+    def __init__(self, table: ArrayLike, generators: ArrayLike | None = None) -> None:
         self.table = table
         self.generators = generators
 

@@ -1,13 +1,13 @@
 """A weighted, undirected graph as a space."""
 
-from typing import Any
-
 import numpy as np
 from scipy import sparse
 
+from ..._storage import stored_as
 from ..._utils import (
     Array,
     Matrix,
+    SparseMatrix,
     check_adjacency,
     check_choice,
     check_ids,
@@ -15,12 +15,12 @@ from ..._utils import (
     slices,
     to_dense,
 )
-from .._filters import DEFAULT_STEPS, CallableFilter, Filter, Heat, RandomWalk
+from .._filters import DEFAULT_STEPS, Filter, Heat
 from .._graphs.chebyshev import ChebyshevFilter, chebyshev_series
-from .._graphs.laplacian import DENSE_NODES, Laplacian
-from .base import Eigenfunctions, Space, TabulatedEigenfunctions, shares
+from .._graphs.laplacian import DENSE_NODES, Adjacency, Laplacian
+from .base import Eigenfunctions, Space, penalty, shares
 
-#: Below this many nodes the eigenvectors cost too little to weigh polynomials against them.
+#: Up to this many nodes the eigenvectors are so cheap that polynomials are never tried.
 _SMALL = 512
 
 
@@ -44,12 +44,15 @@ class Graph(Space):
 
     Examples
     --------
+    >>> from contrastive_sklearn.diffusion import Graph
     >>> Graph([[0, 2], [2, 0]]).default_time()
     2.5
     """
 
+    _max_norm_points = np.inf
+
     def __init__(
-        self, adjacency: Any, normalized: bool = False, *, symmetrize: bool = False
+        self, adjacency: Adjacency, normalized: bool = False, *, symmetrize: bool = False
     ) -> None:
         self.adjacency = adjacency
         self.normalized = normalized
@@ -81,35 +84,45 @@ class Graph(Space):
     def _states(self, width: int) -> Array:
         return np.arange(self._laplacian().n)[:, None]
 
+    def _n_connected_components(self) -> int:
+        return self._laplacian().labels.max() + 1
+
+    def _check_as_factor(self) -> None:
+        if self.normalized:
+            raise ValueError(
+                "Product cannot take Graph(normalized=True): the normalised Laplacian of a "
+                "product is not the sum of its factors'. Use normalized=False."
+            )
+
     def _basis(self, width: int, n: int) -> Eigenfunctions:
         return TabulatedEigenfunctions(*self._laplacian().eigenfunctions(n))
 
     def _polynomial(self, g: Filter, n_columns: int) -> ChebyshevFilter | None:
-        """Return g(L) as a polynomial, unless that is impossible or dearer than eigenvectors."""
+        """Return g(L) as a polynomial, or None if none fits or eigenvectors are cheaper."""
         L = self._laplacian()
-        if L.n <= _SMALL or (isinstance(g, CallableFilter) and L.n <= DENSE_NODES):
+        if L.n <= _SMALL or (not g._is_smooth and L.n <= DENSE_NODES):
             return None
-        bound = L.bound
-        if isinstance(g, RandomWalk) and g.a < bound:
-            g._log(np.array([L.largest]))  # Refuses an `a` that is truly too small.
-            bound = g.a
+        bound = min(L.bound, g._eigenvalue_limit())
+        if bound < L.bound:
+            g._log(np.array([L.largest]))  # This raises if an eigenvalue does exceed the limit.
         series = chebyshev_series(lambda mu: np.exp(g._log(mu)), bound, 1e-14)
         if series is None:
             return None
         cost = len(series) * n_columns * (L.matrix.nnz + 4 * L.n)
-        # Eigenvectors are kept for later calls, and a dense product per call is all they cost.
+        # The comparison favours eigenvectors, since they are cached and make later calls cheap.
         if cost > 0.25 * L.n**3 and L.n <= 8 * DENSE_NODES:
             return None
         return ChebyshevFilter(L.matrix, bound, series)
 
     def _features(self, nodes: Array, g: Filter) -> Array:
-        """Return the rows of V √g(μ), less the columns that underflow next to the largest."""
+        """Return the rows of V √g(μ), without the columns whose weight is negligible."""
         mu, V = self._laplacian().spectrum
         log_g = g._log(mu)
         kept = np.flatnonzero(shares(log_g) > 1e-24)
         return V[np.ix_(nodes, kept)] * np.exp(log_g[kept] / 2)
 
-    def _indicators(self, nodes: Array) -> Matrix:
+    def _indicators(self, nodes: Array) -> SparseMatrix:
+        """Return the columns of the identity matrix at these nodes."""
         shape = (self._laplacian().n, len(nodes))
         return sparse.csc_array((np.ones(len(nodes)), nodes, np.arange(len(nodes) + 1)), shape)
 
@@ -155,11 +168,13 @@ class Graph(Space):
         with np.errstate(divide="ignore"):
             return np.log(self._diagonal(A, g).clip(0))
 
-    def _squared_norm(self, F: Array, g: Filter) -> Array:
-        """Return f' g(L)⁻¹ f for each column."""
+    def _log_scale(self, A: Array, g: Filter) -> None:
+        return None  # The diagonal costs as much as the kernel itself.
+
+    def _squared_norm(self, states: Array, F: Array, g: Filter) -> Array:
         L = self._laplacian()
-        if L.n > DENSE_NODES and not (isinstance(g, RandomWalk) and g.a < L.bound):
-            # A polynomial's error follows its largest value, so 1/g must span a modest range.
+        if L.n > DENSE_NODES and g._eigenvalue_limit() >= L.bound:
+            # A polynomial's error is relative to its largest value, so 1/g must not vary too much.
             log_g = g._log(np.linspace(0, L.bound, 1025))
             if log_g.max() - log_g.min() < 16:
                 series = chebyshev_series(lambda mu: np.exp(-g._log(mu)), L.bound, 1e-14)
@@ -180,7 +195,7 @@ class Graph(Space):
         L = self._laplacian()
         if L.n > DENSE_NODES or t * L.rates.max() < 100:
             return self._jump(A[:, 0].copy(), t, rng)[:, None]
-        # A long walk is cheaper to draw from its distribution than to follow.
+        # For a long walk, drawing the end from its distribution is cheaper than taking every step.
         ends = np.empty_like(A)
         for rows in slices(len(A), rows_per_chunk(40 * L.n)):
             nodes, inverse = np.unique(A[rows, 0], return_inverse=True)
@@ -190,7 +205,7 @@ class Graph(Space):
         return ends
 
     def _jump(self, nodes: Array, t: float, rng: np.random.Generator) -> Array:
-        """Follow each walker, which leaves a node at its rate along an edge chosen by weight."""
+        """Simulate each walker, which leaves a node at its rate along an edge chosen by weight."""
         L = self._laplacian()
         if t * L.rates.mean() > 1e6:
             raise ValueError(
@@ -215,14 +230,16 @@ class Graph(Space):
         return nodes
 
 
-def penalty(coefficients: Array, log_g: Array) -> Array:
-    """Return Σ c² / g down each column of coefficients in an orthonormal eigenbasis."""
-    size = np.abs(coefficients)
-    # Division by a tiny g would turn a coefficient's rounding error into the whole answer.
-    real = size > 1e-14 * np.sqrt(len(size)) * np.linalg.norm(size, axis=0)
-    with np.errstate(over="ignore"):
-        terms = np.exp(2 * np.log(np.where(real, size, 1)) - log_g[:, None])
-    return np.where(real, terms, 0).sum(axis=0)
+@stored_as("tabulated_functions")
+class TabulatedEigenfunctions(Eigenfunctions):
+    """Eigenfunctions held as one row per node."""
+
+    def __init__(self, eigenvalues: Array, table: Array) -> None:
+        self.eigenvalues = eigenvalues
+        self.table = table
+
+    def __call__(self, A: Matrix) -> Array:
+        return self.table[A[:, 0]]
 
 
 def _mirror(K: Array) -> None:

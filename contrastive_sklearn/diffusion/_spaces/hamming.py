@@ -1,9 +1,9 @@
-"""Strings of letters, and the complete graph, which is a string of one."""
+"""Strings of letters, and the complete graph, which is the case of one letter per string."""
 
 from abc import abstractmethod
+from collections.abc import Iterable, Sequence
 from functools import lru_cache, reduce
 from math import prod
-from typing import Any
 
 import numpy as np
 from scipy import special
@@ -75,25 +75,25 @@ class _Strings(HomogeneousSpace):
         return log_shares + g._log(mu.ravel()).reshape(mu.shape)
 
     def _log_peak(self, width: int, g: Filter) -> float:
-        if not isinstance(g, Heat):
+        if (t := g._heat_time()) is None:
             return float(special.logsumexp(self._levels(width, g)))
         q = self._counts(width)
-        return float((np.log1p((q - 1) * np.exp(-q * g.t)) - np.log(q)).sum())
+        return float((np.log1p((q - 1) * np.exp(-q * t)) - np.log(q)).sum())
 
     def _correlation(self, A: Array, B: Array, g: Filter) -> Array:
         alphabets = [(q, columns) for q, columns in self._alphabets(A.shape[1]) if q > 1]
-        K = np.ones((len(A), len(B)))
-        if not isinstance(g, Heat):
+        K, t = np.ones((len(A), len(B))), g._heat_time()
+        if t is None:
             table = shares(self._levels(A.shape[1], g))
             for q, columns in alphabets:
                 table = np.tensordot(table, _krawtchouk(len(columns), q), axes=(0, 0))
         for rows in slices(len(A), rows_per_chunk(16 * len(B) * (len(alphabets) + 1), 1024)):
             distances = [_distances(A[rows, c], B[:, c], q) for q, c in alphabets]
-            if not isinstance(g, Heat):
+            if t is None:
                 K[rows] = table[tuple(distances)]
                 continue
             for (q, columns), d in zip(alphabets, distances, strict=True):
-                K[rows] *= (_ratio(q, g.t) ** np.arange(len(columns) + 1)).take(d)
+                K[rows] *= (_ratio(q, t) ** np.arange(len(columns) + 1)).take(d)
         return K
 
     def _log_transition(self, A: Array, B: Array, t: float) -> Array:
@@ -143,14 +143,14 @@ class Hamming(_Strings):
         The number of letters, or one such number per column. Two gives the hypercube.
     """
 
-    def __init__(self, n_categories: Any = 2) -> None:
+    def __init__(self, n_categories: int | Sequence[int] | Array = 2) -> None:
         self.n_categories = n_categories
 
     def _width(self) -> int | None:
-        return len(self.n_categories) if np.ndim(self.n_categories) else None
+        return np.shape(self.n_categories)[0] if np.ndim(self.n_categories) else None
 
     def _counts(self, width: int) -> Array:
-        if np.ndim(self.n_categories):
+        if isinstance(self.n_categories, Iterable) and np.ndim(self.n_categories):
             return np.array([check_integer(q, "Each of n_categories") for q in self.n_categories])
         return np.full(width, check_integer(self.n_categories, "n_categories", 2))
 
@@ -178,7 +178,7 @@ class CompleteGraph(_Strings):
 
 @stored_as("contrasts")
 class _Contrasts(Eigenfunctions):
-    """Eigenfunctions of a complete graph: each letter against those after it."""
+    """Eigenfunctions of a complete graph: contrasts of each letter with those after it."""
 
     def __init__(self, q: int, n: int) -> None:
         self.q = q

@@ -35,7 +35,7 @@ def sum_series(C: Array, weights: Array, n: int) -> Array:
     flat = C.reshape(-1)
     if degree <= _SHORT:
         powers = np.polynomial.chebyshev.cheb2poly(cosines)
-        if np.abs(powers).sum() < 100:  # Horner's rule is safe only while little cancels.
+        if np.abs(powers).sum() < 100:  # Larger coefficients would cancel and lose digits.
             for span in slices(flat.size, BLOCK):
                 flat[span] = _horner(flat[span].clip(-1, 1), reversed(powers))
             return flat.reshape(C.shape)
@@ -73,7 +73,7 @@ def _recur(c: Array, weights: Array, n: int) -> Array:
     for k, weight in enumerate(weights[1:], start=1):
         total += weight * current
         if k % 64 == 0:
-            small = np.abs(current) + np.abs(previous) < 1e-100  # Denormal numbers are slow.
+            small = np.abs(current) + np.abs(previous) < 1e-100  # Set to 0, as denormals are slow.
             previous, current = np.where(small, 0, previous), np.where(small, 0, current)
         following = ((2 * k + n - 1) * c * current - k * previous) / (k + n - 1)
         previous, current = current, following
@@ -113,8 +113,8 @@ class Harmonics(Eigenfunctions):
     """Real spherical harmonics of any dimension, by ascending degree.
 
     A harmonic is Re or Im (x_0 + i x_1)^m, times a Gegenbauer polynomial in x_j / r_j for each
-    later column j, where r_j is the length of (x_0, ..., x_j). Its label lists each column once
-    per degree that the column adds.
+    later column j, where r_j is the length of (x_0, ..., x_j). Its label is a tuple of columns,
+    each repeated as often as the degree of its factor.
     """
 
     def __init__(self, n: int, size: int, scale: float) -> None:
@@ -139,7 +139,8 @@ class Harmonics(Eigenfunctions):
             values = wave.imag if degrees[0] else wave.real
         last = 1
         for j in [*sorted(degrees.keys() - {0, 1}), self.n + 1]:
-            # The mean of r^2m over a larger sphere, where r is the length of the earlier columns.
+            # Restore a mean square of 1: the function so far has degree m in the earlier columns,
+            # so on a larger sphere its mean square shrinks by the mean of r^2m.
             i, stop = 2 * np.arange(m), min(j, self.n + 1)
             values = values * np.exp(np.log((stop + i) / (last + 1 + i)).sum() / 2)
             if j <= self.n:

@@ -1,18 +1,18 @@
 """Cartesian products of spaces."""
 
 import heapq
+from collections.abc import Sequence
 from math import prod
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from sklearn.base import clone
 
 from ..._storage import stored_as
 from ..._utils import Array, Matrix, check_integer
-from .._filters import Filter, Heat, heat_time
+from .._filters import Filter
 from .._groups.base import Group
 from .base import MAX_LISTED, Eigenfunctions, Space
-from .graph import Graph
 
 
 class Product(Space):
@@ -31,22 +31,20 @@ class Product(Space):
         `Sphere()` or `Hamming(4)`, leaves that open.
     """
 
-    def __init__(self, spaces: Any, *, n_columns: Any = None) -> None:
+    def __init__(self, spaces: Sequence[Space], *, n_columns: Sequence[int] | None = None) -> None:
         self.spaces = spaces
         self.n_columns = n_columns
 
     def _stated_widths(self) -> list[int | None]:
+        """Check the parameters, and return each factor's width, or None where X decides."""
         spaces = self.spaces if isinstance(self.spaces, list | tuple) else []
         if not spaces or not all(isinstance(space, Space) for space in spaces):
             raise ValueError(
                 "spaces must be a list of spaces, as in Product([Cycle(7), Cycle(24)]); got "
                 f"{self.spaces!r}."
             )
-        if any(isinstance(space, Graph) and space.normalized for space in spaces):
-            raise ValueError(
-                "Product cannot take Graph(normalized=True): the normalised Laplacian of a "
-                "product is not the sum of its factors'. Use normalized=False."
-            )
+        for space in spaces:
+            space._check_as_factor()
         if self.n_columns is None:
             widths = [space._width() for space in spaces]
             if widths.count(None) > 1:
@@ -100,13 +98,14 @@ class Product(Space):
         """Return a feature map of a filter that does not factorise."""
         n = self._n_states(A.shape[1])
         if n is None or n > MAX_LISTED:
-            heat_time(g, f"A Product of more than {MAX_LISTED:,} points", "it does not factorise")
-        assert n is not None
+            raise g._refusal(
+                f"A Product of more than {MAX_LISTED:,} points", "it does not factorise"
+            )
         basis = self._basis(A.shape[1], n)
         return basis(A) * np.exp(g._log(basis.eigenvalues) / 2) / np.sqrt(n)
 
     def _kernel(self, A: Matrix, B: Matrix, g: Filter, normalize: bool) -> Array:
-        if not isinstance(g, Heat):
+        if g._heat_time() is None:
             left, right = self._features(A, g), self._features(B, g)
             if normalize:
                 left, right = (F / np.linalg.norm(F, axis=1, keepdims=True) for F in (left, right))
@@ -117,7 +116,7 @@ class Product(Space):
         return K
 
     def _log_diagonal(self, A: Matrix, g: Filter) -> Array:
-        if not isinstance(g, Heat):
+        if g._heat_time() is None:
             with np.errstate(divide="ignore"):
                 return np.log(np.square(self._features(A, g)).sum(axis=1))
         parts = zip(self.spaces, self._split(A), strict=True)
@@ -168,8 +167,9 @@ class ProductEigenfunctions(Eigenfunctions):
         order = sorted(
             (i for i, mu in enumerate(spectra) if len(mu) > 1), key=lambda i: spectra[i][1]
         )
-        # A term lists (place in `order`, level) for its non-constant factors. Each has a single
-        # parent with no greater eigenvalue, so a heap meets every term once, smoothest first.
+        # A term lists (place in `order`, index of the eigenfunction) for its non-constant factors.
+        # Each term is the child of exactly one term, whose eigenvalue is no greater, so the heap
+        # yields every term once, in ascending order of eigenvalue.
         heap: list[tuple[float, int, tuple[tuple[int, int], ...], float]] = [(0.0, 0, (), 0.0)]
         self.terms: list[list[tuple[int, int]]] = []
         eigenvalues: list[float] = []
@@ -208,7 +208,7 @@ class ProductEigenfunctions(Eigenfunctions):
 
 @stored_as("split_functions")
 class _SplitEigenfunctions(ProductEigenfunctions):
-    """A product basis whose factors each read their columns in their own way."""
+    """Eigenfunctions of a `Product`, whose factors first turn their columns into points."""
 
     def __init__(
         self, factors: list[tuple[Eigenfunctions, slice]], n: int, spaces: list[Space]

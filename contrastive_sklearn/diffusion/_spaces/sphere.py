@@ -5,7 +5,7 @@ from scipy import sparse, special
 from sklearn.utils.extmath import safe_sparse_dot
 
 from ..._utils import Array, Matrix, check_choice, check_integer, issparse, to_dense
-from .._filters import Filter, Heat, RegularizedLaplacian, heat_time
+from .._filters import Filter, heat_time
 from .base import Eigenfunctions, HomogeneousSpace, shares, time_for_trace
 from .harmonics import Harmonics, levels, short_time_correlation, short_time_log_peak, sum_series
 
@@ -34,11 +34,12 @@ class _Spherical(HomogeneousSpace):
     def _short_time(self, width: int, g: Filter) -> float | None:
         """Return the time on the unit sphere, if it is too short for the series of a heat filter.
 
-        A Gaussian process tries the ends of `t_bounds`, and must get a kernel there.
+        Such times cannot be refused, since a Gaussian process tries the lower end of `t_bounds`.
         """
-        if not isinstance(g, Heat) or self._scale * g.t * width > 0.5:
+        t = g._heat_time()
+        if t is None or self._scale * t * width > 0.5:
             return None
-        t = self._scale * g.t
+        t = self._scale * t
         if t * _MAX_TERMS**2 > 200 * width:  # The weights peak below degree √(width / 2t).
             return None
         mu, log_counts = levels(width - 1, _MAX_TERMS)
@@ -46,16 +47,16 @@ class _Spherical(HomogeneousSpace):
 
     def _log_weights(self, width: int, g: Filter) -> Array:
         """Return log(N_l g(μ_l)) for as many degrees l as matter."""
-        if isinstance(g, RegularizedLaplacian):
-            heat_time(
-                g, type(self).__name__, "its series diverges, or on a circle barely converges"
+        if g._resolvent_weight() is not None:
+            raise g._refusal(
+                type(self).__name__, "its series diverges, or on a circle barely converges"
             )
-        size, limit = 64, _MAX_TERMS if isinstance(g, Heat) else _MAX_TERMS // 4
+        size, limit = 64, _MAX_TERMS // 4 if g._heat_time() is None else _MAX_TERMS
         while True:
             mu, log_counts = levels(width - 1, size)
             log_weights = log_counts + g._log(self._scale * mu)
             tail = np.cumsum(shares(log_weights)[::-1])[::-1]
-            # A filter that falls like a power never reaches the rounding error.
+            # The last try is looser, since a filter that decays like a power cannot reach 1e-16.
             tol = 1e-16 if size < limit else 1e-7
             if tail[size // 2] <= tol:
                 return log_weights[: np.argmax(tail <= tol)]
@@ -189,5 +190,5 @@ def _divide_rows(X: Matrix, sizes: Matrix, fault: str) -> Matrix:
 
 
 def _cosines(A: Matrix, B: Matrix) -> Array:
-    # With few columns a general product is faster than NumPy's symmetric one and its mirroring.
+    # The copy keeps NumPy from using its routine for A @ A.T, which is slower with few columns.
     return safe_sparse_dot(A, B.T.copy() if A.shape[1] < 64 else B.T, dense_output=True)

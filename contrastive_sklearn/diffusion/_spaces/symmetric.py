@@ -106,8 +106,11 @@ class SymmetricGroup(HomogeneousSpace):
         return by_blocks(A, B, lambda a: f[group.quotient_class(a, B)])
 
     def _adjacent_function(self, weights: Array) -> Array:
-        """Return f(x) / f(identity) at every permutation. The latest is kept, for `predict`."""
-        latest = self._cached("latest", dict)
+        """Return f(x) / f(identity) at every permutation.
+
+        The latest result is cached, since a model's `predict` asks for the same weights as `fit`.
+        """
+        latest: dict[bytes, Array] = self._cached("latest", dict)
         f = latest.get(weights.tobytes())
         if f is None:
             parts = np.split(weights, np.cumsum(self._group().dimensions)[:-1])

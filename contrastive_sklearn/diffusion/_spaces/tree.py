@@ -4,7 +4,7 @@ import numpy as np
 from scipy import fft, special
 
 from ..._utils import Array, Matrix, check_integer, to_dense
-from .._filters import DEFAULT_STEPS, Filter, Heat
+from .._filters import DEFAULT_STEPS, Filter
 from .base import HomogeneousSpace, by_blocks, shares
 
 
@@ -54,15 +54,15 @@ class RegularTree(HomogeneousSpace):
     def _profile(self, farthest: int, g: Filter) -> tuple[Array, float]:
         """Return the kernel at each distance up to `farthest`, and the log of a common factor."""
         k, q = self.degree, self.degree - 1.0
-        if not isinstance(g, Heat):
+        if (t := g._heat_time()) is None:
             return self._integrate(farthest, g)
-        z = 2 * g.t * np.sqrt(q)
+        z = 2 * t * np.sqrt(q)
         if z > 1e9:
-            raise ValueError(f"t={g.t:g} is beyond the range of the tree's series. Lower it.")
+            raise ValueError(f"t={t:g} is beyond the range of the tree's series. Lower it.")
         extra = min(60 + 10 * np.sqrt(z), 100 / np.log(q) if q > 1 else np.inf)
         m = np.arange(2 * int((farthest + extra) // 2 + 2))
         terms = q ** (-m / 2) * 2 * (m + 1) / z * special.ive(m + 1, z)
-        return terms.reshape(-1, 2)[::-1].cumsum(axis=0)[::-1].ravel(), z - k * g.t
+        return terms.reshape(-1, 2)[::-1].cumsum(axis=0)[::-1].ravel(), z - k * t
 
     def _integrate(self, farthest: int, g: Filter) -> tuple[Array, float]:
         """Integrate g against the spherical functions by the midpoint rule, as a sine transform."""

@@ -1,16 +1,14 @@
 """Ordered Laplacian eigenfeatures of a known space."""
 
-import warnings
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin, clone
+from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
-from ..._storage import Estimator
 from ..._utils import (
     Array,
-    Matrix,
+    MatrixLike,
     all_or_nothing,
     check_choice,
     check_fits_in_memory,
@@ -20,36 +18,10 @@ from ..._utils import (
     rows_per_chunk,
     slices,
 )
-from .._filters import Heat, column_scales
+from .._filters import FilterLike, column_scales
 from .._graphs.laplacian import warn_if_disconnected
 from .._spaces.base import Space, check_space
-from .._spaces.graph import Graph
-
-
-class OrderedFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
-    """What the transformers with ordered, filtered columns share."""
-
-    n_components: int
-
-    def _record(self, eigenvalues: Array, owner: str) -> None:
-        """Store one eigenvalue per column, and warn if there are fewer than were asked for."""
-        self.eigenvalues_ = eigenvalues
-        self.n_components_ = self._n_features_out = len(eigenvalues)
-        if self.n_components_ < self.n_components:
-            warnings.warn(
-                f"n_components={self.n_components} was asked for, but {owner} has only "
-                f"{self.n_components_}. All of them are returned.",
-                stacklevel=3,
-            )
-
-    def _default_for(self, name: str) -> Any:
-        return Heat() if name == "filter" else None
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
-        return tags
+from .base import OrderedFeatures
 
 
 class DiffusionFeatures(OrderedFeatures):
@@ -85,21 +57,26 @@ class DiffusionFeatures(OrderedFeatures):
 
     Examples
     --------
-    >>> from contrastive_sklearn.diffusion import Cycle
+    >>> from contrastive_sklearn.diffusion import Cycle, DiffusionFeatures
     >>> DiffusionFeatures(Cycle(4), 2, "unit").fit_transform([[0], [1]]).round(3)
     array([[1.414, 0.   ],
            [0.   , 1.414]])
     """
 
     def __init__(
-        self, space: Space, n_components: int = 64, filter: Any = None, *, center: bool = True
+        self,
+        space: Space,
+        n_components: int = 64,
+        filter: FilterLike | str = None,
+        *,
+        center: bool = True,
     ) -> None:
         self.space = space
         self.n_components = n_components
         self.filter = filter
         self.center = center
 
-    def fit(self, X: Matrix, y: Any = None) -> Self:
+    def fit(self, X: MatrixLike, y: object = None) -> Self:
         """Find the eigenfunctions.
 
         Parameters
@@ -129,12 +106,11 @@ class DiffusionFeatures(OrderedFeatures):
             self._basis = space._basis(width, count)
             self._record(self._basis.eigenvalues[self._first :], f"this {type(space).__name__}")
             self._scales = column_scales(self.filter, space, width, self.eigenvalues_)
-            if isinstance(space, Graph):
-                n_classes = space._laplacian().labels.max() + 1
-                warn_if_disconnected(n_classes, self.eigenvalues_, "add edges that join them")
+            n_classes = space._n_connected_components()
+            warn_if_disconnected(n_classes, self.eigenvalues_, "add edges that join them")
         return self
 
-    def transform(self, X: Matrix) -> Array:
+    def transform(self, X: MatrixLike) -> Array:
         """Evaluate the eigenfunctions.
 
         Parameters

@@ -1,6 +1,6 @@
 """Diffusion maps: the Laplacian of the manifold that a point cloud was drawn from."""
 
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from scipy import sparse, special
@@ -10,6 +10,7 @@ from ..._linalg import canonical_order
 from ..._utils import (
     Array,
     Matrix,
+    MatrixLike,
     Seed,
     all_or_nothing,
     as_generator,
@@ -22,10 +23,10 @@ from ..._utils import (
     sample_rows,
     slices,
 )
-from .._filters import DEFAULT_STEPS, column_scales
+from .._filters import DEFAULT_STEPS, FilterLike, column_scales
 from .._graphs.laplacian import Laplacian, warn_if_disconnected
 from .._spaces.euclidean import squared_distances
-from .features import OrderedFeatures
+from .base import OrderedFeatures
 
 _N_NEIGHBORS = 10
 
@@ -78,7 +79,7 @@ class DiffusionMap(OrderedFeatures):
         self,
         n_components: int = 2,
         *,
-        filter: Any = None,
+        filter: FilterLike | str = None,
         epsilon: float | None = None,
         alpha: float = 1.0,
         n_landmarks: int = 2000,
@@ -91,7 +92,7 @@ class DiffusionMap(OrderedFeatures):
         self.n_landmarks = n_landmarks
         self.random_state = random_state
 
-    def fit(self, X: Matrix, y: Any = None) -> Self:
+    def fit(self, X: MatrixLike, y: object = None) -> Self:
         """Build the Laplacian and find its eigenfunctions.
 
         Parameters
@@ -118,11 +119,12 @@ class DiffusionMap(OrderedFeatures):
             else:
                 self.epsilon_ = check_number(self.epsilon, "epsilon", above=True)
             W = np.exp(W / (-4 * self.epsilon_))
-            W[W < 1e-16] = 0  # Lost next to the diagonal of 1, so such rows are disconnected.
+            # Weights below the rounding error of the diagonal, which is 1, count as no edge.
+            W[W < 1e-16] = 0
             correction = W.sum(axis=1) ** -alpha
             L = Laplacian(sparse.csr_array(W * np.outer(correction, correction)), True)
             mu, F = L.eigenfunctions(n + 1)
-            # Repeated rows give λ = 0, and such a function has no value between the rows.
+            # Functions with λ = 0, which repeated rows give, are dropped: `transform` divides by λ.
             kept = np.flatnonzero(mu < 1 - 1e-8)[1:]
             if not len(kept):
                 raise ValueError(
@@ -136,7 +138,7 @@ class DiffusionMap(OrderedFeatures):
             self._coefficients = F[:, kept] * (scales / (1 - mu[kept]))
         return self
 
-    def transform(self, X: Matrix) -> Array:
+    def transform(self, X: MatrixLike) -> Array:
         """Evaluate the eigenfunctions at any rows.
 
         Parameters

@@ -1,16 +1,19 @@
 """Node features smoothed over a graph."""
 
-from typing import Any, Self
+from collections.abc import Sequence
+from typing import Self
 
 import numpy as np
 from joblib import effective_n_jobs
 from sklearn.base import TransformerMixin
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from ..._storage import Estimator
 from ..._utils import (
     Array,
     Matrix,
+    MatrixLike,
     all_or_nothing,
     check_adjacency,
     check_choice,
@@ -24,9 +27,14 @@ from ..._utils import (
     slices,
     to_dense,
 )
-from .._filters import CallableFilter, Filter, Heat, RandomWalk, RegularizedLaplacian, settle
+from .._filters import (
+    Filter,
+    FilterLike,
+    Heat,
+    as_filter,
+)
 from .._graphs.chebyshev import MAX_TERMS, ChebyshevFilter, chebyshev_series
-from .._graphs.laplacian import Laplacian
+from .._graphs.laplacian import Adjacency, Laplacian
 from .._spaces.graph import Graph
 
 
@@ -72,6 +80,7 @@ class GraphSmoother(TransformerMixin, Estimator):
 
     Examples
     --------
+    >>> from contrastive_sklearn.diffusion import GraphSmoother, RegularizedLaplacian
     >>> smoother = GraphSmoother([[0, 1], [1, 0]], [[1.0], [0.0]], RegularizedLaplacian(1.0))
     >>> smoother.fit_transform([[0], [1]]).round(6)
     array([[0.75],
@@ -80,9 +89,9 @@ class GraphSmoother(TransformerMixin, Estimator):
 
     def __init__(
         self,
-        adjacency: Any,
-        features: Matrix,
-        filter: Any = None,
+        adjacency: Adjacency,
+        features: MatrixLike,
+        filter: FilterLike = None,
         *,
         normalized: bool = True,
         self_loops: float = 1.0,
@@ -99,7 +108,7 @@ class GraphSmoother(TransformerMixin, Estimator):
         self.tol = tol
         self.n_jobs = n_jobs
 
-    def fit(self, X: Matrix, y: Any = None) -> Self:
+    def fit(self, X: MatrixLike, y: object = None) -> Self:
         """Smooth the features of every node.
 
         Parameters
@@ -117,13 +126,13 @@ class GraphSmoother(TransformerMixin, Estimator):
         with all_or_nothing(self):
             graph = self._graph()
             L = graph._laplacian()
-            graph._from_rows(check_rows(X, self, reset=True))
+            self._node_ids(check_rows(X, self, reset=True), L.n)
             self.smoothed_, self.degree_ = self._smooth(
-                L, self._check_features(L.n), settle(self.filter, graph, 1)
+                L, self._check_features(L.n), as_filter(self.filter)._on(graph, 1)
             )
         return self
 
-    def transform(self, X: Matrix) -> Array:
+    def transform(self, X: MatrixLike) -> Array:
         """Return the smoothed features of some nodes.
 
         Parameters
@@ -137,10 +146,9 @@ class GraphSmoother(TransformerMixin, Estimator):
             Rows of `smoothed_`.
         """
         check_is_fitted(self)
-        ids = check_ids(to_dense(check_rows(X, self)), len(self.smoothed_), "Node ids")
-        return self.smoothed_[ids[:, 0]]
+        return self.smoothed_[self._node_ids(check_rows(X, self), len(self.smoothed_))]
 
-    def get_feature_names_out(self, input_features: Any = None) -> Array:
+    def get_feature_names_out(self, input_features: Sequence[str] | Array | None = None) -> Array:
         """Return the column names of `features`, or graphsmoother0, graphsmoother1 and so on.
 
         Parameters
@@ -164,6 +172,11 @@ class GraphSmoother(TransformerMixin, Estimator):
         numbered = (f"graphsmoother{j}" for j in range(self.smoothed_.shape[1]))
         return np.array(list(map(str, getattr(self.features, "columns", numbered))), dtype=object)
 
+    def _node_ids(self, X: Matrix, n_nodes: int) -> Array:
+        """Return the one column of X as integers, refusing anything but ids of nodes."""
+        Graph(self.adjacency)._check_width(X.shape[1])
+        return check_ids(to_dense(X), n_nodes, "Node ids")[:, 0]
+
     def _graph(self) -> Graph:
         check_choice(self.normalized, "normalized", (False, True))
         if isinstance(self.adjacency, Graph):
@@ -175,7 +188,7 @@ class GraphSmoother(TransformerMixin, Estimator):
         loops = float(self.self_loops) if is_flag else check_number(self.self_loops, "self_loops")
         W = check_adjacency(self.adjacency, self.symmetrize)
         graph = Graph(W, self.normalized)
-        # The weights are already checked, and a second check would transpose them again.
+        # The cache is filled here, to add the loops and to avoid checking the weights twice.
         graph._cached("laplacian", lambda: Laplacian(W, self.normalized, loops))
         return graph
 
@@ -201,39 +214,26 @@ class GraphSmoother(TransformerMixin, Estimator):
         tol = 1e-6 if dtype is np.float32 else 1e-12
         if self.tol is not None:
             tol = check_number(self.tol, "tol", 0, 1, above=True)
-        series = chebyshev_series(lambda mu: _signed(g, mu, dtype), L.bound, tol)
+        series = chebyshev_series(lambda mu: g._signed(mu, dtype), L.bound, tol)
         if series is not None:
             polynomial = ChebyshevFilter(L.matrix, L.bound, series, dtype)
             return polynomial(F, n_threads=effective_n_jobs(self.n_jobs)), len(series) - 1
-        if not isinstance(g, RegularizedLaplacian):
+        if (weight := g._resolvent_weight()) is None:
             raise ValueError(
                 f"filter is too sharp on the eigenvalues in [0, {L.bound:g}]: a polynomial of "
                 f"degree {MAX_TERMS} misses tol={tol:g}. Use a smoother filter, a shorter time or "
                 "a larger tol."
             )
-        solver, result = L.factorize(1, g.sigma**2), np.empty(F.shape, dtype=dtype)
+        solver, result = L.factorize(1, weight), np.empty(F.shape, dtype=dtype)
         for columns in slices(F.shape[1], rows_per_chunk(24 * L.n)):
             result[:, columns] = solver.solve(to_dense(F[:, columns]).astype(float))
         return result, None
 
-    def _default_for(self, name: str) -> Any:
+    def _default_for(self, name: str) -> Filter | None:
         return Heat() if name == "filter" else None
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
         tags.transformer_tags.preserves_dtype = []  # The output follows `features`, not the ids.
         return tags
-
-
-def _signed(g: Filter, mu: Array, dtype: type) -> Array:
-    """Return g(μ), which need not be positive, since no kernel is made of it."""
-    if isinstance(g, CallableFilter):
-        return g.signed(mu)
-    if not isinstance(g, RandomWalk):
-        return np.exp(g._log(mu))
-    if g.steps * np.log(np.abs(g.a - mu).max()) > np.log(np.finfo(dtype).max) - 10:
-        raise ValueError(
-            f"(a − μ)^{g.steps} overflows {np.dtype(dtype)} at a={g.a:g}. Use fewer steps, or a "
-            f"function that divides by a, such as lambda mu: (1 - mu / {g.a:g}) ** {g.steps}."
-        )
-    return (g.a - mu) ** g.steps
