@@ -6,13 +6,13 @@ import zipfile
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.datasets import fetch_openml, load_digits
 from sklearn.model_selection import PredefinedSplit
 from sklearn.utils import Bunch
 
 from .._utils import (
     Array,
-    Matrix,
     Seed,
     as_column,
     as_generator,
@@ -28,11 +28,11 @@ _SPLIT_FIELDS = ("train", "validation", "test")
 
 
 def make_sampled_digits(
-    images: Matrix,
-    labels: Any,
+    images: ArrayLike,
+    labels: ArrayLike,
     *,
     n_draws: int = 20,
-    classes: Any = None,
+    classes: ArrayLike | None = None,
     n_sources_per_class: int | None = None,
     split_sizes: tuple[int, int, int] = (16, 16, 170),
     image_shape: tuple[int, ...] | None = None,
@@ -176,7 +176,7 @@ def redraw_labeled_views(
 ) -> Bunch:
     """Return a sampled-digits task with new labelled views and a new split.
 
-    The sources and the augmenter are shared with `task`, so a basis fitted on them still holds.
+    The sources and the augmenter are shared with `task`, so a basis need not be fitted again.
 
     Parameters
     ----------
@@ -209,7 +209,8 @@ def redraw_labeled_views(
             f"there are {members.shape[1]}. Lower split_sizes, or use more sources."
         )
     rng = as_generator(random_state)
-    # Rows of the transpose hold one source of each class, so every cut between them is balanced.
+    # Each row of the transpose holds one source of each class. Every split takes whole rows, so
+    # its classes are balanced.
     view_sources = rng.permuted(members, axis=1).T[: sum(sizes)].ravel()
     splits = np.split(np.arange(len(view_sources)), n_classes * np.cumsum(sizes[:2]))
     labels = task.source_labels[view_sources]
@@ -224,7 +225,9 @@ def redraw_labeled_views(
     return Bunch(**{**task, **drawn})
 
 
-def _flat_images(images: Matrix, image_shape: Any) -> tuple[Array, tuple[int, ...]]:
+def _flat_images(
+    images: ArrayLike, image_shape: tuple[int, ...] | None
+) -> tuple[Array, tuple[int, ...]]:
     """Return the images as checked rows, and the shape of one."""
     if np.ndim(images) in (3, 4):
         images = np.asarray(images)
@@ -241,7 +244,9 @@ def _flat_images(images: Matrix, image_shape: Any) -> tuple[Array, tuple[int, ..
     return images, tuple(image_shape)
 
 
-def _choose_sources(labels: Array, classes: Any, size: Any, rng: np.random.Generator) -> Array:
+def _choose_sources(
+    labels: Array, classes: ArrayLike | None, size: int | None, rng: np.random.Generator
+) -> Array:
     """Return the row numbers of equally many images of each class."""
     present = np.unique(labels).tolist()
     wanted = present if classes is None else np.unique(classes).tolist()

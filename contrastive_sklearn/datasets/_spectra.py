@@ -1,20 +1,18 @@
-"""Generated tasks whose positive-pair chains have known eigenvalues and eigenfunctions.
-
-The eigenfunctions are partial applications of module-level functions, so a task can be pickled.
-"""
+"""Generated tasks whose positive-pair chains have known eigenvalues and eigenfunctions."""
 
 import heapq
-from functools import partial
+from collections.abc import Callable
 from itertools import combinations, islice
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.linalg import circulant
 from sklearn.utils import Bunch
 
+from .._storage import stored_as
 from .._utils import (
     Array,
-    Matrix,
+    MatrixLike,
     Seed,
     as_generator,
     check_fits_in_memory,
@@ -30,7 +28,21 @@ _TOY_TRANSITION = ((0.6, 0.3, 0.1, 0.0), (0.1, 0.4, 0.4, 0.1), (0.0, 0.1, 0.2, 0
 _TOY_COUNTS = (5, 3, 2)
 
 
-def make_finite_chain(transition: Matrix = None, counts: Any = None) -> Bunch:
+@stored_as("datasets.eigenfunctions")
+class _Eigenfunctions:
+    """The eigenfunctions of a task: the name of a formula in `_FORMULAS`, and its arrays."""
+
+    def __init__(self, formula: str, *arrays: Array) -> None:
+        self.formula = formula
+        self.arrays = arrays
+
+    def __call__(self, views: MatrixLike) -> Array:
+        return _FORMULAS[self.formula](*self.arrays, views)
+
+
+def make_finite_chain(
+    transition: MatrixLike | None = None, counts: ArrayLike | None = None
+) -> Bunch:
     """Make a task from a table p(a|x), and solve it by a dense decomposition.
 
     With J(a, b) = Σ p(x) p(a|x) p(b|x) and D = diag p(a), the eigenfunctions are D^(−1/2) v for
@@ -78,7 +90,7 @@ def make_finite_chain(transition: Matrix = None, counts: Any = None) -> Bunch:
     values[occurs] = vectors[:, ::-1] / np.sqrt(marginal[occurs])[:, None]
     values *= np.sign(values[np.abs(values).argmax(axis=0), np.arange(values.shape[1])])
     data = np.repeat(np.arange(n_sources), counts)[:, None]
-    return _task(data, augmenter, eigenvalues[::-1].clip(0, 1), partial(_look_up, values))
+    return _task(data, augmenter, eigenvalues[::-1].clip(0, 1), _Eigenfunctions("table", values))
 
 
 def make_noisy_cycle(n_states: int = 12, *, t: float = 0.5) -> Bunch:
@@ -110,7 +122,7 @@ def make_noisy_cycle(n_states: int = 12, *, t: float = 0.5) -> Bunch:
     angles = 2 * np.pi * np.outer(states, frequencies) / n_states
     values = np.where((states % 2 == 1) | (states == 0), np.cos(angles), np.sin(angles))
     values /= np.sqrt(np.mean(values**2, axis=0))
-    eigenfunctions = partial(_look_up, values)
+    eigenfunctions = _Eigenfunctions("table", values)
     return _task(
         states[:, None], FiniteAugmenter(transition), decay[frequencies] ** 2, eigenfunctions
     )
@@ -120,7 +132,7 @@ def make_noisy_gaussian(
     n_samples: int = 1000,
     *,
     n_features: int = 1,
-    noise: Any = 0.5,
+    noise: ArrayLike = 0.5,
     n_components: int = 8,
     random_state: Seed = None,
 ) -> Bunch:
@@ -156,7 +168,8 @@ def make_noisy_gaussian(
         raise ValueError(f"noise must be above 0, or every eigenvalue is 1; got {noise!r}.")
     rho = 1 / (1 + scale**2)
 
-    # Raising degrees only from the last raised column onwards meets each product once.
+    # A heap yields the products of polynomials by decreasing eigenvalue. A successor raises the
+    # degree of the column raised last or of a later one, so no product is queued twice.
     queue = [(-1.0, (0,) * n_features, 0)]
     eigenvalues, degrees = np.empty(n_components), np.empty((n_components, n_features), dtype=int)
     for i in range(n_components):
@@ -166,7 +179,7 @@ def make_noisy_gaussian(
             raised = (*degree[:j], degree[j] + 1, *degree[j + 1 :])
             heapq.heappush(queue, (negated * rho[j], raised, j))
     data = as_generator(random_state).standard_normal(shape)
-    return _task(data, GaussianNoise(noise), eigenvalues, partial(_hermite, rho, degrees))
+    return _task(data, GaussianNoise(noise), eigenvalues, _Eigenfunctions("hermite", rho, degrees))
 
 
 def make_noisy_bits(
@@ -216,10 +229,15 @@ def make_noisy_bits(
     chosen = islice(sets, check_integer(n_components, "n_components"))
     members = np.array([np.isin(np.arange(n_bits), bits) for bits in chosen])
     eigenvalues = (1 - 2 * rate) ** (2 * members.sum(axis=1))
-    return _task(data, CategoricalNoise(rate), eigenvalues, partial(_parities, members))
+    return _task(data, CategoricalNoise(rate), eigenvalues, _Eigenfunctions("parities", members))
 
 
-def _task(data: Array, augmenter: Any, eigenvalues: Array, eigenfunctions: Any) -> Bunch:
+def _task(
+    data: Array,
+    augmenter: CategoricalNoise | FiniteAugmenter | GaussianNoise,
+    eigenvalues: Array,
+    eigenfunctions: _Eigenfunctions,
+) -> Bunch:
     return Bunch(
         data=data,
         augmenter=augmenter.fit(data),
@@ -228,27 +246,35 @@ def _task(data: Array, augmenter: Any, eigenvalues: Array, eigenfunctions: Any) 
     )
 
 
-def _check_views(views: Matrix, n_features: int) -> Array:
+def _check_views(views: MatrixLike, n_features: int) -> Array:
     views = to_dense(check_rows(views))
     if views.shape[1] != n_features:
         raise ValueError(f"Views of this task have {n_features} columns; got {views.shape[1]}.")
     return views
 
 
-def _look_up(values: Array, views: Matrix) -> Array:
+def _look_up(values: Array, views: MatrixLike) -> Array:
     return values[check_ids(_check_views(views, 1)[:, 0], len(values), "View ids")]
 
 
-def _parities(members: Array, views: Matrix) -> Array:
+def _parities(members: Array, views: MatrixLike) -> Array:
     bits = check_ids(_check_views(views, members.shape[1]), 2, "Bits")
     return 1.0 - 2 * (bits @ members.T % 2)
 
 
-def _hermite(rho: Array, degrees: Array, views: Matrix) -> Array:
+def _hermite(rho: Array, degrees: Array, views: MatrixLike) -> Array:
     y = _check_views(views, len(rho)) * np.sqrt(rho)
-    # The recurrence of the normalised polynomials, which never forms a factorial.
+    # The recurrence is that of the normalised polynomials, so no factorial can overflow.
     table = [np.ones_like(y), y]
     for j in range(1, degrees.max()):
         table.append((y * table[j] - np.sqrt(j) * table[j - 1]) / np.sqrt(j + 1))
     values = np.stack(table, axis=1)
     return np.column_stack([values[:, d, np.arange(len(rho))].prod(axis=1) for d in degrees])
+
+
+#: Tasks stored in format 1 name these three functions, so they must keep their names and module.
+_FORMULAS: dict[str, Callable[..., Array]] = {
+    "table": _look_up,
+    "parities": _parities,
+    "hermite": _hermite,
+}

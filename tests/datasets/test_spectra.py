@@ -1,6 +1,8 @@
 """The stated spectra are those of the augmenters that come with them."""
 
 import pickle
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -49,6 +51,17 @@ def test_gaussian_task_by_quadrature():
     assert_diagonalises(task, views, conditional, np.kron(weights, weights) / (2 * np.pi))
     products = np.outer(1.25 ** -np.arange(8.0), 1.64 ** -np.arange(8.0))
     assert_allclose(task.eigenvalues, np.sort(products, axis=None)[:-9:-1])
+
+
+def test_a_pickled_task_names_no_private_function_and_opens_in_a_new_process():
+    stored = pickle.dumps([make_noisy_bits(), make_noisy_cycle(), make_noisy_gaussian(10)])
+    assert b"_spectra" not in stored
+    code = (
+        "import pickle, sys\n"
+        "for task in pickle.load(sys.stdin.buffer):\n"
+        "    assert task.eigenfunctions(task.data).shape[1] == len(task.eigenvalues)"
+    )
+    subprocess.run([sys.executable, "-c", code], input=stored, check=True)
 
 
 def test_reference_values():
