@@ -1,7 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 DATA ?= data
-BENCHMARKS ?= quality speed scale heads likelihood neural diffusion_citation diffusion_kernels diffusion_speed
+BENCHMARKS ?= quality speed scale linear_models likelihood neural diffusion_citation diffusion_kernels diffusion_speed
 BIN := $(VENV)/bin
 OLDEST := $(VENV)/oldest
 
@@ -33,7 +33,7 @@ bench:
 	$(MAKE) VENV=$(VENV)-bench $(VENV)-bench/.with-bench
 	set -e; for name in $(BENCHMARKS); do \
 	    echo "== $$name"; \
-	    case $$name in scale|heads|diffusion_speed) data="";; *) data="--data $(DATA)";; esac; \
+	    case $$name in scale|linear_models|diffusion_speed) data="";; *) data="--data $(DATA)";; esac; \
 	    $(VENV)-bench/bin/python benchmarks/$$name.py $$data; \
 	done
 

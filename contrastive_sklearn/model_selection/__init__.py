@@ -1,10 +1,12 @@
-"""Linear heads that choose the dimension and the penalty, and validation with few labels."""
+"""Validation with few labels. The models of `linear_model` can be imported from here too."""
 
 from .._storage import publish
-from ._base import TruncatedSearch as TruncatedSearch
+from ..linear_model import (
+    TruncatedLogisticRegressionCV,
+    TruncatedRidgeClassifierCV,
+    TruncatedRidgeCV,
+)
 from ._labeled_only import LabeledOnly
-from ._logistic import TruncatedLogisticRegressionCV
-from ._ridge import TruncatedRidgeClassifierCV, TruncatedRidgeCV
 from ._split import SemiSupervisedSplit
 
 __all__ = [

@@ -2,26 +2,26 @@
 
 from collections.abc import Callable
 from copy import deepcopy
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn import get_config
-from sklearn.base import MetaEstimatorMixin, clone, is_classifier
+from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone, is_classifier
 from sklearn.utils import Tags, _safe_indexing, get_tags
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from .._storage import Estimator
-from .._utils import Array, Matrix
-from ._split import take_rows
-from ._targets import count_rows, labeled_targets, warn_if_marker_is_a_class
+from .._utils import Array, MatrixLike
+from ..linear_model import count_rows, labeled_targets, take_rows, warn_if_marker_is_a_class
 
 _PREDICTIONS = ("predict", "predict_proba", "predict_log_proba", "decision_function")
 
 
-def _inner_has(method: str) -> Callable[[Any], bool]:
-    return lambda self: hasattr(getattr(self, "estimator_", self.estimator), method)
+def _inner_has(method: str) -> Callable[["LabeledOnly"], bool]:
+    return lambda self: hasattr(self._inner_estimator, method)
 
 
 class LabeledOnly(MetaEstimatorMixin, Estimator):
@@ -59,11 +59,11 @@ class LabeledOnly(MetaEstimatorMixin, Estimator):
     array([0, 1])
     """
 
-    def __init__(self, estimator: Any, unlabeled: Any = -1) -> None:
+    def __init__(self, estimator: BaseEstimator, unlabeled: object = -1) -> None:
         self.estimator = estimator
         self.unlabeled = unlabeled
 
-    def fit(self, X: Matrix, y: Any, **params: Any) -> Self:
+    def fit(self, X: MatrixLike, y: ArrayLike, **params: object) -> Self:
         """Fit a clone of the estimator on the labelled rows.
 
         Parameters
@@ -95,27 +95,29 @@ class LabeledOnly(MetaEstimatorMixin, Estimator):
         return self
 
     @available_if(_inner_has("predict"))
-    def predict(self, X: Matrix, **params: Any) -> Array:
+    def predict(self, X: MatrixLike, **params: object) -> Array:
         """Return the estimator's predictions for X of shape (n_samples, n_features)."""
         return self._call("predict", X, params)
 
     @available_if(_inner_has("predict_proba"))
-    def predict_proba(self, X: Matrix, **params: Any) -> Array:
+    def predict_proba(self, X: MatrixLike, **params: object) -> Array:
         """Return the estimator's probabilities, of shape (n_samples, n_classes)."""
         return self._call("predict_proba", X, params)
 
     @available_if(_inner_has("predict_log_proba"))
-    def predict_log_proba(self, X: Matrix, **params: Any) -> Array:
+    def predict_log_proba(self, X: MatrixLike, **params: object) -> Array:
         """Return the estimator's log probabilities, of shape (n_samples, n_classes)."""
         return self._call("predict_log_proba", X, params)
 
     @available_if(_inner_has("decision_function"))
-    def decision_function(self, X: Matrix, **params: Any) -> Array:
+    def decision_function(self, X: MatrixLike, **params: object) -> Array:
         """Return the estimator's decision values for X of shape (n_samples, n_features)."""
         return self._call("decision_function", X, params)
 
     @available_if(_inner_has("score"))
-    def score(self, X: Matrix, y: Any, sample_weight: Any = None, **params: Any) -> float:
+    def score(
+        self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None, **params: object
+    ) -> float:
         """Return the estimator's score on the labelled rows.
 
         Parameters
@@ -176,12 +178,17 @@ class LabeledOnly(MetaEstimatorMixin, Estimator):
         tags.target_tags.required = True
         return tags
 
-    def _route(self, method: str, params: dict[str, Any]) -> dict[str, Any]:
+    @property
+    def _inner_estimator(self) -> BaseEstimator:
+        """The fitted clone, or before `fit` the given estimator."""
+        return getattr(self, "estimator_", self.estimator)
+
+    def _route(self, method: str, params: dict[str, object]) -> dict[str, object]:
         if not get_config()["enable_metadata_routing"]:
             return params
         return dict(process_routing(self, method, **params).estimator[method])
 
-    def _call(self, method: str, X: Matrix, params: dict[str, Any]) -> Array:
+    def _call(self, method: str, X: MatrixLike, params: dict[str, object]) -> Array:
         check_is_fitted(self)
         return getattr(self.estimator_, method)(self._columns(X), **self._route(method, params))
 
@@ -190,7 +197,7 @@ class LabeledOnly(MetaEstimatorMixin, Estimator):
         pairwise = get_tags(self.estimator_).input_tags.pairwise
         return pairwise and len(self.labeled_rows_) < self._n_rows
 
-    def _columns(self, X: Matrix) -> Matrix:
+    def _columns(self, X: MatrixLike) -> MatrixLike:
         if not self._drops_columns():
             return X
         if np.shape(X)[1:] != (self._n_rows,):
@@ -201,10 +208,10 @@ class LabeledOnly(MetaEstimatorMixin, Estimator):
         return _safe_indexing(X, self.labeled_rows_, axis=1)
 
 
-def _cut(params: dict[str, Any], rows: Array, n_rows: int) -> dict[str, Any]:
+def _cut(params: dict[str, object], rows: Array, n_rows: int) -> dict[str, object]:
     """Keep the entries of `rows` in every parameter that has one per row."""
 
-    def is_aligned(value: Any) -> bool:
+    def is_aligned(value: object) -> bool:
         shape = (len(value),) if isinstance(value, list | tuple) else getattr(value, "shape", ())
         return shape[:1] == (n_rows,)
 

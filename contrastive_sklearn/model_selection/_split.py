@@ -1,19 +1,23 @@
 """Cross-validation splits in which only labelled rows are tested."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from numbers import Integral
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
-from scipy import sparse
-from sklearn.model_selection import BaseCrossValidator, KFold, PredefinedSplit, StratifiedKFold
-from sklearn.utils import _safe_indexing, indexable  # Both are in the public API reference.
-from sklearn.utils.metadata_routing import get_routing_for_object
+from numpy.typing import ArrayLike
+from sklearn.model_selection import BaseCrossValidator
 
-from .._utils import Array, Matrix, check_integer
-from ._targets import count_rows, group_codes, labeled_targets
-
-Split = tuple[Array, Array]
+from .._utils import MatrixLike, check_integer
+from ..linear_model import (
+    CrossValidation,
+    Split,
+    count_rows,
+    group_codes,
+    labeled_targets,
+    split_labeled,
+    take_rows,
+)
 
 
 class SemiSupervisedSplit(BaseCrossValidator):
@@ -44,12 +48,14 @@ class SemiSupervisedSplit(BaseCrossValidator):
 
     __metadata_request__split: ClassVar[dict[str, bool]] = {"groups": True}
 
-    def __init__(self, cv: Any = 5, unlabeled: Any = -1) -> None:
+    def __init__(self, cv: CrossValidation = 5, unlabeled: object = -1) -> None:
         # A search counts the splits before it draws them, which would exhaust a generator.
-        self.cv: Any = list(cv) if isinstance(cv, Iterator) else cv
+        self.cv: CrossValidation = list(cv) if isinstance(cv, Iterator) else cv
         self.unlabeled = unlabeled
 
-    def split(self, X: Matrix, y: Any = None, groups: Any = None) -> Iterator[Split]:
+    def split(
+        self, X: MatrixLike, y: ArrayLike | None = None, groups: ArrayLike | None = None
+    ) -> Iterator[Split]:
         """Yield the row numbers of each training set and test set.
 
         Parameters
@@ -71,7 +77,7 @@ class SemiSupervisedSplit(BaseCrossValidator):
         n_rows = count_rows(X)
         rows, y = labeled_targets(y, self.unlabeled, n_rows, type(self).__name__)
         codes = None if groups is None else group_codes(groups, n_rows)
-        spare = np.setdiff1d(np.arange(n_rows), rows, assume_unique=True)
+        unlabeled = np.setdiff1d(np.arange(n_rows), rows, assume_unique=True)
         is_classes = y.ndim == 1 and (y.dtype.kind != "f" or bool((y == np.floor(y)).all()))
         for train, test in split_labeled(
             self.cv,
@@ -82,10 +88,19 @@ class SemiSupervisedSplit(BaseCrossValidator):
             n_rows=n_rows,
             stratify=is_classes,
         ):
-            kept = spare if codes is None else spare[~np.isin(codes[spare], codes[rows[test]])]
+            kept = (
+                unlabeled
+                if codes is None
+                else unlabeled[~np.isin(codes[unlabeled], codes[rows[test]])]
+            )
             yield np.sort(np.concatenate([rows[train], kept])), rows[test]
 
-    def get_n_splits(self, X: Matrix = None, y: Any = None, groups: Any = None) -> int:
+    def get_n_splits(
+        self,
+        X: MatrixLike | None = None,
+        y: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> int:
         """Return the number of splits.
 
         Parameters
@@ -99,101 +114,18 @@ class SemiSupervisedSplit(BaseCrossValidator):
         n_splits : int
             How many splits `split` yields.
         """
-        if isinstance(self.cv, Integral):
+        if isinstance(self.cv, int | Integral):
             return check_integer(self.cv, "cv", 2)
         if y is not None:
             X = np.empty((count_rows(y), 0)) if X is None else X
             return sum(1 for _ in self.split(X, y, groups))
-        if not hasattr(self.cv, "get_n_splits"):
-            return len(self.cv)
+        cv = self.cv
+        if not hasattr(cv, "get_n_splits"):
+            return len(list(cv))
         try:
-            return int(self.cv.get_n_splits())
+            return int(cv.get_n_splits())
         except (TypeError, ValueError) as error:
             raise ValueError(
                 f"The number of splits of {type(self.cv).__name__} depends on which rows have "
                 "labels. Pass y to get_n_splits, with the other arguments of split."
             ) from error
-
-
-def take_rows(X: Matrix, rows: Array) -> Matrix:
-    """Return distinct, sorted rows of any container, without a copy if they are all of it."""
-    return X if len(rows) == count_rows(X) else _safe_indexing(indexable(X)[0], rows)
-
-
-def split_labeled(
-    cv: Any, X: Matrix, y: Array, groups: Array | None, *, rows: Array, n_rows: int, stratify: bool
-) -> Iterator[Split]:
-    """Yield splits as positions among the labelled rows, which X, y and `groups` describe.
-
-    `rows` are their numbers among the `n_rows` that the user gave, to which explicit indices refer.
-    """
-    if isinstance(cv, Integral):
-        yield from _folds(check_integer(cv, "cv", 2), y, groups, stratify)
-    elif isinstance(cv, PredefinedSplit):
-        if len(cv.test_fold) != n_rows:
-            raise ValueError(
-                f"The PredefinedSplit has {len(cv.test_fold)} entries, but X has {n_rows} rows. "
-                "Give one for each row, labelled or not."
-            )
-        yield from _among_labeled(cv.split(), rows, n_rows)
-    elif hasattr(cv, "split") and not isinstance(cv, str):
-        if groups is None and _needs_groups(cv):
-            raise ValueError(
-                f"{type(cv).__name__} needs `groups`, but none were given. Pass `groups=...` to "
-                "fit. For a step of a Pipeline pass `<step>__groups=...`, or enable metadata "
-                "routing and pass `groups=...`."
-            )
-        yield from cv.split(X, y, groups)
-    elif isinstance(cv, Iterable) and not isinstance(cv, str):
-        yield from _among_labeled(cv, rows, n_rows)
-    else:
-        raise ValueError(
-            f"cv must be a number of folds, a splitter or a list of (train, test); got {cv!r}."
-        )
-
-
-def _needs_groups(cv: Any) -> bool:
-    # Other libraries' splitters may request groups and yet work without them.
-    is_builtin = type(cv).__module__.startswith("sklearn.")
-    return is_builtin and bool(get_routing_for_object(cv).consumes("split", ["groups"]))
-
-
-def _among_labeled(splits: Iterable[Any], rows: Array, n_rows: int) -> Iterator[Split]:
-    position = np.full(n_rows, -1)
-    position[rows] = np.arange(len(rows))
-    for train, test in splits:
-        try:
-            train, test = position[_as_index(train)], position[_as_index(test)]
-        except IndexError as error:
-            raise ValueError(
-                f"The splits in cv must hold row numbers of X, which has {n_rows} rows ({error})."
-            ) from None
-        if (test >= 0).any():
-            yield train[train >= 0], test[test >= 0]
-
-
-def _as_index(rows: Any) -> Array:
-    return np.asarray(rows) if np.size(rows) else np.empty(0, dtype=np.intp)
-
-
-def _folds(n_folds: int, y: Array, groups: Array | None, stratify: bool) -> Iterator[Split]:
-    """Yield scikit-learn's usual folds where they exist, and dealt ones otherwise."""
-    n = len(y)
-    units = np.arange(n) if groups is None else np.unique(groups, return_inverse=True)[1]
-    if units.max() + 1 < n_folds:
-        raise ValueError(
-            f"Cannot make {n_folds} folds from {units.max() + 1} labelled "
-            f"{'rows' if groups is None else 'groups'}. Lower cv, or label more."
-        )
-    classes = np.unique(y, return_inverse=True)[1] if stratify else np.zeros(n, dtype=np.intp)
-    if groups is None and np.bincount(classes).min() >= n_folds:
-        yield from (StratifiedKFold if stratify else KFold)(n_folds).split(units, classes)
-        return
-    # StratifiedKFold and StratifiedGroupKFold refuse small classes, which few labels make usual.
-    # Dealing the units like cards, class by class and largest first, spreads each class over the
-    # folds and leaves no fold empty.
-    counts = sparse.csr_array((np.ones(n), (units, classes)))
-    order = np.lexsort((-np.bincount(units), np.ravel(counts.argmax(axis=1))))
-    fold = (np.argsort(order) % n_folds)[units]
-    for k in range(n_folds):
-        yield np.flatnonzero(fold != k), np.flatnonzero(fold == k)

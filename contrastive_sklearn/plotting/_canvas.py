@@ -1,14 +1,28 @@
-"""What the Displays share: the optional import of matplotlib, axes, and pictures of rows."""
+"""What the Displays share: the optional import of matplotlib, axes, inputs and images."""
 
-from typing import Any
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from .._utils import Array, Matrix, as_column, check_rows, to_dense
+from .._utils import Array, MatrixLike, as_column, check_rows, issparse, to_dense
 from ..augment import check_image_shape
+from ..diagnostics import PositivePairChain
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.axis import Axis
+    from matplotlib.image import AxesImage
+
+#: Where to draw several panels: one Axes to be divided, one for each panel, or a new figure.
+PanelAxes: TypeAlias = "Axes | Sequence[Axes] | Array | None"
 
 
-def pyplot() -> Any:
+def pyplot() -> ModuleType:
     """Return matplotlib.pyplot, or say how to install it."""
     try:
         import matplotlib.pyplot as plt
@@ -20,7 +34,12 @@ def pyplot() -> Any:
     return plt
 
 
-def one_axes(ax: Any, size: tuple[float, float] = (5.6, 4.0)) -> Any:
+def whole_chain(estimator: object, X: MatrixLike | None) -> PositivePairChain | None:
+    """Return `estimator` if it is a chain and X is None, which asks for all the chain's views."""
+    return estimator if isinstance(estimator, PositivePairChain) and X is None else None
+
+
+def one_axes(ax: Axes | None, size: tuple[float, float] = (5.6, 4.0)) -> Axes:
     """Return the user's axes, or those of a new figure."""
     plt = pyplot()
     if ax is None:
@@ -31,11 +50,17 @@ def one_axes(ax: Any, size: tuple[float, float] = (5.6, 4.0)) -> Any:
 
 
 def panels(
-    ax: Any, n_panels: int, n_columns: int, size: tuple[float, float], heights: Any = None
+    ax: PanelAxes,
+    n_panels: int,
+    n_columns: int,
+    size: tuple[float, float],
+    heights: Sequence[float] | None = None,
 ) -> Array:
-    """Return a flat array of axes: the user's, a division of the user's one, or a new figure's."""
+    """Return a flat array of axes: those given, parts of the one given, or a new figure's."""
     plt, n_rows = pyplot(), -(-n_panels // n_columns)
-    if ax is not None and not isinstance(ax, plt.Axes):
+    from matplotlib.axes import Axes  # This follows pyplot(), which explains a missing matplotlib.
+
+    if ax is not None and not isinstance(ax, Axes):
         axes = np.asarray(ax, dtype=object).ravel()
         if len(axes) != n_panels:
             raise ValueError(
@@ -49,31 +74,33 @@ def panels(
     elif n_panels == 1:
         return np.array([ax], dtype=object)
     else:
-        if ax.get_subplotspec() is None:
+        if (spec := ax.get_subplotspec()) is None:
             raise ValueError(f"Only a subplot can be divided. Pass a list of {n_panels} axes.")
         figure = ax.figure
-        grid = ax.get_subplotspec().subgridspec(n_rows, n_columns, height_ratios=heights)
+        grid = spec.subgridspec(n_rows, n_columns, height_ratios=heights)
         ax.remove()
     return np.array([figure.add_subplot(grid[i]) for i in range(n_panels)], dtype=object)
 
 
-def whole_ticks(*axes: Any) -> None:
+def whole_ticks(*axes: Axis) -> None:
     """Put ticks only at whole numbers."""
     for axis in axes:
         axis.set_major_locator(pyplot().MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
 
 
-def style(defaults: dict[str, Any], given: dict[str, Any], artist: str = "Line2D") -> Any:
-    """Return drawing options in which the user's win, even under short names such as `lw`."""
+def style(
+    defaults: Mapping[str, object], given: dict[str, object], artist: str = "Line2D"
+) -> dict[str, Any]:
+    """Return the default options updated with the given ones, reading aliases such as `lw`."""
     from matplotlib import cbook, collections, lines
 
     kind = lines.Line2D if artist == "Line2D" else collections.Collection
-    return defaults | cbook.normalize_kwargs(given, kind)
+    return {**defaults, **cbook.normalize_kwargs(given, kind)}
 
 
-def numbers(values: Any, name: str, ndim: int, length: int | None = None) -> Array:
-    """Return a non-empty float array with so many dimensions and, if given, so many rows."""
-    array = np.asarray(to_dense(values), dtype=np.float64)
+def numbers(values: MatrixLike, name: str, ndim: int, length: int | None = None) -> Array:
+    """Return a non-empty float array with `ndim` dimensions and, if given, `length` rows."""
+    array = np.asarray(values.toarray() if issparse(values) else values, dtype=np.float64)
     if array.ndim != ndim or not array.size or length not in (None, len(array)):
         rows = "" if length is None else f" of length {length}"
         raise ValueError(
@@ -82,7 +109,7 @@ def numbers(values: Any, name: str, ndim: int, length: int | None = None) -> Arr
     return array
 
 
-def row_labels(labels: Any, n_rows: int) -> Array:
+def row_labels(labels: ArrayLike, n_rows: int) -> Array:
     """Return one label for each row, as text."""
     labels = as_column(labels)
     if labels.shape != (n_rows,):
@@ -90,12 +117,14 @@ def row_labels(labels: Any, n_rows: int) -> Array:
     return labels.astype(str)
 
 
-def plain(text: Any) -> str:
+def plain(text: object) -> str:
     """Return a user's label so that matplotlib does not read dollar signs as mathematics."""
     return str(text).replace("$", r"\$")
 
 
-def draw_images(ax: Any, rows: Matrix, image_shape: Any, **kwargs: Any) -> Any:
+def draw_images(
+    ax: Axes, rows: Array, image_shape: Sequence[int] | None, **kwargs: Any
+) -> AxesImage:
     """Draw flat rows as a strip of images, the i-th centred on x = i, each scaled to its range."""
     rows = to_dense(check_rows(rows)).astype(np.float64)
     height, width, channels = check_image_shape(image_shape, rows.shape[1])
@@ -106,9 +135,9 @@ def draw_images(ax: Any, rows: Matrix, image_shape: Any, **kwargs: Any) -> Any:
     if not is_colour:
         images = images.mean(axis=3, keepdims=True)
     strip = np.hstack(list(images))
-    options = {"cmap": "gray_r", "interpolation": "nearest"} | kwargs
+    kwargs = {"cmap": "gray_r", "interpolation": "nearest"} | kwargs
     extent = (-0.5, len(rows) - 0.5, 0, height / width)
-    image = ax.imshow(strip if is_colour else strip[..., 0], extent=extent, **options)
+    image = ax.imshow(strip if is_colour else strip[..., 0], extent=extent, **kwargs)
     ax.vlines(np.arange(len(rows) - 1) + 0.5, 0, height / width, color="0.6", linewidth=0.6)
     ax.set(xticks=[], yticks=[])
     return image

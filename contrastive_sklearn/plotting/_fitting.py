@@ -1,13 +1,20 @@
-"""Displays of how a model was fitted: a head's search, and a network's training."""
+"""Displays of how a model was fitted: a linear model's search, and a network's training."""
 
-from typing import Any, Self
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from ..diagnostics import steps_of
-from ..model_selection import LabeledOnly, TruncatedSearch
+from ..linear_model import TruncatedSearch
 from ._canvas import numbers, one_axes, pyplot, style, whole_ticks
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 class SearchSurfaceDisplay:
@@ -40,9 +47,9 @@ class SearchSurfaceDisplay:
 
     def __init__(
         self,
-        scores: Any,
-        dims: Any,
-        penalties: Any,
+        scores: ArrayLike,
+        dims: ArrayLike,
+        penalties: ArrayLike,
         *,
         best: tuple[int, float] | None = None,
         penalty_name: str = "Penalty",
@@ -53,8 +60,8 @@ class SearchSurfaceDisplay:
         self.best = best
         self.penalty_name = penalty_name
 
-    def plot(self, ax: Any = None, *, colorbar: bool = True, **kwargs: Any) -> Self:
-        """Draw the surface. The worse half share one colour, so that the good cells differ.
+    def plot(self, ax: Axes | None = None, *, colorbar: bool = True, **kwargs: Any) -> Self:
+        """Draw the surface. Scores below the median share a colour, to spread out the rest.
 
         Parameters
         ----------
@@ -80,7 +87,7 @@ class SearchSurfaceDisplay:
         ax = one_axes(ax)
         low = np.median(scores.compressed())
         limits = {} if "norm" in kwargs or low == scores.max() else {"vmin": low}
-        # Cells are drawn by rank, which suits even, geometric and hand-picked grids alike.
+        # Cells are placed by rank and not by value, so they have one size on any grid.
         self.mesh_ = ax.pcolormesh(
             np.arange(len(penalties) + 1) - 0.5,
             np.arange(len(dims) + 1) - 0.5,
@@ -101,8 +108,10 @@ class SearchSurfaceDisplay:
         return self
 
     @classmethod
-    def from_estimator(cls, estimator: Any, *, ax: Any = None, **kwargs: Any) -> Self:
-        """Draw the search of a fitted head.
+    def from_estimator(
+        cls, estimator: BaseEstimator, *, ax: Axes | None = None, **kwargs: Any
+    ) -> Self:
+        """Draw the search of a fitted linear model.
 
         Parameters
         ----------
@@ -118,22 +127,22 @@ class SearchSurfaceDisplay:
             The drawn display.
         """
         pyplot()
-        head: Any = list(steps_of(estimator))[-1]
-        if isinstance(head, LabeledOnly):
-            head = list(steps_of(getattr(head, "estimator_", head.estimator)))[-1]
-        if not issubclass(type(head), TruncatedSearch):
+        *_, last = steps_of(estimator)
+        # The last step may be a LabeledOnly, with the model or another pipeline inside it.
+        *_, model = steps_of(getattr(last, "_inner_estimator", last))
+        if not isinstance(model, TruncatedSearch):
             raise ValueError(
                 "Expected a fitted TruncatedRidgeCV, TruncatedRidgeClassifierCV or "
                 "TruncatedLogisticRegressionCV, or a pipeline that ends in one; got "
-                f"{type(head).__name__}."
+                f"{type(model).__name__}."
             )
-        check_is_fitted(head)
-        name = "C" if hasattr(head, "Cs_") else "alpha"
+        check_is_fitted(model)
+        name = model._penalty_name
         display = cls(
-            head.cv_scores_,
-            head.dims_,
-            getattr(head, f"{name}s_"),
-            best=(head.n_components_, getattr(head, f"{name}_")),
+            model.cv_scores_,
+            model.dims_,
+            getattr(model, f"{name}s_"),
+            best=(model.n_components_, getattr(model, f"{name}_")),
             penalty_name=name,
         )
         return display.plot(ax, **kwargs)
@@ -164,14 +173,19 @@ class TrainingCurveDisplay:
     """
 
     def __init__(
-        self, train_loss: Any, *, valid_loss: Any = None, steps: Any = None, name: str | None = None
+        self,
+        train_loss: ArrayLike,
+        *,
+        valid_loss: ArrayLike | None = None,
+        steps: ArrayLike | None = None,
+        name: str | None = None,
     ) -> None:
         self.train_loss = train_loss
         self.valid_loss = valid_loss
         self.steps = steps
         self.name = name
 
-    def plot(self, ax: Any = None, **kwargs: Any) -> Self:
+    def plot(self, ax: Axes | None = None, **kwargs: object) -> Self:
         """Draw the curves.
 
         Parameters
@@ -204,7 +218,12 @@ class TrainingCurveDisplay:
 
     @classmethod
     def from_estimator(
-        cls, estimator: Any, *, name: str | None = None, ax: Any = None, **kwargs: Any
+        cls,
+        estimator: BaseEstimator,
+        *,
+        name: str | None = None,
+        ax: Axes | None = None,
+        **kwargs: Any,
     ) -> Self:
         """Draw the history of a fitted network.
 

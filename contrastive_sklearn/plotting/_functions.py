@@ -3,15 +3,17 @@
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 from sklearn.decomposition import PCA
 
-from .._utils import Array, Matrix, check_ids, check_integer, check_rows, to_dense
+from .._utils import Array, MatrixLike, check_ids, check_integer, check_rows, to_dense
 from ..diagnostics import PositivePairChain, basis_of, unit_columns, unwrap
-from ._canvas import numbers, panels, pyplot, style, whole_ticks
+from ._canvas import PanelAxes, numbers, panels, pyplot, style, whole_chain, whole_ticks
 
 
-def chosen_components(components: Any, n_components: int) -> Array:
-    """Return column numbers: the first so many that exist, or those listed."""
+def chosen_components(components: ArrayLike, n_components: int) -> Array:
+    """Return the listed column numbers, or for an integer n the first n that exist."""
     if np.ndim(components) == 0:
         return np.arange(min(check_integer(components, "components"), n_components))
     return check_ids(numbers(components, "components", 1), n_components, "components")
@@ -39,19 +41,21 @@ class EigenfunctionDisplay:
         Their figure.
     """
 
-    def __init__(self, embedding: Any, values: Any, *, eigenvalues: Any = None) -> None:
+    def __init__(
+        self, embedding: ArrayLike, values: ArrayLike, *, eigenvalues: ArrayLike | None = None
+    ) -> None:
         self.embedding = embedding
         self.values = values
         self.eigenvalues = eigenvalues
 
     def plot(
         self,
-        ax: Any = None,
+        ax: PanelAxes = None,
         *,
-        components: Any = 6,
+        components: ArrayLike = 6,
         n_cols: int = 3,
         colorbar: bool = True,
-        **kwargs: Any,
+        **kwargs: object,
     ) -> Self:
         """Draw the panels, on one colour scale that is symmetric about zero.
 
@@ -102,7 +106,13 @@ class EigenfunctionDisplay:
 
     @classmethod
     def from_estimator(
-        cls, estimator: Any, X: Matrix, *, embedding: Any = None, ax: Any = None, **kwargs: Any
+        cls,
+        estimator: BaseEstimator,
+        X: MatrixLike,
+        *,
+        embedding: ArrayLike | None = None,
+        ax: PanelAxes = None,
+        **kwargs: Any,
     ) -> Self:
         """Draw a fitted estimator's unweighted components on some views.
 
@@ -124,13 +134,14 @@ class EigenfunctionDisplay:
             The drawn display.
         """
         pyplot()
-        core, X = unwrap(estimator, X)
-        values = unit_columns(core, X)
+        transformer, X = unwrap(estimator, X)
+        values = unit_columns(transformer, X)
         if embedding is None:
             X = check_rows(X)
             is_wide = X.shape[1] > 2 and X.shape[0] > 2
             embedding = PCA(2, random_state=0).fit_transform(X) if is_wide else to_dense(X[:, :2])
-        return cls(embedding, values, eigenvalues=basis_of(core).eigenvalues).plot(ax, **kwargs)
+        display = cls(embedding, values, eigenvalues=basis_of(transformer).eigenvalues)
+        return display.plot(ax, **kwargs)
 
 
 class TargetExpansionDisplay:
@@ -160,13 +171,13 @@ class TargetExpansionDisplay:
     """
 
     def __init__(
-        self, coefficients: Any, *, mean_square: float | None = None, name: str | None = None
+        self, coefficients: ArrayLike, *, mean_square: float | None = None, name: str | None = None
     ) -> None:
         self.coefficients = coefficients
         self.mean_square = mean_square
         self.name = name
 
-    def plot(self, ax: Any = None, **kwargs: Any) -> Self:
+    def plot(self, ax: PanelAxes = None, **kwargs: Any) -> Self:
         """Draw the two panels.
 
         Parameters
@@ -200,12 +211,12 @@ class TargetExpansionDisplay:
     @classmethod
     def from_estimator(
         cls,
-        estimator: Any,
-        X: Matrix,
-        y: Any,
+        estimator: BaseEstimator | PositivePairChain,
+        X: MatrixLike | None,
+        y: ArrayLike,
         *,
         name: str | None = None,
-        ax: Any = None,
+        ax: PanelAxes = None,
         **kwargs: Any,
     ) -> Self:
         """Expand a target in a fitted estimator's components.
@@ -232,17 +243,17 @@ class TargetExpansionDisplay:
             The drawn display.
         """
         pyplot()
-        if isinstance(estimator, PositivePairChain) and X is None:
-            return cls(estimator.expand(y), name=name).plot(ax, **kwargs)
-        core, X = unwrap(estimator, X)
-        F = unit_columns(core, X).astype(np.float64)
+        if (chain := whole_chain(estimator, X)) is not None:
+            return cls(chain.expand(y), name=name).plot(ax, **kwargs)
+        transformer, X = unwrap(estimator, X)
+        F = unit_columns(transformer, X).astype(np.float64)
         g = numbers(y, "y", 1, len(F))
         if not np.isfinite(g).all() or len(F) <= F.shape[1]:
             raise ValueError(
                 f"An expansion in {F.shape[1]} components needs more views than that, each with a "
                 f"finite target; got {np.isfinite(g).sum()} targets on {len(F)} views."
             )
-        if core.center:
+        if transformer.center:
             F, g = F - F.mean(axis=0), g - g.mean()
         Q, R = np.linalg.qr(F)
         is_new = np.abs(np.diag(R)) > 1e-9 * np.sqrt(len(F))

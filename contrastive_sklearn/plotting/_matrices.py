@@ -1,12 +1,19 @@
 """Displays of matrices: the alignment of two bases, and a Gram matrix."""
 
-from typing import Any, Self
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 
-from .._utils import Matrix, check_choice, check_fits_in_memory, check_integer
+from .._utils import MatrixLike, check_choice, check_fits_in_memory, check_integer
 from ..diagnostics import PositivePairChain, alignment_matrix, basis_of, unit_columns, unwrap
-from ._canvas import numbers, one_axes, plain, pyplot, row_labels, whole_ticks
+from ._canvas import numbers, one_axes, plain, pyplot, row_labels, whole_chain, whole_ticks
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 class AlignmentDisplay:
@@ -30,12 +37,12 @@ class AlignmentDisplay:
     """
 
     def __init__(
-        self, alignment: Any, *, names: tuple[str, str] = ("First basis", "Second basis")
+        self, alignment: ArrayLike, *, names: tuple[str, str] = ("First basis", "Second basis")
     ) -> None:
         self.alignment = alignment
         self.names = names
 
-    def plot(self, ax: Any = None, *, colorbar: bool = True, **kwargs: Any) -> Self:
+    def plot(self, ax: Axes | None = None, *, colorbar: bool = True, **kwargs: Any) -> Self:
         """Draw the matrix.
 
         Parameters
@@ -55,9 +62,8 @@ class AlignmentDisplay:
         values = numbers(self.alignment, "alignment", 2)
         ax = one_axes(ax, (5, 4))
         limits = {} if "norm" in kwargs else {"vmin": 0, "vmax": 1}
-        self.im_ = ax.imshow(
-            values, **{"cmap": "Blues", "interpolation": "nearest"} | limits | kwargs
-        )
+        kwargs = {"cmap": "Blues", "interpolation": "nearest"} | limits | kwargs
+        self.im_ = ax.imshow(values, **kwargs)
         if colorbar:
             ax.figure.colorbar(self.im_, ax=ax, label="Squared cosine")
         ax.set(ylabel=self.names[0], xlabel=self.names[1])
@@ -68,13 +74,13 @@ class AlignmentDisplay:
     @classmethod
     def from_estimator(
         cls,
-        estimator: Any,
-        X: Matrix,
+        estimator: BaseEstimator,
+        X: MatrixLike,
         *,
-        other: Any,
+        other: BaseEstimator | MatrixLike,
         n_components: int = 32,
         names: tuple[str, str] = ("First basis", "Second basis"),
-        ax: Any = None,
+        ax: Axes | None = None,
         **kwargs: Any,
     ) -> Self:
         """Compare two fitted estimators on the same views.
@@ -130,12 +136,14 @@ class GramDisplay:
         Their figure.
     """
 
-    def __init__(self, gram: Any, *, labels: Any = None, name: str | None = None) -> None:
+    def __init__(
+        self, gram: ArrayLike, *, labels: ArrayLike | None = None, name: str | None = None
+    ) -> None:
         self.gram = gram
         self.labels = labels
         self.name = name
 
-    def plot(self, ax: Any = None, *, colorbar: bool = True, **kwargs: Any) -> Self:
+    def plot(self, ax: Axes | None = None, *, colorbar: bool = True, **kwargs: Any) -> Self:
         """Draw the matrix. Colours end at its 1st and 99th percentiles, unless told otherwise.
 
         Parameters
@@ -159,7 +167,7 @@ class GramDisplay:
             if gram.shape[0] != gram.shape[1]:
                 raise ValueError(f"labels need a square Gram matrix; got shape {gram.shape}.")
             labels = row_labels(self.labels, len(gram))
-            # Shorter first, so that whole numbers fall in their own order.
+            # The labels are text. Sorting by length first puts "9" before "10".
             self.order_ = np.lexsort((labels, np.strings.str_len(labels)))
             gram, labels = gram[np.ix_(self.order_, self.order_)], labels[self.order_]
         ax = one_axes(ax, (5, 4))
@@ -184,13 +192,13 @@ class GramDisplay:
     @classmethod
     def from_estimator(
         cls,
-        estimator: Any,
-        X: Matrix = None,
-        y: Any = None,
+        estimator: BaseEstimator | PositivePairChain,
+        X: MatrixLike | None = None,
+        y: ArrayLike | None = None,
         *,
         truncated: bool = False,
         name: str | None = None,
-        ax: Any = None,
+        ax: Axes | None = None,
         **kwargs: Any,
     ) -> Self:
         """Draw a fitted estimator's kernel between some views.
@@ -218,15 +226,15 @@ class GramDisplay:
         """
         pyplot()
         check_choice(truncated, "truncated", [True, False])
-        if isinstance(estimator, PositivePairChain) and X is None:
-            return cls(estimator.kernel, labels=y, name=name).plot(ax, **kwargs)
-        core, X = unwrap(estimator, X)
+        if (chain := whole_chain(estimator, X)) is not None:
+            return cls(chain.kernel, labels=y, name=name).plot(ax, **kwargs)
+        transformer, X = unwrap(estimator, X)
         if X is None:
             raise ValueError("Pass the views between which to draw the kernel as X.")
-        if hasattr(core, "gram") and not truncated:
-            gram = core.gram(X)
+        if hasattr(transformer, "gram") and not truncated:
+            gram = transformer.gram(X)
         else:
-            F = unit_columns(core, X)
+            F = unit_columns(transformer, X)
             check_fits_in_memory(32.0 * len(F) ** 2, "This Gram matrix", "Pass fewer views.")
-            gram = (F * basis_of(core).invariance) @ F.T + bool(core.center)
+            gram = (F * basis_of(transformer).invariance) @ F.T + bool(transformer.center)
         return cls(gram, labels=y, name=name).plot(ax, **kwargs)

@@ -1,12 +1,19 @@
 """Displays of eigenvalues: by themselves, and against the discrepancy that they predict."""
 
-from typing import Any, Self
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 
-from .._utils import Matrix, Seed
+from .._utils import MatrixLike, Seed
 from ..diagnostics import PositivePairChain, basis_of, diagnose
-from ._canvas import numbers, one_axes, pyplot, style, whole_ticks
+from ._canvas import numbers, one_axes, pyplot, style, whole_chain, whole_ticks
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 class SpectrumDisplay:
@@ -35,10 +42,10 @@ class SpectrumDisplay:
 
     def __init__(
         self,
-        eigenvalues: Any,
+        eigenvalues: ArrayLike,
         *,
-        held_out: Any = None,
-        standard_error: Any = None,
+        held_out: ArrayLike | None = None,
+        standard_error: ArrayLike | None = None,
         name: str | None = None,
     ) -> None:
         self.eigenvalues = eigenvalues
@@ -46,7 +53,7 @@ class SpectrumDisplay:
         self.standard_error = standard_error
         self.name = name
 
-    def plot(self, ax: Any = None, **kwargs: Any) -> Self:
+    def plot(self, ax: Axes | None = None, **kwargs: object) -> Self:
         """Draw the spectrum.
 
         Parameters
@@ -88,20 +95,20 @@ class SpectrumDisplay:
     @classmethod
     def from_estimator(
         cls,
-        estimator: Any,
-        X: Matrix = None,
-        y: Any = None,
+        estimator: BaseEstimator | PositivePairChain,
+        X: MatrixLike | None = None,
+        y: ArrayLike | None = None,
         *,
-        groups: Any = None,
-        times: Any = None,
-        node_ids: Any = None,
+        groups: ArrayLike | None = None,
+        times: ArrayLike | None = None,
+        node_ids: ArrayLike | None = None,
         n_pairs: int | None = None,
         random_state: Seed = 0,
         name: str | None = None,
-        ax: Any = None,
+        ax: Axes | None = None,
         **kwargs: Any,
     ) -> Self:
-        """Draw a fitted estimator's eigenvalues and, given rows, how they hold up on those.
+        """Draw a fitted estimator's eigenvalues and, given X, their estimates on those rows.
 
         Parameters
         ----------
@@ -122,8 +129,8 @@ class SpectrumDisplay:
             The drawn display.
         """
         pyplot()
-        if isinstance(estimator, PositivePairChain) and X is None:
-            return cls(estimator.eigenvalues, name=name).plot(ax, **kwargs)
+        if (chain := whole_chain(estimator, X)) is not None:
+            return cls(chain.eigenvalues, name=name).plot(ax, **kwargs)
         display = cls(basis_of(estimator).eigenvalues, name=name)
         if X is not None:
             report = diagnose(
@@ -143,7 +150,7 @@ class SpectrumDisplay:
 class DiscrepancyDisplay:
     """Each component's measured discrepancy against its eigenvalue, with the line 2 − 2λ.
 
-    True eigenfunctions lie on the line. Points above it are less invariant than they claim to be.
+    True eigenfunctions lie on the line. Points above it are less invariant than λ predicts.
 
     Parameters
     ----------
@@ -168,10 +175,10 @@ class DiscrepancyDisplay:
 
     def __init__(
         self,
-        eigenvalues: Any,
-        discrepancy: Any,
+        eigenvalues: ArrayLike,
+        discrepancy: ArrayLike,
         *,
-        standard_error: Any = None,
+        standard_error: ArrayLike | None = None,
         name: str | None = None,
     ) -> None:
         self.eigenvalues = eigenvalues
@@ -179,7 +186,7 @@ class DiscrepancyDisplay:
         self.standard_error = standard_error
         self.name = name
 
-    def plot(self, ax: Any = None, **kwargs: Any) -> Self:
+    def plot(self, ax: Axes | None = None, **kwargs: object) -> Self:
         """Draw the points, and the line unless these axes already have it.
 
         Parameters
@@ -205,7 +212,7 @@ class DiscrepancyDisplay:
             ax.vlines(values, measured - bars, measured + bars, color=color, alpha=0.4, lw=1)
         drawn = [line for line in ax.lines if line.get_label() == "2 − 2λ"]
         self.line_ = drawn[0] if drawn else ax.plot([], [], "k--", lw=1, label="2 − 2λ")[0]
-        ends = np.array([min(values.min(), 1, *self.line_.get_xdata()), 1])
+        ends = np.array([min(values.min(), 1, *np.asarray(self.line_.get_xdata())), 1])
         self.line_.set_data(ends, 2 - 2 * ends)
         ax.update_datalim(self.line_.get_xydata())
         ax.autoscale_view()
@@ -217,17 +224,17 @@ class DiscrepancyDisplay:
     @classmethod
     def from_estimator(
         cls,
-        estimator: Any,
-        X: Matrix,
-        y: Any = None,
+        estimator: BaseEstimator,
+        X: MatrixLike,
+        y: ArrayLike | None = None,
         *,
-        groups: Any = None,
-        times: Any = None,
-        node_ids: Any = None,
+        groups: ArrayLike | None = None,
+        times: ArrayLike | None = None,
+        node_ids: ArrayLike | None = None,
         n_pairs: int | None = None,
         random_state: Seed = 0,
         name: str | None = None,
-        ax: Any = None,
+        ax: Axes | None = None,
         **kwargs: Any,
     ) -> Self:
         """Measure a fitted estimator's components on pairs among some rows, and draw them.

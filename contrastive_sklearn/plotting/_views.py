@@ -1,14 +1,26 @@
 """Displays of the views themselves: a walk along the chain, and sample pairs."""
 
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 from sklearn.decomposition import PCA
 
-from .._utils import Matrix, Seed, as_generator, check_integer, sample_rows, to_dense
+from .._utils import MatrixLike, Seed, as_generator, check_integer, sample_rows, to_dense
 from ..augment import check_image_shape
 from ..diagnostics import PairedRows, PositivePairChain, sample_trajectory, unwrap
-from ._canvas import draw_images, numbers, panels, pyplot, style, whole_ticks
+from ._canvas import (
+    PanelAxes,
+    draw_images,
+    numbers,
+    panels,
+    pyplot,
+    style,
+    whole_chain,
+    whole_ticks,
+)
 from ._functions import chosen_components
 
 
@@ -41,14 +53,19 @@ class TrajectoryDisplay:
     """
 
     def __init__(
-        self, features: Any, *, views: Any = None, sources: Any = None, image_shape: Any = None
+        self,
+        features: ArrayLike,
+        *,
+        views: ArrayLike | None = None,
+        sources: ArrayLike | None = None,
+        image_shape: Sequence[int] | None = None,
     ) -> None:
         self.features = features
         self.views = views
         self.sources = sources
         self.image_shape = image_shape
 
-    def plot(self, ax: Any = None, *, components: Any = 5, **kwargs: Any) -> Self:
+    def plot(self, ax: PanelAxes = None, *, components: ArrayLike = 5, **kwargs: object) -> Self:
         """Draw the walk.
 
         Parameters
@@ -80,7 +97,7 @@ class TrajectoryDisplay:
         self.axes_ = panels(ax, len(heights), 1, (width + 1.4, sum(heights) + 0.8), heights)
         self.images_ = []
         for panel, (name, rows) in zip(self.axes_, strips.items(), strict=False):
-            # A fixed aspect would shrink the strip, and its images would leave their steps.
+            # A fixed aspect would shrink the strip, so the images would not be above their steps.
             self.images_.append(draw_images(panel, rows, self.image_shape, aspect="auto"))
             panel.set_ylabel(name, rotation=0, ha="right", va="center")
         last, marker = self.axes_[-1], "." if len(F) <= 60 else ""
@@ -97,18 +114,18 @@ class TrajectoryDisplay:
     @classmethod
     def from_estimator(
         cls,
-        estimator: Any,
-        X: Matrix = None,
-        y: Any = None,
+        estimator: BaseEstimator | PositivePairChain,
+        X: MatrixLike | None = None,
+        y: ArrayLike | None = None,
         *,
         n_steps: int = 20,
         start: int | None = None,
-        groups: Any = None,
-        times: Any = None,
-        node_ids: Any = None,
+        groups: ArrayLike | None = None,
+        times: ArrayLike | None = None,
+        node_ids: ArrayLike | None = None,
         random_state: Seed = None,
-        image_shape: Any = None,
-        ax: Any = None,
+        image_shape: Sequence[int] | None = None,
+        ax: PanelAxes = None,
         **kwargs: Any,
     ) -> Self:
         """Walk a fitted estimator's chain, and draw the walk.
@@ -130,11 +147,19 @@ class TrajectoryDisplay:
             The drawn display.
         """
         pyplot()
-        options: dict[str, Any] = {"n_steps": n_steps, "start": start, "random_state": random_state}
-        if isinstance(estimator, PositivePairChain) and X is None:
-            return cls(estimator.sample_trajectory(**options).features).plot(ax, **kwargs)
+        if (chain := whole_chain(estimator, X)) is not None:
+            walk = chain.sample_trajectory(n_steps, start=start, random_state=random_state)
+            return cls(walk.features).plot(ax, **kwargs)
         walk = sample_trajectory(
-            estimator, X, y, groups=groups, times=times, node_ids=node_ids, **options
+            estimator,
+            X,
+            y,
+            n_steps=n_steps,
+            start=start,
+            groups=groups,
+            times=times,
+            node_ids=node_ids,
+            random_state=random_state,
         )
         display = cls(
             walk.features, views=walk.views, sources=walk.sources, image_shape=image_shape
@@ -169,14 +194,19 @@ class PairsDisplay:
     """
 
     def __init__(
-        self, first: Matrix, second: Matrix, *, background: Matrix = None, image_shape: Any = None
+        self,
+        first: MatrixLike,
+        second: MatrixLike,
+        *,
+        background: MatrixLike | None = None,
+        image_shape: Sequence[int] | None = None,
     ) -> None:
         self.first = first
         self.second = second
         self.background = background
         self.image_shape = image_shape
 
-    def plot(self, ax: Any = None, **kwargs: Any) -> Self:
+    def plot(self, ax: PanelAxes = None, **kwargs: object) -> Self:
         """Draw the pairs.
 
         Parameters
@@ -222,17 +252,17 @@ class PairsDisplay:
     @classmethod
     def from_estimator(
         cls,
-        estimator: Any,
-        X: Matrix,
-        y: Any = None,
+        estimator: BaseEstimator,
+        X: MatrixLike,
+        y: ArrayLike | None = None,
         *,
-        groups: Any = None,
-        times: Any = None,
-        node_ids: Any = None,
+        groups: ArrayLike | None = None,
+        times: ArrayLike | None = None,
+        node_ids: ArrayLike | None = None,
         n_pairs: int | None = None,
         random_state: Seed = None,
-        image_shape: Any = None,
-        ax: Any = None,
+        image_shape: Sequence[int] | None = None,
+        ax: PanelAxes = None,
         **kwargs: Any,
     ) -> Self:
         """Draw pairs like those that a fitted estimator learned from, as it sees them.
@@ -260,8 +290,10 @@ class PairsDisplay:
         pyplot()
         if n_pairs is None:
             n_pairs = 40 if image_shape is None else 10
-        core, X = unwrap(estimator, X)
-        paired = PairedRows.like_fit(core, X, y, groups=groups, times=times, node_ids=node_ids)
+        transformer, X = unwrap(estimator, X)
+        paired = PairedRows.like_fit(
+            transformer, X, y, groups=groups, times=times, node_ids=node_ids
+        )
         rng, X = as_generator(random_state), paired.rows.X
         first, second = paired.sampler(rng).draw(check_integer(n_pairs, "n_pairs"), rng)
         n_behind = min(2000, 2**22 // X.shape[1] + 1)

@@ -92,9 +92,9 @@ def test_100_labels_among_50000_rows(text, marker, wrapped):
     X, y, known = data(50_000, 100)
     if text:
         y = np.array(["no", "yes", marker], dtype=object)[y]
-    head = LabeledOnly(LogisticRegression()) if wrapped else TruncatedRidgeClassifierCV()
+    classifier = LabeledOnly(LogisticRegression()) if wrapped else TruncatedRidgeClassifierCV()
     result = cross_validate(
-        make_pipeline(StandardScaler(), head.set_params(unlabeled=marker)),
+        make_pipeline(StandardScaler(), classifier.set_params(unlabeled=marker)),
         X,
         y,
         cv=SemiSupervisedSplit(2, unlabeled=marker),
@@ -119,8 +119,8 @@ def test_a_grouped_search_equals_one_on_the_labelled_rows(routing, scoring):
     plain.fit(X[known], y[known], groups=groups[known])
     with config_context(enable_metadata_routing=routing):
         search = GridSearchCV(
-            Pipeline([("head", LabeledOnly(LogisticRegression()))]),
-            {"head__estimator__C": grid},
+            Pipeline([("classifier", LabeledOnly(LogisticRegression()))]),
+            {"classifier__estimator__C": grid},
             cv=SemiSupervisedSplit(GroupKFold(3)),
             scoring=scoring,
             error_score="raise",

@@ -152,21 +152,21 @@ def test_expansion_leaves_the_error_of_least_squares(basis):
 
 
 @pytest.mark.parametrize(
-    "head",
+    "model",
     [
         TruncatedRidgeCV(dims=[2, 4, 6], alphas=[1e4, 1.0, 100.0, 1e6]),
         TruncatedLogisticRegressionCV(dims=[2, 4, 6], Cs=[1e-5, 1e-3, 1.0, 0.1], cv=2),
     ],
 )
-def test_the_star_marks_the_chosen_cell(head, basis):
-    pipe = make_pipeline(FrozenEstimator(basis), head).fit(X, Y)
+def test_the_star_marks_the_chosen_cell(model, basis):
+    pipe = make_pipeline(FrozenEstimator(basis), model).fit(X, Y)
     display = SearchSurfaceDisplay.from_estimator(pipe)
     column, row = display.marker_.get_xydata()[0].astype(int)
-    assert display.mesh_.get_array()[row, column] == pytest.approx(head.best_score_)
-    assert display.ax_.get_yticklabels()[row].get_text() == str(head.n_components_)
+    assert display.mesh_.get_array()[row, column] == pytest.approx(model.best_score_)
+    assert display.ax_.get_yticklabels()[row].get_text() == str(model.n_components_)
 
 
-def test_the_surface_of_a_head_inside_labeled_only():
+def test_the_surface_of_a_model_inside_labeled_only():
     wrapped = LabeledOnly(TruncatedRidgeCV(dims=[20, 30], alphas=[1.0, 10.0])).fit(X, Y)
     assert_array_equal(
         SearchSurfaceDisplay.from_estimator(wrapped).scores, wrapped.estimator_.cv_scores_

@@ -30,7 +30,7 @@ class SoftmaxProblem:
         self.own = y * len(y) + np.arange(len(y))
 
     def minimize(self, W: Array, penalty: Array, tol: float, max_iter: int) -> tuple[int, bool]:
-        """Improve W (n_problems, n_classes, r) in place; return the steps and if all converged.
+        """Improve W (n_problems, n_classes, r) in place; return (n_steps, all converged).
 
         A problem stops when its preconditioned squared gradient, an estimate of twice the gap to
         the minimum, is below tol² times both the objective and the squared size of the
@@ -64,7 +64,7 @@ class SoftmaxProblem:
             norm = np.sqrt(size)[:, None, None]
             X = self.X32 if n_steps < _FLOAT32_STEPS else self.X
             step = norm * self._direction(X, proba, -gradient / norm, penalty, scaling, forcing)
-            # A shift common to all classes changes no probability, so only rounding makes one.
+            # A shift common to all classes changes no probability. Remove any that rounding added.
             step -= step.mean(axis=1, keepdims=True)
             current, logits, value, proba, rest, is_stuck = self._line_search(
                 current, logits, value, step, _dots(gradient, step), penalty
@@ -113,7 +113,7 @@ class SoftmaxProblem:
         dtype = X.dtype
         roots = np.sqrt(scaling)
         residual = (target * roots).astype(dtype)
-        # Full-size factors: NumPy multiplies equal shapes much faster than it broadcasts.
+        # These are expanded, since NumPy multiplies equal shapes much faster than it broadcasts.
         ridge = np.broadcast_to(penalty * scaling, target.shape).astype(dtype, order="C")
         scale = np.broadcast_to(roots, target.shape).astype(dtype, order="C")
         exact_proba, proba = proba, proba.astype(dtype)
@@ -123,7 +123,7 @@ class SoftmaxProblem:
         active = np.arange(len(target))
         n_unknowns = target[0].size
         is_small = n_unknowns <= _MAX_DIRECT
-        # By then the iterations have cost about as much as a direct solve.
+        # A small system stops iterating once it has cost about as much as a direct solve.
         for _ in range(5 + n_unknowns // 6 if is_small else 250):
             change = _times(direction * scale, X.T)
             # Measuring from the own class avoids cancellation where its probability is near 1.
@@ -160,7 +160,7 @@ class SoftmaxProblem:
     def _direct_step(
         self, proba: Array, target: Array, penalty: Array, roots: Array
     ) -> Array | None:
-        """Solve one scaled system exactly, or return None if rounding gives no way downhill."""
+        """Solve one scaled system exactly, or return None if the step would not descend."""
         k, r = target.shape
         hessian = np.zeros((k * r, k * r))
         blocks = hessian.reshape(k, r, k, r)
@@ -170,9 +170,10 @@ class SoftmaxProblem:
             hessian -= products.T @ products
             np.einsum("aiaj->aij", blocks)[:] += (products.T @ X).reshape(k, r, r)
         np.einsum("aiai->ai", blocks)[:] += penalty * roots**2
-        # A shift common to all classes is free for the intercept, and the target holds none.
+        # Shifting all intercepts equally changes nothing, so the Hessian is singular. This term
+        # makes it invertible, and leaves the solution alone since the target has no such shift.
         np.einsum("aibi->abi", blocks)[:] += 1 / k
-        # Not SciPy's Cholesky: its BLAS threads compete with NumPy's, which tripled the time.
+        # SciPy's Cholesky is three times slower here, since its BLAS threads compete with NumPy's.
         try:
             step = np.linalg.solve(hessian, (target * roots).ravel()).reshape(k, r) * roots
         except np.linalg.LinAlgError:
@@ -182,7 +183,7 @@ class SoftmaxProblem:
     def _line_search(
         self, W: Array, logits: Array, value: Array, step: Array, slope: Array, penalty: Array
     ) -> tuple[Array, Array, Array, Array, Array, Array]:
-        """Halve each step until it lowers its objective; also return which never did."""
+        """Halve each step until it lowers its objective; also mark the steps that never did."""
         change = _times(step, self.X.T)
         new_W, new_logits = W + step, logits + change
         new_value, proba, rest = self._evaluate(new_logits, new_W, penalty)

@@ -1,38 +1,41 @@
-"""Ridge heads that choose the number of leading columns and the penalty together."""
+"""Ridge models that choose the number of leading columns and the penalty together."""
 
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
-from sklearn.base import RegressorMixin
+from numpy.typing import ArrayLike
+from sklearn.base import RegressorMixin, is_classifier
 from sklearn.metrics import r2_score
 from sklearn.utils import Tags, check_array
 
-from .._utils import Array, Matrix
+from .._utils import Array, MatrixLike
 from ._base import TruncatedClassifier, TruncatedSearch
+from ._folds import CrossValidation
 from ._grid import check_penalties, feature_scale
 from ._metrics import CLASS_METRICS, REGRESSION_METRICS, Metric, NegSquaredError
 from ._ridge_path import RidgePath
-from ._rows import Rows, sign_codes
-from ._scoring import ClassCandidate, RegressionCandidate, Scoreboard
+from ._rows import LabeledRows, sign_codes
+from ._scoring import ClassCandidate, RegressionCandidate, Scoreboard, Scorer
 
 
 class _RidgeSearch(TruncatedSearch):
-    """The grid and the solver of both ridge heads."""
+    """The grid and the solver of both ridge models."""
 
     _loss = NegSquaredError
     _has_leave_one_out = True
     _default_folds = 10
+    _penalty_name = "alpha"
 
     def __init__(
         self,
         *,
-        dims: Any = None,
-        alphas: Any = None,
-        cv: Any = None,
-        scoring: Any = None,
+        dims: ArrayLike | None = None,
+        alphas: ArrayLike | None = None,
+        cv: CrossValidation | None = None,
+        scoring: str | Scorer | None = None,
         refit: bool = True,
         fit_intercept: bool = True,
-        unlabeled: Any = None,
+        unlabeled: object = None,
     ) -> None:
         self.dims = dims
         self.alphas = alphas
@@ -45,9 +48,10 @@ class _RidgeSearch(TruncatedSearch):
     def _default_dims(self, n_features: int) -> Array:
         return np.arange(1, n_features + 1)
 
-    def _penalties(self, data: Rows) -> Array:
+    def _penalties(self, data: LabeledRows) -> Array:
         variance, trace = feature_scale(data, self.dims_.max(), self.fit_intercept)
-        # From no effect on the fit to a nearly constant model, within what float64 can factorise.
+        # The default grid runs from a nearly unpenalised model to a nearly constant one. Its low
+        # end is kept large enough for the Cholesky factorisation to succeed in float64.
         low = np.clip(1e-4 * variance, 1e-11 * trace, 1e-6 * trace)
         self.alphas_ = check_penalties(
             self.alphas, "alphas", 25, lambda size: np.geomspace(low, 10 * trace, size)
@@ -57,16 +61,18 @@ class _RidgeSearch(TruncatedSearch):
     def _strength(self, penalties: Array) -> Array:
         return penalties
 
-    def _path(self, train: Rows, n_columns: int) -> RidgePath:
+    def _path(self, train: LabeledRows, n_columns: int) -> RidgePath:
         targets = train.encoded
-        if hasattr(self, "classes_"):
+        if is_classifier(self):
             targets = sign_codes(targets, len(self.classes_))
         return RidgePath(train, targets, n_columns, self.fit_intercept)
 
-    def _score_split(self, train: Rows, dims: Array, penalties: Array, board: Scoreboard) -> None:
+    def _score_split(
+        self, train: LabeledRows, dims: Array, penalties: Array, board: Scoreboard
+    ) -> None:
         self._path(train, int(dims[-1])).score(dims, penalties, board)
 
-    def _solve(self, train: Rows, d: int, penalty: float) -> tuple[Array, Array]:
+    def _solve(self, train: LabeledRows, d: int, penalty: float) -> tuple[Array, Array]:
         self.alpha_ = penalty
         return self._path(train, d).solve(penalty)
 
@@ -131,7 +137,7 @@ class TruncatedRidgeCV(RegressorMixin, _RidgeSearch):
     Examples
     --------
     >>> import numpy as np
-    >>> from contrastive_sklearn import TruncatedRidgeCV
+    >>> from contrastive_sklearn.linear_model import TruncatedRidgeCV
     >>> X = np.random.default_rng(0).normal(size=(40, 20))
     >>> TruncatedRidgeCV().fit(X, X[:, :3].sum(axis=1)).n_components_
     3
@@ -140,7 +146,7 @@ class TruncatedRidgeCV(RegressorMixin, _RidgeSearch):
     _metrics = REGRESSION_METRICS
     _candidate = RegressionCandidate
 
-    def predict(self, X: Matrix) -> Array:
+    def predict(self, X: MatrixLike) -> Array:
         """Return the predicted targets.
 
         Parameters
@@ -156,7 +162,7 @@ class TruncatedRidgeCV(RegressorMixin, _RidgeSearch):
         outputs = self._outputs(X)
         return outputs[:, 0] if self.coef_.ndim == 1 else outputs
 
-    def score(self, X: Matrix, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Return R² on the labelled rows, whatever `scoring` is.
 
         Parameters
@@ -257,7 +263,7 @@ class TruncatedRidgeClassifierCV(TruncatedClassifier, _RidgeSearch):
 
     Examples
     --------
-    >>> from contrastive_sklearn import TruncatedRidgeClassifierCV
+    >>> from contrastive_sklearn.linear_model import TruncatedRidgeClassifierCV
     >>> X = [[0.0], [0.1], [0.2], [1.0], [1.1], [1.2]]
     >>> TruncatedRidgeClassifierCV(unlabeled=-1).fit(X, [0, 0, -1, -1, 1, 1]).predict(X)
     array([0, 0, 0, 1, 1, 1])

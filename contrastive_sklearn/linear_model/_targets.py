@@ -1,21 +1,33 @@
 """Targets of which only some are known, and the row-aligned arrays that go with them."""
 
-import warnings
-from typing import Any
+from collections.abc import Sized
 
 import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils import _safe_indexing, indexable  # Both are in the public API reference.
 
-from .._utils import Array, Matrix, as_column, is_missing, is_unlabeled, issparse
+from .._utils import Array, MatrixLike, as_column, is_missing, is_unlabeled, issparse, warn
+from ..exceptions import LabelWarning
 
 
-def count_rows(X: Matrix) -> int:
+def count_rows(X: MatrixLike) -> int:
     """Return the length of an array, sparse matrix, data frame or list."""
     if hasattr(X, "shape"):
         return int(X.shape[0])
-    return len(X) if hasattr(X, "__len__") else len(np.asarray(X))
+    return len(X) if isinstance(X, Sized) else len(np.asarray(X))
 
 
-def labeled_targets(y: Any, marker: Any, n_rows: int, owner: str) -> tuple[Array, Array]:
+def take_rows(X: MatrixLike, rows: Array) -> MatrixLike:
+    """Return some rows of any container, or X itself if they are all of its rows.
+
+    `rows` must be distinct and sorted.
+    """
+    return X if len(rows) == count_rows(X) else _safe_indexing(indexable(X)[0], rows)
+
+
+def labeled_targets(
+    y: MatrixLike | None, marker: object, n_rows: int, owner: str
+) -> tuple[Array, Array]:
     """Return the numbers of the labelled rows, and their targets.
 
     A row with several outputs is unlabelled when all of them hold the marker.
@@ -51,11 +63,11 @@ def labeled_targets(y: Any, marker: Any, n_rows: int, owner: str) -> tuple[Array
             f"Input y contains NaN or another missing value, first in row {rows[first]}, and "
             f"unlabeled={marker!r}. {remedy}"
         )
-    return rows, _narrowed(y)
+    return rows, _restore_dtype(y)
 
 
-def _narrowed(y: Array) -> Array:
-    """Give numbers a numeric dtype again, once a marker such as None or '?' is gone."""
+def _restore_dtype(y: Array) -> Array:
+    """Return numeric labels in a numeric dtype. A marker such as None made their dtype object."""
     if y.dtype.kind != "O":
         return y
     is_text = [isinstance(value, str) for value in y.flat]
@@ -71,7 +83,7 @@ def _narrowed(y: Array) -> Array:
 
 
 def warn_if_marker_is_a_class(y: Array, owner: str) -> None:
-    """Warn when -1 among the labels looks like a marker that nobody declared.
+    """Warn when -1 among the labels seems to mark rows without a label.
 
     Labels such as {-1, 1} and {-2, ..., 2} are ordinary. So is {-1, 0, 1}, unless -1 is the
     label of most rows, as a marker would be.
@@ -84,16 +96,16 @@ def warn_if_marker_is_a_class(y: Array, owner: str) -> None:
     is_scale = (is_one | is_zero).all() and marked.mean() <= 0.5
     if is_one.all() or is_scale or is_unlabeled(others, -2).any():
         return
-    warnings.warn(
+    warn(
         f"{owner} is learning -1 as a class ({marked.sum():,} of {marked.size:,} labels). If -1 "
         "marks rows without a label, pass unlabeled=-1. If it is a class, pass unlabeled=np.nan "
         "to silence this warning.",
-        stacklevel=4,
+        LabelWarning,
     )
 
 
-def check_weights(sample_weight: Any, n_rows: int, rows: Array) -> Array | None:
-    """Return the weights of `rows` as float64, or None if there are none."""
+def labeled_weights(sample_weight: ArrayLike | None, n_rows: int, rows: Array) -> Array | None:
+    """Return the weights of `rows` as float64, or None. Other rows' weights are not checked."""
     if sample_weight is None:
         return None
     weights = np.asarray(sample_weight, dtype=np.float64)
@@ -118,7 +130,7 @@ def check_weights(sample_weight: Any, n_rows: int, rows: Array) -> Array | None:
     return weights
 
 
-def group_codes(groups: Any, n_rows: int) -> Array:
+def group_codes(groups: ArrayLike, n_rows: int) -> Array:
     """Number the groups in sorted order. A row with a missing id is a group of its own."""
     groups = as_column(groups)
     if groups.shape not in ((n_rows,), (n_rows, 1)):

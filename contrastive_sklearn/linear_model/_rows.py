@@ -7,7 +7,7 @@ import numpy as np
 
 from .._utils import Array, Matrix, issparse, rows_per_chunk, slices
 
-#: Blocks of this many bytes are large enough for BLAS, and small beside any X worth chunking.
+#: Blocks of this many bytes are large enough for BLAS to run fast, and add little memory.
 BLOCK_BYTES = 2**24
 
 
@@ -17,7 +17,7 @@ def block_size(item_bytes: float, limit: int = BLOCK_BYTES) -> int:
 
 
 @dataclass
-class Rows:
+class LabeledRows:
     """Some rows of a labelled data set, such as one side of a split."""
 
     #: The whole set, of shape (n_labeled, n_features).
@@ -33,10 +33,12 @@ class Rows:
     def __len__(self) -> int:
         return len(self.index)
 
-    def subset(self, positions: Array) -> "Rows":
-        """Return the rows at `positions`, less those of weight zero."""
+    def subset(self, positions: Array) -> "LabeledRows":
+        """Return the rows at `positions`, leaving out those of weight zero."""
         kept = positions[self.weights[positions] > 0]
-        return Rows(self.X, self.index[kept], self.y[kept], self.encoded[kept], self.weights[kept])
+        return LabeledRows(
+            self.X, self.index[kept], self.y[kept], self.encoded[kept], self.weights[kept]
+        )
 
     def read(self, n_columns: int, part: slice = slice(None)) -> Array:
         """Return a float64 copy of the leading columns."""

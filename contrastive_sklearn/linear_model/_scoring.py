@@ -1,19 +1,22 @@
 """The scores of every (dimension, penalty) on one set of test rows."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
-from .._utils import Array, Matrix
+from .._utils import Array, MatrixLike, issparse
 from ._metrics import Metric
-from ._rows import Rows, class_logits, decided_classes, linear_outputs
+from ._rows import LabeledRows, class_logits, decided_classes, linear_outputs
+
+#: A function of (estimator, X, y) and perhaps `sample_weight`, for which higher is better.
+Scorer: TypeAlias = Callable[..., float]
 
 
 class Candidate(BaseEstimator):
-    """One model of the grid as a scorer sees it, free of the cost of input checks.
+    """One model of the grid in the form that a scorer takes. It skips input checks for speed.
 
     It has `coef_` and `intercept_`, except under leave-one-out, where each row has its own model
     and only the held-out outputs exist.
@@ -26,9 +29,9 @@ class Candidate(BaseEstimator):
     _held_out: Array | None = None
     _is_flat = False
 
-    def _outputs(self, X: Matrix) -> Array:
+    def _outputs(self, X: MatrixLike) -> Array:
         if self._held_out is None:
-            X = X if hasattr(X, "tocsr") else np.asarray(X)
+            X = X if issparse(X) else np.asarray(X)
             coef = np.atleast_2d(self.coef_)[:, : self.n_components_]
             return linear_outputs(X, coef, self.intercept_)
         if np.shape(X)[0] != len(self._held_out):
@@ -40,48 +43,50 @@ class Candidate(BaseEstimator):
 
 
 class RegressionCandidate(RegressorMixin, Candidate):
-    def predict(self, X: Matrix) -> Array:
+    def predict(self, X: MatrixLike) -> Array:
         return self._outputs(X)[:, 0] if self._is_flat else self._outputs(X)
 
 
 class ClassCandidate(ClassifierMixin, Candidate):
-    def predict(self, X: Matrix) -> Array:
+    def predict(self, X: MatrixLike) -> Array:
         return self.classes_[decided_classes(self._outputs(X))]
 
-    def decision_function(self, X: Matrix) -> Array:
+    def decision_function(self, X: MatrixLike) -> Array:
         return self._outputs(X)[:, 0] if len(self.classes_) == 2 else self._outputs(X)
 
 
 class ProbabilityCandidate(ClassCandidate):
-    def predict_proba(self, X: Matrix) -> Array:
+    def predict_proba(self, X: MatrixLike) -> Array:
         return softmax(class_logits(self._outputs(X)), axis=1)
 
 
 class Scoreboard:
-    """Collects, for one split, each model's score and its own loss, which breaks ties.
+    """Collects, for one split, each model's score and its loss, which breaks ties.
 
-    A path calls `add` with the outputs of every model on every part of the test rows. If
-    `scorer` is not None, it also hands over each model, by `ask_model` or `ask_held_out`.
+    The score comes from either `metric` or `scorer`, and the other is None. A path calls `add`
+    with the outputs of every model on every part of the test rows. If there is a `scorer`, the
+    path also passes each model to `score_model` or `score_held_out`.
     """
 
     def __init__(
         self,
-        test: Rows,
+        test: LabeledRows,
         shape: tuple[int, int],
         *,
         loss: type[Metric],
-        scoring: type[Metric] | Callable[..., float],
+        metric: type[Metric] | None,
+        scorer: Scorer | None,
         candidate: type[Candidate],
         classes: Array | None,
         is_weighted: bool,
     ) -> None:
         self.test = test
         self.shape = shape
-        self.scorer = None if isinstance(scoring, type) else scoring
-        kinds = [scoring, loss] if isinstance(scoring, type) and scoring is not loss else [loss]
+        self.scorer = scorer
+        kinds = [loss] if metric is None or metric is loss else [metric, loss]
         self._metrics = [kind(test, 0 if classes is None else len(classes)) for kind in kinds]
         self._totals: dict[int, Array] = {}
-        self._asked = np.full(shape, np.nan)
+        self._scorer_results = np.full(shape, np.nan)
         self._candidate = candidate
         self._classes = classes
         self._options = {"sample_weight": test.weights} if is_weighted else {}
@@ -97,27 +102,27 @@ class Scoreboard:
                 self._totals[m] = np.zeros((*self.shape, sums.shape[1]))
             self._totals[m][i, batch] += sums
 
-    def ask_model(self, i: int, j: int, coef: Array, intercept: Array) -> None:
+    def score_model(self, i: int, j: int, coef: Array, intercept: Array) -> None:
         """Call the scorer on a model with coef of shape (n_outputs, d)."""
-        model = self._new(coef.shape[1])
+        model = self._new_candidate(coef.shape[1])
         padded = np.zeros((len(coef), self.test.X.shape[1]))
         padded[:, : coef.shape[1]] = coef
         model.coef_ = padded[0] if model._is_flat else padded
         model.intercept_ = intercept[0] if model._is_flat else intercept
-        self._asked[i, j] = self._ask(model)
+        self._scorer_results[i, j] = self._call_scorer(model)
 
-    def ask_held_out(self, i: int, j: int, d: int, outputs: Array) -> None:
+    def score_held_out(self, i: int, j: int, d: int, outputs: Array) -> None:
         """Call the scorer on leave-one-out outputs of shape (n_outputs, n_rows)."""
-        model = self._new(d)
+        model = self._new_candidate(d)
         model._held_out = outputs.T
-        self._asked[i, j] = self._ask(model)
+        self._scorer_results[i, j] = self._call_scorer(model)
 
     def finish(self) -> Array:
         """Return the scores and the negated losses, stacked to shape (2, n_dims, n_penalties)."""
         scores = [metric.finish(self._totals[m]) for m, metric in enumerate(self._metrics)]
-        return np.stack([scores[0] if self.scorer is None else self._asked, scores[-1]])
+        return np.stack([scores[0] if self.scorer is None else self._scorer_results, scores[-1]])
 
-    def _new(self, d: int) -> Candidate:
+    def _new_candidate(self, d: int) -> Candidate:
         model = self._candidate()
         model.n_components_ = int(d)
         if self._classes is None:
@@ -126,10 +131,10 @@ class Scoreboard:
             model.classes_ = self._classes
         return model
 
-    def _ask(self, model: Candidate) -> float:
+    def _call_scorer(self, model: Candidate) -> float:
         assert self.scorer is not None
         try:
-            score: Any = self.scorer(model, self._X, self.test.y, **self._options)
+            score = self.scorer(model, self._X, self.test.y, **self._options)
         except TypeError as error:
             if self._options and "sample_weight" in str(error):
                 raise ValueError(

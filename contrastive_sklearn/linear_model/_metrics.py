@@ -10,13 +10,13 @@ import numpy as np
 from scipy.special import softmax
 
 from .._utils import Array
-from ._rows import Rows, class_logits, decided_classes, sign_codes
+from ._rows import LabeledRows, class_logits, decided_classes, sign_codes
 
 
 class Metric(ABC):
     """A score on fixed test rows; `n_classes` is 0 for regression."""
 
-    def __init__(self, test: Rows, n_classes: int) -> None:
+    def __init__(self, test: LabeledRows, n_classes: int) -> None:
         self.truth = test.encoded
         self.weights = test.weights / test.weights.sum()
         self.n_classes = n_classes
@@ -30,7 +30,7 @@ class Metric(ABC):
 
 
 class NegSquaredError(Metric):
-    def __init__(self, test: Rows, n_classes: int) -> None:
+    def __init__(self, test: LabeledRows, n_classes: int) -> None:
         super().__init__(test, n_classes)
         targets = sign_codes(self.truth, n_classes) if n_classes else self.truth
         self.targets = np.ascontiguousarray(targets.T)
@@ -59,7 +59,7 @@ class R2(NegSquaredError):
             )
         offsets = self.targets - self.targets[:, :1]
         variance = (offsets - (offsets @ self.weights)[:, None]) ** 2 @ self.weights
-        # As in r2_score, a constant target scores 1 if it is met and 0 otherwise.
+        # As in r2_score, a constant target scores 1 if it is predicted exactly and 0 otherwise.
         explained = 1 + totals / np.where(variance > 0, variance, 1)
         return np.where(variance > 0, explained, totals == 0).mean(axis=-1)
 
@@ -67,7 +67,7 @@ class R2(NegSquaredError):
 class Accuracy(Metric):
     def sums(self, outputs: Array, part: slice) -> Array:
         truth = self.truth[part]
-        # Comparing with the maximum is much faster than argmax, which only ties need.
+        # Comparing with the maximum is much faster than argmax, but is wrong if classes tie.
         is_top = outputs == outputs.max(axis=1, keepdims=True)
         if self.n_classes > 2 and np.count_nonzero(is_top) == is_top[:, 0].size:
             right = _own_class(is_top, truth)
@@ -77,7 +77,7 @@ class Accuracy(Metric):
 
 
 class BalancedAccuracy(Accuracy):
-    def __init__(self, test: Rows, n_classes: int) -> None:
+    def __init__(self, test: LabeledRows, n_classes: int) -> None:
         super().__init__(test, n_classes)
         shares = np.bincount(self.truth, self.weights)
         self.weights = self.weights / shares[self.truth] / np.count_nonzero(shares)
@@ -101,7 +101,7 @@ class NegLogLoss(Metric):
     def sums(self, outputs: Array, part: slice) -> Array:
         logits = class_logits(outputs)
         odds = logits - logits.max(axis=1, keepdims=True)
-        # Below −700 exp turns slow, and log_loss clips far above that anyway.
+        # exp is slow below −700. The floor changes nothing, since log_loss clips far above it.
         np.exp(np.maximum(odds, -700, out=odds), out=odds)
         own = _own_class(odds, self.truth[part]) / odds.sum(axis=1)
         eps = np.finfo(np.float64).eps

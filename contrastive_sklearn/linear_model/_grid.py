@@ -1,17 +1,17 @@
 """The grid of dimensions and penalties, and the choice of its best cell."""
 
-import warnings
 from collections.abc import Callable
 from numbers import Integral
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from .._utils import Array
-from ._rows import Rows
+from .._utils import Array, warn
+from ..exceptions import DimensionWarning, ScoreWarning
+from ._rows import LabeledRows
 
 
-def check_dims(dims: Any, n_features: int, default: Callable[[int], Array]) -> Array:
+def check_dims(dims: ArrayLike | None, n_features: int, default: Callable[[int], Array]) -> Array:
     """Return the dimensions to try, in the user's order and at most `n_features`."""
     if dims is None:
         return default(n_features)
@@ -22,10 +22,10 @@ def check_dims(dims: Any, n_features: int, default: Callable[[int], Array]) -> A
             f"range(1, 17); got {dims!r}."
         )
     if values.max() > n_features:
-        warnings.warn(
+        warn(
             f"dims goes up to {values.max()}, but X has {n_features} columns. Larger values were "
             f"lowered to {n_features}.",
-            stacklevel=3,
+            DimensionWarning,
         )
     return np.minimum(values.astype(np.intp), n_features)
 
@@ -36,8 +36,13 @@ def geometric_dims(n_features: int) -> Array:
     return np.unique(np.append(steps, n_features))
 
 
-def check_penalties(values: Any, name: str, size: int, default: Callable[[int], Array]) -> Array:
-    """Return the given penalties, or a default grid of `size` or of the given number of points."""
+def check_penalties(
+    values: ArrayLike | None, name: str, size: int, default: Callable[[int], Array]
+) -> Array:
+    """Return the listed penalties, or a default grid.
+
+    An integer in place of the list gives the number of grid points, and None stands for `size`.
+    """
     if values is None:
         return default(size)
     if isinstance(values, Integral) and int(values) >= 2:
@@ -52,11 +57,11 @@ def check_penalties(values: Any, name: str, size: int, default: Callable[[int], 
     return array.astype(np.float64)
 
 
-def feature_scale(data: Rows, n_columns: int, center: bool) -> tuple[float, float]:
+def feature_scale(data: LabeledRows, n_columns: int, center: bool) -> tuple[float, float]:
     """Return the summed variance of the columns, and that times the total weight.
 
-    The second is the trace of X'WX, beside which a penalty is large or small. Both are the same
-    for a weight of 2 and for a repeated row.
+    The second is the trace of X'WX, which sets the scale of the default penalties. In both, a
+    weight of 2 counts the same as a repeated row.
     """
     with np.errstate(over="ignore"):
         variance = data.variance(n_columns, center)
@@ -69,7 +74,7 @@ def feature_scale(data: Rows, n_columns: int, center: bool) -> tuple[float, floa
 def best_cell(scores: Array, neg_losses: Array, strength: Array) -> tuple[int, int]:
     """Return the best (row, column); ties go to the lower loss, smaller d and stronger penalty.
 
-    Accuracy on a few labels ties over large regions of the grid, so the first rule matters.
+    Accuracy on a few labels ties over large regions of the grid, so the loss often decides.
     """
     best = np.isfinite(scores)
     if not best.any():
@@ -78,10 +83,10 @@ def best_cell(scores: Array, neg_losses: Array, strength: Array) -> tuple[int, i
             "this small, or on folds that lack a class: use fewer folds or another `scoring`."
         )
     if not best.all():
-        warnings.warn(
+        warn(
             f"{np.count_nonzero(~best)} of {best.size} models have a score that is not finite, "
             "and were passed over.",
-            stacklevel=4,
+            ScoreWarning,
         )
     for values in (scores, neg_losses):
         top = values[best].max()

@@ -12,12 +12,12 @@ from scipy.interpolate import CubicSpline
 
 from .._utils import Array, check_fits_in_memory, slices
 from ._newton import SoftmaxProblem
-from ._rows import Rows, block_size
+from ._rows import LabeledRows, block_size
 from ._scoring import Scoreboard
 
-#: The logit of a class that the training rows lack: finite, yet of probability zero.
+#: The logit of a class that the training rows lack. It is finite, and gives probability zero.
 _ABSENT = -1e30
-#: The solver holds about a dozen arrays of a batch's size, which should stay near the cache.
+#: The size of a batch. The solver holds about a dozen such arrays, which should fit in CPU cache.
 _BATCH_BYTES = 2**19
 #: The least distance in log C between the penalties that are solved first.
 _ANCHOR_GAP = 1.2
@@ -26,7 +26,9 @@ _ANCHOR_GAP = 1.2
 class LogisticPath:
     """Some training rows, and the logistic models on their leading columns."""
 
-    def __init__(self, train: Rows, n_classes: int, n_columns: int, fit_intercept: bool) -> None:
+    def __init__(
+        self, train: LabeledRows, n_classes: int, n_columns: int, fit_intercept: bool
+    ) -> None:
         check_fits_in_memory(
             4 * 8 * len(train) * n_columns,
             f"Logistic regression on {len(train):,} rows and {n_columns:,} columns",
@@ -43,12 +45,14 @@ class LogisticPath:
 
     def solve(self, C: float, tol: float, max_iter: int) -> tuple[Array, Array]:
         """Return the coefficients (n_outputs, n_columns) and intercepts at one penalty."""
-        coef, intercept = next(self._walk(np.array([self.n_columns]), np.array([C]), tol, max_iter))
+        coef, intercept = next(
+            self._solutions(np.array([self.n_columns]), np.array([C]), tol, max_iter)
+        )
         return coef[0], intercept[0]
 
     def score(self, dims: Array, Cs: Array, tol: float, max_iter: int, board: Scoreboard) -> None:
         """Score every model on the board's rows."""
-        for i, (coef, intercept) in enumerate(self._walk(dims, Cs, tol, max_iter)):
+        for i, (coef, intercept) in enumerate(self._solutions(dims, Cs, tol, max_iter)):
             _, k, d = coef.shape
             n_rows = min(block_size(8 * d), block_size(8 * k * len(Cs), 2**20))
             for part, X in board.test.blocks(d, n_rows):
@@ -57,9 +61,9 @@ class LogisticPath:
                 board.add(i, slice(None), part, outputs)
             if board.scorer is not None:
                 for j in range(len(Cs)):
-                    board.ask_model(i, j, coef[j], intercept[j])
+                    board.score_model(i, j, coef[j], intercept[j])
 
-    def _walk(
+    def _solutions(
         self, dims: Array, Cs: Array, tol: float, max_iter: int
     ) -> Iterator[tuple[Array, Array]]:
         """Yield coefficients (n_Cs, n_outputs, d) and intercepts for each dimension."""
@@ -71,7 +75,7 @@ class LogisticPath:
         for d in dims:
             if k > 1:
                 self._improve(coef[:, :, :d], intercept, strength, tol, max_iter)
-            yield self._in_user_terms(coef[:, :, :d], intercept)
+            yield self._to_original_scale(coef[:, :, :d], intercept)
 
     def _improve(
         self, coef: Array, intercept: Array, strength: Array, tol: float, max_iter: int
@@ -132,13 +136,14 @@ class LogisticPath:
             return np.linalg.eigh(gram)[1]
         X = roots * next(self._blocks(d, len(self.train)))[1]
         variances, vectors = np.linalg.eigh(X @ X.T)
-        # Centring leaves one direction empty. Any other small one needs the slower, exact route.
+        # Centring makes one eigenvalue zero. If another is near zero, dividing by its root is
+        # inaccurate, so the slower SVD is used.
         first = int(self.fit_intercept)
         if variances[first] <= 1e-8 * variances[-1]:
             return np.linalg.svd(X, full_matrices=False)[2].T
         return X.T @ (vectors[:, first:] / np.sqrt(variances[first:]))
 
-    def _in_user_terms(self, coef: Array, intercept: Array) -> tuple[Array, Array]:
+    def _to_original_scale(self, coef: Array, intercept: Array) -> tuple[Array, Array]:
         """Undo the centring and scaling, and lay the classes out as LogisticRegression does."""
         n_Cs, _, d = coef.shape
         full = np.zeros((n_Cs, self.n_classes, d))
@@ -154,8 +159,8 @@ class LogisticPath:
 def _plan_stages(Cs: Array) -> tuple[Array, Array, Array]:
     """Return which Cs to solve first, the others, and weights that interpolate from the first.
 
-    A solution moves smoothly with log C. So on a fine grid, what a new column changes at a few
-    anchors predicts what it changes between them.
+    A solution moves smoothly with log C. So on a fine grid a few Cs, the anchors, are solved
+    first. The change that new columns cause there is interpolated to give the others a warm start.
     """
     logs, order = np.log(Cs), np.argsort(Cs)
     anchors = [order[0]]

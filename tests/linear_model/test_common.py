@@ -1,7 +1,8 @@
-"""What the three heads share: the estimator contract, markers, groups, weights and bad input."""
+"""What the three models share: the estimator contract, markers, groups, weights and bad input."""
 
 import copy
 import pickle
+import re
 import tracemalloc
 
 import numpy as np
@@ -24,18 +25,20 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from contrastive_sklearn import (
+from contrastive_sklearn import model_selection
+from contrastive_sklearn.exceptions import DimensionWarning, LabelWarning, ScoreWarning
+from contrastive_sklearn.linear_model import (
     TruncatedLogisticRegressionCV,
     TruncatedRidgeClassifierCV,
     TruncatedRidgeCV,
 )
 
 CLASSIFIERS = [TruncatedRidgeClassifierCV(), TruncatedLogisticRegressionCV(Cs=4)]
-HEADS = [TruncatedRidgeCV(), *CLASSIFIERS]
+MODELS = [TruncatedRidgeCV(), *CLASSIFIERS]
 
 
-@pytest.fixture(params=HEADS, ids=["ridge", "ridge_classifier", "logistic"])
-def head(request):
+@pytest.fixture(params=MODELS, ids=["ridge", "ridge_classifier", "logistic"])
+def model(request):
     return clone(request.param)
 
 
@@ -60,20 +63,28 @@ def assert_same_fit(first, second, X):
     assert_allclose(outputs(first, X), outputs(second, X), rtol=1e-4, atol=1e-6)
 
 
-@parametrize_with_checks([*HEADS[:2], TruncatedLogisticRegressionCV(Cs=3, cv=2)])
+@parametrize_with_checks([*MODELS[:2], TruncatedLogisticRegressionCV(Cs=3, cv=2)])
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 
 
+def test_model_selection_offers_the_same_class_and_pickles_name_linear_model(model):
+    assert getattr(model_selection, type(model).__name__) is type(model)
+    stored = pickle.dumps(model.fit(*data()), protocol=0)
+    assert re.findall(rb"contrastive_sklearn[\w.]*", stored) == [
+        b"contrastive_sklearn.linear_model"
+    ]
+
+
 @pytest.mark.parametrize("marker", [-1, np.nan])
-def test_unlabeled_rows_are_ignored_in_fit_and_score(head, marker):
+def test_unlabeled_rows_are_ignored_in_fit_and_score(model, marker):
     X, y = data()
     known, weights = np.arange(36) % 4 > 0, np.linspace(1, 2, 36)
     partial = np.where(known, y, marker)
-    marked = clone(head).set_params(unlabeled=marker).fit(X, partial, weights)
-    head.fit(X[known], y[known], weights[known])
-    assert_same_fit(marked, head, X)
-    expected = head.score(X[known], y[known], weights[known])
+    marked = clone(model).set_params(unlabeled=marker).fit(X, partial, weights)
+    model.fit(X[known], y[known], weights[known])
+    assert_same_fit(marked, model, X)
+    expected = model.score(X[known], y[known], weights[known])
     assert marked.score(X, partial, weights) == pytest.approx(expected)
 
 
@@ -104,7 +115,7 @@ def test_the_marker_never_becomes_a_class(y, marker, expected):
 @pytest.mark.parametrize("labels", [[0, 1, 2, -1], [0, 1, -1, -1, -1], ["a", "b", "-1"]])
 def test_an_undeclared_marker_warns(classifier, labels):
     X, y = data(60)[0], np.resize(labels, 60)
-    with pytest.warns(UserWarning, match="learning -1 as a class.*unlabeled=-1") as caught:
+    with pytest.warns(LabelWarning, match="learning -1 as a class.*unlabeled=-1") as caught:
         classifier.fit(X, y)
     assert caught[0].filename == __file__
     assert len(classifier.set_params(unlabeled=np.nan).fit(X, y).classes_) == len(set(labels))
@@ -127,30 +138,30 @@ def test_multi_output_rows_are_labelled_wholly_or_not_at_all():
         model.fit(X, Y)
 
 
-def test_explicit_splits_refer_to_all_rows(head):
+def test_explicit_splits_refer_to_all_rows(model):
     X, y = data()
     partial = np.where(np.arange(36) < 6, -1, y)
-    expected = clone(head).set_params(cv=[(np.arange(18), np.arange(18, 30))]).fit(X[6:], y[6:])
+    expected = clone(model).set_params(cv=[(np.arange(18), np.arange(18, 30))]).fit(X[6:], y[6:])
     is_test = np.arange(36) >= 24
     for cv in (PredefinedSplit(is_test - 1), [(~is_test, is_test)]):
-        assert_same_fit(head.set_params(cv=cv, unlabeled=-1).fit(X, partial), expected, X)
+        assert_same_fit(model.set_params(cv=cv, unlabeled=-1).fit(X, partial), expected, X)
 
 
-def test_whole_weights_equal_repeated_rows(head):
+def test_whole_weights_equal_repeated_rows(model):
     X, y = data()
     counts, groups = np.arange(36) % 4, np.arange(36) // 12
-    head.set_params(cv=LeaveOneGroupOut())
-    repeated = clone(head).fit(X.repeat(counts, 0), y.repeat(counts), groups=groups.repeat(counts))
-    assert_same_fit(head.fit(X, y, counts, groups), repeated, X)
+    model.set_params(cv=LeaveOneGroupOut())
+    repeated = clone(model).fit(X.repeat(counts, 0), y.repeat(counts), groups=groups.repeat(counts))
+    assert_same_fit(model.fit(X, y, counts, groups), repeated, X)
 
 
 @pytest.mark.parametrize(("scale", "shift"), [(1e-6, 0), (1e6, 0), (1, 1e6)])
-def test_default_penalties_follow_the_scale(head, scale, shift):
+def test_default_penalties_follow_the_scale(model, scale, shift):
     X, y = data()
-    moved = clone(head).fit(scale * X + shift, y)
-    head.fit(X, y)
-    assert_allclose(moved.cv_scores_, head.cv_scores_, rtol=1e-6)
-    assert_allclose(outputs(moved, scale * X + shift), outputs(head, X), atol=1e-4)
+    moved = clone(model).fit(scale * X + shift, y)
+    model.fit(X, y)
+    assert_allclose(moved.cv_scores_, model.cv_scores_, rtol=1e-6)
+    assert_allclose(outputs(moved, scale * X + shift), outputs(model, X), atol=1e-4)
 
 
 def test_groups_hold_out_replicates_together(classifier):
@@ -165,14 +176,14 @@ def test_groups_hold_out_replicates_together(classifier):
     assert classifier.fit(X, groups % 2, groups=groups).best_score_ < 0.75
 
 
-def test_any_kind_of_group_id_gives_the_same_folds(head):
+def test_any_kind_of_group_id_gives_the_same_folds(model):
     X, y = data()
     ids = np.arange(36) // 9
-    expected = clone(head).set_params(cv=LeaveOneGroupOut(), scoring="neg_mean_absolute_error")
+    expected = clone(model).set_params(cv=LeaveOneGroupOut(), scoring="neg_mean_absolute_error")
     expected.set_params(dims=[2]).fit(X, y, groups=ids)
-    head.set_params(dims=[2], scoring=expected.scoring)
+    model.set_params(dims=[2], scoring=expected.scoring)
     for groups in (ids.astype(str), pd.Categorical(ids), ids.astype("datetime64[D]")):
-        assert_same_fit(head.fit(X, y, groups=groups), expected, X)
+        assert_same_fit(model.fit(X, y, groups=groups), expected, X)
 
 
 def test_rows_without_a_group_id_stand_alone():
@@ -182,36 +193,36 @@ def test_rows_without_a_group_id_stand_alone():
 
 
 @pytest.mark.parametrize("routing", [False, True])
-def test_groups_reach_the_splitter_and_the_head(head, routing):
+def test_groups_reach_the_splitter_and_the_model(model, routing):
     X, y = data()
     groups = np.arange(36) // 9
-    params = {"groups": groups} if routing else {"groups": groups, "head__groups": groups}
+    params = {"groups": groups} if routing else {"groups": groups, "model__groups": groups}
     with config_context(enable_metadata_routing=routing):
-        pipe = Pipeline([("scale", StandardScaler()), ("head", head)])
-        search = GridSearchCV(pipe, {"head__dims": [[2]]}, cv=GroupKFold(2), error_score="raise")
+        pipe = Pipeline([("scale", StandardScaler()), ("model", model)])
+        search = GridSearchCV(pipe, {"model__dims": [[2]]}, cv=GroupKFold(2), error_score="raise")
         search.fit(X, y, **params)
-    assert search.best_estimator_["head"].n_splits_ == 4
+    assert search.best_estimator_["model"].n_splits_ == 4
     assert search.best_score_ > 0.6
     for twin in (pickle.loads(pickle.dumps(search)), copy.deepcopy(search)):
         assert_array_equal(twin.predict(X), search.predict(X))
 
 
-def test_routed_weights_reach_the_head(head):
+def test_routed_weights_reach_the_model(model):
     X, y = data()
     weights = np.linspace(0.1, 3, 36)
     with config_context(enable_metadata_routing=True):
-        pipe = Pipeline([("head", clone(head).set_fit_request(sample_weight=True))])
+        pipe = Pipeline([("model", clone(model).set_fit_request(sample_weight=True))])
         pipe.fit(X, y, sample_weight=weights)
-    assert_same_fit(pipe["head"], head.fit(X, y, weights), X)
+    assert_same_fit(pipe["model"], model.fit(X, y, weights), X)
 
 
-def test_group_splitter_without_groups_shows_how_to_pass_them(head):
+def test_group_splitter_without_groups_shows_how_to_pass_them(model):
     with pytest.raises(ValueError, match=r"GroupKFold needs `groups`.*<step>__groups"):
-        head.set_params(cv=GroupKFold(2)).fit(*data())
+        model.set_params(cv=GroupKFold(2)).fit(*data())
 
 
 def test_leave_one_out_warns_that_it_ignores_groups():
-    with pytest.warns(UserWarning, match="ignores `groups`"):
+    with pytest.warns(ScoreWarning, match="ignores `groups`"):
         TruncatedRidgeCV(cv=LeaveOneOut()).fit(*data(), groups=np.arange(36) // 2)
 
 
@@ -222,11 +233,11 @@ def test_two_labels_per_class_are_enough_and_one_is_not(classifier):
         classifier.fit(X[:3], y[:3])
 
 
-def test_containers_and_dtypes_agree(head, tmp_path):
+def test_containers_and_dtypes_agree(model, tmp_path):
     X, y = data()
     X = np.round(4 * X)
     X[:, 2] = X[:, 2] > 0
-    expected = clone(head).fit(X, y)
+    expected = clone(model).fit(X, y)
     np.save(tmp_path / "X.npy", X)
     frame = pd.DataFrame(X, columns=list("abcd")).astype({"b": int, "c": bool, "d": "Int64"})
     for Z in (
@@ -237,23 +248,23 @@ def test_containers_and_dtypes_agree(head, tmp_path):
         pl.DataFrame(X, schema=list("abcd")),
         frame,
     ):
-        assert_allclose(outputs(head.fit(Z, y), Z), outputs(expected, X), atol=1e-6)
+        assert_allclose(outputs(model.fit(Z, y), Z), outputs(expected, X), atol=1e-6)
     for wrong in (frame[list("bacd")], frame.rename(columns={"a": "z"})):
         with pytest.raises(ValueError, match="feature names should match"):
-            head.predict(wrong)
+            model.predict(wrong)
 
 
-def test_constant_columns_give_the_constant_model(head):
+def test_constant_columns_give_the_constant_model(model):
     y = np.array([0, 1, 1] * 4)
-    predicted = head.fit(np.full((12, 20), 0.1), y).predict(np.ones((1, 20)))
-    assert_allclose(predicted, 1 if is_classifier(head) else 2 / 3)
+    predicted = model.fit(np.full((12, 20), 0.1), y).predict(np.ones((1, 20)))
+    assert_allclose(predicted, 1 if is_classifier(model) else 2 / 3)
 
 
-def test_dims_past_the_last_column_warn(head):
-    with pytest.warns(UserWarning, match="dims goes up to 9, but X has 4 columns"):
-        head.set_params(dims=[2, 9]).fit(*data())
-    assert head.dims_.tolist() == [2, 4]
-    assert len(head.cv_scores_) == 2
+def test_dims_past_the_last_column_warn(model):
+    with pytest.warns(DimensionWarning, match="dims goes up to 9, but X has 4 columns"):
+        model.set_params(dims=[2, 9]).fit(*data())
+    assert model.dims_.tolist() == [2, 4]
+    assert len(model.cv_scores_) == 2
 
 
 @pytest.mark.parametrize(
@@ -279,9 +290,9 @@ def test_dims_past_the_last_column_warn(head):
         ({"unlabeled": [-1]}, "unlabeled must be one value"),
     ],
 )
-def test_bad_parameters_are_named(head, params, message):
+def test_bad_parameters_are_named(model, params, message):
     with pytest.raises(ValueError, match=message):
-        head.set_params(**params).fit(*data())
+        model.set_params(**params).fit(*data())
 
 
 @pytest.mark.parametrize("penalties", [1, 0.5, [], [0.0], [-1], [np.inf], "auto"])
@@ -292,9 +303,9 @@ def test_bad_penalties_are_named(penalties):
         TruncatedLogisticRegressionCV(Cs=penalties).fit(*data())
 
 
-def test_bad_data_are_named_and_leave_the_fitted_model_intact(head):
+def test_bad_data_are_named_and_leave_the_fitted_model_intact(model):
     X, y = data()
-    before = outputs(head.set_params(unlabeled=-1).fit(X, y), X)
+    before = outputs(model.set_params(unlabeled=-1).fit(X, y), X)
     frame = pd.DataFrame(X, columns=list("abcd"))
     for arguments, message in [
         ((frame.assign(c="text"), y), "Column 'c'.*OneHotEncoder"),
@@ -313,28 +324,28 @@ def test_bad_data_are_named_and_leave_the_fitted_model_intact(head):
         ((X, y, None, np.zeros(5)), r"groups must have shape \(36,\)"),
     ]:
         with pytest.raises(ValueError, match=message):
-            head.fit(*arguments)
-        assert_array_equal(outputs(head, X), before)
+            model.fit(*arguments)
+        assert_array_equal(outputs(model, X), before)
 
 
-def test_an_interrupt_leaves_no_half_fitted_model(head):
+def test_an_interrupt_leaves_no_half_fitted_model(model):
     def interrupt(*_):
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        head.set_params(scoring=interrupt).fit(*data())
-    assert not [name for name in vars(head) if name.endswith("_")]
+        model.set_params(scoring=interrupt).fit(*data())
+    assert not [name for name in vars(model) if name.endswith("_")]
 
 
-def test_a_scorer_that_cannot_take_weights_is_named(head):
+def test_a_scorer_that_cannot_take_weights_is_named(model):
     with pytest.raises(ValueError, match="Add a `sample_weight=None` argument"):
-        head.set_params(scoring=lambda model, X, y: 0.0).fit(*data(), np.ones(36))
+        model.set_params(scoring=lambda _, X, y: 0.0).fit(*data(), np.ones(36))
 
 
-def test_scores_that_are_not_finite_are_passed_over(head):
-    head.set_params(scoring=lambda model, *_: [np.nan, 0, 1, 0][model.n_components_ - 1])
-    with pytest.warns(UserWarning, match="not finite"):
-        assert head.fit(*data()).n_components_ == 3
+def test_scores_that_are_not_finite_are_passed_over(model):
+    model.set_params(scoring=lambda cell, *_: [np.nan, 0, 1, 0][cell.n_components_ - 1])
+    with pytest.warns(ScoreWarning, match="not finite"):
+        assert model.fit(*data()).n_components_ == 3
 
 
 def test_too_many_columns_are_refused_before_allocating():

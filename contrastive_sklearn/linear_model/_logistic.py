@@ -1,19 +1,20 @@
-"""A logistic head that chooses the number of leading columns and the penalty together."""
+"""Logistic regression that chooses the number of leading columns and the penalty together."""
 
-import warnings
-from typing import Any
+from collections.abc import Iterable
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import log_softmax, softmax
 from sklearn.exceptions import ConvergenceWarning
 
-from .._utils import Array, Matrix, check_integer, check_number
-from ._base import TruncatedClassifier
+from .._utils import Array, MatrixLike, check_integer, check_number, warn
+from ._base import TrainTest, TruncatedClassifier
+from ._folds import CrossValidation
 from ._grid import check_penalties, feature_scale, geometric_dims
 from ._logistic_path import LogisticPath
 from ._metrics import CLASS_METRICS, PROBABILITY_METRICS, NegLogLoss
-from ._rows import Rows, class_logits
-from ._scoring import ProbabilityCandidate, Scoreboard
+from ._rows import LabeledRows, class_logits
+from ._scoring import ProbabilityCandidate, Scoreboard, Scorer
 
 
 class TruncatedLogisticRegressionCV(TruncatedClassifier):
@@ -85,7 +86,7 @@ class TruncatedLogisticRegressionCV(TruncatedClassifier):
 
     Examples
     --------
-    >>> from contrastive_sklearn import TruncatedLogisticRegressionCV
+    >>> from contrastive_sklearn.linear_model import TruncatedLogisticRegressionCV
     >>> X = [[0.0], [0.1], [0.2], [1.0], [1.1], [1.2]]
     >>> TruncatedLogisticRegressionCV(unlabeled=-1).fit(X, [0, 0, -1, -1, 1, 1]).predict(X)
     array([0, 0, 0, 1, 1, 1])
@@ -96,17 +97,18 @@ class TruncatedLogisticRegressionCV(TruncatedClassifier):
     _candidate = ProbabilityCandidate
     _has_leave_one_out = False
     _default_folds = 5
+    _penalty_name = "C"
 
     def __init__(
         self,
         *,
-        dims: Any = None,
-        Cs: Any = None,
-        cv: Any = None,
-        scoring: Any = None,
+        dims: ArrayLike | None = None,
+        Cs: ArrayLike | None = None,
+        cv: CrossValidation | None = None,
+        scoring: str | Scorer | None = None,
         refit: bool = True,
         fit_intercept: bool = True,
-        unlabeled: Any = None,
+        unlabeled: object = None,
         tol: float = 1e-4,
         max_iter: int = 100,
     ) -> None:
@@ -120,7 +122,7 @@ class TruncatedLogisticRegressionCV(TruncatedClassifier):
         self.tol = tol
         self.max_iter = max_iter
 
-    def predict_proba(self, X: Matrix) -> Array:
+    def predict_proba(self, X: MatrixLike) -> Array:
         """Return the probability of each class.
 
         Parameters
@@ -135,7 +137,7 @@ class TruncatedLogisticRegressionCV(TruncatedClassifier):
         """
         return softmax(class_logits(self._outputs(X)), axis=1)
 
-    def predict_log_proba(self, X: Matrix) -> Array:
+    def predict_log_proba(self, X: MatrixLike) -> Array:
         """Return the logarithm of each class's probability.
 
         Parameters
@@ -153,16 +155,18 @@ class TruncatedLogisticRegressionCV(TruncatedClassifier):
     def _default_dims(self, n_features: int) -> Array:
         return geometric_dims(n_features)
 
-    def _penalties(self, data: Rows) -> Array:
+    def _penalties(self, data: LabeledRows) -> Array:
         variance, trace = feature_scale(data, self.dims_.max(), self.fit_intercept)
-        # From a nearly constant model to one that separates whatever can be separated.
+        # The default grid runs from a nearly constant model to a nearly unpenalised one.
         high = max(1e4 / variance, 1e5 / trace)
         self.Cs_ = check_penalties(
             self.Cs, "Cs", 13, lambda size: np.geomspace(1 / trace, high, size)
         )
         return self.Cs_
 
-    def _search(self, splits: Any, penalties: Array, is_weighted: bool) -> tuple[int, float]:
+    def _search(
+        self, splits: Iterable[TrainTest], penalties: Array, is_weighted: bool
+    ) -> tuple[int, float]:
         check_number(self.tol, "tol", above=True)
         check_integer(self.max_iter, "max_iter")
         self.n_iter_, self._converged = 0, True
@@ -171,23 +175,24 @@ class TruncatedLogisticRegressionCV(TruncatedClassifier):
     def _strength(self, penalties: Array) -> Array:
         return -penalties
 
-    def _score_split(self, train: Rows, dims: Array, penalties: Array, board: Scoreboard) -> None:
+    def _score_split(
+        self, train: LabeledRows, dims: Array, penalties: Array, board: Scoreboard
+    ) -> None:
         path = LogisticPath(train, len(self.classes_), int(dims[-1]), self.fit_intercept)
         path.score(dims, penalties, self.tol, self.max_iter, board)
         self.n_iter_ = max(self.n_iter_, path.n_iter)
         self._converged &= path.converged
 
-    def _solve(self, train: Rows, d: int, penalty: float) -> tuple[Array, Array]:
+    def _solve(self, train: LabeledRows, d: int, penalty: float) -> tuple[Array, Array]:
         path = LogisticPath(train, len(self.classes_), d, self.fit_intercept)
         model = path.solve(penalty, min(self.tol, 1e-6), self.max_iter)
         self.C_ = penalty
         self.n_iter_ = max(self.n_iter_, path.n_iter)
         if not (self._converged and path.converged):
             which = "Some models of the grid" if path.converged else "The chosen model"
-            warnings.warn(
+            warn(
                 f"{which} did not converge ({self.n_iter_} Newton steps of {self.max_iter}). "
                 "Raise max_iter if it was reached, or lower the largest of `Cs`.",
                 ConvergenceWarning,
-                stacklevel=3,
             )
         return model

@@ -14,17 +14,19 @@ from scipy.linalg.blas import dsyrk, dtrsm
 from scipy.linalg.lapack import dpotrf
 
 from .._utils import Array, check_fits_in_memory, slices
-from ._rows import Rows, block_size
+from ._rows import LabeledRows, block_size
 from ._scoring import Scoreboard
 
-#: Running outputs are revisited once per dimension, so they should stay in the CPU's cache.
+#: The size of the running outputs. Each dimension updates them, so they should fit in CPU cache.
 _CACHE_BYTES = 2**18
 
 
 class RidgePath:
     """The moments of some training rows, and the ridge models that follow from them."""
 
-    def __init__(self, train: Rows, targets: Array, n_columns: int, fit_intercept: bool) -> None:
+    def __init__(
+        self, train: LabeledRows, targets: Array, n_columns: int, fit_intercept: bool
+    ) -> None:
         check_fits_in_memory(
             3 * 8 * n_columns**2,
             f"Ridge regression on {n_columns:,} columns",
@@ -59,7 +61,8 @@ class RidgePath:
         if leave_one_out and board.scorer is not None:  # A scorer needs all rows in one call.
             n_rows = len(board.test)
         else:
-            # Each block factorises again, which is the lesser cost if it has at least p rows.
+            # Each block repeats the factorisations. With at least p rows in a block, they cost
+            # less than its triangular solves.
             n_rows = max(p, min(block_size(8 * p), block_size(8 * k, _CACHE_BYTES)))
             n_rows = min(n_rows, len(board.test))
         n_alphas = min(block_size(8 * p * n_rows), block_size(8 * k * n_rows, _CACHE_BYTES))
@@ -73,10 +76,10 @@ class RidgePath:
                     board.add(i, batch, part, outputs)
                     if leave_one_out and board.scorer is not None:
                         for j, held_out in enumerate(outputs, batch.start):
-                            board.ask_held_out(i, j, dims[i], held_out)
+                            board.score_held_out(i, j, dims[i], held_out)
         if board.scorer is not None and not leave_one_out:
             for j, alpha in enumerate(alphas):
-                self._show_models(alpha, dims, j, board)
+                self._score_models(alpha, dims, j, board)
 
     def _whiten(self, stacked: Array, alphas: Array) -> tuple[Array, Array]:
         """Return Z (n_columns, n_alphas, n_outputs) and V (n_columns, n_alphas, n_rows)."""
@@ -117,14 +120,14 @@ class RidgePath:
             outputs += targets
             yield outputs
 
-    def _show_models(self, alpha: float, dims: Array, j: int, board: Scoreboard) -> None:
-        """Hand the scorer the coefficients Σ_{j<d} Z_j' (L⁻¹)_j of each dimension."""
+    def _score_models(self, alpha: float, dims: Array, j: int, board: Scoreboard) -> None:
+        """Call the scorer on each dimension's model, with coefficients Σ_{j<d} Z_j' (L⁻¹)_j."""
         inverse = dtrsm(1.0, self._factor(alpha), np.eye(self.n_columns), lower=1)
         Z = inverse @ self.cross
         coef = np.zeros(Z.T.shape)
         for i, (low, high) in enumerate(zip([0, *dims[:-1]], dims, strict=True)):
             coef += Z[low:high].T @ inverse[low:high]
-            board.ask_model(i, j, coef[:, :high], self.y_mean - coef @ self.x_mean)
+            board.score_model(i, j, coef[:, :high], self.y_mean - coef @ self.x_mean)
 
     def _factor(self, alpha: float) -> Array:
         """Return L in the lower triangle of a buffer that the next call overwrites."""

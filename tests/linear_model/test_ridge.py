@@ -1,4 +1,4 @@
-"""The ridge heads against scikit-learn's Ridge, fitted once per cell of the grid."""
+"""The ridge models against scikit-learn's Ridge, fitted once per cell of the grid."""
 
 import numpy as np
 import pytest
@@ -8,7 +8,7 @@ from sklearn.linear_model import Ridge, RidgeClassifier
 from sklearn.metrics import get_scorer, make_scorer, mean_squared_error, median_absolute_error
 from sklearn.model_selection import KFold, LeaveOneOut, PredefinedSplit, StratifiedKFold
 
-from contrastive_sklearn import TruncatedRidgeClassifierCV, TruncatedRidgeCV
+from contrastive_sklearn.linear_model import TruncatedRidgeClassifierCV, TruncatedRidgeCV
 
 DIMS, ALPHAS = [4, 1, 2, 30], [3.0, 0.01]  # Unsorted, and with more columns than rows.
 
@@ -55,19 +55,19 @@ def held_out(X, Y, weights, d, alpha, fit_intercept=True):
 def test_fold_scores_match_ridge(scoring, outputs, fit_intercept):
     X, Y, weights = regression()
     y, cv = Y[:, outputs], KFold(2)
-    head = TruncatedRidgeCV(
+    search = TruncatedRidgeCV(
         dims=DIMS, alphas=ALPHAS, cv=cv, scoring=scoring, fit_intercept=fit_intercept
     ).fit(X, y, weights)
     ridge = Ridge(fit_intercept=fit_intercept)
     expected = one_by_one(ridge, X, y, weights, cv, scoring)
-    assert_allclose(head.cv_scores_, expected, rtol=0, atol=1e-8)
+    assert_allclose(search.cv_scores_, expected, rtol=0, atol=1e-8)
 
     i, j = np.unravel_index(expected.argmax(), expected.shape)
-    assert (head.n_components_, head.alpha_) == (DIMS[i], ALPHAS[j])
-    assert head.best_score_ == pytest.approx(expected.max())
+    assert (search.n_components_, search.alpha_) == (DIMS[i], ALPHAS[j])
+    assert search.best_score_ == pytest.approx(expected.max())
     ridge.set_params(alpha=ALPHAS[j]).fit(X[:, : DIMS[i]], y, weights)
-    assert_allclose(head.predict(X), ridge.predict(X[:, : DIMS[i]]), atol=1e-9)
-    assert_allclose(head.predict(X), X @ head.coef_.T + head.intercept_)
+    assert_allclose(search.predict(X), ridge.predict(X[:, : DIMS[i]]), atol=1e-9)
+    assert_allclose(search.predict(X), X @ search.coef_.T + search.intercept_)
 
 
 @pytest.mark.parametrize("scoring", ["accuracy", "balanced_accuracy", "f1_macro", "f1_weighted"])
@@ -75,14 +75,14 @@ def test_fold_scores_match_ridge(scoring, outputs, fit_intercept):
 def test_classifier_matches_ridge_classifier(scoring, n_classes):
     X, Y, weights = regression(n=36, k=n_classes)
     y, cv = np.array(list("abc"))[(Y - Y.mean(axis=0)).argmax(axis=1)], StratifiedKFold(2)
-    head = TruncatedRidgeClassifierCV(dims=DIMS, alphas=ALPHAS, cv=cv, scoring=scoring)
-    head.fit(X, y, weights)
+    search = TruncatedRidgeClassifierCV(dims=DIMS, alphas=ALPHAS, cv=cv, scoring=scoring)
+    search.fit(X, y, weights)
     expected = one_by_one(RidgeClassifier(), X, y, weights, cv, scoring)
-    assert_allclose(head.cv_scores_, expected, rtol=0, atol=1e-8)
-    Z = X[:, : head.n_components_]
-    plain = RidgeClassifier(head.alpha_).fit(Z, y, weights)
-    assert_allclose(head.decision_function(X), plain.decision_function(Z), atol=1e-9)
-    assert_array_equal(head.predict(X), plain.predict(Z))
+    assert_allclose(search.cv_scores_, expected, rtol=0, atol=1e-8)
+    Z = X[:, : search.n_components_]
+    plain = RidgeClassifier(search.alpha_).fit(Z, y, weights)
+    assert_allclose(search.decision_function(X), plain.decision_function(Z), atol=1e-9)
+    assert_array_equal(search.predict(X), plain.predict(Z))
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -91,20 +91,20 @@ def test_leave_one_out_equals_brute_force(seed, working_memory):
     X, Y, weights = regression(n=10 + 9 * seed, p=20, seed=seed)
     fit_intercept = seed != 1
     with config_context(working_memory=working_memory):
-        head = TruncatedRidgeCV(alphas=ALPHAS, fit_intercept=fit_intercept).fit(X, Y, weights)
-    assert head.cv_scores_.shape == (20, 2)
-    assert head.n_splits_ == len(X)
-    for (i, j), score in np.ndenumerate(head.cv_scores_):
+        search = TruncatedRidgeCV(alphas=ALPHAS, fit_intercept=fit_intercept).fit(X, Y, weights)
+    assert search.cv_scores_.shape == (20, 2)
+    assert search.n_splits_ == len(X)
+    for (i, j), score in np.ndenumerate(search.cv_scores_):
         errors = (Y - held_out(X, Y, weights, i + 1, ALPHAS[j], fit_intercept)) ** 2
         assert score == pytest.approx(-np.average(errors.mean(axis=1), weights=weights), rel=1e-8)
 
 
 def test_leave_one_out_gives_a_scorer_all_held_out_predictions():
     X, Y, _ = regression()
-    head = TruncatedRidgeCV(
+    search = TruncatedRidgeCV(
         dims=DIMS, alphas=ALPHAS, cv=LeaveOneOut(), scoring="neg_median_absolute_error"
     ).fit(X, Y)
-    for (i, j), score in np.ndenumerate(head.cv_scores_):
+    for (i, j), score in np.ndenumerate(search.cv_scores_):
         predicted = held_out(X, Y, np.ones(len(X)), DIMS[i], ALPHAS[j])
         assert score == pytest.approx(-median_absolute_error(Y, predicted), rel=1e-8)
 
@@ -127,13 +127,13 @@ def test_predefined_split_without_refit_keeps_the_training_model():
     X, Y, _ = regression(n=40)
     summed = make_scorer(lambda y, p: ((y - p) ** 2).sum(axis=1).mean(), greater_is_better=False)
     options = {"alphas": ALPHAS, "cv": PredefinedSplit([-1] * 25 + [0] * 15), "refit": False}
-    head = TruncatedRidgeCV(scoring=summed, **options).fit(X, Y)
+    search = TruncatedRidgeCV(scoring=summed, **options).fit(X, Y)
     mean = TruncatedRidgeCV(scoring="neg_mean_squared_error", **options).fit(X, Y)
-    assert_allclose(head.cv_scores_, 3 * mean.cv_scores_, rtol=1e-8)
-    assert head.best_score_ == pytest.approx(summed(head, X[25:], Y[25:]))
-    d = head.n_components_
-    assert_allclose(head.coef_[:, :d], Ridge(head.alpha_).fit(X[:25, :d], Y[:25]).coef_)
-    assert not head.coef_[:, d:].any()
+    assert_allclose(search.cv_scores_, 3 * mean.cv_scores_, rtol=1e-8)
+    assert search.best_score_ == pytest.approx(summed(search, X[25:], Y[25:]))
+    d = search.n_components_
+    assert_allclose(search.coef_[:, :d], Ridge(search.alpha_).fit(X[:25, :d], Y[:25]).coef_)
+    assert not search.coef_[:, d:].any()
 
 
 def test_a_scorer_can_read_coefficients_and_predict_other_rows():
@@ -144,19 +144,19 @@ def test_a_scorer_can_read_coefficients_and_predict_other_rows():
         return model.score(X[:5], y[:5]) - np.abs(model.coef_).sum()
 
     cv = [(np.arange(12), np.arange(12, 24))]
-    head = TruncatedRidgeCV(dims=[4], alphas=[2.0], cv=cv, scoring=scorer).fit(X, y)
+    search = TruncatedRidgeCV(dims=[4], alphas=[2.0], cv=cv, scoring=scorer).fit(X, y)
     plain = Ridge(2.0).fit(X[:12, :4], y[:12])
     expected = plain.score(X[:5, :4], y[:5]) - np.abs(plain.coef_).sum()
-    assert head.best_score_ == pytest.approx(expected)
+    assert search.best_score_ == pytest.approx(expected)
 
 
 def test_ties_in_accuracy_go_to_the_lower_loss():
     X = np.random.default_rng(0).normal(size=(30, 4))
     y = np.arange(30) % 2
     X[:, 0] += 50 * y
-    head = TruncatedRidgeClassifierCV(dims=[1], alphas=[1e6, 1.0, 1e5], cv=3).fit(X, y)
-    assert (head.cv_scores_ == head.best_score_).all()
-    assert head.alpha_ == 1.0
+    search = TruncatedRidgeClassifierCV(dims=[1], alphas=[1e6, 1.0, 1e5], cv=3).fit(X, y)
+    assert (search.cv_scores_ == search.best_score_).all()
+    assert search.alpha_ == 1.0
 
 
 def test_penalties_lost_to_rounding_are_refused():

@@ -1,0 +1,18 @@
+"""Linear models that choose the number of leading columns and the penalty by validation."""
+
+from .._storage import publish
+from ._base import TruncatedSearch as TruncatedSearch
+from ._folds import CrossValidation as CrossValidation
+from ._folds import Split as Split
+from ._folds import split_labeled as split_labeled
+from ._logistic import TruncatedLogisticRegressionCV
+from ._ridge import TruncatedRidgeClassifierCV, TruncatedRidgeCV
+from ._targets import count_rows as count_rows
+from ._targets import group_codes as group_codes
+from ._targets import labeled_targets as labeled_targets
+from ._targets import take_rows as take_rows
+from ._targets import warn_if_marker_is_a_class as warn_if_marker_is_a_class
+
+__all__ = ["TruncatedLogisticRegressionCV", "TruncatedRidgeCV", "TruncatedRidgeClassifierCV"]
+
+publish(globals())
