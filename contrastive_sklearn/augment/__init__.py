@@ -1,6 +1,8 @@
 """Augmenters: random views of a row, two of which make a positive pair."""
 
 from .._storage import publish
+from ._base import Augmenter
+from ._base import AugmenterLike as AugmenterLike
 from ._base import LikelihoodAugmenter as LikelihoodAugmenter
 from ._base import sources_of as sources_of
 from ._categorical import CategoricalNoise
@@ -8,6 +10,8 @@ from ._columns import ColumnAugmenter
 from ._compose import Compose
 from ._custom import FunctionAugmenter
 from ._custom import as_augmenter as as_augmenter
+from ._draws import draw_entries as draw_entries
+from ._draws import running_sum as running_sum
 from ._finite import FiniteAugmenter
 from ._gaussian import GaussianNoise
 from ._image import ImageJitter
@@ -17,6 +21,7 @@ from ._multinomial import MultinomialSampling
 from ._rows import per_column as per_column
 
 __all__ = [
+    "Augmenter",
     "CategoricalNoise",
     "ColumnAugmenter",
     "Compose",

@@ -1,9 +1,11 @@
 """The contract of an augmenter."""
 
 from abc import ABCMeta, abstractmethod
-from typing import Any, Self
+from typing import Protocol, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._storage import Estimator
@@ -11,7 +13,9 @@ from .._utils import (
     NUMPY,
     Array,
     Backend,
+    DeviceArray,
     Matrix,
+    MatrixLike,
     Seed,
     all_or_nothing,
     as_generator,
@@ -24,14 +28,53 @@ from .._utils import (
 )
 
 
+class AugmenterLike(Protocol):
+    """Any object that can serve as an augmenter, whether or not it derives from `Augmenter`."""
+
+    def fit(self, X: Matrix, /) -> object:
+        """Learn from the rows. The result is ignored."""
+
+    def sample(self, X: Matrix, /, *, random_state: int) -> MatrixLike:
+        """Return one view of each row."""
+
+
 class Augmenter(Estimator, metaclass=ABCMeta):
     """Base class of the augmenters, which draw random views of rows.
 
-    To write your own, wrap a function in `FunctionAugmenter`, or pass any object with `fit(X)`,
-    `sample(X, random_state=None)` and, for the exact kernel, `log_likelihood(views)`.
+    A subclass stores its parameters in `__init__`, as any scikit-learn estimator does, and writes
+    the methods below. It inherits `fit` and `sample`, which validate their input. It then works as
+    `pairs`, as a part of `Compose` or `ColumnAugmenter`, and as a `perturbation`.
+
+    `_sample(X, rng)`
+        Required. X is a batch of shape (n_samples, n_features), float32 or float64, and dense or
+        CSR as the data are. Return one view of each row, in the shape and dtype of X. Do not write
+        to X, and draw only from the `numpy.random.Generator` `rng`.
+    `_fit(X)`
+        Optional. X holds the validated training rows, dense or CSR, in their own dtype. Check the
+        parameters, and store what the other methods need in attributes. Return nothing.
+    `log_likelihood(views)`
+        Optional; the exact kernel needs it. Return log p(view | source) as an array of shape
+        (n_views, n_sources), where the sources are the rows that `_fit` last received. Give minus
+        infinity where a source cannot produce the view.
+
+    See Also
+    --------
+    FunctionAugmenter : An augmenter made from one function.
+
+    Examples
+    --------
+    >>> from contrastive_sklearn.augment import Augmenter
+    >>> class FlipSign(Augmenter):
+    ...     def _sample(self, X, rng):
+    ...         return X * rng.choice([-1, 1], size=(len(X), 1)).astype(X.dtype)
+    >>> abs(FlipSign().fit([[1, 2]]).sample([[3, 4]]))
+    array([[3., 4.]])
     """
 
-    def fit(self, X: Matrix, y: Any = None) -> Self:
+    #: The rows that `_log_likelihood` refers to. Only an augmenter with a likelihood sets it.
+    _sources: Matrix | None
+
+    def fit(self, X: MatrixLike, y: object = None) -> Self:
         """Learn what sampling needs, and take the rows of X as the sources.
 
         Parameters
@@ -47,12 +90,12 @@ class Augmenter(Estimator, metaclass=ABCMeta):
             The fitted augmenter.
         """
         with all_or_nothing(self):
-            X = check_rows(X, self, reset=True)
-            self._fit(X)
-            self._set_sources(X)
+            rows = check_rows(X, self, reset=True)
+            self._fit(rows)
+            self._set_sources(rows)
         return self
 
-    def sample(self, X: Matrix, random_state: Seed = None) -> Matrix:
+    def sample(self, X: MatrixLike, random_state: Seed = None) -> Matrix:
         """Draw one view of each row, independently. X is never written to.
 
         Parameters
@@ -68,10 +111,10 @@ class Augmenter(Estimator, metaclass=ABCMeta):
             Float32 for float32 input, otherwise float64.
         """
         check_is_fitted(self)
-        X = check_rows(X, self)
-        return self._sample(X.astype(float_dtype(X), copy=False), as_generator(random_state))
+        rows = check_rows(X, self)
+        return self._sample(rows.astype(float_dtype(rows), copy=False), as_generator(random_state))
 
-    def _fit_named(self, X: Matrix, names: Any) -> Self:
+    def _fit_named(self, X: Matrix, names: ArrayLike | None) -> Self:
         """Fit on rows that the caller has validated, whose columns had these names (or None)."""
         with all_or_nothing(self):
             self.n_features_in_ = X.shape[1]
@@ -85,7 +128,14 @@ class Augmenter(Estimator, metaclass=ABCMeta):
     def _fit(self, X: Matrix) -> None:
         """Check the parameters and learn what `_sample` needs, in bounded memory.
 
-        X may be a lazy selection of columns: use only its `shape`, its `dtype` and `X[rows]`.
+        The package's own augmenters may receive a `ColumnView`, so they use only `X.shape`,
+        `X.dtype` and `X[rows]`. A user's subclass always receives a matrix; see `as_augmenter`.
+        """
+
+    def _weigh(self, X: Matrix, weights: Array) -> None:
+        """Revise what was just learned from X, so that a row of weight w counts as w copies of it.
+
+        The weights are positive floats on any scale, one for each row.
         """
 
     @abstractmethod
@@ -105,11 +155,18 @@ class Augmenter(Estimator, metaclass=ABCMeta):
     def _check_views(self, views: Matrix) -> None:
         """Raise if a row is something that `sample` could never return."""
 
+    def _log_likelihood(self, views: Matrix, backend: Backend) -> DeviceArray:
+        """Return a new array of log densities for checked views, in their dtype, on the backend.
+
+        Only an augmenter that has the public `log_likelihood` implements this.
+        """
+        raise NotImplementedError(f"{type(self).__name__} has no likelihood.")
+
     def _list_views(self, X: Matrix) -> tuple[Array, Matrix] | None:
         """Return every possible view and the table p(view | row of X), if views can be listed."""
         return None
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
@@ -118,7 +175,7 @@ class Augmenter(Estimator, metaclass=ABCMeta):
 class LikelihoodAugmenter(Augmenter):
     """An augmenter whose density p(view | source) is known, as the exact kernel requires."""
 
-    def log_likelihood(self, views: Matrix) -> Array:
+    def log_likelihood(self, views: MatrixLike) -> Array:
         """Return log p(view | source) for every view and every fitted row.
 
         Parameters
@@ -134,17 +191,13 @@ class LikelihoodAugmenter(Augmenter):
         return chunked_log_likelihood(self, views)
 
     def _set_sources(self, X: Matrix | None) -> None:
-        self._sources: Matrix = X
-
-    @abstractmethod
-    def _log_likelihood(self, views: Matrix, backend: Backend) -> Matrix:
-        """Return a new array of log densities for checked views, in their dtype, on the backend."""
+        self._sources = X
 
 
-def chunked_log_likelihood(augmenter: Any, views: Matrix) -> Array:
+def chunked_log_likelihood(augmenter: Augmenter, X: MatrixLike) -> Array:
     """Validate the views and evaluate an augmenter's `_log_likelihood` on chunks of them."""
     check_is_fitted(augmenter)
-    views = check_rows(views, augmenter)
+    views = check_rows(X, augmenter)
     augmenter._check_views(views)
     dtype = float_dtype(views)
     shape = views.shape[0], sources_of(augmenter).shape[0]
@@ -159,7 +212,7 @@ def chunked_log_likelihood(augmenter: Any, views: Matrix) -> Array:
     return result
 
 
-def sources_of(augmenter: Any) -> Matrix:
+def sources_of(augmenter: Augmenter) -> Matrix:
     """Return the rows that an augmenter's likelihood refers to."""
     if augmenter._sources is None:
         raise ValueError(

@@ -1,11 +1,10 @@
 """Random changes of category codes."""
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 
-from .._utils import Array, Backend, Matrix, rows_per_chunk, slices, to_dense
+from .._utils import Array, Backend, DeviceArray, Matrix, rows_per_chunk, slices, to_dense
 from ._base import LikelihoodAugmenter, sources_of
 from ._rows import map_dense, per_column, row_slices
 
@@ -30,7 +29,7 @@ class CategoricalNoise(LikelihoodAugmenter):
         The sorted codes of each column.
     """
 
-    def __init__(self, rate: Any = 0.2) -> None:
+    def __init__(self, rate: ArrayLike = 0.2) -> None:
         self.rate = rate
 
     def _fit(self, X: Matrix) -> None:
@@ -65,13 +64,13 @@ class CategoricalNoise(LikelihoodAugmenter):
         for j, values in enumerate(self.categories_):
             rows = np.flatnonzero(moves[:, j])
             place, is_known = _locate(values, X[rows, j])
-            # A known code steps at least one place, unless there is nowhere to go.
+            # A step of 0 would keep a known code, so it is allowed only in a column with one value.
             step = rng.integers(is_known & (len(values) > 1), len(values))
             views[rows, j] = values[(place + step) % len(values)]
         return views
 
-    def _log_likelihood(self, views: Matrix, backend: Backend) -> Matrix:
-        """Sum, for each source, the log p(view's code | code) of its own codes."""
+    def _log_likelihood(self, views: Matrix, backend: Backend) -> DeviceArray:
+        """Return Σ log p(view's code | source's code) over columns, by one sparse product."""
         sources = sources_of(self)
         sizes = np.array([len(values) for values in self.categories_])
         starts = np.cumsum(sizes + 1) - sizes - 1  # Each column has a slot for unseen codes.

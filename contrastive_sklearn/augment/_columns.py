@@ -1,15 +1,18 @@
 """A different augmenter for each set of columns."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import TypeVar
 
 import numpy as np
 from scipy import sparse
 from sklearn.utils.metaestimators import available_if
 
-from .._utils import Array, Backend, Matrix, issparse, to_dense
-from ._base import chunked_log_likelihood, sources_of
-from ._compose import Composite
-from ._rows import ColumnView, row_slices, unchanged_log_likelihood
+from .._utils import Array, Backend, DeviceArray, Matrix, MatrixLike, issparse, to_dense
+from ._base import Augmenter, AugmenterLike, chunked_log_likelihood, sources_of
+from ._compose import Composite, Entry
+from ._rows import ColumnSelection, ColumnView, row_slices, unchanged_log_likelihood
+
+T = TypeVar("T")
 
 
 def _all_parts_have_likelihood(augmenter: "ColumnAugmenter") -> bool:
@@ -38,11 +41,11 @@ class ColumnAugmenter(Composite):
 
     _parts_parameter = "augmenters"
 
-    def __init__(self, augmenters: list[tuple[str, Any, Any]]) -> None:
+    def __init__(self, augmenters: Sequence[tuple[str, AugmenterLike, ColumnSelection]]) -> None:
         self.augmenters = augmenters
 
     @available_if(_all_parts_have_likelihood)
-    def log_likelihood(self, views: Matrix) -> Array:
+    def log_likelihood(self, views: MatrixLike) -> Array:
         """Return log p(view | source). It exists only if every part has a likelihood.
 
         Parameters
@@ -57,20 +60,20 @@ class ColumnAugmenter(Composite):
         """
         return chunked_log_likelihood(self, views)
 
-    def _entries(self) -> list[tuple[Any, ...]]:
+    def _entries(self) -> list[Entry]:
         parts = self.augmenters if isinstance(self.augmenters, list | tuple) else []
         if not parts or not all(isinstance(p, list | tuple) and len(p) == 3 for p in parts):
             raise ValueError(
                 "augmenters must be a non-empty list of (name, augmenter, columns); "
                 f"got {self.augmenters!r}."
             )
-        return [tuple(part) for part in parts]
+        return [(name, part, selection) for name, part, selection in parts]
 
     def _fit(self, X: Matrix) -> None:
         names = getattr(self, "feature_names_in_", None)
         n_uses = np.zeros(X.shape[1], dtype=int)
-        self.augmenters_ = []
-        for name, part, selection in self._fresh_parts():
+        self.augmenters_: list[tuple[str, Augmenter, Array]] = []
+        for (name, part), (*_, selection) in zip(self._fresh_parts(), self.augmenters, strict=True):
             columns = column_numbers(selection, self, f"The part {name!r}")
             np.add.at(n_uses, columns, 1)
             if n_uses.max() > 1:
@@ -83,10 +86,14 @@ class ColumnAugmenter(Composite):
                 self.augmenters_.append((name, part, columns))
         self._uncovered = np.flatnonzero(n_uses == 0)
 
-    def _set_sources(self, X: Matrix | None) -> None:
-        self._sources: Matrix = X if _all_parts_have_likelihood(self) else None
+    def _weigh(self, X: Matrix, weights: Array) -> None:
         for _, part, columns in self.augmenters_:
-            part._set_sources(None if self._sources is None else ColumnView(X, columns))
+            part._weigh(ColumnView(X, columns), weights)
+
+    def _set_sources(self, X: Matrix | None) -> None:
+        self._sources = sources = X if _all_parts_have_likelihood(self) else None
+        for _, part, columns in self.augmenters_:
+            part._set_sources(None if sources is None else ColumnView(sources, columns))
 
     def _sample(self, X: Matrix, rng: np.random.Generator) -> Matrix:
         if not issparse(X):
@@ -104,19 +111,19 @@ class ColumnAugmenter(Composite):
             for _, part, columns in self.augmenters_:
                 part._check_views(views[rows][:, columns])
 
-    def _log_likelihood(self, views: Matrix, backend: Backend) -> Matrix:
+    def _log_likelihood(self, views: Matrix, backend: Backend) -> DeviceArray:
         result = backend.asarray(unchanged_log_likelihood(views, sources_of(self), self._uncovered))
         for _, part, columns in self.augmenters_:
             result += part._log_likelihood(views[:, columns], backend)
         return result
 
 
-def column_numbers(selection: Any, augmenter: Any, who: str) -> Array:
+def column_numbers(selection: ColumnSelection, augmenter: Augmenter, who: str) -> Array:
     """Return the numbers of the columns selected among those an augmenter is being fitted on."""
     numbers = np.arange(augmenter.n_features_in_)
     places = {name: j for j, name in enumerate(getattr(augmenter, "feature_names_in_", ()))}
 
-    def number(name: Any) -> Any:
+    def number(name: T) -> T | int:
         if not isinstance(name, str):
             return name
         if name not in places:
@@ -132,7 +139,9 @@ def column_numbers(selection: Any, augmenter: Any, who: str) -> Array:
     try:
         if isinstance(selection, slice):
             # A slice of names includes its end, as in pandas and ColumnTransformer.
-            stop = number(selection.stop) + 1 if isinstance(selection.stop, str) else selection.stop
+            stop = number(selection.stop)
+            if isinstance(selection.stop, str):
+                stop += 1
             return numbers[number(selection.start) : stop : selection.step]
         index = [number(item) for item in np.atleast_1d(np.asarray(selection, object)).tolist()]
         return numbers[np.array(index)].reshape(-1) if index else numbers[:0]

@@ -2,15 +2,19 @@
 
 from abc import abstractmethod
 from collections import Counter
-from typing import Any, Self
+from collections.abc import Sequence
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 from sklearn.base import clone
 
 from .._utils import Array, Matrix
-from ._base import Augmenter
+from ._base import Augmenter, AugmenterLike
 from ._custom import as_augmenter
-from ._rows import mix
+from ._rows import ColumnSelection, mix
+
+#: A part as the user gave it: its name, its augmenter and, in a ColumnAugmenter, its columns.
+Entry: TypeAlias = tuple[str, AugmenterLike, *tuple[ColumnSelection, ...]]
 
 
 class Composite(Augmenter):
@@ -20,11 +24,11 @@ class Composite(Augmenter):
     _parts_parameter: str
 
     @abstractmethod
-    def _entries(self) -> list[tuple[Any, ...]]:
-        """Return a tuple for each part that starts with its name and augmenter; raise if unable."""
+    def _entries(self) -> list[Entry]:
+        """Return the parts, or raise a ValueError if the parameter that lists them is malformed."""
 
-    def _fresh_parts(self) -> list[tuple[Any, ...]]:
-        """Return the entries with checked names and unfitted copies of their augmenters."""
+    def _fresh_parts(self) -> list[tuple[str, Augmenter]]:
+        """Return the checked name of each part, with an unfitted copy of its augmenter."""
         entries = self._entries()
         names = [entry[0] for entry in entries]
         for name in names:
@@ -35,11 +39,10 @@ class Composite(Augmenter):
                     f"without '__', other than {self._parts_parameter!r}."
                 )
         return [
-            (name, clone(as_augmenter(part, f"The part {name!r}")), *rest)
-            for name, part, *rest in entries
+            (name, clone(as_augmenter(part, f"The part {name!r}"))) for name, part, *_ in entries
         ]
 
-    def _named_parts(self) -> dict[str, Any]:
+    def _named_parts(self) -> dict[str, AugmenterLike]:
         try:
             return {entry[0]: entry[1] for entry in self._entries()}
         except (TypeError, ValueError):
@@ -103,10 +106,10 @@ class Compose(Composite):
 
     _parts_parameter = "steps"
 
-    def __init__(self, steps: list[Any]) -> None:
+    def __init__(self, steps: Sequence[AugmenterLike | tuple[str, AugmenterLike]]) -> None:
         self.steps = steps
 
-    def _entries(self) -> list[tuple[Any, ...]]:
+    def _entries(self) -> list[Entry]:
         steps = self.steps if isinstance(self.steps, list | tuple) else []
         if not steps or any(isinstance(s, list | tuple) and len(s) != 2 for s in steps):
             raise ValueError(
@@ -115,21 +118,25 @@ class Compose(Composite):
             )
         totals = Counter(type(step).__name__.lower() for step in steps)
         seen: Counter[str] = Counter()
-        entries = []
+        entries: list[Entry] = []
         for step in steps:
             name = type(step).__name__.lower()
             seen[name] += 1
             name += f"-{seen[name]}" if totals[name] > 1 else ""
-            entries.append(tuple(step) if isinstance(step, list | tuple) else (name, step))
+            entries.append((step[0], step[1]) if isinstance(step, list | tuple) else (name, step))
         return entries
 
     def _fit(self, X: Matrix) -> None:
         names = getattr(self, "feature_names_in_", None)
         self.steps_ = [(name, step._fit_named(X, names)) for name, step in self._fresh_parts()]
 
+    def _weigh(self, X: Matrix, weights: Array) -> None:
+        for _, step in self.steps_:
+            step._weigh(X, weights)
+
     def _set_sources(self, X: Matrix | None) -> None:
         for _, step in self.steps_:
-            step._set_sources(None)  # A chain has no likelihood, so no step needs them.
+            step._set_sources(None)  # A chain has no likelihood, so no step needs sources.
 
     def _sample(self, X: Matrix, rng: np.random.Generator) -> Matrix:
         for _, step in self.steps_:

@@ -1,14 +1,14 @@
 """Augmenters that users write: a function, or an object of their own."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from sklearn.base import clone
+from sklearn.utils.validation import has_fit_parameter
 
-from .._utils import Backend, Matrix, draw_seed, issparse, to_dense
-from ._base import Augmenter, LikelihoodAugmenter, sources_of
-from ._rows import ColumnView
+from .._storage import stored_as
+from .._utils import Array, Backend, DeviceArray, Matrix, MatrixLike, draw_seed, issparse, to_dense
+from ._base import Augmenter, AugmenterLike, LikelihoodAugmenter, sources_of
 
 
 class FunctionAugmenter(Augmenter):
@@ -23,7 +23,7 @@ class FunctionAugmenter(Augmenter):
         fit. A model can be pickled only if the function can, which rules out a lambda.
     """
 
-    def __init__(self, func: Callable[[Matrix, np.random.Generator], Matrix]) -> None:
+    def __init__(self, func: Callable[[Matrix, np.random.Generator], MatrixLike]) -> None:
         self.func = func
 
     def _fit(self, X: Matrix) -> None:
@@ -34,15 +34,27 @@ class FunctionAugmenter(Augmenter):
         return _checked_views(self.func(X.copy(), rng), X, "FunctionAugmenter's func")
 
 
+@stored_as("augmenter_adapter")
 class _Adapter(Augmenter):
-    """Gives the private hooks to an object that has only `fit` and `sample`."""
+    """Runs a user's augmenter through its `fit` and `sample`, and checks what it returns."""
 
-    def __init__(self, augmenter: Any) -> None:
+    def __init__(self, augmenter: AugmenterLike) -> None:
         self.augmenter = augmenter
 
     def _fit(self, X: Matrix) -> None:
+        self._fit_copy(X)
+
+    def _weigh(self, X: Matrix, weights: Array) -> None:
+        if has_fit_parameter(self.augmenter, "sample_weight"):
+            self._fit_copy(X, sample_weight=weights.copy())
+        elif isinstance(self.augmenter_, Augmenter):  # A subclass of FeatureSwap uses weights.
+            self.augmenter_._weigh(X, weights)
+
+    def _fit_copy(self, X: Matrix, **fit_params: Array) -> None:
         self.augmenter_ = clone(self.augmenter, safe=False)
-        self.augmenter_.fit(X[:] if isinstance(X, ColumnView) else X)
+        # Users' code expects a NumPy or SciPy matrix, so a lazy selection is read in full.
+        is_matrix = isinstance(X, np.ndarray) or issparse(X)
+        self.augmenter_.fit(X if is_matrix else X[:], **fit_params)
 
     def _sample(self, X: Matrix, rng: np.random.Generator) -> Matrix:
         # An integer suits both default_rng and check_random_state, whichever the user calls.
@@ -50,6 +62,7 @@ class _Adapter(Augmenter):
         return _checked_views(views, X, f"{type(self.augmenter).__name__}.sample")
 
 
+@stored_as("likelihood_adapter")
 class _LikelihoodAdapter(_Adapter, LikelihoodAugmenter):
     """The adapter for an object that also has `log_likelihood`."""
 
@@ -58,12 +71,12 @@ class _LikelihoodAdapter(_Adapter, LikelihoodAugmenter):
         self._sources = X
 
     def _set_sources(self, X: Matrix | None) -> None:
-        # The object's likelihood refers to its fitted rows, so other sources mean another fit.
+        # The object's likelihood refers to the rows it was fitted on, so new sources need a refit.
         if X is not None and X is not self._sources:
             self._fit(X)
         self._sources = X
 
-    def _log_likelihood(self, views: Matrix, backend: Backend) -> Matrix:
+    def _log_likelihood(self, views: Matrix, backend: Backend) -> DeviceArray:
         shape = views.shape[0], sources_of(self).shape[0]
         result = np.array(to_dense(self.augmenter_.log_likelihood(views)), dtype=views.dtype)
         who = f"{type(self.augmenter).__name__}.log_likelihood"
@@ -80,9 +93,13 @@ class _LikelihoodAdapter(_Adapter, LikelihoodAugmenter):
         return backend.asarray(result)
 
 
-def as_augmenter(obj: Any, name: str = "An augmenter") -> Augmenter:
-    """Return one of our augmenters as it is, and wrap any other object with `fit` and `sample`."""
-    if isinstance(obj, Augmenter) and not _overrides_public_methods(obj):
+def as_augmenter(obj: object, name: str = "An augmenter") -> Augmenter:
+    """Return one of the package's augmenters as it is, and a user's augmenter in an adapter.
+
+    The package calls the private hooks, which would bypass a user's public methods. The adapter
+    also hands the user's code real matrices and copies of batches, and checks its results.
+    """
+    if isinstance(obj, Augmenter) and not _has_user_methods(obj):
         return obj
     if isinstance(obj, type):
         raise ValueError(f"{name} must be an instance, not a class: write {obj.__name__}(...).")
@@ -95,21 +112,21 @@ def as_augmenter(obj: Any, name: str = "An augmenter") -> Augmenter:
     return _LikelihoodAdapter(obj) if hasattr(obj, "log_likelihood") else _Adapter(obj)
 
 
-def _overrides_public_methods(augmenter: Augmenter) -> bool:
-    """Tell whether a user's subclass has methods that the private hooks would bypass."""
+def _has_user_methods(augmenter: Augmenter) -> bool:
+    """Tell whether a class outside the package defines how the augmenter fits or draws."""
     ours = f"{__name__.partition('.')[0]}."
     return any(
-        vars(cls).keys() & {"fit", "sample", "log_likelihood"}
+        vars(cls).keys() & {"fit", "_fit", "sample", "_sample", "log_likelihood"}
         for cls in type(augmenter).__mro__
         if not cls.__module__.startswith(ours)
     )
 
 
-def _checked_views(views: Any, X: Matrix, who: str) -> Matrix:
+def _checked_views(result: MatrixLike | None, X: Matrix, who: str) -> Matrix:
     """Return what a user's code gave for the batch X, in its dtype."""
-    if views is None:
+    if result is None:
         raise ValueError(f"{who} returned None. It must return the views, even if made in place.")
-    views = views.tocsr() if issparse(views) else np.asarray(views)
+    views = result.tocsr() if issparse(result) else np.asarray(result)
     if views.shape != X.shape or views.dtype.kind not in "biuf":
         raise ValueError(
             f"{who} returned {views.dtype} of shape {views.shape} for a batch of shape {X.shape}. "

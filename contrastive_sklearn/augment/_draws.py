@@ -15,7 +15,8 @@ def draw_entries(
     """
     low, high = cumulative[starts][:, None], cumulative[stops][:, None]
     points = low + rng.random((len(starts), n_draws)) * (high - low)
-    np.minimum(points, np.nextafter(high, 0), out=points)  # Rounding may reach the next range.
+    # Rounding can put a point at `high`, which belongs to the next range.
+    np.minimum(points, np.nextafter(high, 0), out=points)
     return np.searchsorted(cumulative, points, side="right") - 1
 
 

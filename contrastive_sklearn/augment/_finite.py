@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.validation import check_array
 
-from .._utils import Array, Backend, Matrix, check_ids, issparse, to_dense
+from .._utils import Array, Backend, DeviceArray, Matrix, MatrixLike, check_ids, issparse, to_dense
 from ._base import LikelihoodAugmenter, sources_of
 from ._draws import draw_entries, running_sum
 from ._rows import row_slices
@@ -27,7 +27,7 @@ class FiniteAugmenter(LikelihoodAugmenter):
         The checked table.
     """
 
-    def __init__(self, transition: Matrix) -> None:
+    def __init__(self, transition: MatrixLike) -> None:
         self.transition = transition
 
     def _fit(self, X: Matrix) -> None:
@@ -75,7 +75,7 @@ class FiniteAugmenter(LikelihoodAugmenter):
         table = self.transition_[self._source_ids(X)]
         return views, table if issparse(self.transition) else table.toarray()
 
-    def _log_likelihood(self, views: Matrix, backend: Backend) -> Matrix:
+    def _log_likelihood(self, views: Matrix, backend: Backend) -> DeviceArray:
         table = self.transition_[:, self._view_ids(views)][self._source_ids(sources_of(self)[:])]
         with np.errstate(divide="ignore"):
             return backend.asarray(np.log(table.T.toarray(order="C")), views.dtype)

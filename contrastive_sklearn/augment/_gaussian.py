@@ -1,10 +1,9 @@
 """Additive Gaussian noise."""
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import ArrayLike
 
-from .._utils import Backend, Matrix, to_dense
+from .._utils import Backend, DeviceArray, Matrix, to_dense
 from ._base import LikelihoodAugmenter, sources_of
 from ._rows import per_column, row_slices, unchanged_log_likelihood
 
@@ -26,7 +25,7 @@ class GaussianNoise(LikelihoodAugmenter):
         The scale of each column.
     """
 
-    def __init__(self, scale: Any = 0.5) -> None:
+    def __init__(self, scale: ArrayLike = 0.5) -> None:
         self.scale = scale
 
     def _fit(self, X: Matrix) -> None:
@@ -38,14 +37,15 @@ class GaussianNoise(LikelihoodAugmenter):
         views += to_dense(X)
         return views
 
-    def _log_likelihood(self, views: Matrix, backend: Backend) -> Matrix:
+    def _log_likelihood(self, views: Matrix, backend: Backend) -> DeviceArray:
         """Return −‖(a − x)/scale‖²/2 − Σ log(scale √(2π)), by one matrix product."""
         sources = sources_of(self)
         is_noisy = self.scale_ > 0
         precision = np.divide(1, self.scale_, out=np.zeros_like(self.scale_), where=is_noisy)
         constant = -np.log(self.scale_[is_noisy] * np.sqrt(2 * np.pi)).sum()
 
-        # Expanding the square cancels digits, so it is done in float64 and close to the data.
+        # Expanding the square loses digits to cancellation, so it is done in float64, after moving
+        # the origin to the middle of the sources.
         origin = np.median(to_dense(sources[:: max(1, sources.shape[0] // 16)]), axis=0)
         origin = origin.astype(np.float64)
         a = backend.asarray((to_dense(views) - origin) * precision)

@@ -1,12 +1,19 @@
 """Random affine warps and blurs of images."""
 
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
 from .._utils import Array, Matrix, check_choice, check_integer, check_number, to_dense
 from ._base import Augmenter
 from ._rows import keyed_uniform, row_slices
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+#: One number, or a pair (low, high).
+_Range: TypeAlias = float | Sequence[float] | Array
 
 
 class ImageJitter(Augmenter):
@@ -39,11 +46,11 @@ class ImageJitter(Augmenter):
     def __init__(
         self,
         image_shape: tuple[int, ...],
-        rotation: Any = 15.0,
-        translation: Any = None,
-        scale: Any = 0.1,
-        shear: Any = 0.0,
-        blur: Any = 0.0,
+        rotation: _Range = 15.0,
+        translation: _Range | None = None,
+        scale: _Range = 0.1,
+        shear: _Range = 0.0,
+        blur: _Range = 0.0,
         *,
         padding: str = "zeros",
     ) -> None:
@@ -59,7 +66,7 @@ class ImageJitter(Augmenter):
         self._shape = check_image_shape(self.image_shape, X.shape[1])
         check_choice(self.padding, "padding", ("zeros", "border", "reflection"))
         height, width, _ = self._shape
-        shifts = [0.08 * width, 0.08 * height]
+        shifts: list[_Range] = [0.08 * width, 0.08 * height]
         if self.translation is not None:
             shifts = [self.translation] * 2
         self._ranges = np.array(
@@ -96,7 +103,7 @@ class ImageJitter(Augmenter):
         return views
 
 
-def check_image_shape(image_shape: Any, n_features: int) -> tuple[int, int, int]:
+def check_image_shape(image_shape: object, n_features: int) -> tuple[int, int, int]:
     """Return (height, width, channels), refusing a shape that does not match the rows."""
     if not isinstance(image_shape, tuple | list | np.ndarray) or len(image_shape) not in (2, 3):
         raise ValueError(
@@ -113,7 +120,7 @@ def check_image_shape(image_shape: Any, n_features: int) -> tuple[int, int, int]
 
 
 def _range(
-    value: Any,
+    value: _Range,
     name: str,
     *,
     centre: float = 0,
@@ -121,7 +128,7 @@ def _range(
     one_sided: bool = False,
 ) -> tuple[float, float]:
     """Return (low, high) within the limits, from a pair or a bound on either side of the centre."""
-    if isinstance(value, tuple | list) or np.ndim(value) > 0:
+    if isinstance(value, Iterable) and (isinstance(value, tuple | list) or np.ndim(value) > 0):
         ends = [check_number(end, f"Each end of {name}", *limits) for end in value]
         if len(ends) != 2 or ends[0] > ends[1]:
             raise ValueError(f"{name} must be a number or a pair (low, high); got {value!r}.")
@@ -132,8 +139,8 @@ def _range(
     return centre - bound, centre + bound
 
 
-def _warp(images: Any, amounts: Array, padding: str) -> Any:
-    """Move the pixel at p, from the centre, to shift + zoom · rotation · shear · p."""
+def _warp(images: "Tensor", amounts: Array, padding: str) -> "Tensor":
+    """Move each pixel from p to shift + zoom · rotation · shear · p, with the centre as origin."""
     import torch
 
     n_images, _, height, width = images.shape
@@ -146,7 +153,8 @@ def _warp(images: Any, amounts: Array, padding: str) -> Any:
     inverse[:, 2] = -right[:, None] * inverse[:, 0] - down[:, None] * inverse[:, 1]
     inverse *= 2 / np.array([width, height])
 
-    # Spreading the map over the two output slots gives all grids as one matrix product.
+    # `spread` holds each pixel's (x, y, 1) once for each output coordinate, so that one matrix
+    # product applies every image's map to every pixel.
     spread = np.zeros((3, 2, height, width, 2))
     for axis in range(2):
         spread[0, axis, ..., axis] = np.arange(width) - (width - 1) / 2
@@ -159,8 +167,8 @@ def _warp(images: Any, amounts: Array, padding: str) -> Any:
     )
 
 
-def _blur(images: Any, sigma: Array, padding: str) -> Any:
-    """Blur each image by its own sigma, as one banded matrix on each side."""
+def _blur(images: "Tensor", sigma: Array, padding: str) -> "Tensor":
+    """Blur each image by its own sigma, by multiplying it left and right with banded matrices."""
     import torch
 
     height, width = images.shape[2:]
@@ -171,7 +179,7 @@ def _blur(images: Any, sigma: Array, padding: str) -> Any:
     weights *= np.abs(offsets) <= 4 * sigma + 0.5
     taps = torch.from_numpy(weights / weights.sum(axis=1, keepdims=True)).to(images.dtype)
 
-    def band(size: int) -> Any:
+    def band(size: int) -> "Tensor":
         matrix = taps[:, reach - size : reach + size - 1].unfold(1, size, 1).flip(1)
         return (matrix if padding == "zeros" else matrix / matrix.sum(2, keepdim=True))[:, None]
 

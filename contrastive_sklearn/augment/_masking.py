@@ -1,7 +1,7 @@
 """Corruption of randomly chosen columns of a table."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -9,7 +9,10 @@ from scipy import sparse
 from .._utils import Array, Matrix, check_integer, check_number, issparse, sample_rows, to_dense
 from ._base import Augmenter
 from ._columns import column_numbers
-from ._rows import keyed_uniform, map_dense, row_keys, row_slices
+from ._rows import ColumnSelection, keyed_uniform, map_dense, row_keys, row_slices
+
+#: A label for each column, or a selection of columns for each group.
+_Groups: TypeAlias = Iterable[ColumnSelection] | None
 
 
 class FeatureMasking(Augmenter):
@@ -29,7 +32,7 @@ class FeatureMasking(Augmenter):
         The group number of each column.
     """
 
-    def __init__(self, rate: float = 0.2, *, feature_groups: Any = None) -> None:
+    def __init__(self, rate: float = 0.2, *, feature_groups: _Groups = None) -> None:
         self.rate = rate
         self.feature_groups = feature_groups
 
@@ -74,7 +77,8 @@ class FeatureSwap(Augmenter):
         Columns that are taken together from one donor, such as a one-hot block: a group label
         for every column, or lists of column numbers or names, where unlisted columns stand alone.
     max_donors : int, default=4096
-        At most this many training rows, a fixed random subset, are kept as donors.
+        At most this many training rows, a fixed random subset, are kept as donors. Under an
+        estimator's `sample_weight`, rows are kept in proportion to their weights.
 
     Attributes
     ----------
@@ -85,7 +89,7 @@ class FeatureSwap(Augmenter):
     """
 
     def __init__(
-        self, rate: float = 0.2, *, feature_groups: Any = None, max_donors: int = 4096
+        self, rate: float = 0.2, *, feature_groups: _Groups = None, max_donors: int = 4096
     ) -> None:
         self.rate = rate
         self.feature_groups = feature_groups
@@ -99,7 +103,13 @@ class FeatureSwap(Augmenter):
             raise ValueError(
                 "FeatureSwap takes values from other rows, but X has 1 sample. Fit it on more rows."
             )
-        donors = X[sample_rows(X.shape[0], size, np.random.default_rng(0))]
+        self._keep_donors(X[sample_rows(X.shape[0], size, np.random.default_rng(0))])
+
+    def _weigh(self, X: Matrix, weights: Array) -> None:
+        self._keep_donors(X[_weighted_rows(weights, self.max_donors, np.random.default_rng(0))])
+
+    def _keep_donors(self, donors: Matrix) -> None:
+        """Store the donors sorted by their keys, so that `_swap` can look a row up among them."""
         keys = np.concatenate([row_keys(to_dense(donors[rows])) for rows in row_slices(donors)])
         order = np.argsort(keys)
         self._keys = keys[order]
@@ -115,7 +125,8 @@ class FeatureSwap(Augmenter):
         own = np.searchsorted(self._keys, keys).clip(max=n_donors - 1)
         is_donor = self._keys[own] == keys
 
-        # A row that is itself a donor steps at least one place away from itself.
+        # The donor is a random offset from the row's own place. For a row that is among the donors
+        # the offset is at least 1, so that it does not donate to itself.
         rows = np.nonzero(is_swapped)[0]
         donor = np.zeros(is_swapped.shape, dtype=np.intp)
         donor[is_swapped] = (own[rows] + rng.integers(is_donor[rows], n_donors)) % n_donors
@@ -127,7 +138,20 @@ class FeatureSwap(Augmenter):
         return views
 
 
-def _group_numbers(augmenter: Any) -> Array:
+def _weighted_rows(weights: Array, size: int, rng: np.random.Generator) -> Array:
+    """Return at most `size` row numbers, each repeated in proportion to its weight."""
+    if weights.max() < 2**31 and (weights == np.floor(weights)).all():
+        # Whole weights give the very rows that would be drawn from the repeated data.
+        ends = np.cumsum(weights.astype(np.int64))
+        points = sample_rows(int(ends[-1]), size, rng)
+    else:
+        # One draw from each of `size` equal strata keeps every count within 2 of its expectation.
+        ends = np.cumsum(weights / weights.max())
+        points = (np.arange(size) + rng.random(size)) * (ends[-1] / size)
+    return np.searchsorted(ends[:-1], points, side="right")
+
+
+def _group_numbers(augmenter: FeatureMasking | FeatureSwap) -> Array:
     """Return the group of each column, numbered from 0 without gaps."""
     groups, n_features = augmenter.feature_groups, augmenter.n_features_in_
     numbers = np.arange(n_features)
@@ -149,4 +173,4 @@ def _group_numbers(augmenter: Any) -> Array:
             f"feature_groups must hold a label for each of the {n_features} columns, such as "
             f"[0, 0, 1], or lists of columns, such as [[0, 1]]; got {groups!r}."
         )
-    return np.unique(entries, return_inverse=True)[1]
+    return np.unique(np.asarray(entries), return_inverse=True)[1]

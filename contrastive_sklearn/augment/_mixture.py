@@ -1,8 +1,8 @@
 """The likelihood of counts under many mixtures of multinomials.
 
 A view with k draws is a sum of at most k rows of a table of log probabilities, which is what
-torch's `embedding_bag` computes. The table is cut into blocks, of one copy of a group of sources,
-that stay in a core's cache while all the views pass through them.
+torch's `embedding_bag` computes. The table is cut into blocks that each hold one copy of a group of
+sources. A block is small enough to stay in a core's cache while it is applied to all the views.
 
 With θ̄ the mean of a source's copies,
 
@@ -12,13 +12,18 @@ The last exponents lie near zero, so they can usually be summed without looking 
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 from scipy import sparse
 from scipy.special import gammaln
 
-from .._utils import Array, Backend, Matrix, slices, to_dense
+from .._storage import State, stored_as
+from .._utils import Array, Backend, DeviceArray, Matrix, SparseMatrix, slices, to_dense
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 _MAX_TABLE_BYTES = 2**30
 _MAX_GROUP_BYTES = 2**26
@@ -31,18 +36,18 @@ _MakeCopy = Callable[[Array, int], Array]
 class _Group(NamedTuple):
     """Base-2 logarithms for a group of sources; exp2 is the cheapest exponential."""
 
-    mean: Any  # log θ̄, of shape (n_features, n_sources)
-    ratios: Any  # log θ/θ̄, of shape (n_copies, n_features, n_sources); None for one copy
+    mean: "Tensor"  # log θ̄, of shape (n_features, n_sources)
+    ratios: "Tensor | None"  # log θ/θ̄, of shape (n_copies, n_features, n_sources), if n_copies > 1
 
 
 class _Bags(NamedTuple):
     """The non-zero counts of some views, as `embedding_bag` takes them."""
 
-    columns: Any
-    offsets: Any
-    counts: Any
+    columns: "Tensor"
+    offsets: "Tensor"
+    counts: "Tensor"
 
-    def times(self, table: Any) -> Any:
+    def times(self, table: "Tensor") -> "Tensor":
         """Return counts @ table, in which 0 · log 0 is 0."""
         import torch
 
@@ -51,15 +56,22 @@ class _Bags(NamedTuple):
         )
 
 
+@stored_as("mixture_table")
 class MixtureTable:
-    """The log probabilities of one set of sources, built on first use. Its copies are empty."""
+    """The log probabilities of one set of sources, built on first use.
+
+    The table is a cache of up to 1 GiB, so a copy or a pickle of it starts empty.
+    """
 
     def __init__(self) -> None:
         self._groups: dict[int, _Group] = {}
         self._device = "cpu"
 
-    def __reduce__(self) -> tuple[type, tuple[()]]:
-        return type(self), ()
+    def __getstate__(self) -> State:
+        return {}
+
+    def __setstate__(self, state: State) -> None:
+        self._groups, self._device = {}, "cpu"
 
     def log_likelihood(
         self,
@@ -68,7 +80,7 @@ class MixtureTable:
         make_copy: _MakeCopy,
         n_copies: int,
         backend: Backend,
-    ) -> Matrix:
+    ) -> DeviceArray:
         """Return log p(view | source) in the views' dtype, on the backend.
 
         `make_copy(rows, number)` gives the probabilities of that copy of each dense row.
@@ -109,14 +121,14 @@ class MixtureTable:
         return result.numpy() if backend.device is None else result
 
 
-def _log_coefficients(counts: Matrix) -> Array:
+def _log_coefficients(counts: SparseMatrix) -> Array:
     """Return log(k!/∏ aᵢ!) for each row."""
     factorials = counts.copy()
     factorials.data = gammaln(counts.data + 1)
     return gammaln(counts.sum(axis=1) + 1) - factorials.sum(axis=1)
 
 
-def _bags(counts: Matrix, dtype: Any, device: str) -> _Bags:
+def _bags(counts: SparseMatrix, dtype: DTypeLike, device: str) -> _Bags:
     import torch
 
     parts = counts.indices.astype(np.int64), counts.indptr[:-1].astype(np.int64)
@@ -126,7 +138,7 @@ def _bags(counts: Matrix, dtype: Any, device: str) -> _Bags:
 def _build_group(rows: Array, make_copy: _MakeCopy, n_copies: int, device: str) -> _Group:
     import torch
 
-    # torch aligns its memory to cache lines, which NumPy does not promise.
+    # torch allocates the table, because it aligns memory to cache lines and NumPy may not.
     table = torch.empty((n_copies, *rows.T.shape), dtype=getattr(torch, rows.dtype.name))
     for number, block in enumerate(table.numpy()):
         block[:] = make_copy(rows, number).T
@@ -136,7 +148,7 @@ def _build_group(rows: Array, make_copy: _MakeCopy, n_copies: int, device: str) 
     return _Group(mean.log2_(), ratios)
 
 
-def _log_mean_ratio(bags: _Bags, ratios: Any, is_possible: Any) -> Any:
+def _log_mean_ratio(bags: _Bags, ratios: "Tensor", is_possible: "Tensor") -> "Tensor":
     """Return log₂ mean_c 2^(counts @ ratios[c]), for each view and source."""
     import torch
 
@@ -147,7 +159,8 @@ def _log_mean_ratio(bags: _Bags, ratios: Any, is_possible: Any) -> Any:
     is_unsafe = is_possible & ((total < limits.tiny / limits.eps) | (total > limits.max))
     logs = total.log2_()
 
-    # Many draws or a low floor leave the range of floats. Those views are redone in log space.
+    # With many draws or a low floor the sum can overflow or underflow. Such views are computed
+    # again in log space.
     redo = is_unsafe.any(1)
     if redo.any():
         sizes = torch.diff(bags.offsets, append=bags.offsets.new_tensor([len(bags.columns)]))

@@ -1,12 +1,22 @@
 """Counts drawn from a row, or from one of its perturbed copies."""
 
-from typing import Any
-
 import numpy as np
 from sklearn.base import clone
+from sklearn.utils import Tags
 
-from .._utils import Array, Backend, Matrix, Seed, check_integer, check_number, draw_seed, issparse
-from ._base import LikelihoodAugmenter, sources_of
+from .._utils import (
+    Array,
+    Backend,
+    DeviceArray,
+    Matrix,
+    Seed,
+    SparseMatrix,
+    check_integer,
+    check_number,
+    draw_seed,
+    issparse,
+)
+from ._base import Augmenter, AugmenterLike, LikelihoodAugmenter, sources_of
 from ._custom import as_augmenter
 from ._draws import draw_entries, running_sum
 from ._mixture import MixtureTable
@@ -50,14 +60,15 @@ class MultinomialSampling(LikelihoodAugmenter):
     Notes
     -----
     Sampling remakes the copies that it needs and stores none. The first `log_likelihood` builds a
-    table of all the sources' copies, which is left out of pickles. It is float32 for float32
-    sources and where float64 would pass 1 GiB; what passes 1 GiB even then is remade in each call.
+    table of all the sources' copies, which is left out of pickles. The table is float32 if the
+    sources are, or if float64 would exceed 1 GiB. At most 1 GiB of it is kept, and the rest is
+    rebuilt in each call.
     """
 
     def __init__(
         self,
         n_draws: int = 20,
-        perturbation: Any = None,
+        perturbation: AugmenterLike | None = None,
         n_copies: int = 64,
         floor: float = 0.0,
         *,
@@ -75,20 +86,24 @@ class MultinomialSampling(LikelihoodAugmenter):
         n_copies = check_integer(self.n_copies, "n_copies")
         self._seed = draw_seed(self.random_state)
         for rows in row_slices(X, 2**22):
-            self._check_weights(X[rows])
-        self.perturbation_: Any = None
+            self._check_values(X[rows])
+        self.perturbation_: Augmenter | None = None
         self.n_copies_ = 1
         if self.perturbation is not None:
-            self.perturbation_ = clone(as_augmenter(self.perturbation, "perturbation"))
-            self.perturbation_._fit_named(X, getattr(self, "feature_names_in_", None))
-            self.perturbation_._set_sources(None)
-            self.n_copies_ = n_copies
+            perturbation = clone(as_augmenter(self.perturbation, "perturbation"))
+            perturbation._fit_named(X, getattr(self, "feature_names_in_", None))
+            perturbation._set_sources(None)
+            self.perturbation_, self.n_copies_ = perturbation, n_copies
+
+    def _weigh(self, X: Matrix, weights: Array) -> None:
+        if self.perturbation_ is not None:
+            self.perturbation_._weigh(X, weights)
 
     def _set_sources(self, X: Matrix | None) -> None:
         super()._set_sources(X)
         self._table = MixtureTable()
 
-    def _check_weights(self, X: Matrix) -> None:
+    def _check_values(self, X: Matrix) -> None:
         if (lowest := X.min()) < 0:
             raise ValueError(
                 f"Negative values in data passed to MultinomialSampling, such as {lowest}. It "
@@ -118,13 +133,13 @@ class MultinomialSampling(LikelihoodAugmenter):
     def _sample(self, X: Matrix, rng: np.random.Generator) -> Matrix:
         if X.shape[0] == 0:
             return X.copy()
-        self._check_weights(X)
+        self._check_values(X)
         is_plain = self.perturbation_ is None and self._floor == 0
         if issparse(X) and is_plain and X.shape[0] * self._n_draws <= 2**24:
             return self._sample_stored_entries(X, rng)
         return map_dense(lambda block: self._sample_dense(block, rng), X, 2**18)
 
-    def _sample_stored_entries(self, X: Matrix, rng: np.random.Generator) -> Matrix:
+    def _sample_stored_entries(self, X: SparseMatrix, rng: np.random.Generator) -> Matrix:
         totals = np.asarray(X.sum(axis=1, dtype=np.float64)).ravel()
         cumulative = running_sum(X.data / np.repeat(totals, np.diff(X.indptr)))
         entries = draw_entries(cumulative, X.indptr[:-1], X.indptr[1:], self._n_draws, rng)
@@ -143,7 +158,7 @@ class MultinomialSampling(LikelihoodAugmenter):
         return np.bincount(entries.ravel(), minlength=X.size).reshape(X.shape)
 
     def _copies(self, X: Array, which: Array | int) -> Array:
-        """Return θ for the copy with the given number, of each row or of all."""
+        """Return θ of one copy of each row. `which` is its number, or one number for each row."""
         if self.perturbation_ is None:
             theta = X + self._floor
         else:
@@ -156,12 +171,12 @@ class MultinomialSampling(LikelihoodAugmenter):
         theta /= totals
         return theta
 
-    def _log_likelihood(self, views: Matrix, backend: Backend) -> Matrix:
+    def _log_likelihood(self, views: Matrix, backend: Backend) -> DeviceArray:
         return self._table.log_likelihood(
             views, sources_of(self), self._copies, self.n_copies_, backend
         )
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.positive_only = True
         return tags

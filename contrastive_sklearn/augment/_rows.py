@@ -1,14 +1,20 @@
 """Work on batches of rows that several augmenters share."""
 
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
 from scipy import sparse
 
+from .._storage import stored_as
 from .._utils import Array, Matrix, issparse, rows_per_chunk, slices, to_dense
 
+#: A column number or name, a list of them, a slice, or a boolean mask.
+ColumnSelection: TypeAlias = ArrayLike | slice
 
+
+@stored_as("column_view")
 class ColumnView:
     """Some columns of a matrix, copied only as their rows are asked for."""
 
@@ -18,7 +24,7 @@ class ColumnView:
         self.shape = X.shape[0], len(columns)
         self.dtype = X.dtype
 
-    def __getitem__(self, rows: Any) -> Matrix:
+    def __getitem__(self, rows: slice | Array) -> Matrix:
         return self.X[rows][:, self.columns]
 
 
@@ -41,8 +47,8 @@ def map_dense(function: Callable[[Array], Array], X: Matrix, n_values: int = 2**
     return result
 
 
-def per_column(value: Any, name: str, n_features: int, high: float = np.inf) -> Array:
-    """Return a parameter in [0, high], given as a number or one per column, for each column."""
+def per_column(value: object, name: str, n_features: int, high: float = np.inf) -> Array:
+    """Return one value in [0, high] for each column, from a number or a list of numbers."""
     values = np.asarray(value)
     if values.dtype.kind not in "iuf" or values.shape not in ((), (n_features,)):
         got = f"shape {values.shape}" if values.ndim else repr(value)
@@ -60,7 +66,7 @@ def per_column(value: Any, name: str, n_features: int, high: float = np.inf) -> 
 def unchanged_log_likelihood(views: Matrix, sources: Matrix, columns: Array) -> Array:
     """Return the log of a point mass: 0 where the columns are equal, minus infinity elsewhere."""
     # A float32 view of a float64 source equals it only after rounding.
-    dtype: Any = np.float32 if np.float32 in (views.dtype, sources.dtype) else np.float64
+    dtype: DTypeLike = np.float32 if np.float32 in (views.dtype, sources.dtype) else np.float64
     ids: dict[bytes, int] = {}
 
     def number(X: Matrix) -> Array:
@@ -80,7 +86,7 @@ def row_keys(X: Array) -> Array:
 
 
 def keyed_uniform(keys: Array, n_columns: int) -> Array:
-    """Return a row of uniform numbers in [0, 1) for each key, which alone decides them."""
+    """Return a row of uniform numbers in [0, 1) for each key, as a function of that key alone."""
     bits = mix(keys[:, None] + mix(np.arange(n_columns, dtype=np.uint64)))
     return (bits >> np.uint64(11)) * 2.0**-53
 

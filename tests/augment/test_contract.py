@@ -1,5 +1,7 @@
 """What every augmenter promises."""
 
+import copy
+import io
 import pickle
 import tracemalloc
 
@@ -148,6 +150,47 @@ def test_large_data_are_neither_copied_nor_pickled(augmenter, X, tmp_path):
     if hasattr(augmenter, "log_likelihood"):
         with pytest.raises(ValueError, match="keeps no training rows"):
             augmenter.log_likelihood(views)
+
+
+class Still:
+    """A user's augmenter without a base class."""
+
+    def fit(self, X):
+        pass
+
+    def sample(self, X, random_state=None):
+        return X
+
+
+class StillWithLikelihood(Still):
+    def log_likelihood(self, views):
+        raise NotImplementedError
+
+
+@each([*ALL, Compose([Still()]), ColumnAugmenter([("mine", StillWithLikelihood(), [0])])])
+def test_a_pickle_names_no_private_path(augmenter, X):
+    augmenter, paths = clone(augmenter).fit(X), set()
+
+    class Recorder(pickle.Unpickler):
+        def find_class(self, module, name):
+            paths.add(f"{module}.{name}")
+            return super().find_class(module, name)
+
+    loaded = Recorder(io.BytesIO(pickle.dumps(augmenter))).load()
+    private = {path for path in paths if path.startswith("contrastive_sklearn") and "._" in path}
+    assert private <= {"contrastive_sklearn._storage.load"}
+    assert_array_equal(loaded.sample(X, 0), augmenter.sample(X, 0))
+
+
+def test_copies_leave_out_the_table_of_a_mixture(X):
+    augmenter = MultinomialSampling(5).fit(X)
+    views = augmenter.sample(X, 0)
+    expected = augmenter.log_likelihood(views)
+    assert augmenter._table._groups
+    assert not copy.deepcopy(augmenter._table)._groups
+    for other in (copy.deepcopy(augmenter), pickle.loads(pickle.dumps(augmenter))):
+        assert not other._table._groups
+        assert_array_equal(other.log_likelihood(views), expected)
 
 
 @each(ALL)
