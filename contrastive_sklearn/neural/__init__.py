@@ -3,7 +3,15 @@
 from .._storage import publish
 from ._encoders import MLP, ConvNet, ResNet
 from ._estimator import NeuralContrastiveKernel
-from ._heads import ExponentialHead, LinearHead, RationalQuadraticHead, ScaledExponentialHead
+from ._heads import (
+    ExponentialHead,
+    Head,
+    LinearHead,
+    PositiveSimilarity,
+    RationalQuadraticHead,
+    ScaledExponentialHead,
+    Similarity,
+)
 from ._losses import NTLogisticLoss, NTXentLoss, SpectralLoss
 from ._user_modules import Pretrained
 
@@ -11,14 +19,17 @@ __all__ = [
     "MLP",
     "ConvNet",
     "ExponentialHead",
+    "Head",
     "LinearHead",
     "NTLogisticLoss",
     "NTXentLoss",
     "NeuralContrastiveKernel",
+    "PositiveSimilarity",
     "Pretrained",
     "RationalQuadraticHead",
     "ResNet",
     "ScaledExponentialHead",
+    "Similarity",
     "SpectralLoss",
 ]
 

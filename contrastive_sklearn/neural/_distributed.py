@@ -1,10 +1,11 @@
 """Data-parallel training: each process embeds a share of every batch of pairs."""
 
 import atexit
-from typing import Any
+from typing import Any, Self
 
 import torch
 from torch import Tensor, distributed, nn
+from torch.autograd.function import FunctionCtx
 
 from .._utils import Matrix, hash_rows
 
@@ -16,7 +17,7 @@ class Processes:
         self.rank, self.count = rank, count
 
     @classmethod
-    def join(cls, mode: Any, device: str) -> "Processes":
+    def join(cls, mode: object, device: str) -> Self:
         """Return the processes for the parameter `distributed`, connecting them if need be."""
         if not (isinstance(mode, bool) or mode == "auto"):
             raise ValueError(f"distributed must be 'auto', True or False; got {mode!r}.")
@@ -57,7 +58,8 @@ class Processes:
         if self.count == 1:
             return rows
         share = self.share(n_pairs)
-        # Unlike all_gather, a sum of padded shares lets them differ in size.
+        # Shares may differ in size, which all_gather forbids, so each is padded with zeros to the
+        # whole batch and they are summed.
         return sum_over_processes(
             nn.functional.pad(rows, (0, 0, share.start, n_pairs - share.stop))
         )
@@ -67,13 +69,13 @@ class _Sum(torch.autograd.Function):
     """A sum over processes. Each holds a copy of the result, so the gradient is a sum too."""
 
     @staticmethod
-    def forward(ctx: Any, values: Tensor) -> Tensor:
+    def forward(ctx: FunctionCtx, values: Tensor) -> Tensor:
         total = values.clone(memory_format=torch.contiguous_format)
         distributed.all_reduce(total)
         return total
 
     @staticmethod
-    def backward(ctx: Any, *gradients: Tensor) -> Tensor:
+    def backward(ctx: FunctionCtx, *gradients: Tensor) -> Tensor:
         return sum_over_processes(gradients[0])
 
 

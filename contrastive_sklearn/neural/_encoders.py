@@ -2,7 +2,6 @@
 
 from abc import ABCMeta, abstractmethod
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from sklearn.preprocessing import StandardScaler
@@ -12,6 +11,7 @@ from .._storage import Estimator
 from .._utils import Array, Matrix, check_integer, check_number, issparse
 from ..augment import check_image_shape
 from ._layers import (
+    EncoderModule,
     ImageNetwork,
     Perceptron,
     ResidualBlock,
@@ -25,7 +25,7 @@ class Encoder(Estimator, metaclass=ABCMeta):
     """Base class of the encoders."""
 
     @abstractmethod
-    def _build(self, views: Matrix) -> nn.Module:
+    def _build(self, views: Matrix) -> EncoderModule:
         """Return a new module for rows like this sample of training views."""
 
 
@@ -50,7 +50,7 @@ class MLP(Encoder):
         self.depth = depth
         self.dropout = dropout
 
-    def _build(self, views: Matrix) -> nn.Module:
+    def _build(self, views: Matrix) -> EncoderModule:
         sizes = [check_integer(self.width, "width")] * check_integer(self.depth, "depth")
         dropout = check_number(self.dropout, "dropout", high=0.99)
         return Perceptron(Standardize(*_center_and_scale(views)), sizes, dropout)
@@ -90,7 +90,7 @@ class ConvNet(Encoder):
         self.freeze_batch_norm = freeze_batch_norm
         self.mixed_precision = mixed_precision
 
-    def _build(self, views: Matrix) -> nn.Module:
+    def _build(self, views: Matrix) -> EncoderModule:
         shape = height, breadth, channels = check_image_shape(self.image_shape, views.shape[1])
         width, freeze = check_integer(self.width, "width"), _check_freeze(self.freeze_batch_norm)
         layers: list[nn.Module] = []
@@ -147,7 +147,7 @@ class ResNet(Encoder):
         self.freeze_batch_norm = freeze_batch_norm
         self.mixed_precision = mixed_precision
 
-    def _build(self, views: Matrix) -> nn.Module:
+    def _build(self, views: Matrix) -> EncoderModule:
         shape = check_image_shape(self.image_shape, views.shape[1])
         width, freeze = check_integer(self.width, "width"), _check_freeze(self.freeze_batch_norm)
         size, stride = (7, 2) if self.downsample_stem else (3, 1)
@@ -164,7 +164,7 @@ class ResNet(Encoder):
         return _image_network(views, shape, layers, self.mixed_precision)
 
 
-def _check_freeze(schedule: Any) -> tuple[float, float] | None:
+def _check_freeze(schedule: Sequence[float] | None) -> tuple[float, float] | None:
     if schedule is None:
         return None
     if np.shape(schedule) != (2,):
@@ -176,9 +176,9 @@ def _check_freeze(schedule: Any) -> tuple[float, float] | None:
 
 
 def _image_network(
-    views: Matrix, shape: tuple[int, int, int], layers: list[nn.Module], mixed_precision: Any
-) -> nn.Module:
-    """Put layers behind a standardisation of each channel."""
+    views: Matrix, shape: tuple[int, int, int], layers: list[nn.Module], mixed_precision: bool | str
+) -> EncoderModule:
+    """Return a module that standardises each channel and then applies the layers."""
     if not (isinstance(mixed_precision, bool) or mixed_precision == "auto"):
         raise ValueError(f"mixed_precision must be 'auto', True or False; got {mixed_precision!r}.")
     means, variances = (part.reshape(-1, shape[2]) for part in _column_moments(views))
@@ -199,5 +199,6 @@ def _center_and_scale(views: Matrix) -> tuple[Array, Array]:
         low, high = low.toarray().ravel(), high.toarray().ravel()
     scale = np.maximum(np.sqrt(variance), np.maximum(high - mean, mean - low) / 5)
     varies = high > low
-    # A column that never varied has untrained weights, so later values should count for little.
+    # The weights of a constant column are never trained. It gets the largest scale, so that a
+    # different value in later rows has little effect.
     return mean, np.where(varies, scale, scale.max() if varies.any() else 1)

@@ -3,38 +3,88 @@
 import math
 from abc import ABCMeta, abstractmethod
 from collections.abc import Sequence
-from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from .._storage import Estimator
+from .._storage import Estimator, stored_as
 from .._utils import check_number
 from ._layers import check_sizes, dense_layers
 
 
 class Similarity(nn.Module):
-    """The kernel of a head. Calling it turns the last layer's output into a projection."""
+    """The kernel k between two projections, as a torch module. By default k is the dot product.
 
-    #: Outputs of the last layer beyond `projection_dim`: one if the kernel has a scale.
+    A `Head` builds one in each fit, and its parameters are trained with the network. Subclass it
+    for a kernel that can be zero or negative, which only the spectral loss trains. For any other
+    kernel, subclass `PositiveSimilarity`. A subclass writes these methods:
+
+    `gram(A, B)`
+        A and B are tensors of projections, of shapes (n_a, projection_dim) and
+        (n_b, projection_dim). Return k between their rows, of shape (n_a, n_b), in their dtype.
+    `forward(raw)`
+        Optional. Map the output of the head's last layer, of shape (n, projection_dim), to
+        projections of the same shape. By default it is unchanged.
+
+    Attributes
+    ----------
+    is_positive : bool
+        Whether k is always above zero, so that a loss may take its logarithm.
+    n_scales : int
+        The columns that a projection has beyond `projection_dim`: 1 if k has a scale, otherwise 0.
+    """
+
+    is_positive = False
     n_scales = 0
 
     def forward(self, raw: Tensor) -> Tensor:
+        """Return the projections for the output of the head's last layer."""
         return raw
 
     def position(self, projection: Tensor) -> Tensor:
-        """Return a projection less its scale."""
+        """Return projections without the column that holds their scale."""
         return projection[:, : projection.shape[1] - self.n_scales]
 
     def gram(self, A: Tensor, B: Tensor) -> Tensor:
         """Return k between every row of A and every row of B."""
         return A @ B.T
 
+    def log_gram(self, A: Tensor, B: Tensor) -> Tensor:
+        """Return log k between every row of A and every row of B, for a positive kernel."""
+        return self.gram(A, B).log()
+
+    @property
+    def _is_dot_product(self) -> bool:
+        """Whether k is linear in each projection, which is known only if `gram` is inherited."""
+        return type(self).gram is Similarity.gram
+
+    def _initialize(self, last: nn.Linear) -> None:
+        """Adjust the first weights of the layer whose output `forward` receives."""
+
 
 class PositiveSimilarity(Similarity, metaclass=ABCMeta):
-    """A kernel with a logarithm, optionally times s(a)s(b). A projection ends with log s."""
+    """A kernel that is always above zero and is given by its logarithm. Every loss trains it.
 
-    def __init__(self, scaled: bool) -> None:
+    A subclass writes these methods:
+
+    `_log_unscaled(A, B)`
+        Required. A and B are tensors of positions h, of shapes (n_a, projection_dim) and
+        (n_b, projection_dim). Return log k between their rows, of shape (n_a, n_b), in their dtype
+        and without the scale. Its gradient must be finite where two rows are equal.
+    `_place(position)`
+        Optional. Map the output of the head's last layer, of shape (n, projection_dim), to
+        positions of the same shape, for instance on the unit sphere. By default it is unchanged.
+
+    Parameters
+    ----------
+    scaled : bool, default=False
+        Whether k is multiplied by s(a)s(b), where s = exp(5 tanh u) for one more output u of the
+        last layer. The last column of a projection is then log s.
+    """
+
+    is_positive = True
+
+    def __init__(self, scaled: bool = False) -> None:
         super().__init__()
         self.n_scales = int(scaled)
 
@@ -45,20 +95,30 @@ class PositiveSimilarity(Similarity, metaclass=ABCMeta):
         return torch.cat([position, 5 * torch.tanh(raw[:, -1:])], dim=1)
 
     def log_gram(self, A: Tensor, B: Tensor) -> Tensor:
-        """Return log k between every row of A and every row of B."""
         log_k = self._log_unscaled(self.position(A), self.position(B))
         return log_k + A[:, -1:] + B[:, -1] if self.n_scales else log_k
 
     def gram(self, A: Tensor, B: Tensor) -> Tensor:
         return self.log_gram(A, B).exp()
 
+    def _initialize(self, last: nn.Linear) -> None:
+        if self.n_scales:
+            # Start at k(a, a) = 1. A large kernel would drive s into the flat tail of its tanh.
+            with torch.no_grad():
+                unscaled = self(torch.eye(1, last.out_features))
+                log_scale = -self.log_gram(unscaled, unscaled).item() / 2
+                last.weight[-1], last.bias[-1] = 0, math.atanh(max(log_scale / 5, -0.9))
+
     def _place(self, position: Tensor) -> Tensor:
+        """Return the positions h for the last layer's output, without its scale column."""
         return position
 
     @abstractmethod
-    def _log_unscaled(self, A: Tensor, B: Tensor) -> Tensor: ...
+    def _log_unscaled(self, A: Tensor, B: Tensor) -> Tensor:
+        """Return log k between positions, without the factor s(a)s(b)."""
 
 
+@stored_as("neural.exponential")
 class Exponential(PositiveSimilarity):
     """exp(h(a)·h(b)/τ) on the unit sphere."""
 
@@ -73,6 +133,7 @@ class Exponential(PositiveSimilarity):
         return (A * torch.exp(-self.log_temperature)) @ B.T
 
 
+@stored_as("neural.rational_quadratic")
 class RationalQuadratic(PositiveSimilarity):
     """s(a)s(b)(1 + ‖h(a) − h(b)‖²/2α)^−α."""
 
@@ -81,34 +142,59 @@ class RationalQuadratic(PositiveSimilarity):
         self.log_alpha = nn.Parameter(torch.tensor(math.log(alpha)), learn)
 
     def _log_unscaled(self, A: Tensor, B: Tensor) -> Tensor:
-        # The expansion, unlike torch.cdist, has a gradient where two rows coincide.
+        # ‖a‖² + ‖b‖² − 2a·b has a gradient where two rows are equal, and torch.cdist does not.
         squared = torch.addmm(A.square().sum(1, keepdim=True) + B.square().sum(1), A, B.T, alpha=-2)
         alpha = self.log_alpha.exp()
         return -alpha * torch.log1p(squared.clamp(min=0) / (2 * alpha))
 
 
 class Head(Estimator, metaclass=ABCMeta):
-    """The settings of a head, from which `fit` builds new modules."""
+    """Base class of the heads: layers after the encoder, and a kernel between their outputs.
 
-    hidden_sizes: Sequence[int]
-    _default_loss = "nt_xent"
+    A head holds only settings, from which each fit builds new torch modules. So it can be cloned,
+    searched and cached. A subclass stores its parameters in `__init__`, as any scikit-learn
+    estimator does, and writes one method:
+
+    `_similarity()`
+        Return a new `Similarity` or `PositiveSimilarity` made from the parameters.
+
+    Two ReLU layers of 128 units come before the projection; an attribute or parameter
+    `hidden_sizes` gives other widths. Unless the estimator sets them, `projection_dim` is 32, and
+    the loss is `"nt_xent"` for a positive kernel and `"spectral"` for any other.
+
+    Examples
+    --------
+    >>> from contrastive_sklearn.neural import Head, NeuralContrastiveKernel, PositiveSimilarity
+    >>> class Laplacian(PositiveSimilarity):
+    ...     def _log_unscaled(self, A, B):
+    ...         return -(A[:, None] - B).abs().sum(dim=2)
+    >>> class LaplacianHead(Head):
+    ...     def _similarity(self):
+    ...         return Laplacian()
+    >>> NeuralContrastiveKernel(head=LaplacianHead())
+    NeuralContrastiveKernel(head=LaplacianHead())
+    """
+
+    hidden_sizes: Sequence[int] = (128, 128)
     _default_dim = 32
+    #: Whether the loss needs the kernel between all the views of a batch, a square matrix.
+    _compares_all_pairs = True
+
+    @property
+    def _default_loss(self) -> str:
+        return "nt_xent" if self._similarity().is_positive else "spectral"
 
     def _build(self, n_inputs: int, projection_dim: int) -> tuple[nn.Module, Similarity]:
         """Return the dense layers and the kernel on their output."""
         similarity = self._similarity()
         sizes = [n_inputs, *check_sizes(self.hidden_sizes, "hidden_sizes")]
         last = nn.Linear(sizes[-1], projection_dim + similarity.n_scales)
-        if isinstance(similarity, PositiveSimilarity) and similarity.n_scales:
-            # Start at k(a, a) = 1. A large kernel would drive s into the flat tail of its tanh.
-            with torch.no_grad():
-                unscaled = similarity(torch.eye(1, projection_dim + 1))
-                log_scale = -similarity.log_gram(unscaled, unscaled).item() / 2
-                last.weight[-1], last.bias[-1] = 0, math.atanh(max(log_scale / 5, -0.9))
+        similarity._initialize(last)
         return nn.Sequential(*dense_layers(sizes), last), similarity
 
     @abstractmethod
-    def _similarity(self) -> Similarity: ...
+    def _similarity(self) -> Similarity:
+        """Return a new module for the kernel."""
 
 
 class LinearHead(Head):
@@ -122,8 +208,8 @@ class LinearHead(Head):
         Widths of the ReLU layers between the encoder and the layer that gives h.
     """
 
-    _default_loss = "spectral"
     _default_dim = 128
+    _compares_all_pairs = False
 
     def __init__(self, *, hidden_sizes: Sequence[int] = (128, 128)) -> None:
         self.hidden_sizes = hidden_sizes
@@ -225,7 +311,7 @@ HEADS: dict[str, type[Head]] = {
 }
 
 
-def as_head(head: Any) -> Head:
+def as_head(head: object) -> Head:
     """Return the head that a name or an object stands for."""
     if isinstance(head, Head):
         return head

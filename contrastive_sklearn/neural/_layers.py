@@ -2,17 +2,17 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from .._storage import stored_as
 from .._utils import Array, check_integer
 from ._distributed import sum_over_processes
 
 
-def check_sizes(sizes: Any, name: str) -> list[int]:
+def check_sizes(sizes: object, name: str) -> list[int]:
     """Return a parameter that must be a sequence of positive integers."""
     if isinstance(sizes, str) or not isinstance(sizes, Sequence | np.ndarray):
         raise ValueError(f"{name} must be a sequence of integers, such as (64, 64); got {sizes!r}.")
@@ -25,11 +25,30 @@ def dense_layers(sizes: Sequence[int]) -> list[nn.Module]:
 
 
 def for_relu(layer: nn.Linear) -> nn.Linear:
-    """Initialise a layer so that rows stay distinct through a stack without normalisation."""
+    """Give a layer He initialisation, without which a deep ReLU stack maps all rows alike."""
     nn.init.kaiming_uniform_(layer.weight, nonlinearity="relu")
     return layer
 
 
+class EncoderModule(nn.Module):
+    """Base class of the modules that map a batch of flat rows to their embeddings."""
+
+    #: Whether `forward` accepts a sparse COO tensor.
+    takes_sparse = False
+    #: Whether training may change the embedding of a row.
+    trainable = True
+    #: Whether `forward` may leave parameters unused, which DistributedDataParallel must be told.
+    may_skip_parameters = False
+
+    def explain_failure(self, X: Tensor) -> tuple[tuple[int, ...], str]:
+        """Return the shape in which the layers received X, and what to change if they failed."""
+        return tuple(X.shape), (
+            "It receives flat rows: match its input size to X, or for a module that takes images "
+            "use Pretrained(module, image_shape, trainable=True)."
+        )
+
+
+@stored_as("neural.standardize")
 class Standardize(nn.Module):
     """(x − mean)/scale. Float64 input is centred before it is rounded to the weights' dtype."""
 
@@ -45,8 +64,11 @@ class Standardize(nn.Module):
         return (X - self.mean.to(X.dtype)).div_(self.scale.to(X.dtype)).to(dtype)
 
 
-class Perceptron(nn.Module):
+@stored_as("neural.perceptron")
+class Perceptron(EncoderModule):
     """Dense layers on standardised columns. Sparse rows stay sparse."""
+
+    takes_sparse = True
 
     def __init__(self, standardize: Standardize, sizes: Sequence[int], dropout: float) -> None:
         super().__init__()
@@ -62,7 +84,7 @@ class Perceptron(nn.Module):
         dtype = self.first.weight.dtype
         if not X.is_sparse:
             return self.rest(self.first(self.standardize(X, dtype)))
-        # Centring would fill the zeros, so it is folded into the bias.
+        # Subtracting the mean would make X dense, so its effect is added to the bias instead.
         scale = self.standardize.scale.to(dtype)
         shift = self.first(-self.standardize.mean.to(dtype) / scale)
         (rows, columns), values = X.indices(), X.values().to(dtype)
@@ -81,7 +103,8 @@ def as_images(X: Tensor, shape: tuple[int, int, int]) -> Tensor:
     return X.reshape(len(X), *shape).permute(0, 3, 1, 2)
 
 
-class ImageNetwork(nn.Module):
+@stored_as("neural.image_network")
+class ImageNetwork(EncoderModule):
     """Layers on standardised images, given as flat rows."""
 
     def __init__(
@@ -94,8 +117,9 @@ class ImageNetwork(nn.Module):
         super().__init__()
         self.shape, self.standardize, self.mixed_precision = shape, standardize, mixed_precision
         self.layers = nn.Sequential(*layers)
+        # Rows hold their channels last. Weights in the same layout spare a copy of each batch.
         for layer in self.layers.modules():
-            if isinstance(layer, nn.Conv2d):  # Rows already hold their channels last.
+            if isinstance(layer, nn.Conv2d):
                 layer.weight.data = layer.weight.data.to(memory_format=torch.channels_last)
 
     def forward(self, X: Tensor) -> Tensor:
@@ -111,13 +135,15 @@ class ImageNetwork(nn.Module):
             return bool(self.mixed_precision)
         if device.type == "cuda":
             return torch.cuda.get_device_capability(device)[0] >= 8
-        # Emulated bfloat16 is slower than float32, and older torch cannot say what the CPU has.
-        features: dict[str, Any] = getattr(torch.cpu, "get_capabilities", dict)()
+        # Emulated bfloat16 is slower than float32, so the CPU must have instructions for it. Older
+        # versions of torch cannot list a CPU's instructions, and then float32 is used.
+        features: dict[str, object] = getattr(torch.cpu, "get_capabilities", dict)()
         return device.type == "cpu" and bool(
             features.get("avx512_bf16") or features.get("amx_bf16")
         )
 
 
+@stored_as("neural.batch_norm")
 class BatchNorm(nn.BatchNorm2d):
     """Batch normalisation that can blend into its running statistics, and span processes.
 
@@ -167,6 +193,7 @@ def convolution(
     return [nn.Conv2d(n_in, n_out, size, stride, size // 2, bias=False), BatchNorm(n_out, freeze)]
 
 
+@stored_as("neural.residual_block")
 class ResidualBlock(nn.Module):
     """ResNet-18's basic block: two 3 × 3 convolutions added to their input."""
 

@@ -7,18 +7,16 @@ would make the negatives dependent, which moves the minimiser of NT-Xent.
 from abc import ABCMeta, abstractmethod
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from .._storage import Estimator
+from .._storage import Estimator, stored_as
 from .._utils import check_number
 from ._heads import (
     ExponentialHead,
     Head,
     LinearHead,
-    PositiveSimilarity,
     RationalQuadraticHead,
     ScaledExponentialHead,
     Similarity,
@@ -27,9 +25,9 @@ from ._heads import (
 
 
 class Comparison:
-    """The projections of a batch, with a kernel matrix that the terms of a sum share."""
+    """The projections of a batch. The kernel matrix is computed once, for all terms of the loss."""
 
-    def __init__(self, similarity: Any, A: Tensor, B: Tensor) -> None:
+    def __init__(self, similarity: Similarity, A: Tensor, B: Tensor) -> None:
         self.similarity, self.A, self.B = similarity, A, B
 
     @cached_property
@@ -37,7 +35,10 @@ class Comparison:
         return self.similarity.log_gram(self.A, self.B)
 
     def mean_over_negatives(self, values: Tensor) -> Tensor:
-        """Average a matrix off its diagonal, which is masked since it can dwarf the rest."""
+        """Return the mean of the entries off the diagonal.
+
+        The diagonal is skipped, not subtracted, because it can be far larger than the rest.
+        """
         n = len(values)
         return values.flatten()[1:].view(n - 1, n + 1)[:, :-1].mean()
 
@@ -45,10 +46,21 @@ class Comparison:
 class Loss(Estimator, metaclass=ABCMeta):
     """Base class of the losses."""
 
+    #: The string that stands for this loss in the parameter `loss`.
+    _name: str
     _needs_logarithm = True
 
     @abstractmethod
-    def _value(self, batch: Comparison) -> Tensor: ...
+    def _value(self, batch: Comparison) -> Tensor:
+        """Return the loss of a batch, as a scalar."""
+
+    @abstractmethod
+    def _default_head(self) -> Head:
+        """Return the head that `head=None` means when this is the only loss.
+
+        Its shape or temperature is fixed. A learned one sharpens until the network tells single
+        pairs apart. A fixed one keeps training on the slowest functions, which few labels need.
+        """
 
 
 class SpectralLoss(Loss):
@@ -58,17 +70,24 @@ class SpectralLoss(Loss):
     and the minimum is −Σλ². With a linear head the cost is linear in the batch size.
     """
 
+    _name = "spectral"
     _needs_logarithm = False
 
     def _value(self, batch: Comparison) -> Tensor:
-        if isinstance(batch.similarity, PositiveSimilarity):
+        if batch.similarity.is_positive:
             log_k = batch.log_k
             return batch.mean_over_negatives((2 * log_k).exp()) - 2 * log_k.diagonal().exp().mean()
         A, B, n = batch.A, batch.B, len(batch.A)
+        if not batch.similarity._is_dot_product:
+            k = batch.similarity.gram(A, B)
+            return batch.mean_over_negatives(k.square()) - 2 * k.diagonal().mean()
         positive = (A * B).sum(1)
         # Σᵢⱼ (aᵢ·bⱼ)² = <A'A, B'B>
         squares = ((A.T @ A) * (B.T @ B)).sum() - positive.square().sum()
         return squares / (n * (n - 1)) - 2 * positive.mean()
+
+    def _default_head(self) -> Head:
+        return LinearHead()
 
 
 class NTXentLoss(Loss):
@@ -78,10 +97,15 @@ class NTXentLoss(Loss):
     constant, which can differ between classes that no pair connects.
     """
 
+    _name = "nt_xent"
+
     def _value(self, batch: Comparison) -> Tensor:
         log_k, entropy = batch.log_k, nn.functional.cross_entropy
         partners = torch.arange(len(log_k), device=log_k.device)
         return (entropy(log_k, partners) + entropy(log_k.T, partners)) / 2
+
+    def _default_head(self) -> Head:
+        return ExponentialHead(temperature=0.4, learn_temperature=False)
 
 
 class NTLogisticLoss(Loss):
@@ -91,22 +115,26 @@ class NTLogisticLoss(Loss):
     itself, so a little of this loss fixes the constant that NT-Xent leaves free.
     """
 
+    _name = "nt_logistic"
+
     def _value(self, batch: Comparison) -> Tensor:
         log_k, softplus = batch.log_k, nn.functional.softplus
         return softplus(-log_k.diagonal()).mean() + batch.mean_over_negatives(softplus(log_k))
 
+    def _default_head(self) -> Head:
+        return RationalQuadraticHead(learn_alpha=False)
+
 
 LOSSES: dict[str, type[Loss]] = {
-    "spectral": SpectralLoss,
-    "nt_xent": NTXentLoss,
-    "nt_logistic": NTLogisticLoss,
+    loss._name: loss for loss in (SpectralLoss, NTXentLoss, NTLogisticLoss)
 }
 
 
+@stored_as("neural.criterion")
 class Criterion(nn.Module):
     """The weighted sum of losses that the parameter `loss` describes."""
 
-    def __init__(self, loss: Any) -> None:
+    def __init__(self, loss: object) -> None:
         super().__init__()
         weights = loss.items() if isinstance(loss, Mapping) else [(loss, 1.0)]
         terms = [(_as_loss(key), check_number(w, f"The weight of {key!r}")) for key, w in weights]
@@ -117,11 +145,13 @@ class Criterion(nn.Module):
     def check_suits(self, similarity: Similarity) -> None:
         """Refuse a head that some term cannot train."""
         for term, _ in self.terms:
-            if term._needs_logarithm and not isinstance(similarity, PositiveSimilarity):
-                name = next(name for name, kind in LOSSES.items() if isinstance(term, kind))
+            if term._needs_logarithm and not similarity.is_positive:
+                kernel = type(similarity).__name__
+                if similarity._is_dot_product:
+                    kernel = "the 'linear' head's dot product"
                 raise ValueError(
-                    f"The loss {name!r} takes the logarithm of the kernel, but the 'linear' head's "
-                    "dot product can be zero or negative. Use loss='spectral' with this head, or "
+                    f"The loss {term._name!r} takes the logarithm of the kernel, but {kernel} "
+                    "can be zero or negative. Use loss='spectral' with this head, or "
                     "a positive head such as 'scaled_exponential' with this loss."
                 )
 
@@ -130,21 +160,16 @@ class Criterion(nn.Module):
         return torch.stack([weight * term._value(batch) for term, weight in self.terms]).sum()
 
 
-def choose_head(head: Any, loss: Any) -> Head:
+def choose_head(head: object, loss: object) -> Head:
     """Return the head that the parameter `head` stands for; None is one that suits `loss`."""
     if head is not None:
         return as_head(head)
-    kinds = {type(term) for term, _ in Criterion("nt_logistic" if loss is None else loss).terms}
-    # Left free, the shape or temperature sharpens until the network tells single pairs apart.
-    # Fixed, it keeps training on the slowest functions, which are those that few labels use.
-    if kinds == {NTLogisticLoss}:
-        return RationalQuadraticHead(learn_alpha=False)
-    if kinds == {NTXentLoss}:
-        return ExponentialHead(temperature=0.4, learn_temperature=False)
-    return LinearHead() if kinds == {SpectralLoss} else ScaledExponentialHead()
+    terms = [term for term, _ in Criterion("nt_logistic" if loss is None else loss).terms]
+    is_mixed = len({term._name for term in terms}) > 1
+    return ScaledExponentialHead() if is_mixed else terms[0]._default_head()
 
 
-def _as_loss(loss: Any) -> Loss:
+def _as_loss(loss: object) -> Loss:
     if isinstance(loss, Loss):
         return loss
     if isinstance(loss, str) and loss in LOSSES:

@@ -2,10 +2,10 @@
 
 import copy
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from itertools import islice
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import torch
 from skorch import NeuralNet
@@ -13,19 +13,22 @@ from skorch.callbacks import EarlyStopping, LRScheduler
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
-from .._utils import progress_bar
+from .._storage import State, stored_as
+from .._utils import ProgressBar, progress_bar
 from ._distributed import Processes
 from ._layers import BatchNorm
 from ._losses import Criterion
 from ._network import Network
-from ._user_modules import UserModule
+
+#: A batch as skorch passes it around: the views, and no targets.
+_Batch: TypeAlias = tuple[Tensor, None]
 
 
 class Epochs(torch.utils.data.IterableDataset):
-    """A stream of whole batches that each iteration continues, for as many steps as it is due.
+    """A stream of `n_steps` batches, cut into `n_epochs`. Each iteration yields the next epoch.
 
-    A batch is one tensor with each of this process's pairs in two consecutive rows. These are
-    views, or if `embedded` the encoder's output for them.
+    A batch is one tensor with each of this process's pairs in two consecutive rows. The rows are
+    views or, if `embedded`, the encoder's output for them.
     """
 
     def __init__(
@@ -40,7 +43,7 @@ class Epochs(torch.utils.data.IterableDataset):
         self.batch_size, self.embedded = batch_size, embedded
 
     def __len__(self) -> int:
-        """Return the pairs in the coming epoch, from which skorch's ProgressBar counts batches."""
+        """Return the number of pairs in the next epoch. skorch's ProgressBar reads it."""
         start, stop = (self.n_steps * (self.epoch + i) // self.n_epochs for i in (0, 1))
         return (stop - start) * self.batch_size
 
@@ -51,7 +54,11 @@ class Epochs(torch.utils.data.IterableDataset):
 
 
 class Objective(nn.Module):
-    """Batch → loss as one module, so that DistributedDataParallel sees every parameter used."""
+    """The map from a batch to its loss.
+
+    It is one module because DistributedDataParallel requires every parameter, the kernel's too, to
+    be used inside the `forward` that it wraps.
+    """
 
     def __init__(self, net: "ContrastiveNet", processes: Processes, embedded: bool) -> None:
         super().__init__()
@@ -66,35 +73,35 @@ class Objective(nn.Module):
 
 
 class _Run:
-    """What the net needs only while it trains, and so is never pickled."""
+    """The state of one training run. The net drops it afterwards and never pickles it."""
 
     def __init__(
-        self, net: "ContrastiveNet", train: Epochs, processes: Processes, bar: Any
+        self, net: "ContrastiveNet", train: Epochs, processes: Processes, bar: ProgressBar
     ) -> None:
         self.step, self.n_steps, self.bar = 0, train.n_steps, bar
         self.objective = Objective(net, processes, train.embedded)
         self.synchronized: Callable[[Tensor], Tensor] = self.objective
-        modules = list(net.module_.modules())
-        self.norms = [module for module in modules if isinstance(module, BatchNorm)]
+        self.norms = [module for module in net.module_.modules() if isinstance(module, BatchNorm)]
         for norm in self.norms:
             norm.across_processes = processes.count > 1
         if processes.count > 1:
             self.synchronized = DistributedDataParallel(
-                self.objective,
-                find_unused_parameters=any(isinstance(m, UserModule) for m in modules),
+                self.objective, find_unused_parameters=net.module_.encoder.may_skip_parameters
             )
         groups = net.optimizer_.param_groups
         self.peaks = None if net._has_scheduler else [group["lr"] for group in groups]
 
 
 class _StoppedEarly(Exception):
-    """Early stopping, told apart from the Ctrl-C that skorch spells it with."""
+    """Replaces the KeyboardInterrupt of skorch's EarlyStopping, so that Ctrl-C still aborts."""
 
 
+@stored_as("neural.net")
 class ContrastiveNet(NeuralNet):
     """A skorch net for positive pairs, which `NeuralContrastiveKernel` builds and trains."""
 
-    _run: Any = None
+    #: Set only during `_train_on`.
+    _run: _Run
 
     def _train_on(
         self,
@@ -121,11 +128,15 @@ class ContrastiveNet(NeuralNet):
         return self
 
     @property
+    def _is_running(self) -> bool:
+        return "_run" in vars(self)
+
+    @property
     def _has_scheduler(self) -> bool:
         return any(isinstance(callback, LRScheduler) for _, callback in self.callbacks_)
 
     def _resume(self, earlier: "ContrastiveNet") -> None:
-        """Take over the history and optimizer state of a net whose module this one's copies."""
+        """Copy the history and optimizer state of the net from which this one's module came."""
         self.history.extend(copy.deepcopy(earlier.history.to_list()))
         old, new = earlier.optimizer_, self.optimizer_
         if type(old) is type(new):
@@ -137,7 +148,7 @@ class ContrastiveNet(NeuralNet):
             if self._has_scheduler and earlier._has_scheduler:
                 for before, group in zip(old.param_groups, new.param_groups, strict=False):
                     group.update({key: before[key] for key in before.keys() - {"params"}})
-        for group in new.param_groups:  # A scheduler that starts after epoch 0 requires it.
+        for group in new.param_groups:  # A scheduler that starts after epoch 0 needs this key.
             group.setdefault("initial_lr", group["lr"])
 
     def _move(self, device: str) -> None:
@@ -146,14 +157,16 @@ class ContrastiveNet(NeuralNet):
         # Loading casts the optimizer's moments to wherever their parameters now are.
         self.optimizer_.load_state_dict(self.optimizer_.state_dict())
 
-    def get_split_datasets(self, X: Any, y: Any = None, **fit_params: Any) -> Any:
-        if self._run is None:
+    def get_split_datasets(
+        self, X: tuple[Epochs, Epochs | None], y: object = None, **fit_params: object
+    ) -> tuple[Epochs, Epochs | None]:
+        if not self._is_running:
             raise TypeError("net_ trains only on pairs. Call fit or partial_fit on its estimator.")
         return X
 
-    def get_iterator(self, dataset: Any, training: bool = False) -> Any:
-        # A DataLoader would triple the time of a small step.
-        return super().get_iterator(dataset, training) if self._run is None else dataset
+    def get_iterator(self, dataset: Epochs, training: bool = False) -> Iterable[Tensor]:
+        # Training reads its batches directly, since a DataLoader would triple a small step's time.
+        return dataset if self._is_running else super().get_iterator(dataset, training)
 
     def notify(self, method_name: str, **cb_kwargs: Any) -> None:
         getattr(self, method_name)(self, **cb_kwargs)
@@ -166,26 +179,31 @@ class ContrastiveNet(NeuralNet):
                 raise
 
     def run_single_epoch(
-        self, iterator: Any, training: bool, prefix: str, step_fn: Any, **fit_params: Any
+        self,
+        iterator: Epochs | None,
+        training: bool,
+        prefix: str,
+        step_fn: Callable[..., Mapping[str, Tensor | None]],
+        **fit_params: Any,
     ) -> None:
         if iterator is not None:
             self.module_.train(training)
             pairs = ((batch, None) for batch in iterator)
             super().run_single_epoch(pairs, training, prefix, step_fn, **fit_params)
 
-    def train_step_single(self, batch: Any, **fit_params: Any) -> dict[str, Any]:
+    def train_step_single(self, batch: _Batch, **fit_params: object) -> dict[str, Tensor | None]:
         if not self.module_.training:  # A callback may have evaluated the net since the last step.
             self.module_.train()
         loss = self._run.synchronized(batch[0].to(self.device))
         loss.backward()
         return {"loss": loss, "y_pred": None}
 
-    def validation_step(self, batch: Any, **fit_params: Any) -> dict[str, Any]:
+    def validation_step(self, batch: _Batch, **fit_params: object) -> dict[str, Tensor | None]:
         with torch.no_grad():
             return {"loss": self._run.objective(batch[0].to(self.device)), "y_pred": None}
 
     def on_batch_begin(
-        self, net: Any, batch: Any = None, training: bool = False, **kwargs: Any
+        self, net: NeuralNet, batch: _Batch | None = None, training: bool = False, **kwargs: Any
     ) -> None:
         super().on_batch_begin(net, batch, training, **kwargs)
         if training:
@@ -195,7 +213,7 @@ class ContrastiveNet(NeuralNet):
                 norm.set_progress(run.step / run.n_steps)
 
     def on_batch_end(
-        self, net: Any, batch: Any = None, training: bool = False, **kwargs: Any
+        self, net: NeuralNet, batch: _Batch | None = None, training: bool = False, **kwargs: Any
     ) -> None:
         if not training:
             return
@@ -210,7 +228,7 @@ class ContrastiveNet(NeuralNet):
                 "'nt_logistic' are steadier than 'spectral'."
             )
 
-    def on_epoch_begin(self, net: Any, *args: Any, **kwargs: Any) -> None:
+    def on_epoch_begin(self, net: NeuralNet, *args: Any, **kwargs: Any) -> None:
         if self._run.step:
             last = self.history[-1]
             self._run.bar.set_postfix(**{key: last[key] for key in last if key.endswith("_loss")})
@@ -221,11 +239,12 @@ class ContrastiveNet(NeuralNet):
             for group, peak in zip(self.optimizer_.param_groups, self._run.peaks, strict=True):
                 group["lr"] = peak * factor
 
-    def __getstate__(self) -> dict[str, Any]:
-        # skorch pickles modules with plain pickle, which fails on classes defined in a notebook.
+    def __getstate__(self) -> State:
+        # skorch's own method would serialise the modules with plain pickle, even under cloudpickle,
+        # and so fail on classes defined in a notebook.
         return {name: value for name, value in vars(self).items() if name != "_run"}
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
+    def __setstate__(self, state: State) -> None:
         self.__dict__.update(state)
 
 

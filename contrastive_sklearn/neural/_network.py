@@ -4,12 +4,12 @@ import copy
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from .._storage import State, stored_as
 from .._utils import (
     Array,
     Matrix,
@@ -21,8 +21,7 @@ from .._utils import (
     to_dense,
 )
 from ._heads import Head, Similarity
-from ._layers import Perceptron, as_images
-from ._user_modules import UserModule
+from ._layers import EncoderModule
 
 _GENERATOR_LOCK = threading.RLock()
 
@@ -31,7 +30,8 @@ _GENERATOR_LOCK = threading.RLock()
 def seeded(seed: int, device: str = "cpu") -> Iterator[None]:
     """Seed torch's generators for the block, then put them back as they were.
 
-    Initialisers and dropout can draw only from the global generators, so threads take turns.
+    Initialisers and dropout draw only from the global generators, so a lock keeps other threads
+    from entering such a block at the same time.
     """
     kind = torch.device(device).type
     devices = [] if kind == "cpu" else range(getattr(torch, kind).device_count())
@@ -52,23 +52,29 @@ def as_tensor(X: Matrix, keep_sparse: bool) -> Tensor:
     return torch.from_numpy(np.require(to_dense(X), requirements=["C", "W"]))
 
 
+@stored_as("neural.network")
 class Network(nn.Module):
     """Rows → `encoder` → embedding → `projector` and `similarity` → projection."""
 
-    def __init__(self, encoder: nn.Module, head: Head, projection_dim: int, views: Matrix) -> None:
+    def __init__(
+        self, encoder: EncoderModule, head: Head, projection_dim: int, views: Matrix
+    ) -> None:
         super().__init__()
         self.encoder = encoder
-        self.n_features, self.takes_sparse = views.shape[1], isinstance(encoder, Perceptron)
+        self.n_features, self.takes_sparse = views.shape[1], encoder.takes_sparse
         probe = as_tensor(views[:2].astype(np.float32), self.takes_sparse)
         with torch.no_grad():
             try:
                 self.embedding_dim = self.encoder.eval()(probe).shape[1]
             except RuntimeError as error:
-                raise _unsuited(encoder, probe, error) from error
+                shape, remedy = encoder.explain_failure(probe)
+                raise ValueError(
+                    f"The encoder failed on a tensor of shape {shape} ({error}). {remedy}"
+                ) from error
             try:
                 copy.deepcopy(self.encoder).double()(probe.double())
                 self.takes_float64 = True
-            except RuntimeError:  # A user's module may have float32 written into its forward.
+            except RuntimeError:  # A user's module may cast to float32 in its forward.
                 self.takes_float64 = False
         self.projector, similarity = head._build(self.embedding_dim, projection_dim)
         self.similarity: Similarity = similarity
@@ -78,32 +84,20 @@ class Network(nn.Module):
         return self.similarity(self.projector(X if embedded else self.encoder(X)))
 
 
-def _unsuited(encoder: nn.Module, probe: Tensor, error: Exception) -> ValueError:
-    """Return the error for an encoder that cannot take the rows of X."""
-    if isinstance(encoder, UserModule) and encoder.shape is not None:
-        shape = tuple(as_images(probe, encoder.shape).shape)
-        remedy = "Check image_shape, or resize the images and match their channels in `preprocess`."
-    else:
-        shape = tuple(probe.shape)
-        remedy = (
-            "It receives flat rows: match its input size to X, or for a module that takes images "
-            "use Pretrained(module, image_shape, trainable=True)."
-        )
-    return ValueError(f"The encoder failed on a tensor of shape {shape} ({error}). {remedy}")
-
-
+@stored_as("neural.embedder")
 class Embedder:
     """Maps NumPy rows to a trained network's "embedding" or "projection".
 
     Float64 rows are computed in float64, so that a row's output does not depend on its batch
-    beyond 1e-7. The network stays on the CPU, and runs there if `device` is absent.
+    beyond 1e-7. The network stays on the CPU. A copy of it runs on `device`, if this machine has
+    that device.
     """
 
     def __init__(self, network: Network, output: str, device: str) -> None:
         self.network, self.output, self.device = network, output, device
-        self._copies: dict[Any, Network] = {}
+        self._copies: dict[tuple[str, bool], Network] = {}
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> State:
         return {**vars(self), "_copies": {}}
 
     @property
@@ -145,6 +139,7 @@ class Embedder:
         return self._copies[device, precise]
 
 
+@stored_as("neural.projection_kernel")
 class ProjectionKernel:
     """A head's kernel between NumPy projections."""
 

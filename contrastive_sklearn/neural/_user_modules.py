@@ -2,16 +2,17 @@
 
 import copy
 import inspect
-from collections.abc import Callable, Sequence
-from typing import Any, Self
+from collections.abc import Callable, Mapping, Sequence
+from typing import Self
 
 import torch
 from torch import Tensor, nn
 
+from .._storage import stored_as
 from .._utils import Matrix
 from ..augment import check_image_shape
 from ._encoders import Encoder
-from ._layers import as_images
+from ._layers import EncoderModule, as_images
 
 
 class Pretrained(Encoder):
@@ -43,7 +44,7 @@ class Pretrained(Encoder):
         self.preprocess = preprocess
         self.trainable = trainable
 
-    def _build(self, views: Matrix) -> nn.Module:
+    def _build(self, views: Matrix) -> EncoderModule:
         if not isinstance(self.module, nn.Module):
             raise ValueError(
                 f"Pretrained needs a torch.nn.Module instance; got {self.module!r}. "
@@ -60,9 +61,11 @@ class Pretrained(Encoder):
         )
 
 
-class UserModule(nn.Module):
+@stored_as("neural.user_module")
+class UserModule(EncoderModule):
     """A user's module, fed dense tensors of the dtype of its weights."""
 
+    may_skip_parameters = True
     zero: Tensor
 
     def __init__(
@@ -75,7 +78,8 @@ class UserModule(nn.Module):
         super().__init__()
         self.module, self.shape, self.preprocess = module.float().cpu(), shape, preprocess
         self.trainable = trainable
-        # It follows every cast of the network, even if the module has no tensor of its own.
+        # This buffer is cast with the network, so it gives the current dtype even if the user's
+        # module has no tensor of its own.
         self.register_buffer("zero", torch.zeros((), dtype=torch.float32), persistent=False)
         if not trainable:
             self.requires_grad_(False).eval()
@@ -97,8 +101,14 @@ class UserModule(nn.Module):
             )
         return output.reshape(len(X), -1)
 
+    def explain_failure(self, X: Tensor) -> tuple[tuple[int, ...], str]:
+        if self.shape is None:
+            return super().explain_failure(X)
+        remedy = "Check image_shape, or resize the images and match their channels in `preprocess`."
+        return tuple(as_images(X, self.shape).shape), remedy
 
-def build_encoder(encoder: Any, views: Matrix, arguments: dict[str, Any]) -> nn.Module:
+
+def build_encoder(encoder: object, views: Matrix, arguments: Mapping[str, object]) -> EncoderModule:
     """Return a new module for the parameter `encoder`. Only a class takes `arguments`."""
     if isinstance(encoder, type) and issubclass(encoder, nn.Module):
         if "n_features" in inspect.signature(encoder).parameters:

@@ -1,4 +1,5 @@
 import copy
+import io
 import pickle
 
 import numpy as np
@@ -198,3 +199,32 @@ def test_blended_normalisation_meets_both_ends():
 def test_unusable_encoders_are_refused_by_name(small, X, encoder, message):
     with pytest.raises(ValueError, match=message):
         small(encoder=encoder).fit(X)
+
+
+@pytest.mark.parametrize(
+    ("encoder", "head"),
+    [
+        (MLP(width=8), "linear"),
+        (ConvNet((4, 4), width=2), "scaled_exponential"),
+        (ResNet((4, 4), blocks=(1, 1), width=4), "rational_quadratic"),
+        (Pretrained(nn.Linear(16, 4)), "exponential"),
+    ],
+    ids=["MLP", "ConvNet", "ResNet", "Pretrained"],
+)
+def test_a_stored_net_names_no_private_path_and_its_module_can_be_copied(small, X, encoder, head):
+    net, paths = small(encoder=encoder, head=head).fit(X).net_, set()
+
+    class Recorder(pickle.Unpickler):
+        def find_class(self, module, name):
+            paths.add(f"{module}.{name}")
+            return super().find_class(module, name)
+
+    loaded = Recorder(io.BytesIO(pickle.dumps(net))).load()
+    private = {path for path in paths if path.startswith("contrastive_sklearn") and "._" in path}
+    assert private == {"contrastive_sklearn._storage.load"}
+
+    file, rows = io.BytesIO(), torch.tensor(X, dtype=torch.float32)
+    torch.save(net.module_, file)
+    saved = torch.load(io.BytesIO(file.getvalue()), weights_only=False)
+    for module in (loaded.module_, copy.deepcopy(net.module_), saved):
+        assert torch.equal(module(rows), net.module_(rows))

@@ -1,11 +1,14 @@
 """Heads and losses against closed forms, and training on a model whose kernel is known."""
 
+import pickle
 from itertools import product
 
 import numpy as np
 import pytest
 import torch
 from numpy.testing import assert_allclose
+from sklearn.base import clone
+from sklearn.model_selection import GridSearchCV
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from contrastive_sklearn import ContrastiveKernelPCA, NeuralContrastiveKernel
@@ -13,13 +16,15 @@ from contrastive_sklearn.augment import FiniteAugmenter
 from contrastive_sklearn.neural import (
     MLP,
     ExponentialHead,
+    Head,
     LinearHead,
     NTLogisticLoss,
+    PositiveSimilarity,
     RationalQuadraticHead,
     ScaledExponentialHead,
+    Similarity,
     SpectralLoss,
 )
-from contrastive_sklearn.neural._heads import Head, PositiveSimilarity, Similarity
 from contrastive_sklearn.neural._losses import Criterion
 
 TRANSITION = np.array([[0.6, 0.3, 0.1, 0], [0.1, 0.4, 0.4, 0.1], [0, 0.1, 0.2, 0.7]])
@@ -173,3 +178,67 @@ def test_gram_follows_the_formula_of_each_head(small, X):
 def test_a_linear_head_refuses_losses_that_take_logarithms(small, X, loss):
     with pytest.raises(ValueError, match=r"logarithm .* can be zero or negative"):
         small(head="linear", loss=loss).fit(X)
+
+
+class Cauchy(PositiveSimilarity):
+    def __init__(self, width):
+        super().__init__()
+        self.log_width = torch.nn.Parameter(torch.tensor(width).log())
+
+    def _log_unscaled(self, A, B):
+        return -torch.log1p((A[:, None] - B).square().sum(2) / self.log_width.exp())
+
+
+class CauchyHead(Head):
+    def __init__(self, width=1.0):
+        self.width = width
+
+    def _similarity(self):
+        return Cauchy(self.width)
+
+
+class Cubic(Similarity):
+    def gram(self, A, B):
+        return (A @ B.T / A.shape[1]) ** 3
+
+
+class CubicHead(Head):
+    def _similarity(self):
+        return Cubic()
+
+
+def test_a_users_head_trains_its_own_kernel(small, X):
+    net = small(head=CauchyHead(), output="projection").fit(X)
+    h, width = net.transform(X), net.net_.module_.similarity.log_width.exp().item()
+    assert width != pytest.approx(1, abs=1e-4)
+    assert_allclose(net.gram(X), 1 / (1 + ((h[:, None] - h) ** 2).sum(2) / width), rtol=1e-5)
+    assert_allclose(pickle.loads(pickle.dumps(net)).gram(X), net.gram(X))
+    assert_allclose(clone(net).fit(X).gram(X), net.gram(X))
+
+
+def test_a_users_head_can_be_searched(small, X):
+    search = GridSearchCV(small(head=CauchyHead()), {"head__width": [0.1, 10.0]}, cv=2).fit(X)
+    assert np.ptp(search.cv_results_["mean_test_score"]) > 0
+    assert search.best_estimator_.head.width == search.best_params_["head__width"]
+
+
+def test_a_users_head_is_cached_by_its_parameters(small, X, tmp_path):
+    def fit(width):
+        features = small(head=CauchyHead(width), memory=str(tmp_path)).fit_transform(X)
+        return features, len(list(tmp_path.rglob("output.pkl")))
+
+    (first, n_entries), (again, n_again), (other, n_other) = fit(1.0), fit(1.0), fit(9.0)
+    assert 0 < n_entries == n_again < n_other
+    assert_allclose(again, first)
+    assert not np.allclose(other, first)
+
+
+def test_a_users_signed_kernel_is_trained_by_the_spectral_loss_of_its_own_gram(small, X):
+    A, B = torch.randn(2, 9, 3, dtype=torch.float64, generator=torch.Generator().manual_seed(0))
+    k = (A @ B.T / 3) ** 3
+    expected = k[~torch.eye(9, dtype=torch.bool)].square().mean() - 2 * k.diagonal().mean()
+    assert Criterion("spectral")(Cubic(), A, B).item() == pytest.approx(expected.item())
+    by_default = small(head=CubicHead()).fit(X).gram(X)
+    assert_allclose(by_default, small(head=CubicHead(), loss="spectral").fit(X).gram(X))
+    with pytest.raises(ValueError, match="Cubic can be zero or negative"):
+        small(head=CubicHead(), loss="nt_xent").fit(X)

@@ -123,26 +123,43 @@ def test_an_interrupt_or_a_bad_chunk_loses_nothing(small, X):
     assert len(net.history_) == 10
 
 
+def cold(temperature):
+    return {"head": ExponentialHead(temperature=temperature, learn_temperature=False)}
+
+
+DIVERGED = "Training diverged.* Lower learning_rate.* raise the head's temperature, or standardise"
+RAW = {"encoder": torch.nn.ReLU}  # Unlike MLP, it does not standardise its input.
+
+
 @pytest.mark.filterwarnings("ignore:n_components=", "ignore:The pairs carry no signal")
-@pytest.mark.parametrize("loss", ["nt_xent", "nt_logistic", "spectral"])
 @pytest.mark.parametrize(
-    "params",
+    ("loss", "params", "scale", "remedy"),
     [
-        {"learning_rate": 1e3},
-        {"head": ExponentialHead(temperature=1e-3)},
-        {"encoder": torch.nn.ReLU},
+        *((loss, {}, 1e6, None) for loss in ["nt_xent", "nt_logistic", "spectral"]),
+        *((loss, RAW, 1e6, None) for loss in ["nt_xent", "nt_logistic"]),
+        # The kernel reaches exp(100). Losses on log k bear that, but k² overflows float32.
+        *((loss, cold(0.01), 1, None) for loss in ["nt_xent", "nt_logistic"]),
+        ("spectral", cold(0.01), 1, DIVERGED),
+        ("spectral", RAW, 1e15, DIVERGED),
+        *((loss, {"learning_rate": 1e30}, 1, DIVERGED) for loss in ["nt_xent", "spectral"]),
+        ("nt_xent", cold(1e-4), 1, "overflows float64.* Train with a higher one"),
+        ("nt_xent", RAW, -1, "Training collapsed.* Lower learning_rate"),  # ReLU gives only zeros.
     ],
-    ids=["rate", "temperature", "large input"],
 )
-def test_extreme_settings_give_finite_output_or_a_remedy(small, X, params, loss):
-    X, outcome = X * 1e6, ""
-    try:
-        net = small(loss=loss, **params).fit(X)
-        assert np.isfinite(net.transform(X)).all()
+def test_extreme_settings_give_finite_output_or_a_remedy(small, X, loss, params, scale, remedy):
+    X, net = (X + 2) * scale, small(loss=loss, **params)
+    if remedy is None:
+        assert np.isfinite(net.fit(X).transform(X)).all()
         assert np.isfinite(net.gram(X)).all()
-    except ValueError as error:
-        outcome = str(error)
-    assert not outcome or "learning_rate" in outcome or "temperature" in outcome
+    else:
+        with pytest.raises(ValueError, match=remedy):
+            net.fit(X).gram(X)
+
+
+def test_rows_far_larger_than_the_training_rows_are_refused_with_a_remedy(small, X):
+    net = small().fit(X * 1e-6)
+    with pytest.raises(ValueError, match=r"not finite.* need the same scaling"):
+        net.transform((X * 1e37).astype(np.float32))
 
 
 def test_progress_is_shown_only_when_asked_for(small, X, capsys):
