@@ -1,15 +1,14 @@
 """How far two sets of functions agree, one by one and as subspaces."""
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import linalg
 
-from .._utils import Array, Matrix, check_choice, check_rows, check_weights, to_dense
+from .._utils import Array, MatrixLike, check_choice, check_rows, check_weights, to_dense
 
 
 def alignment_matrix(
-    A: Matrix, B: Matrix, *, center: bool = False, sample_weight: Any = None
+    A: MatrixLike, B: MatrixLike, *, center: bool = False, sample_weight: ArrayLike | None = None
 ) -> Array:
     """Return E[f g]² / (E f² · E g²) for each column f of A and g of B.
 
@@ -39,12 +38,12 @@ def alignment_matrix(
     array([[0. , 0.5],
            [1. , 0.5]])
     """
-    A, B = _unit_columns(A, B, center, sample_weight)
-    return np.minimum((A.T @ B) ** 2, 1)
+    F, G = _unit_columns(A, B, center, sample_weight)
+    return np.minimum((F.T @ G) ** 2, 1)
 
 
 def subspace_score(
-    A: Matrix, B: Matrix, *, center: bool = False, sample_weight: Any = None
+    A: MatrixLike, B: MatrixLike, *, center: bool = False, sample_weight: ArrayLike | None = None
 ) -> float:
     """Return how much the spans of two sets of functions overlap, from 0 to 1.
 
@@ -68,23 +67,26 @@ def subspace_score(
     score : float
         The overlap.
     """
-    A, B = (linalg.orth(F, rcond=1e-6) for F in _unit_columns(A, B, center, sample_weight))
-    return min(float(np.sum((A.T @ B) ** 2)) / max(A.shape[1], B.shape[1], 1), 1.0)
+    U, V = (linalg.orth(F, rcond=1e-6) for F in _unit_columns(A, B, center, sample_weight))
+    return min(float(np.sum((U.T @ V) ** 2)) / max(U.shape[1], V.shape[1], 1), 1.0)
 
 
-def _unit_columns(A: Matrix, B: Matrix, center: bool, sample_weight: Any) -> list[Array]:
+def _unit_columns(
+    A: MatrixLike, B: MatrixLike, center: bool, sample_weight: ArrayLike | None
+) -> list[Array]:
     """Return both matrices scaled so that dot products of columns are cosines under the weights."""
     check_choice(center, "center", [True, False])
-    A, B = (to_dense(check_rows(F)).astype(np.float64) for F in (A, B))
-    if len(A) != len(B):
+    matrices = [to_dense(check_rows(F)).astype(np.float64) for F in (A, B)]
+    n_a, n_b = map(len, matrices)
+    if n_a != n_b:
         raise ValueError(
-            f"A has {len(A)} rows and B has {len(B)}. Evaluate both bases on the same views."
+            f"A has {n_a} rows and B has {n_b}. Evaluate both bases on the same views."
         )
-    weights = check_weights(sample_weight, len(A))
+    weights = check_weights(sample_weight, n_a)
     if not weights.any():
         raise ValueError("sample_weight is zero everywhere. Give some views a positive weight.")
     weights, result = weights / weights.sum(), []
-    for F in (A, B):
+    for F in matrices:
         size = np.sqrt(weights @ F**2)
         F = (F - weights @ F if center else F) * np.sqrt(weights)[:, None]
         norm = np.linalg.norm(F, axis=0)

@@ -1,23 +1,29 @@
-"""What the spectrum promises: worst-case errors and risk bounds, as functions of the dimension d.
+"""Worst-case errors and risk bounds from a chain's eigenvalues, as functions of the dimension d.
 
 Throughout, d counts the constant function, so d is `n_components + 1` under `center=True`.
 """
 
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 
 from .._utils import Array, check_choice, check_integer, check_number
 from ._chain import PositivePairChain
 from ._fitted import basis_of
 
+#: Eigenvalues, or a chain or fitted estimator that has them.
+SpectrumLike: TypeAlias = ArrayLike | PositivePairChain | BaseEstimator
 
-def chain_spectrum(source: Any, *, has_constant: bool = False) -> Array:
+
+def chain_spectrum(source: SpectrumLike, *, has_constant: bool = False) -> Array:
     """Return eigenvalues as the bounds need them: falling, with the constant's 1 in front.
 
-    `eigenvalues_` will not do: centring drops the constant, regularisation changes the order, and
-    kernel PCA under most kernels reports variances. For an estimator this returns each column's
-    λ = 1 − discrepancy / 2 on the training pairs, which only estimates the chain's spectrum.
+    An estimator's `eigenvalues_` may differ from these: centring drops the constant, regularisation
+    changes the order, and kernel PCA under most kernels reports variances. For an estimator this
+    returns each column's λ = 1 − discrepancy / 2 on the training pairs, which only estimates the
+    chain's spectrum.
 
     Parameters
     ----------
@@ -39,15 +45,11 @@ def chain_spectrum(source: Any, *, has_constant: bool = False) -> Array:
     array([ 1. ,  0.8,  0.5, -0.7])
     """
     check_choice(has_constant, "has_constant", [True, False])
-    if isinstance(source, PositivePairChain):
-        return source.eigenvalues.copy()
-    if hasattr(source, "fit"):
-        basis = basis_of(source)
-        source, has_constant = basis.invariance, bool(basis.mean @ basis.mean > 0.5)
-    return np.r_[1.0, np.sort(_check_values(source))[::-1][int(has_constant) :]]
+    spectrum = _spectrum_of_model(source)
+    return _with_constant_first(source, has_constant) if spectrum is None else spectrum
 
 
-def worst_case_discrepancy(spectrum: Any, d: Any = None) -> Any:
+def worst_case_discrepancy(spectrum: SpectrumLike, d: ArrayLike | None = None) -> float | Array:
     """Return 2(1 − λ_d), the largest discrepancy of a unit-norm function of d eigenfunctions.
 
     No space of d functions has a smaller worst case.
@@ -68,7 +70,9 @@ def worst_case_discrepancy(spectrum: Any, d: Any = None) -> Any:
     return 2 * (1 - values[_check_dims(d, len(values), len(values)) - 1])
 
 
-def worst_case_error(spectrum: Any, d: Any = None, *, epsilon: float) -> Any:
+def worst_case_error(
+    spectrum: SpectrumLike, d: ArrayLike | None = None, *, epsilon: float
+) -> float | Array:
     """Return ε / (2(1 − λ_{d+1})), the worst squared error of a fit on d eigenfunctions.
 
     The worst case is over all targets of discrepancy at most ε, and no space of d functions does
@@ -100,15 +104,15 @@ def worst_case_error(spectrum: Any, d: Any = None, *, epsilon: float) -> Any:
 
 
 def risk_bound(
-    spectrum: Any,
-    d: Any = None,
+    spectrum: SpectrumLike,
+    d: ArrayLike | None = None,
     *,
     epsilon: float,
     n_labels: int,
     radius: float = 1.0,
-    coef_norm: Any = 0.0,
+    coef_norm: ArrayLike = 0.0,
     sharp: bool = True,
-) -> Any:
+) -> float | Array:
     """Bound the expected excess absolute loss of `NormBoundedRegressor` on d eigenfunctions.
 
     With n labels, radius R, T = √(ε / (2(1 − λ_{d+1}))) and b the best predictor's first d
@@ -159,13 +163,13 @@ def risk_bound(
 
 
 def suggest_dimension(
-    spectrum: Any,
+    spectrum: SpectrumLike,
     *,
     epsilon: float,
     n_labels: int | None = None,
     max_error: float | None = None,
     radius: float = 1.0,
-    coef_norm: Any = 0.0,
+    coef_norm: ArrayLike = 0.0,
     sharp: bool = True,
 ) -> int:
     """Return the d with the least risk bound, or the first with a small enough worst-case error.
@@ -192,7 +196,7 @@ def suggest_dimension(
     """
     if (n_labels is None) == (max_error is None):
         raise ValueError("Pass exactly one of n_labels and max_error.")
-    errors = worst_case_error(spectrum, epsilon=epsilon)
+    errors = np.asarray(worst_case_error(spectrum, epsilon=epsilon))
     if np.isinf(errors[-1]):
         raise ValueError(
             f"All {len(errors) + 1} eigenvalues are 1, so every bound is infinite. Fit more "
@@ -208,15 +212,33 @@ def suggest_dimension(
             sharp=sharp,
         )
         return int(np.argmin(bounds)) + 1
-    if errors[-1] > check_number(max_error, "max_error"):
+    limit = check_number(max_error, "max_error")
+    if errors[-1] > limit:
         raise ValueError(
             f"The worst-case error is still {errors[-1]:.3g} at d={len(errors)}, the last that "
             f"these eigenvalues cover. Fit more components, or raise max_error={max_error}."
         )
-    return int(np.argmax(errors <= max_error)) + 1
+    return int(np.argmax(errors <= limit)) + 1
 
 
-def _check_values(values: Any) -> Array:
+def _spectrum_of_model(model: SpectrumLike) -> Array | None:
+    """Return the `chain_spectrum` of a chain or an estimator, and None for plain eigenvalues."""
+    if isinstance(model, PositivePairChain):
+        return model.eigenvalues.copy()
+    if not hasattr(model, "fit"):
+        return None
+    basis = basis_of(model)
+    # The squared means of orthonormal columns sum to 1 if they span the constant, and to 0 if they
+    # are centred.
+    return _with_constant_first(basis.invariance, bool(basis.mean @ basis.mean > 0.5))
+
+
+def _with_constant_first(values: object, has_constant: bool) -> Array:
+    """Return 1 and then the values in falling order, less the largest if it is the constant's."""
+    return np.r_[1.0, np.sort(_check_values(values))[::-1][int(has_constant) :]]
+
+
+def _check_values(values: object) -> Array:
     values = np.asarray(values, dtype=np.float64)
     if values.ndim != 1 or not len(values) or not (np.abs(values) <= 1 + 1e-6).all():
         raise ValueError(
@@ -226,10 +248,9 @@ def _check_values(values: Any) -> Array:
     return np.clip(values, -1, 1)
 
 
-def _check_spectrum(spectrum: Any) -> Array:
-    if isinstance(spectrum, PositivePairChain) or hasattr(spectrum, "fit"):
-        spectrum = chain_spectrum(spectrum)
-    values = _check_values(spectrum)
+def _check_spectrum(spectrum: SpectrumLike) -> Array:
+    of_model = _spectrum_of_model(spectrum)
+    values = _check_values(spectrum if of_model is None else of_model)
     if values[0] < 1 - 1e-6 or (np.diff(values) > 1e-9).any():
         raise ValueError(
             "The bounds need falling eigenvalues that start with the constant's 1, which "
@@ -240,7 +261,7 @@ def _check_spectrum(spectrum: Any) -> Array:
     return np.where(values > 1 - 1e-12, 1.0, values)
 
 
-def _check_dims(d: Any, n_eigenvalues: int, largest: int) -> Array:
+def _check_dims(d: ArrayLike | None, n_eigenvalues: int, largest: int) -> Array:
     dims = np.arange(1, n_eigenvalues) if d is None else np.asarray(d)
     if dims.dtype.kind not in "iu" or ((dims < 1) | (dims > largest)).any():
         raise ValueError(

@@ -1,9 +1,9 @@
 """The positive-pair Markov chain of a finite problem, solved exactly."""
 
 from functools import cached_property
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import linalg, sparse
 from scipy.sparse.csgraph import connected_components
 from sklearn.utils import Bunch
@@ -11,7 +11,7 @@ from sklearn.utils import Bunch
 from .._linalg import fix_signs
 from .._utils import (
     Array,
-    Matrix,
+    MatrixLike,
     Seed,
     as_generator,
     check_fits_in_memory,
@@ -60,7 +60,7 @@ class PositivePairChain:
     0.72
     """
 
-    def __init__(self, p_source: Any, transition: Matrix) -> None:
+    def __init__(self, p_source: ArrayLike, transition: MatrixLike) -> None:
         table = FiniteAugmenter(transition).fit([[0]]).transition_
         check_fits_in_memory(
             48.0 * table.shape[1] * max(table.shape),
@@ -78,7 +78,8 @@ class PositivePairChain:
         self.joint: Array = (joint + joint.T) / 2
         self.kernel: Array = self.joint / divisor / divisor[:, None]
 
-        # The graph of sources and views is exact, where a product in `joint` could underflow.
+        # Classes are read from the graph of sources and views, because an entry of `joint` is a
+        # product that can underflow to zero.
         possible = sparse.csr_array(together > 0)
         graph = sparse.block_array([[None, possible.T], [possible, None]])
         labels = connected_components(graph, directed=False)[1][: len(occurs)]
@@ -100,7 +101,8 @@ class PositivePairChain:
     def _solution(self) -> tuple[Array, Array]:
         occurs = self.marginal > 0
         root = np.sqrt(self.marginal[occurs])
-        # The functions with λ = 1 are known. Solving only for the rest keeps the constant first.
+        # The functions with λ = 1 span the indicators of the classes. They are built directly, with
+        # the constant first, and moved to λ = −1 in the eigenproblem so that they can be dropped.
         known = root[:, None] * (self.classes[occurs, None] == np.arange(self.n_classes))
         known = linalg.qr(np.column_stack([root, known[:, :-1]]), mode="economic")[0]
         M = self.joint[np.ix_(occurs, occurs)] / root / root[:, None]
@@ -112,7 +114,7 @@ class PositivePairChain:
         functions[:, 0] = occurs
         return np.r_[np.ones(self.n_classes), np.clip(values, 0, 1)], functions
 
-    def expand(self, target: Any) -> Array:
+    def expand(self, target: ArrayLike) -> Array:
         """Return the coefficients c = E[g f] of a target, so that g = eigenfunctions @ c.
 
         Parameters
@@ -127,7 +129,7 @@ class PositivePairChain:
         """
         return (self.eigenfunctions.T * self.marginal) @ self._check_target(target)
 
-    def discrepancy(self, target: Any) -> Any:
+    def discrepancy(self, target: ArrayLike) -> float | Array:
         """Return E(g(a) − g(b))² over positive pairs, which equals 2 Σ (1 − λ) c².
 
         Parameters
@@ -138,7 +140,7 @@ class PositivePairChain:
         Returns
         -------
         discrepancy : float or ndarray of shape (n_targets,)
-            The smallest ε that the target satisfies.
+            The smallest `epsilon` for which the bounds apply to the target.
         """
         g = self._check_target(target)
         g = g - self.marginal @ g
@@ -190,7 +192,7 @@ class PositivePairChain:
             features=self.eigenfunctions[views],
         )
 
-    def _check_target(self, target: Any) -> Array:
+    def _check_target(self, target: ArrayLike) -> Array:
         g = np.asarray(target, dtype=np.float64)
         if g.ndim not in (1, 2) or len(g) != len(self.marginal) or not np.isfinite(g).all():
             raise ValueError(
@@ -204,7 +206,7 @@ class PositivePairChain:
         return f"<PositivePairChain of {n_sources} sources and {n_views} views>"
 
 
-def _check_distribution(p_source: Any, n_sources: int) -> Array:
+def _check_distribution(p_source: ArrayLike, n_sources: int) -> Array:
     p = np.asarray(p_source, dtype=np.float64)
     if p.shape != (n_sources,):
         raise ValueError(

@@ -1,16 +1,16 @@
 """The predictor that the risk bounds are about: least absolute loss under a norm bound."""
 
-import warnings
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import linalg
 from sklearn.base import RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted, check_X_y
 
 from .._storage import Estimator
-from .._utils import Array, Matrix, all_or_nothing, check_choice, check_number, check_rows
+from .._utils import Array, MatrixLike, all_or_nothing, check_choice, check_number, check_rows, warn
 
 
 class NormBoundedRegressor(RegressorMixin, Estimator):
@@ -49,7 +49,7 @@ class NormBoundedRegressor(RegressorMixin, Estimator):
         self.radius = radius
         self.fit_intercept = fit_intercept
 
-    def fit(self, X: Matrix, y: Any) -> Self:
+    def fit(self, X: MatrixLike, y: ArrayLike) -> Self:
         """Find the coefficients, by an interior-point method.
 
         Parameters
@@ -67,15 +67,15 @@ class NormBoundedRegressor(RegressorMixin, Estimator):
         with all_or_nothing(self):
             radius = check_number(self.radius, "radius")
             check_choice(self.fit_intercept, "fit_intercept", [True, False])
-            X = check_rows(X, self, reset=True, accept_sparse=False)
-            X, y = check_X_y(X, y, dtype=np.float64, y_numeric=True, estimator=self)
-            design = np.column_stack([X, np.ones(len(X))]) if self.fit_intercept else X
-            beta = radius * _solve_in_unit_ball(radius * design, y.astype(np.float64))
-            self.coef_ = beta[: X.shape[1]]
+            rows = check_rows(X, self, reset=True, accept_sparse=False)
+            rows, target = check_X_y(rows, y, dtype=np.float64, y_numeric=True, estimator=self)
+            design = np.column_stack([rows, np.ones(len(rows))]) if self.fit_intercept else rows
+            beta = radius * _solve_in_unit_ball(radius * design, target.astype(np.float64))
+            self.coef_ = beta[: rows.shape[1]]
             self.intercept_ = float(beta[-1]) if self.fit_intercept else 0.0
         return self
 
-    def predict(self, X: Matrix) -> Array:
+    def predict(self, X: MatrixLike) -> Array:
         """Return x·β.
 
         Parameters
@@ -95,12 +95,13 @@ class NormBoundedRegressor(RegressorMixin, Estimator):
 def _solve_in_unit_ball(X: Array, y: Array) -> Array:
     """Minimise Σ|Xβ − y| over ‖β‖ ≤ 1, to within 1e-8 of Σ|y|.
 
-    With the bounds on each |r| eliminated, the barrier problem at t is to minimise
-    Σ (s − log(1 + s)) − log(1 − ‖β‖²) for s = √(1 + t²r²), and is within (2n + 1) / t of the best.
+    This is a barrier method on the residuals r = Xβ − y. After the slack variables that bound each
+    |r| are eliminated, the problem at t is to minimise Σ (s − log(1 + s)) − log(1 − ‖β‖²), where
+    s = √(1 + t²r²). The loss at its solution is within (2n + 1) / t of the least.
     """
     if not y.any() or not X.any():
         return np.zeros(X.shape[1])
-    # The solution lies in the row space, and there Newton's systems are well posed.
+    # β is sought in the row space of X, which holds a solution and keeps the Hessian invertible.
     U, singular, axes = linalg.svd(X / np.abs(y).mean(), full_matrices=False)
     kept = singular > 1e-12 * singular[0]
     X, y, axes = U[:, kept] * singular[kept], y / np.abs(y).mean(), axes[kept]
@@ -114,7 +115,8 @@ def _solve_in_unit_ball(X: Array, y: Array) -> Array:
         for _ in range(200):
             r, room = t * (X @ beta - y), 1 - beta @ beta
             s = np.hypot(1, r)
-            # The Hessian is A'A and the gradient A'b; least squares spares squaring A's condition.
+            # The Hessian is A'A and the gradient A'b. The Newton step comes from a QR of A, because
+            # forming A'A would square the condition number.
             root = 1 / np.sqrt(s * (1 + s))
             A = np.vstack([t * root[:, None] * X, np.eye(len(beta)) * np.sqrt(2 / room)])
             A = np.vstack([A, 2 * beta / room])
@@ -129,11 +131,10 @@ def _solve_in_unit_ball(X: Array, y: Array) -> Array:
                 size /= 2
             beta = beta + max(size, damped) * step
         else:
-            warnings.warn(
+            warn(
                 "NormBoundedRegressor stopped short of the optimum. Bring the features, the "
                 "targets and the radius to similar scales.",
                 ConvergenceWarning,
-                stacklevel=3,
             )
             break
     return beta @ axes

@@ -25,7 +25,7 @@ class Finding:
     remedy : str
         What to change.
     is_problem : bool
-        False for something that is worth knowing and may be just what was wanted.
+        False for a note: something worth knowing that need not be a fault.
     """
 
     code: str
@@ -82,7 +82,7 @@ class Diagnosis:
 
     @property
     def trusted(self) -> Array:
-        """Whether each component holds up on the held-out pairs. The constant does."""
+        """Whether each component holds up on the held-out pairs. The constant counts as trusted."""
         return np.isin(self.verdicts, ["trusted", "constant"])
 
     @property
@@ -92,7 +92,7 @@ class Diagnosis:
 
     @property
     def n_reliable(self) -> int:
-        """The number of leading components in which the trusted most outnumber the others."""
+        """The k that maximises trusted minus untrusted components among the first k."""
         return int(np.argmax(np.r_[0, np.cumsum(np.where(self.trusted, 1, -1))]))
 
     def to_dict(self) -> dict[str, Array]:
@@ -143,7 +143,7 @@ class Diagnosis:
             for row, trusted in zip(rows, self.trusted, strict=True)
         )
         head = "".join(f"<th>{escape(cell)}</th>" for cell in header)
-        # The classes keep Jupyter from typesetting dollar signs in column names.
+        # These CSS classes keep Jupyter from typesetting dollar signs in column names.
         return (
             f'<div class="tex2jax_ignore mathjax_ignore">{text}'
             '<div style="max-height: 24em; overflow: auto"><table>'
@@ -151,7 +151,7 @@ class Diagnosis:
         )
 
     def _paragraphs(self) -> list[tuple[str, str]]:
-        """Return the prose, as the lead and the rest of each paragraph."""
+        """Return each paragraph as its opening words, which HTML shows in bold, and the rest."""
         n_trusted, d = np.count_nonzero(self.trusted), len(self.verdicts)
         count = f"{n_trusted} of {d} components hold up."
         if self.ok and 0 < self.n_reliable < d:
