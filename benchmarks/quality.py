@@ -66,9 +66,9 @@ def cora(data):
     }
     for name, transformer in transformers.items():
         Z = transformer.fit_transform(X)
-        head = TruncatedLogisticRegressionCV(cv=cv, refit=False).fit(Z[labelled], y[labelled])
+        model = TruncatedLogisticRegressionCV(cv=cv, refit=False).fit(Z[labelled], y[labelled])
         scores = [
-            100 * head.score(Z[file[part]], y[file[part]]) for part in ("idx_val", "idx_test")
+            100 * model.score(Z[file[part]], y[file[part]]) for part in ("idx_val", "idx_test")
         ]
         print(f"cora, {name}: validation {scores[0]:.1f}, test {scores[1]:.1f}")
 

@@ -1,8 +1,8 @@
 """Everyday jobs with few labels, against raw features, PCA and kernel PCA.
 
-Every transformer is fitted without labels on a pool of rows. The same ridge head then chooses d and
+Every transformer is fitted without labels on a pool of rows. One ridge model then chooses d and
 the penalty on the labelled part of the pool, and is scored on rows outside it. A searched method
-has three settings, and the head's validation score picks one for each draw of labels.
+has three settings, and the model's validation score picks one for each draw of labels.
 
 The part `sentences` needs `transformers`, and the files of Debian's package `fortunes` in the
 folder `fortunes` of the data, or else in /usr/share/games/fortunes. It keeps the embeddings in
@@ -93,13 +93,13 @@ def per_class(n, y, groups, rng):
     return np.flatnonzero(np.isin(units, np.concatenate(chosen)))
 
 
-def fit_head(Z, y, groups, ordered, regression):
+def fit_ridge(Z, y, groups, ordered, regression):
     """Return ridge with its penalty validated, and its d too if the columns are ordered."""
     if sparse.issparse(Z):  # With more columns than labels, the dual form is far faster.
         return RidgeClassifierCV(np.geomspace(1e-4, 1e3, 25)).fit(Z, y)
     fewer = [d for d in 2 ** np.arange(8) if d < Z.shape[1]] if ordered else []
-    head = TruncatedRidgeCV if regression else TruncatedRidgeClassifierCV
-    return head(dims=[*fewer, Z.shape[1]]).fit(Z, y, groups=groups)
+    model = TruncatedRidgeCV if regression else TruncatedRidgeClassifierCV
+    return model(dims=[*fewer, Z.shape[1]]).fit(Z, y, groups=groups)
 
 
 def compare(title, X, y, splits, prepare, budgets, scoring="accuracy", groups=None, extra=None):
@@ -125,8 +125,8 @@ def compare(title, X, y, splits, prepare, budgets, scoring="accuracy", groups=No
                 labelled = y[pool][rows], None if ids is None else ids[rows]
                 results = []
                 for Z, Z_test in features:
-                    head = fit_head(Z[rows], *labelled, name != "raw", scoring == "r2")
-                    results.append((head.best_score_, 100 * scorer(head, Z_test, y[test])))
+                    model = fit_ridge(Z[rows], *labelled, name != "raw", scoring == "r2")
+                    results.append((model.best_score_, 100 * scorer(model, Z_test, y[test])))
                 scores[name][column].append(results[0][1])
                 if len(results) > 1:
                     scores[f"{name}, searched"][column].append(max(results, key=lambda r: r[0])[1])
@@ -197,14 +197,14 @@ def mice(data):
 def replicates(data):
     """The mice again, all labelled: what ignoring the replicates does, and what mends it."""
     X, y, mouse, folds, prepare = load_mice(data)
-    head = TruncatedRidgeClassifierCV(dims=2 ** np.arange(9))
+    model = TruncatedRidgeClassifierCV(dims=2 ** np.arange(9))
     with (
         tempfile.TemporaryDirectory() as cache,
         sklearn.config_context(enable_metadata_routing=True),
     ):
         basis = eigenbasis(memory=cache)
-        inside = make_pipeline(prepare, basis, head)
-        by_accuracy = make_pipeline(prepare, basis, clone(head).set_params(scoring="accuracy"))
+        inside = make_pipeline(prepare, basis, model)
+        by_accuracy = make_pipeline(prepare, basis, clone(model).set_params(scoring="accuracy"))
         outside = GridSearchCV(
             make_pipeline(prepare, basis, RidgeClassifier()),
             {"ridgeclassifier__alpha": [0.1, 1, 10, 100, 1000]},
@@ -213,8 +213,8 @@ def replicates(data):
         ids = {"groups": mouse}
         for name, model, cv, params in [
             ("no groups, so known mice", inside, KFold(5, shuffle=True, random_state=0), {}),
-            ("unseen mice, the head chooses", inside, folds, ids),
-            ("unseen mice, the head chooses by accuracy", by_accuracy, folds, ids),
+            ("unseen mice, the model chooses", inside, folds, ids),
+            ("unseen mice, the model chooses by accuracy", by_accuracy, folds, ids),
             ("unseen mice, the pipeline is searched", outside, folds, ids),
         ]:
             scores = 100 * cross_val_score(model, X, y, cv=cv, params=params)
@@ -274,7 +274,7 @@ def read_fortunes(data):
 
 
 if __name__ == "__main__":
-    # Small pools have fewer than 256 components, and the heads take those that exist.
+    # Small pools have fewer than 256 components, and the ridge models take those that exist.
     warnings.filterwarnings("ignore", "n_components=256 was asked for")
     PARTS = {f.__name__: f for f in (adult, mice, replicates, reuters, regression, sentences)}
     folder, chosen = parse(__doc__, PARTS)

@@ -1,8 +1,11 @@
 """Speed against peers in one process, with quality beside every time."""
 
+import tempfile
+
 import numpy as np
 from _common import best_time, few_label_accuracy, kernel_pca, load_pool, median_gamma, parse
 from scipy import signal
+from sklearn.base import clone
 from sklearn.decomposition import PCA
 from sklearn.kernel_approximation import Nystroem
 from sklearn.pipeline import make_pipeline
@@ -34,6 +37,21 @@ def fit(data):
     peer = min(seconds for name, (seconds, _) in results.items() if name.startswith("KernelPCA"))
     for name, (seconds, accuracy) in results.items():
         print(f"fit, {name:24}{seconds:6.2f} s {peer / seconds:5.1f}×  accuracy {accuracy:.1f}")
+
+
+def cache(data):
+    """Five values of `regularization` under `memory=` against one fit, on 20,000 MNIST rows."""
+    X = load_pool(data / "mnist.npz", 20000)[0]
+    basis = PositivePairEigenbasis(64, random_state=0)
+
+    def sweep():
+        with tempfile.TemporaryDirectory() as folder:
+            for value in (0.005, 0.02, 0.05, 0.2, 0.5):
+                clone(basis).set_params(memory=folder, regularization=value).fit(X)
+
+    runs = [(best_time(lambda: basis.fit(X), 1)[0], best_time(sweep, 1)[0]) for _ in range(5)]
+    one, five = np.min(runs, axis=0)
+    print(f"one fit {one:.2f} s, five cached fits {five:.2f} s: {five / one:.2f} fits")
 
 
 def transform(data):
@@ -98,7 +116,7 @@ def tica(data):
 
 
 if __name__ == "__main__":
-    PARTS = {"fit": fit, "transform": transform, "tica": tica}
+    PARTS = {"fit": fit, "cache": cache, "transform": transform, "tica": tica}
     folder, chosen = parse(__doc__, PARTS)
     for part in chosen:
         PARTS[part](folder)

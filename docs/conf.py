@@ -33,8 +33,8 @@ sphinx_gallery_conf = {
     "within_subsection_order": "FileNameSortKey",
 }
 
-MODULES = ["pairs", "augment", "neural", "diffusion", "model_selection"]
-MODULES += ["diagnostics", "plotting", "datasets"]
+MODULES = ["pairs", "augment", "neural", "diffusion", "linear_model", "model_selection"]
+MODULES += ["diagnostics", "plotting", "datasets", "exceptions"]
 
 
 def api_page():

@@ -42,7 +42,7 @@ plt.show()
 # %%
 # Accuracy against the number of labels
 # -------------------------------------
-# The head skips the rows marked -1, and chooses the number of columns and the penalty by
+# The classifier skips the rows marked -1, and chooses the number of columns and the penalty by
 # leave-one-out error. The bands are one standard deviation over five draws of the labels.
 
 
@@ -54,12 +54,12 @@ def keep_labels(per_class, seed):
     return labels
 
 
-head = TruncatedRidgeClassifierCV(dims=[8, 16, 32, 48], alphas=12, unlabeled=-1)
+classifier = TruncatedRidgeClassifierCV(dims=[8, 16, 32, 48], alphas=12, unlabeled=-1)
 sizes = [2, 4, 8, 16, 32]
 figure, ax = plt.subplots(figsize=(6, 4), layout="constrained")
 for name, (Z_pool, Z_test) in features.items():
     scores = [
-        [head.fit(Z_pool, keep_labels(size, seed)).score(Z_test, y_test) for seed in range(5)]
+        [classifier.fit(Z_pool, keep_labels(size, seed)).score(Z_test, y_test) for seed in range(5)]
         for size in sizes
     ]
     mean, spread = np.mean(scores, axis=1), np.std(scores, axis=1)

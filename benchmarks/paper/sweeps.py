@@ -13,7 +13,7 @@ from .settings import EMBEDDING_STRENGTHS, PCA_STRENGTHS
 def split_errors(features: Any, split: Bunch, form: str, every_dimension: bool = False) -> Any:
     """Return the test error of classification, and that of regression summed over the outputs.
 
-    `form` is "pca" or "embedding" for the paper's two sweeps, and any other gets the heads' own
+    `form` is "pca" or "embedding" for the paper's two sweeps, and any other gets the models' own
     grids. All train on the training views alone, and choose on the validation views.
 
     A strength s weighs the penalty against the mean loss on n views: C = 1/(ns), and alpha = ns.

@@ -3,14 +3,12 @@
 from .eigen import principal_axes, slowest_functions, smooth_slow_functions
 from .landmarks import independent_landmarks
 from .moments import Moments
-from .neighbors import REGION_SIZE, kmeans, nearest_centres, nearest_neighbors, regions, smallest
+from .neighbors import kmeans, nearest_centres, nearest_neighbors, regions, smallest
 from .outliers import without_far_rows
-from .search_space import WIDTH, SearchSpace, unit_rows
+from .search_space import SearchSpace, unit_rows
 from .signs import canonical_order, fix_signs, project_rows
 
 __all__ = [
-    "REGION_SIZE",
-    "WIDTH",
     "Moments",
     "SearchSpace",
     "canonical_order",

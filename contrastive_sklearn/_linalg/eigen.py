@@ -31,7 +31,8 @@ def slowest_functions(C: Array, cross: Array, noise: Array) -> tuple[Array, Arra
     """Solve cross v = λ C v on the numerical range of C. Return λ, largest first, and the v."""
     scale = _inverse_root(noise)
     variances, V = _eigh(C * scale * scale[:, None])
-    # Nothing holds back a direction that is mostly rounding error, so the margin is wide.
+    # Without a penalty, a direction that is mostly rounding error could come first. So a
+    # direction is kept only if its variance is ten times that error.
     keep = variances > 10
     whitener = V[:, keep] * scale[:, None] / np.sqrt(variances[keep])
     eigenvalues, U = _eigh(whitener.T @ cross @ whitener)

@@ -2,12 +2,24 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any, Self, TypeVar
+from typing import Self, TypeVar
 
 import numpy as np
 from scipy import sparse
 
-from .._utils import NUMPY, SMALL, Array, Backend, Matrix, issparse, slices, thread_map, to_dense
+from .._storage import State, stored_as
+from .._utils import (
+    NUMPY,
+    SMALL,
+    Array,
+    Backend,
+    DeviceArray,
+    SparseMatrix,
+    issparse,
+    slices,
+    thread_map,
+    to_dense,
+)
 
 #: Rows per matrix product. Float32 rounding grows with it; the sum of products is in float64.
 _PRODUCT_ROWS = 4096
@@ -15,6 +27,7 @@ _PRODUCT_ROWS = 4096
 T = TypeVar("T")
 
 
+@stored_as("moments")
 @dataclass
 class Moments:
     """Σ w, Σ w φ(a), Σ w φ(a)φ(a)' and Σ w φ(a)φ(b)' over symmetric pairs (a, b) of weight w.
@@ -58,8 +71,11 @@ class Moments:
         cross = None if self.cross is None else self.cross / self.weight + change
         return self.second / self.weight + change, cross
 
-    def add_graph(self, F: Matrix, joint: Matrix, backend: Backend = NUMPY) -> None:
+    def add_graph(self, F: DeviceArray, joint: SparseMatrix, backend: Backend = NUMPY) -> None:
         """Add the pairs of a symmetric sparse matrix of weights between the rows of F."""
+        # Weights of any size must fit float32. Dividing by a power of four adds no rounding.
+        unit = 4.0 ** np.round(np.log2(joint.data.max()) / 2)
+        joint = joint / unit
         mass = joint.sum(axis=1)
         joint = joint.astype(self.dtype)
 
@@ -72,16 +88,16 @@ class Moments:
             return backend.to_numpy(root @ scaled), _product(scaled, scaled), cross
 
         for first, second, cross in _by_block(products, F):
-            self.first += first
-            self.second += second
+            self.first += unit * first
+            self.second += unit * second
             if self.cross is not None:
-                self.cross += cross
+                self.cross += unit * cross
         if self.cross is not None:
             # The blocks' products are not symmetric, but their sum is, so half of it suffices.
             self.cross = np.triu(self.cross) + np.triu(self.cross, 1).T
-        self.weight += float(mass.sum())
+        self.weight += float(unit * mass.sum())
 
-    def add_groups(self, F: Matrix, size: int, mass: float) -> None:
+    def add_groups(self, F: DeviceArray, size: int, mass: float) -> None:
         """Pair each row of F, of weight `mass`, with the others in its run of `size` rows.
 
         With s the sum of a run, its pairs contribute (s s' − Σ φφ') / (size − 1).
@@ -95,19 +111,42 @@ class Moments:
             sums = _run_sums(F, size)
             self.cross += _product(sums, sums) * (mass / (size - 1))
 
-    def add_part_of_group(self, F: Matrix, size: int, mass: float) -> Array:
-        """Add rows of a group too large for one batch; return their sum, for `close_group`."""
+    def add_part_of_group(self, F: DeviceArray, size: int, mass: float) -> Array:
+        """Add some rows of a large group. Return their share of the sum for `close_group`."""
         total, second = self._add_rows(F, mass)
         if self.cross is not None:
             self.cross -= second * (mass / (size - 1))
-        return total
+        return total * np.sqrt(mass / max(size - 1, 1))
 
-    def close_group(self, total: Array, size: int, mass: float) -> None:
-        """Complete a group that was added in parts, given the sum of all its rows."""
+    def close_group(self, total: Array) -> None:
+        """Complete a group that was added in parts, given the sum of what they returned."""
         if self.cross is not None:
-            self.cross += np.outer(total, total) * (mass / (size - 1))
+            self.cross += np.outer(total, total)
 
-    def _add_pairs(self, F: Matrix, mass: float) -> None:
+    def add_uneven_groups(
+        self, F: DeviceArray, size: int, mass: Array, pull: Array, backend: Backend
+    ) -> Array:
+        """Add runs of `size` rows, in which rows i and j pair with weight pull[i] · pull[j].
+
+        `mass` is each row's total over its pairs. With s = Σ pull · φ over a run, its pairs
+        contribute s s' − Σ pull² φφ'. If F is only a part of one run, s s' is left to
+        `close_group`. The part's s is returned.
+        """
+        F = backend.asarray(F, np.float64)  # The difference would lose the light rows in float32.
+        root = backend.asarray(np.sqrt(mass))
+        scaled = F * root[:, None]
+        self.weight += float(mass.sum())
+        self.first += backend.to_numpy(root @ scaled)
+        self.second += _product(scaled, scaled)
+        scaled = F * backend.asarray(pull)[:, None]
+        if self.cross is not None:
+            self.cross -= _product(scaled, scaled)
+            if F.shape[0] >= size:
+                sums = _run_sums(scaled, size)
+                self.cross += _product(sums, sums)
+        return _column_sums(scaled)
+
+    def _add_pairs(self, F: DeviceArray, mass: float) -> None:
         """Add runs of two, for which products of a + b and of a − b replace three larger ones."""
 
         def products(rows: slice) -> tuple[Array, Array, Array]:
@@ -122,7 +161,7 @@ class Moments:
         if self.cross is not None:
             self.cross += (plus - minus) * (mass / 2)
 
-    def _add_rows(self, F: Matrix, mass: float) -> tuple[Array, Array]:
+    def _add_rows(self, F: DeviceArray, mass: float) -> tuple[Array, Array]:
         def products(rows: slice) -> tuple[Array, Array]:
             block = F[rows]
             return _column_sums(block), _product(block, block)
@@ -133,13 +172,13 @@ class Moments:
         self.second += mass * second
         return total, second
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> State:
         # The matrices are most of a stored model, and half of each is redundant.
         half = np.tri(len(self.first), dtype=bool)
         cross = None if self.cross is None else self.cross[half]
         return vars(replace(self, second=self.second[half], cross=cross))
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
+    def __setstate__(self, state: State) -> None:
         vars(self).update(state)
         half = np.tri(len(self.first), dtype=bool)
         for name in ("second", "cross"):
@@ -149,12 +188,12 @@ class Moments:
                 setattr(self, name, matrix)
 
 
-def _product(A: Matrix, B: Matrix) -> Array:
+def _product(A: DeviceArray, B: DeviceArray) -> Array:
     """Return A'B. NumPy makes it a symmetric rank-k update when A is B."""
     return to_dense(Backend.to_numpy(A.T @ B))
 
 
-def _upper_product(A: Matrix, B: Matrix) -> Array:
+def _upper_product(A: DeviceArray, B: DeviceArray) -> Array:
     """Return a matrix whose upper triangle is that of A'B."""
     if not isinstance(A, np.ndarray):
         return _product(A, B)
@@ -164,7 +203,7 @@ def _upper_product(A: Matrix, B: Matrix) -> Array:
     return result
 
 
-def _by_block(function: Callable[[slice], T], F: Matrix, run: int = 1) -> Iterator[T]:
+def _by_block(function: Callable[[slice], T], F: DeviceArray, run: int = 1) -> Iterator[T]:
     """Yield the function's results on blocks of F that keep runs of rows together."""
     n_runs = F.shape[0] // run
     is_small = isinstance(F, np.ndarray) and F.shape[1] <= SMALL
@@ -183,11 +222,11 @@ def _sum(terms: Iterator[tuple[Array, ...]]) -> list[Array]:
     return totals
 
 
-def _column_sums(F: Matrix) -> Array:
+def _column_sums(F: DeviceArray) -> Array:
     return Backend.to_numpy(F.sum(0)).astype(np.float64)
 
 
-def _run_sums(F: Matrix, size: int) -> Matrix:
+def _run_sums(F: DeviceArray, size: int) -> DeviceArray:
     if not issparse(F):
         return F.reshape(-1, size, F.shape[1]).sum(1)
     n = F.shape[0]

@@ -6,13 +6,8 @@ import numpy as np
 from scipy import sparse
 from sklearn.neighbors import NearestNeighbors
 
-from .._utils import Array, rows_per_chunk, sample_rows, serial_if_small, slices, thread_map
+from .._utils import Array, rows_per_chunk, sample_rows, serial_if_small, slices, thread_map, tuning
 from .outliers import without_far_rows
-
-EXACT_UP_TO = 8192
-REGION_SIZE = 32768
-_CELL_SIZE = 256
-_CELLS_PROBED = 8
 
 
 def nearest_neighbors(Z: Array, k: int, rng: np.random.Generator) -> Array:
@@ -21,13 +16,13 @@ def nearest_neighbors(Z: Array, k: int, rng: np.random.Generator) -> Array:
     The approximate search sorts the rows into k-means cells, and looks in the cells nearest to
     each row.
     """
-    if len(Z) <= EXACT_UP_TO or Z.shape[1] <= 4 or k > _CELL_SIZE // 4:
+    if len(Z) <= tuning.EXACT_SEARCH_ROWS or Z.shape[1] <= 4 or k > tuning.CELL_SIZE // 4:
         return NearestNeighbors(n_neighbors=k).fit(Z).kneighbors(return_distance=False)
     Z = Z - without_far_rows(Z).mean(axis=0)
     Z = (Z / max(np.abs(Z).max(), 1e-300)).astype(np.float32)
-    with serial_if_small(len(Z) // _CELL_SIZE):
-        centres = kmeans(Z[sample_rows(len(Z), 4096, rng)], len(Z) // _CELL_SIZE, rng)
-        probes, _ = nearest_centres(Z, centres, min(_CELLS_PROBED, len(centres)))
+    with serial_if_small(len(Z) // tuning.CELL_SIZE):
+        centres = kmeans(Z[sample_rows(len(Z), 4096, rng)], len(Z) // tuning.CELL_SIZE, rng)
+        probes, _ = nearest_centres(Z, centres, min(tuning.CELLS_PROBED, len(centres)))
     found = np.zeros((probes.size, k), dtype=np.int32)
     distances = np.full((probes.size, k), np.inf, dtype=np.float32)
     cells = zip(*(_by_label(p, len(centres)) for p in (probes[:, 0], probes.ravel())), strict=True)
@@ -75,7 +70,7 @@ def nearest_centres(Z: Array, centres: Array, k: int) -> tuple[Array, Array]:
 
 
 def smallest(values: Array, k: int) -> tuple[Array, Array]:
-    """Return the places and values of each row's k smallest entries, in order. Spoils `values`."""
+    """Return the places and values of each row's k least entries, in order. Overwrites `values`."""
     if k > 20:
         index = np.argpartition(values, k - 1, axis=1)[:, :k]
         index = np.take_along_axis(index, np.take_along_axis(values, index, 1).argsort(1), 1)
@@ -117,7 +112,10 @@ def regions(
     held = np.empty(0, dtype=np.intp)
     leaves = _split(locate, np.arange(n_rows), rng)
     for leaf in leaves:
-        if len(held) + len(leaf) > REGION_SIZE and min(len(held), n_rows - len(held)) >= at_least:
+        if (
+            len(held) + len(leaf) > tuning.REGION_SIZE
+            and min(len(held), n_rows - len(held)) >= at_least
+        ):
             yield np.sort(held)
             n_rows, held = n_rows - len(held), held[:0]
         held = np.concatenate([held, leaf])
@@ -127,10 +125,10 @@ def regions(
 def _split(
     locate: Callable[[Array], Array], rows: Array, rng: np.random.Generator
 ) -> Iterator[Array]:
-    if len(rows) <= REGION_SIZE:
+    if len(rows) <= tuning.REGION_SIZE:
         yield rows
         return
-    n_parts = min(64, 2 * len(rows) // REGION_SIZE)
+    n_parts = min(64, 2 * len(rows) // tuning.REGION_SIZE)
     centres = kmeans(locate(rows[sample_rows(len(rows), 8192, rng)]), n_parts, rng)
     labels = np.empty(len(rows), dtype=np.int8)
     for chunk in slices(len(rows), 8192):

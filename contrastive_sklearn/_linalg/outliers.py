@@ -2,10 +2,7 @@
 
 import numpy as np
 
-from .._utils import Matrix, issparse
-
-#: The ratio of squared distances at which float32 has one digit left for the typical rows.
-_FAR = 1e6
+from .._utils import Matrix, issparse, tuning
 
 
 def without_far_rows(X: Matrix) -> Matrix:
@@ -18,6 +15,10 @@ def without_far_rows(X: Matrix) -> Matrix:
     else:
         offsets = X - np.median(X[:: len(X) // 16 + 1].astype(np.float64), axis=0)
         squares = np.einsum("ij,ij->i", offsets, offsets)
-    # Not the median, since most of the rows may be equal but for rounding.
-    limit = _FAR * np.quantile(squares[squares > 0], 0.9, method="higher") if squares.any() else 0
+    # The median would not do, since most of the rows may be equal up to rounding.
+    limit = (
+        tuning.FAR_ROW * np.quantile(squares[squares > 0], 0.9, method="higher")
+        if squares.any()
+        else 0
+    )
     return X if squares.max() <= limit else X[squares <= limit]

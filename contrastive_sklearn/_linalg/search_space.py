@@ -7,6 +7,7 @@ import numpy as np
 from scipy import linalg
 from sklearn.decomposition import PCA
 
+from .._storage import stored_as
 from .._utils import (
     Array,
     Matrix,
@@ -17,13 +18,13 @@ from .._utils import (
     slices,
     thread_map,
     to_dense,
+    tuning,
 )
 from .outliers import without_far_rows
 from .signs import fix_signs
 
-WIDTH = 50
 
-
+@stored_as("search_space")
 @dataclass
 class SearchSpace:
     """Rows as they are if they have at most 50 columns, else their denoised principal components.
@@ -43,16 +44,19 @@ class SearchSpace:
         size = 4096 if issparse(X) else int(np.clip(2**24 // X.shape[1], 256, 4096))
         sample = without_far_rows(X[sample_rows(X.shape[0], size, rng)])
         mean = np.asarray(sample.mean(axis=0, dtype=np.float64)).ravel()
-        if X.shape[1] <= WIDTH:
+        width = tuning.SEARCH_WIDTH
+        if X.shape[1] <= width:
             return cls(mean)
         with serial_if_small(min(sample.shape)):
             variances, axes = _principal_axes(sample, mean)
         axes = axes * fix_signs(axes)
-        if len(variances) > WIDTH and variances[WIDTH] < variances[0]:
+        if len(variances) > width and variances[width] < variances[0]:
             tiny = np.finfo(variances.dtype).tiny  # Rows of low rank have variances of zero.
-            shrink = np.sqrt(1 - variances[WIDTH] / np.maximum(variances[:WIDTH], tiny))
-            variances, axes = variances[:WIDTH], axes[:, :WIDTH] * shrink
-        return cls(mean, axes, bool(variances.sum() ** 2 > 10 * (variances**2).sum()))
+            shrink = np.sqrt(1 - variances[width] / np.maximum(variances[:width], tiny))
+            variances, axes = variances[:width], axes[:, :width] * shrink
+        return cls(
+            mean, axes, bool(variances.sum() ** 2 > tuning.ANGLE_DIRECTIONS * (variances**2).sum())
+        )
 
     def __call__(self, X: Matrix, rows: Array | None = None) -> Array:
         """Return the coordinates of the given rows of X, or of all."""
@@ -82,7 +86,7 @@ def unit_rows(Z: Array) -> Array:
 
 def _principal_axes(sample: Matrix, mean: Array) -> tuple[Array, Array]:
     """Return up to 51 variances, in any common unit, and their axes."""
-    n_axes = WIDTH + 1
+    n_axes = tuning.SEARCH_WIDTH + 1
     if issparse(sample) and min(sample.shape) > 2 * n_axes and sample.count_nonzero():
         pca = PCA(n_axes, svd_solver="arpack", random_state=0).fit(sample.astype(np.float64))
         return pca.explained_variance_, pca.components_.T

@@ -12,7 +12,7 @@ def fix_signs(values: Array) -> Array:
     instead, so the rows should come in an order of their own, such as `canonical_order`.
     """
     signs = np.empty(values.shape[1])
-    for columns in slices(len(signs), 256):  # The temporaries would else be a fit's peak memory.
+    for columns in slices(len(signs), 256):  # Blocks keep the temporary arrays small.
         signs[columns] = _signs(values[:, columns])
     return signs
 
@@ -38,5 +38,5 @@ def project_rows(X: Matrix, direction: Array | None = None) -> Array:
     BLAS is not used, since its rounding depends on the processor and on a row's position.
     """
     if direction is None:
-        direction = 1 + np.random.default_rng(0).random(X.shape[1])
+        direction = np.random.default_rng(0).random(size=(X.shape[1],)) + 1
     return X @ direction if issparse(X) else np.einsum("ij,j->i", X, direction)

@@ -8,24 +8,21 @@ from collections.abc import Callable
 from functools import partial
 from importlib import import_module
 from types import ModuleType
+from typing import Any
 
-from .records import State, class_of
+import numpy as np
+
+from .records import State, build, class_of
 
 _PACKAGE = __name__.partition(".")[0]
 
 #: Public names that have left a module: old module → (public folder, names).
 _PUBLIC = {
-    "diffusion._augmenter": ("diffusion", "Diffuse"),
     "diffusion._class_kernel": ("diffusion", "ClassFunctionKernel"),
     "diffusion._cycle": ("diffusion", "Cycle"),
     "diffusion._euclidean": ("diffusion", "Euclidean"),
     "diffusion._features": ("diffusion", "DiffusionFeatures"),
     "diffusion._finite_group": ("diffusion", "FiniteGroup"),
-    "diffusion._fourier": (
-        "diffusion",
-        "characters conjugacy_classes fourier_transform group_elements inverse_fourier_transform "
-        "irreducible_representations is_positive_definite",
-    ),
     "diffusion._graph": ("diffusion", "Graph"),
     "diffusion._hamming": ("diffusion", "CompleteGraph Hamming"),
     "diffusion._kernel": ("diffusion", "DiffusionKernel"),
@@ -48,12 +45,33 @@ _PRIVATE = {
     "diffusion._product._SplitBasis": "split_functions",
     "diffusion._space.TableBasis": "tabulated_functions",
     "diffusion._symmetric._EntryBasis": "representation_entries",
+    "kernels._named.PositivePart": "positive_part",
+    "neural._components.LearnedFeatures": "neural.features",
+}
+
+
+class _Model:
+    """Receives the attributes of a `Model` or `NeuralModel`, until `upgrade` reads them."""
+
+
+def _embed() -> None:
+    """Marks the partial function that embedded views, until `upgrade` replaces it."""
+
+
+#: What replaces the classes and functions that are gone.
+_GONE: dict[str, Callable[[], object]] = {
+    "decomposition._model.Model": lambda: _Model,
+    "neural._components.NeuralModel": lambda: _Model,
+    "decomposition._kernel_pca._embed": lambda: _embed,
+    "decomposition._kernel_pca._inner_products": lambda: _named_kernel("linear"),
+    "kernels._named.definite_additive_chi2": lambda: _named_kernel("additive_chi2"),
+    "kernels._named.require_non_negative": lambda: None,  # The named kernel checks this itself.
 }
 
 
 def answer_old_paths() -> None:
     """Make the paths of format 1 importable. Call it once the package's folders are imported."""
-    answers: dict[str, Callable[[], object]] = {}
+    answers = dict(_GONE)
     for old, (folder, names) in _PUBLIC.items():
         answers |= {f"{old}.{name}": partial(_public, folder, name) for name in names.split()}
     answers |= {path: partial(class_of, kind) for path, kind in _PRIVATE.items()}
@@ -68,10 +86,54 @@ def answer_old_paths() -> None:
         vars(module)["__getattr__"] = partial(look_up, old)
 
 
+def _named_kernel(name: str) -> object:
+    return build("named_kernel", name=name, params={})
+
+
 def _public(folder: str, name: str) -> object:
     return getattr(import_module(f"{_PACKAGE}.{folder}"), name)
 
 
 def upgrade(state: State) -> State:
-    """Return the attributes that an estimator stored in format 1 has in format 2."""
-    return state
+    """Return the attributes that an estimator stored in format 1 has in format 2.
+
+    Only the three transformers differ. They held a list of one `Model`, and read the settings of
+    the solve from their parameters.
+    """
+    if "_state" not in state:
+        return state
+    state = dict(state)
+    old = vars(state.pop("_state")[0])
+    moments, features = old["moments"], old["features"]
+    fit = {name: old[name] for name in ("pairing", "features", "seed", "moments", "n_chunks")}
+    fit |= {"n_components": state["n_components"], "verbose": state["verbose"], "is_compact": False}
+    _upgrade_kernel(old["pairing"], features)
+    if hasattr(state.get("kernel"), "gram"):
+        features.is_learned = True
+    settings = {name: state[name] for name in ("center", "regularization") if name in state}
+    if "net" in old:
+        kind, solver = "neural.fit", "neural.solver"
+        fit |= {name: old[name] for name in ("net", "embedders", "invariance")}
+        fit |= {"dtype": "float64", "chunk_rows": old["n_rows"]}
+        feature_mean = np.empty(0)  # It was not kept, and only an exact kernel reads it.
+    else:
+        kind = "fit"
+        solver = "rayleigh_ritz" if "regularization" in state else "principal_components"
+        # The count of rows matters only for neighbours, whose pairs weigh 1 for each row.
+        fit |= {"dtype": moments.dtype, "chunk_rows": moments.weight / old["n_chunks"]}
+        feature_mean = moments.first / moments.weight
+    if (basis := old["basis"]) is not None:
+        vars(basis).update(feature_mean=feature_mean, n_classes=old["n_classes"])
+    return state | {"_fit": build(kind, **fit, solver=build(solver, **settings), solved=basis)}
+
+
+def _upgrade_kernel(pairing: Any, features: Any) -> None:
+    """Rename the parts' `source`, here and in the estimators that served as the kernel."""
+    for part in pairing.parts:
+        if "source" in vars(part):
+            part.pairs = vars(part).pop("source")
+    embed = getattr(getattr(features, "kernel", None), "embed", None)
+    if isinstance(embed, partial) and embed.func is _embed:
+        inner, pairing, root = embed.args
+        _upgrade_kernel(pairing, inner)
+        features.kernel.embed = build("whitened", features=inner, pairing=pairing, root=root)

@@ -54,8 +54,8 @@ load.__module__ = __package__
 
 def class_of(kind: str) -> type:
     """Return the class that has this kind."""
-    if kind.startswith("neural."):
-        import_module("..neural", __package__)  # It is imported on demand, since it needs torch.
+    if (folder := kind.partition(".")[0]) in ("datasets", "neural"):
+        import_module(f"..{folder}", __package__)  # The package imports these only on demand.
     if kind not in _CLASSES:
         raise ValueError(
             f"This model holds a part of the kind {kind!r}, which the installed "

@@ -1,12 +1,14 @@
 """Validation, seeds, progress and other plumbing that every folder shares."""
 
+from . import tuning
 from .adjacency import check_adjacency
 from .atomic import all_or_nothing
 from .backend import NUMPY, Backend, check_device, device_is_present
-from .cache import cached
-from .chunks import check_fits_in_memory, rows_per_chunk, slices, to_dense
+from .cache import StageCache
+from .chunks import check_fits_in_memory, rows_per_chunk, slices, stack, to_dense
 from .labels import as_column, is_missing, is_unlabeled
 from .progress import ProgressBar, progress_bar
+from .rows import Rows, gather_rows
 from .seeds import as_generator, draw_seed, hash_rows, sample_rows
 from .threads import SMALL, serial_if, serial_if_small, thread_map
 from .types import (
@@ -43,13 +45,14 @@ __all__ = [
     "MatrixLike",
     "MemoryLike",
     "ProgressBar",
+    "Rows",
     "Seed",
     "SparseMatrix",
+    "StageCache",
     "Weighting",
     "all_or_nothing",
     "as_column",
     "as_generator",
-    "cached",
     "check_adjacency",
     "check_choice",
     "check_device",
@@ -62,6 +65,7 @@ __all__ = [
     "device_is_present",
     "draw_seed",
     "float_dtype",
+    "gather_rows",
     "hash_rows",
     "is_missing",
     "is_unlabeled",
@@ -72,7 +76,9 @@ __all__ = [
     "serial_if",
     "serial_if_small",
     "slices",
+    "stack",
     "thread_map",
     "to_dense",
+    "tuning",
     "warn",
 ]

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .types import Matrix, issparse
+from .types import SparseMatrix, issparse
 
 
-def check_adjacency(adjacency: Any, symmetrize: bool = False) -> Matrix:
+def check_adjacency(adjacency: Any, symmetrize: bool = False) -> SparseMatrix:
     """Return the symmetric, non-negative weights of a graph as a float64 CSR array.
 
     Nodes of a networkx graph are numbered in the graph's own order, unless they are the integers

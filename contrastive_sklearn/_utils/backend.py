@@ -1,10 +1,12 @@
 """Where the heavy arithmetic runs: NumPy for `device=None`, torch for a named device."""
 
+from types import ModuleType
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from .types import Array, Matrix, issparse
+from .types import Array, Device, DeviceArray, issparse
 
 
 class Backend:
@@ -14,19 +16,19 @@ class Backend:
     holds NumPy arrays only, never a backend or its tensors.
     """
 
-    def __init__(self, device: Any = None) -> None:
+    def __init__(self, device: Device = None) -> None:
         self.device = None if device is None else check_device(device)
 
     @property
-    def xp(self) -> Any:
+    def xp(self) -> ModuleType:
         if self.device is None:
             return np
         import torch
 
         return torch
 
-    def asarray(self, X: Matrix, dtype: Any = None) -> Matrix:
-        """Return a dense or sparse matrix on the device. It may share memory with X."""
+    def asarray(self, X: Any, dtype: DTypeLike | None = None) -> DeviceArray:
+        """Return an array, sparse matrix or tensor on the device. It may share memory with X."""
         if not isinstance(X, np.ndarray) and not issparse(X):
             return X if dtype is None else X.to(getattr(self.xp, np.dtype(dtype).name))
         X = X if dtype is None else X.astype(dtype, copy=False)
@@ -41,7 +43,7 @@ class Backend:
         return self.xp.from_numpy(np.require(X, requirements=["C", "W"])).to(self.device)
 
     @staticmethod
-    def to_numpy(X: Matrix) -> Array:
+    def to_numpy(X: DeviceArray) -> Array:
         """Return a result on the CPU. SciPy's sparse matrices pass through."""
         return X.cpu().numpy() if hasattr(X, "cpu") else X
 
@@ -49,8 +51,10 @@ class Backend:
 NUMPY = Backend()
 
 
-def device_is_present(device: Any) -> bool:
-    """Tell whether this machine has the torch device."""
+def device_is_present(device: Device) -> bool:
+    """Tell whether a torch device is named, and this machine has it."""
+    if device is None:
+        return False
     import torch
 
     device = torch.device(device)
@@ -62,7 +66,7 @@ def device_is_present(device: Any) -> bool:
     return bool((device.index or 0) < module.device_count())
 
 
-def check_device(device: Any) -> str:
+def check_device(device: Device) -> str:
     """Return the name of a torch device, refusing one that this machine lacks."""
     try:
         present = device_is_present(device)

@@ -13,38 +13,79 @@ import numpy as np
 from sklearn.utils.validation import check_memory
 
 from .. import __version__
+from ..exceptions import CacheWarning
+from . import tuning
+from .seeds import draw_seed
+from .types import MemoryLike, Seed
+from .warning import warn
 
 T = TypeVar("T")
 
 _LIBRARIES = {"contrastive_sklearn", "joblib", "numpy", "scipy", "sklearn", "skorch", "torch"}
 
 
-def cached(memory: Any, key: Any, compute: Callable[[], T]) -> T:
-    """Return `compute()`, from `memory` if it holds a result for `key`, with the same warnings."""
-    memory = check_memory(os.fspath(memory) if isinstance(memory, os.PathLike) else memory)
-    if getattr(memory, "location", True) is None:
-        return compute()
-    try:
-        digest = fingerprint((__version__, key))
-    except (pickle.PicklingError, TypeError, AttributeError, ValueError, RecursionError) as error:
-        warnings.warn(
-            f"`memory` was not used, because a parameter cannot be hashed by its content: {error}. "
-            "Use a self-contained function or class defined at the top level of a module.",
-            stacklevel=3,
+class StageCache:
+    """Stores the result of each stage of a fit on some `data`. Without `memory` it only runs them.
+
+    A stage's key covers the data, the package's version, its tuned numbers, the stage's own
+    settings and the stored result of the stage that it follows. So results never mismatch, even if
+    one stage is recomputed and comes out differently.
+    """
+
+    def __init__(self, memory: MemoryLike = None, data: object = None) -> None:
+        self._memory = check_memory(
+            os.fspath(memory) if isinstance(memory, os.PathLike) else memory
         )
-        return compute()
-    stored = memory.cache(_sealed, ignore=["compute"])
-    sealed = stored(digest, compute)
-    if not _is_intact(sealed):
-        sealed = stored.call(digest, compute)[0]
-    result, caught = pickle.loads(sealed[32:])
-    for message, category in caught:
-        warnings.warn(message, category, stacklevel=3)
-    return result
+        self.is_active = getattr(self._memory, "location", True) is not None
+        self._checksums: dict[str, bytes] = {}
+        tuned = {name: value for name, value in vars(tuning).items() if name.isupper()}
+        self._data = self._digest((__version__, tuned, data))
+
+    def stage(self, name: str, settings: object, compute: Callable[[], T], after: str = "") -> T:
+        """Return `compute()` or its stored result, and give the warnings that it gave."""
+        digest = self._digest((self._data, name, settings, self._checksums.get(after)))
+        if digest is None:
+            return compute()
+        stored = self._memory.cache(_sealed, ignore=["compute"])
+        sealed = stored(digest, compute)
+        if not _is_intact(sealed):
+            sealed = stored.call(digest, compute)[0]
+        self._checksums[name] = sealed[:32]
+        result, caught = pickle.loads(memoryview(sealed)[32:])
+        for message, category in caught:
+            warn(message, category)
+        return result
+
+    def seed(self, random_state: Seed) -> int:
+        """Return the seed of the fit. For None it is drawn once, so that later fits can hit."""
+        if random_state is None:
+            return self.stage("seed", None, lambda: draw_seed(None))
+        return draw_seed(random_state)
+
+    def _digest(self, key: object) -> str | None:
+        if not self.is_active:
+            return None
+        try:
+            return fingerprint(key)
+        except (
+            pickle.PicklingError,
+            TypeError,
+            AttributeError,
+            ValueError,
+            RecursionError,
+        ) as error:
+            self.is_active = False
+            warn(
+                f"`memory` was not used, because a parameter cannot be hashed by its content: "
+                f"{error}. Use a self-contained function or class defined at the top level of a "
+                "module.",
+                CacheWarning,
+            )
+            return None
 
 
-def _sealed(digest: str, compute: Callable[[], Any]) -> bytes:
-    """Return the pickled result and warnings behind a checksum, since damage can load quietly."""
+def _sealed(digest: str, compute: Callable[[], object]) -> bytes:
+    """Return a checksum, then the pickled result and warnings. A damaged pickle may still load."""
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         result = compute()
@@ -52,14 +93,14 @@ def _sealed(digest: str, compute: Callable[[], Any]) -> bytes:
     return hashlib.sha256(payload).digest() + payload
 
 
-def _is_intact(sealed: Any) -> bool:
+def _is_intact(sealed: object) -> bool:
     return (
         isinstance(sealed, bytes)
         and hashlib.sha256(memoryview(sealed)[32:]).digest() == sealed[:32]
     )
 
 
-def fingerprint(value: Any) -> str:
+def fingerprint(value: object) -> str:
     """Return a hash of a value's content, in which the user's functions count by their code."""
     hasher = _Hasher()
     hasher.dump(value)
@@ -73,12 +114,12 @@ class _Hasher(pickle.Pickler):
         super().__init__(types.SimpleNamespace(write=self.digest.update), protocol=5)
         self.fast = True  # No memo, so that equal values hash alike whether or not they are shared.
 
-    def persistent_id(self, obj: Any) -> Any:
+    def persistent_id(self, obj: Any) -> object:
         if isinstance(obj, np.ndarray) and not obj.dtype.hasobject:
             digest, rows = hashlib.sha256(), np.atleast_1d(obj)
             step = 2**22 // max(rows[:1].nbytes, 1) + 1
             for start in range(0, len(rows), step):
-                digest.update(rows[start : start + step].tobytes())
+                digest.update(np.ascontiguousarray(rows[start : start + step]).view(np.uint8).data)
             return f"{obj.dtype} {obj.shape} {digest.hexdigest()}"
         if isinstance(obj, set | frozenset):
             return sorted(map(fingerprint, obj))
@@ -96,7 +137,7 @@ class _Hasher(pickle.Pickler):
             raise TypeError("a Dask array does not show whether its data have changed")
         return None
 
-    def _user_code(self, obj: Any) -> Any:
+    def _user_code(self, obj: type | types.FunctionType) -> object:
         name = f"{obj.__module__}.{obj.__qualname__}"
         if id(obj) in self._seen:
             return name
@@ -119,11 +160,11 @@ def _is_library(module: str | None) -> bool:
     return "-packages" in (getattr(sys.modules.get(root), "__file__", None) or "")
 
 
-def _unwrap(member: Any) -> Any:
+def _unwrap(member: object) -> object:
     return member.fget if isinstance(member, property) else getattr(member, "__func__", member)
 
 
-def _is_content(name: str, member: Any) -> bool:
+def _is_content(name: str, member: object) -> bool:
     """Tell a class's methods and constants from the bookkeeping that Python and libraries add."""
     if isinstance(member, types.FunctionType):
         return not _is_library(member.__module__) and member.__code__.co_filename != "<string>"

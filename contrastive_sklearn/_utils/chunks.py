@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
+import numpy as np
+from scipy import sparse
 from sklearn import get_config
 
 from .types import Array, Matrix, issparse
@@ -27,6 +29,15 @@ def to_dense(block: Matrix) -> Array:
     return block.toarray() if issparse(block) else block
 
 
+def stack(blocks: list[Matrix]) -> Matrix:
+    """Return blocks of rows as one matrix, which is sparse if all of them are."""
+    if len(blocks) == 1:
+        return blocks[0]
+    if all(map(issparse, blocks)):
+        return sparse.vstack(blocks, format="csr")
+    return np.vstack([to_dense(block) for block in blocks])
+
+
 def check_fits_in_memory(n_bytes: float, what: str, remedy: str) -> None:
     """Refuse, before allocating, something larger than the machine's memory."""
     limit = _memory_limit()
@@ -40,7 +51,7 @@ def check_fits_in_memory(n_bytes: float, what: str, remedy: str) -> None:
 @cache
 def _memory_limit() -> int:
     """Return the bytes of physical memory, or a container's lower limit."""
-    if not hasattr(os, "sysconf"):  # Windows cannot say, so only the absurd is refused.
+    if not hasattr(os, "sysconf"):  # Windows has no sysconf, so 256 GiB is assumed.
         return 2**38
     physical = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     try:

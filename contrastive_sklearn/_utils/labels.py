@@ -3,11 +3,12 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .types import Array
 
 
-def as_column(values: Any) -> Array:
+def as_column(values: ArrayLike) -> Array:
     """Return labels or ids as an array, without turning a NaN among strings into 'nan'."""
     array = np.asarray(values)
     if array.dtype.kind in "US" and not isinstance(values, np.ndarray):
@@ -33,7 +34,7 @@ def is_missing(values: Array) -> Array:
     return np.array(missing, dtype=bool).reshape(values.shape)
 
 
-def is_unlabeled(y: Any, marker: Any) -> Array:
+def is_unlabeled(y: ArrayLike, marker: object) -> Array:
     """Mark the entries of y that hold the marker.
 
     None marks nothing. NaN marks every missing value, and the string 'nan' that NumPy makes of
@@ -42,7 +43,7 @@ def is_unlabeled(y: Any, marker: Any) -> Array:
     y = as_column(y)
     if marker is None:
         return np.zeros(y.shape, dtype=bool)
-    if np.ndim(marker) != 0:
+    if np.asarray(marker).ndim != 0:
         raise ValueError(f"unlabeled must be one value, such as -1 or NaN; got {marker!r}.")
     missing = is_missing(y)
     if is_missing(np.array([marker], dtype=object))[0]:

@@ -42,13 +42,12 @@ def sample_rows(n_rows: int, size: int, rng: np.random.Generator) -> Array:
 def hash_rows(X: Matrix) -> Array:
     """Return a 64-bit hash of each row's values, whatever their dtype or sparse format."""
     hashes = np.empty(X.shape[0], dtype=np.uint64)
-    is_sparse = issparse(X)
-    if is_sparse:
+    if issparse(X):
         X = sparse.csr_array(X, copy=True)
         X.sum_duplicates()
         X.eliminate_zeros()
     for i in range(len(hashes)):
-        if is_sparse:
+        if issparse(X):
             span = slice(X.indptr[i], X.indptr[i + 1])
             columns, values = X.indices[span], X.data[span]
         else:

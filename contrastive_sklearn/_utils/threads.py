@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from functools import cache
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from sklearn import config_context, get_config
 from threadpoolctl import ThreadpoolController
@@ -36,7 +36,7 @@ def thread_map(function: Callable[[T], R], items: Iterable[T], allowed: bool = T
         with config_context(**config):
             return function(item)
 
-    # Waves bound the results that wait in memory, and no limit stays in force across a yield.
+    # Items run in waves. That bounds the results held, and lifts the BLAS limit before each yield.
     wave = 8 * n_threads
     for start in range(0, len(items), wave):
         with _blas().limit(limits=1), ThreadPoolExecutor(n_threads) as pool:
@@ -44,12 +44,12 @@ def thread_map(function: Callable[[T], R], items: Iterable[T], allowed: bool = T
         yield from results
 
 
-def serial_if_small(order: int) -> AbstractContextManager[Any]:
+def serial_if_small(order: int) -> AbstractContextManager[object]:
     """Return a context that keeps BLAS on one thread, if matrices of this order are small."""
     return serial_if(order <= SMALL)
 
 
-def serial_if(condition: bool) -> AbstractContextManager[Any]:
+def serial_if(condition: bool) -> AbstractContextManager[object]:
     """Return a context that keeps BLAS on one thread, if the condition holds."""
     return _blas().limit(limits=1) if condition and _may_limit() else nullcontext()
 

@@ -1,20 +1,21 @@
 """Checks of X and of parameters, with errors that name the cause and the remedy."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_array, validate_data
 
 from .chunks import rows_per_chunk, slices
 from .labels import is_missing
-from .types import Array, Matrix, issparse
+from .types import Array, Matrix, MatrixLike, issparse
 
 
 def check_rows(
-    X: Matrix,
+    X: MatrixLike,
     estimator: BaseEstimator | None = None,
     *,
     reset: bool = False,
@@ -38,24 +39,24 @@ def check_rows(
     }
     names = getattr(X, "columns", None)
     if estimator is None:
-        X = check_array(X, **options)
+        rows: Matrix = check_array(X, **options)
     else:
-        X = validate_data(estimator, X, reset=reset, **options)
-    if X.shape[0] < min_rows:
+        rows = validate_data(estimator, X, reset=reset, **options)
+    if rows.shape[0] < min_rows:
         raise ValueError(
-            f"Found X with {X.shape[0]} sample(s) while a minimum of {min_rows} is required. Check "
-            "the filter or split that produced it."
+            f"Found X with {rows.shape[0]} sample(s) while a minimum of {min_rows} is required. "
+            "Check the filter or split that produced it."
         )
-    _refuse_non_finite(X, names, largest)
-    return X
+    _refuse_non_finite(rows, names, largest)
+    return rows
 
 
-def float_dtype(X: Matrix) -> type[np.floating[Any]]:
+def float_dtype(X: Matrix) -> type[np.float32 | np.float64]:
     """Return the dtype of results: float32 for float32 input, float64 for any other."""
     return np.float32 if X.dtype == np.float32 else np.float64
 
 
-def _refuse_text_columns(X: Matrix) -> None:
+def _refuse_text_columns(X: Any) -> None:
     if hasattr(X, "columns") and hasattr(X, "dtypes"):
         columns = (
             (name, X.iloc[:, j] if hasattr(X, "iloc") else X[name])
@@ -85,11 +86,10 @@ def _refuse_text_columns(X: Matrix) -> None:
             continue  # scikit-learn's own message for such objects is the expected one.
 
 
-def _refuse_non_finite(X: Matrix, names: Any, largest: float) -> None:
+def _refuse_non_finite(X: Matrix, names: Iterable[object] | None, largest: float) -> None:
     if X.dtype.kind != "f":
         return
-    is_sparse = issparse(X)
-    values = X.data[:, None] if is_sparse else X
+    values = X.data[:, None] if issparse(X) else X
     for rows in slices(len(values), rows_per_chunk(values.shape[1], 2**22 // values.shape[1] + 1)):
         # NaN fails both comparisons.
         if -largest < float(values[rows].min()) and float(values[rows].max()) < largest:
@@ -97,7 +97,7 @@ def _refuse_non_finite(X: Matrix, names: Any, largest: float) -> None:
         row, column = np.argwhere(~(np.abs(values[rows]) < np.float64(largest)))[0]
         row += rows.start
         value = values[row, column]
-        if is_sparse:
+        if issparse(X):
             row, column = np.searchsorted(X.indptr, row, side="right") - 1, X.indices[row]
         name = int(column) if names is None else list(names)[column]
         if np.isfinite(value):
@@ -116,7 +116,7 @@ def _refuse_non_finite(X: Matrix, names: Any, largest: float) -> None:
         )
 
 
-def check_ids(values: Matrix, n_ids: int, what: str) -> Array:
+def check_ids(values: ArrayLike, n_ids: int, what: str) -> Array:
     """Return whole numbers from 0 to `n_ids` − 1 as integers, refusing anything else."""
     values = np.asarray(values)
     if values.dtype.kind not in "biuf":
@@ -130,7 +130,7 @@ def check_ids(values: Matrix, n_ids: int, what: str) -> Array:
     return values.astype(np.intp)
 
 
-def check_weights(sample_weight: Any, n_rows: int) -> Array:
+def check_weights(sample_weight: ArrayLike | None, n_rows: int) -> Array:
     """Return one finite, non-negative weight for each row; None means equal weights."""
     weights = np.asarray(1.0 if sample_weight is None else sample_weight, dtype=np.float64)
     if weights.shape not in [(), (n_rows,)] or not (np.isfinite(weights) & (weights >= 0)).all():
@@ -140,7 +140,7 @@ def check_weights(sample_weight: Any, n_rows: int) -> Array:
     return np.broadcast_to(weights, n_rows)
 
 
-def check_integer(value: Any, name: str, minimum: int = 1) -> int:
+def check_integer(value: object, name: str, minimum: int = 1) -> int:
     """Return a parameter that must be an integer of at least `minimum`."""
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < minimum:
         raise ValueError(f"{name} must be an integer of at least {minimum}; got {value!r}.")
@@ -148,7 +148,7 @@ def check_integer(value: Any, name: str, minimum: int = 1) -> int:
 
 
 def check_number(
-    value: Any, name: str, low: float = 0.0, high: float = np.inf, *, above: bool = False
+    value: object, name: str, low: float = 0.0, high: float = np.inf, *, above: bool = False
 ) -> float:
     """Return a parameter that must be a finite number in [low, high], or (low, high] if `above`."""
     if isinstance(value, Real) and not isinstance(value, bool):
@@ -159,7 +159,7 @@ def check_number(
     raise ValueError(f"{name} must be a number in {bounds}; got {value!r}.")
 
 
-def check_choice(value: Any, name: str, choices: Collection[Any]) -> None:
+def check_choice(value: object, name: str, choices: Collection[object]) -> None:
     """Refuse a parameter that is not one of `choices`."""
     if not np.isscalar(value) or value not in choices:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}.")

@@ -1,28 +1,26 @@
-"""The part of the two closed-form estimators that runs from a kernel to its moments."""
+"""The stages of the two closed-form estimators, whose feature map is fixed before the pairs."""
 
-from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
-from sklearn.frozen import FrozenEstimator
+from numpy.typing import ArrayLike
+from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 
 from .._linalg import Moments
-from .._utils import Matrix, all_or_nothing, check_integer, draw_seed, progress_bar, serial_if_small
-from ..kernels import CentrePosterior, ExactPosterior, FeatureMap, Posterior
-from ..pairs import Pairing, Part, Rows, SameRow
+from .._utils import MatrixLike, Rows, StageCache, all_or_nothing, check_integer, progress_bar
+from ..kernels import Builder, FeatureMap, KernelLike, builder_of
+from ..pairs import Pairing, Part, SameRow
 from . import _dask
-from ._accumulate import MomentPass, default_views
 from ._base import ContrastiveTransformer
-from ._basis import Basis, count_classes
-from ._features import KernelChoice
-from ._learned import needs_labels
-from ._model import Model
+from ._fit import Fit
+from ._links import LinkSearch
+from ._moment_pass import MomentPass
 
-#: Past this many multiplications the moments are taken in float32, if the feature map allows it.
-_FLOAT32_WORK = 4e9
+#: The links of more rows than this are not cached, since they would all be in memory at once.
+_MOST_CACHED_ROWS = 2**20
 
 
 def _takes_chunks(estimator: "ClosedFormTransformer") -> bool:
@@ -34,36 +32,33 @@ def _takes_chunks(estimator: "ClosedFormTransformer") -> bool:
     return True
 
 
-class ClosedFormTransformer(ContrastiveTransformer):
-    """An estimator whose feature map is fixed before the pairs are seen, so its moments add."""
+class ClosedFormTransformer(ContrastiveTransformer[Fit]):
+    """An estimator whose feature map does not depend on the pairs, so that its moments add."""
 
     _ACCEPTS_DASK = True
 
-    kernel: Any
-    kernel_params: Any
+    kernel: KernelLike
+    kernel_params: dict[str, Any] | None
     n_landmarks: int | None
-    landmarks: Any
+    landmarks: MatrixLike | None
     n_views: int | None
-
-    @abstractmethod
-    def _decompose(self, moments: Moments, features: FeatureMap) -> Basis:
-        """Solve the estimator's eigenproblem."""
-
-    def _needs_cross(self, features: FeatureMap) -> bool:
-        return True
-
-    def _can_tie(self, features: FeatureMap) -> bool:
-        """Tell whether invariance alone orders the columns, so that indicators of classes tie."""
-        return isinstance(features, Posterior)
 
     @available_if(_takes_chunks)
     def partial_fit(
-        self, X: Matrix, y: Any = None, groups: Any = None, times: Any = None, node_ids: Any = None
+        self,
+        X: MatrixLike,
+        y: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        times: ArrayLike | None = None,
+        node_ids: ArrayLike | None = None,
+        *,
+        sample_weight: ArrayLike | None = None,
     ) -> Self:
         """Add the pairs within a chunk of rows.
 
         The first chunk fixes `pairs`, the landmarks, the bandwidth and the exact kernel's sources,
-        so it should be a fair sample. The eigenproblem is solved when a result is next needed.
+        so it should be a fair sample. The eigenproblem is solved when a result is next needed,
+        with the parameters as they are during this call. `memory` is not used.
 
         Parameters
         ----------
@@ -71,123 +66,122 @@ class ClosedFormTransformer(ContrastiveTransformer):
             A chunk of rows.
         y, groups, times, node_ids : array-like of shape (n_samples,), default=None
             As in `fit`.
+        sample_weight : array-like of shape (n_samples,), default=None
+            As in `fit`, and in the same unit for every chunk.
 
         Returns
         -------
         self : object
             The estimator. A chunk that is refused leaves it as it was.
         """
+        metadata = {"y": y, "groups": groups, "times": times, "node_ids": node_ids}
         with all_or_nothing(self):
-            pairing = self._check_parameters()
-            is_first = not self.__sklearn_is_fitted__()
-            pairing = pairing if is_first else self._state[0].pairing
-            metadata = y, groups, times, node_ids
-            min_rows = 2 if is_first and self.landmarks is None else 1
-            rows = self._rows(X, pairing, *metadata, reset=is_first, min_rows=min_rows)
-            if is_first:
-                self._keep(self._start(rows, pairing, draw_seed(self.random_state)))
+            pairing, cache = self._check_parameters(), StageCache()
+            if self.__sklearn_is_fitted__():
+                fit = self._continued()
+                rows = self._rows(X, fit.pairing, metadata, sample_weight)
+                links = LinkSearch(fit.pairing, rows, fit.seed, _generator(fit.seed, fit.n_chunks))
+                fit = replace(
+                    fit, solver=self._solver(), n_components=self.n_components, verbose=self.verbose
+                )
             else:
-                model = self._state[0]
-                assert model.moments is not None
-                moments = model.moments + self._moments(model, rows, model.n_chunks)
-                # The new pairs may link classes that were separate.
-                model = replace(model, moments=moments, basis=None, n_classes=1)
-                self._keep(replace(model, n_chunks=model.n_chunks + 1))
+                min_rows = 2 if self.landmarks is None else 1
+                rows = self._rows(
+                    X, pairing, metadata, sample_weight, reset=True, min_rows=min_rows
+                )
+                links = self._links(pairing, rows, cache.seed(self.random_state), cache)
+                fit = self._feature_map(links, cache)
+            self._fit = self._moments(fit, links, cache)
         return self
 
-    def _fit_model(self, rows: Rows, pairing: Pairing, seed: int) -> Model:
-        model = self._start(rows, pairing, seed)
-        return self._solve(replace(model, n_classes=pairing.count_classes(rows)))
-
-    def _kernel_model(self, rows: Rows, pairing: Pairing) -> Model:
-        return self._start(rows, pairing, draw_seed(self.random_state))
-
-    def _uses_labels(self, pairing: Pairing) -> bool:
-        return pairing.uses_labels or needs_labels(self.kernel)
-
-    def _start(self, rows: Rows, pairing: Pairing, seed: int) -> Model:
-        """Return an unsolved model: a feature map chosen on the rows, and their moments."""
-        choice, rng = self._choice(), np.random.default_rng(seed)
-        rows = replace(rows, is_kernel=choice.named("precomputed"))
+    def _links(self, pairing: Pairing, rows: Rows, seed: int, cache: StageCache) -> LinkSearch:
+        rows = replace(rows, is_kernel=self._builder().takes_gram)
         if rows.is_kernel and (_dask.is_dask(rows.X) or len(rows) != rows.X.shape[1]):
             raise ValueError(
                 "kernel='precomputed' needs the square Gram matrix of the training rows, in "
                 f"memory or as a memmap; got shape {rows.X.shape}."
             )
-        at_hand = rows
+        return LinkSearch(pairing, rows, seed, _generator(seed, 0))
+
+    def _feature_map(self, links: LinkSearch, cache: StageCache) -> Fit:
+        builder, rows, rng = self._builder(), links.rows, np.random.default_rng(links.seed)
         if _dask.is_dask(rows.X):
-            if hasattr(self.kernel, "gram") and not isinstance(self.kernel, FrozenEstimator):
+            if builder.fits_on_rows:
                 raise ValueError(
                     "An estimator given as `kernel` cannot be fitted on a Dask array. Fit it "
                     "first, and wrap it in FrozenEstimator."
                 )
-            at_hand = _dask.sample(rows, seed)
-        pairing.fit(at_hand)
-        if (sources := choice.choose_sources(at_hand, rng)) is not at_hand:
-            rows = at_hand = sources
-        with progress_bar("Feature map", 1, self.verbose, "stage") as bar:
-            model = Model(pairing, choice.build(at_hand, pairing, rng), seed)
-            bar.update()
-        keeps_sources = isinstance(model.features, ExactPosterior)
-        if not keeps_sources and at_hand is not rows:
-            pairing.forget_rows()  # Or the sample would travel to every worker.
-        model.moments = self._moments(model, rows, 0)
-        if not keeps_sources:
-            pairing.forget_rows()
-        return model
+            rows = _dask.sample(rows, links.seed)
+        if (chosen := builder.choose_rows(rows, rng)) is not rows:
+            links.rows = chosen
 
-    def _moments(self, model: Model, rows: Rows, chunk_number: int) -> Moments:
-        features, pairing = model.features, model.pairing
-        with_cross = self._needs_cross(features)
-        if isinstance(features, CentrePosterior) and not with_cross:
-            pairing = Pairing([Part(SameRow(), None, 1.0)])  # The rows are the views.
-        n_views = self._count_views(len(rows), features) if pairing.augmenters else 1
-        work = float(len(rows)) * n_views * features.n_features**2
-        # Listed views make every expectation exact, which float32 would spoil.
-        is_listed = any(part.views is not None for part in pairing.parts)
-        is_single = features.allows_float32 and work > _FLOAT32_WORK and not is_listed
-        task = MomentPass(
-            features, with_cross, n_views, "float32" if is_single else "float64", self.device
+        def build() -> tuple[Pairing, FeatureMap]:
+            pairing = links.pairing.fit(rows)
+            with progress_bar("Feature map", 1, self.verbose, "stage") as bar:
+                features = builder.build(chosen, pairing, rng)
+                bar.update()
+            if not features.holds_sources:
+                pairing.forget_rows()  # Otherwise they would be stored, and sent to Dask's workers.
+            return pairing, features
+
+        pairing, features = cache.stage("feature map", (builder, links.seed), build)
+        return Fit(
+            pairing, features, links.seed, self._solver(), self.n_components, verbose=self.verbose
         )
-        seed = [model.seed, 3, chunk_number]
-        if _dask.is_dask(rows.X):
-            return _dask.moments(task, pairing, rows, seed, self.verbose)
-        rng = np.random.default_rng(seed)
-        return task.run(rows.X, pairing.links(rows, rng), rng, verbose=self.verbose)
 
-    def _count_views(self, n_rows: int, features: FeatureMap) -> int:
-        if self.n_views is not None:
-            return self.n_views
-        return default_views(n_rows, 8 if isinstance(features, ExactPosterior) else 1)
+    def _moments(self, fit: Fit, links: LinkSearch, cache: StageCache) -> Fit:
+        rows, pairing, with_cross = links.rows, fit.pairing, fit.solver.needs_cross(fit.features)
+        if fit.features.links_rows_itself and not with_cross:
+            pairing = Pairing([Part(SameRow(), None, 1.0)])
+        task = MomentPass.sized_for(
+            len(rows), fit.features, pairing, with_cross, self.n_views, self.device
+        )
 
-    def _solve(self, model: Model) -> Model:
-        assert model.moments is not None
-        with progress_bar("Eigenproblem", 1, self.verbose, "stage") as bar:
-            with serial_if_small(model.features.n_features):
-                basis = self._decompose(model.moments, model.features)
-            bar.update()
-        can_tie = self._can_tie(model.features)
-        found = count_classes(basis, model.moments, model.features, self.center, can_tie)
-        return replace(model, basis=basis, n_classes=max(model.n_classes, found))
+        def run() -> Moments:
+            if _dask.is_dask(rows.X):
+                seed = _seed(fit.seed, fit.n_chunks)
+                return _dask.moments(task, pairing, rows, seed, self.verbose)
+            found = replace(links, pairing=pairing)
+            # An augmenter draws its views from the search's generator between one set of links and
+            # the next. Finding all links first would then change the result.
+            if cache.is_active and not pairing.augmenters and len(rows) <= _MOST_CACHED_ROWS:
+                found.hold(cache)
+            return task.run(rows.X, pairing.parts, found, found.rng, verbose=self.verbose)
 
-    def _choice(self) -> KernelChoice:
+        settings = with_cross, task.n_views, task.dtype, task.device, links.seed
+        return fit.with_chunk(cache.stage("moments", settings, run, "feature map"), len(rows))
+
+    def _uses_labels(self, pairing: Pairing | None = None) -> bool:
+        return super()._uses_labels(pairing) or self._builder().uses_labels
+
+    def _builder(self) -> Builder:
         params = {} if self.kernel_params is None else self.kernel_params
         if not isinstance(params, Mapping):
             raise ValueError(f"kernel_params must be a dict or None; got {params!r}.")
-        return KernelChoice(self.kernel, dict(params), self.n_landmarks, self.landmarks, self.pairs)
+        kind = builder_of(self.kernel)
+        return kind(self.kernel, dict(params), self.n_landmarks, self.landmarks, self.pairs)
 
     def _check_parameters(self) -> Pairing:
         pairing = super()._check_parameters()
         for name in ("n_landmarks", "n_views"):
             if getattr(self, name) is not None:
                 check_integer(getattr(self, name), name)
-        self._choice().check(pairing)
+        self._builder().check(pairing)
         return pairing
 
-    def _default_for(self, name: str) -> Any:
+    def _default_for(self, name: str) -> object:
         return {} if name == "kernel_params" else super()._default_for(name)
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = isinstance(self.kernel, str) and self.kernel == "precomputed"
         return tags
+
+
+def _seed(seed: int, chunk_number: int) -> list[int]:
+    """Return the seed of a chunk's pairs and views."""
+    return [seed, 3, chunk_number]
+
+
+def _generator(seed: int, chunk_number: int) -> np.random.Generator:
+    return np.random.default_rng(_seed(seed, chunk_number))

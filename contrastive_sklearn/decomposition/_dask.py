@@ -1,9 +1,10 @@
 """Dask arrays: blocks map to moments, which add up in a tree. Dask is imported only if used."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from joblib import cpu_count
@@ -11,16 +12,40 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
 from .._linalg import Moments
-from .._utils import Array, Matrix, check_rows, float_dtype, sample_rows, serial_if
-from ..pairs import Links, Pairing, Part, Rows, stack
-from ._accumulate import MomentPass
+from .._utils import (
+    Array,
+    Matrix,
+    Rows,
+    check_rows,
+    float_dtype,
+    serial_if,
+    stack,
+)
+from ..pairs import Links, Pairing, Part
+from ._moment_pass import MomentPass
+
+if TYPE_CHECKING:
+    from dask.delayed import Delayed
+    from distributed import Client
 
 
-def is_dask(X: Matrix) -> bool:
+@dataclass
+class _Plan:
+    """The links that start in a block, and the later rows that they reach.
+
+    Without links, the block's worker finds them itself, under the block's `weights`.
+    """
+
+    links: list[Links]
+    beyond: Array
+    weights: Array | None = None
+
+
+def is_dask(X: object) -> bool:
     return hasattr(X, "__dask_graph__")
 
 
-def check_blocks(X: Matrix, estimator: BaseEstimator, reset: bool = False) -> Matrix:
+def check_blocks(X: Any, estimator: BaseEstimator, reset: bool = False) -> Matrix:
     """Return a Dask array whose blocks are whole rows. Values are checked as blocks are read."""
     if not hasattr(X, "numblocks") or X.ndim != 2:
         raise ValueError(
@@ -35,7 +60,7 @@ def check_blocks(X: Matrix, estimator: BaseEstimator, reset: bool = False) -> Ma
     return X.rechunk({0: tuple(size for size in X.chunks[0] if size), 1: -1})
 
 
-def map_rows(function: Callable[[Matrix], Array], X: Matrix, width: int) -> Matrix:
+def map_rows(function: Callable[[Matrix], Array], X: Any, width: int) -> Any:
     """Return the lazy result of a function of rows."""
     import dask
 
@@ -51,8 +76,8 @@ def _apply(block: Matrix, function: Callable[[Matrix], Array]) -> Array:
 def sample(rows: Rows, seed: int) -> Rows:
     """Return in memory a bounded sample of the rows, to fix landmarks and augmenters on."""
     size = int(np.clip(2**24 // rows.X.shape[1], 2048, 32768))
-    chosen = sample_rows(len(rows), size, np.random.default_rng([seed, 2]))
-    return Rows(check_rows(_gather(rows.X, chosen).compute()), names=rows.names)
+    chosen, weights = rows._sample(size, np.random.default_rng([seed, 2]))
+    return Rows(check_rows(_gather(rows.X, chosen).compute()), names=rows.names, weights=weights)
 
 
 def moments(
@@ -61,30 +86,37 @@ def moments(
     """Return the moments of all pairs. Each block has its own seed, whichever worker runs it."""
     import dask
 
-    blocks = rows.X.to_delayed().ravel()
-    shared = dask.delayed(task, traverse=False)
+    X: Any = rows.X
+    blocks, bounds = X.to_delayed().ravel(), np.cumsum((0, *X.chunks[0]))
+    shared, job = dask.delayed(task, traverse=False), dask.delayed(_block_moments)
     sums = []
     for number, part in enumerate(pairing.parts):
         held = dask.delayed(replace(part, share=1.0), traverse=False)
-        if part.source._is_local:
-            plans: Any = [(None, None)] * len(blocks)
-            total = float(len(rows))
+        plans: Iterable[_Plan | None]
+        if part.pairs._is_local:
+            plans = _local_plans(rows.weights, bounds, 2 if part.pairs._joins_neighbors else 1)
+            total = rows._mass
         else:
-            found = list(part.source._links(rows, np.random.default_rng(seed)))
-            plans = _plans(found, rows.X, type(part.source).__name__)
+            found = list(part.pairs._checked_links(rows, np.random.default_rng(seed)))
+            plans = _plans(found, X, bounds, type(part.pairs).__name__)
             total = sum(links.weight.sum() for links in found)
-        scale = 1.0 if len(pairing.parts) == 1 else part.share * len(rows) / total
-        for i, (block, (links, borrowed)) in enumerate(zip(blocks, plans, strict=True)):
-            if links is None or links:
-                links = dask.delayed(links, traverse=False)
-                job = dask.delayed(_block_moments)
-                sums.append(job(shared, held, block, borrowed, links, scale, (*seed, number, i)))
+        scale = 1.0 if len(pairing.parts) == 1 else part.share * rows._mass / total
+        for i, (block, plan) in enumerate(zip(blocks, plans, strict=True)):
+            if plan is not None:
+                borrowed = _gather(X, plan.beyond) if len(plan.beyond) else None
+                own = dask.delayed(plan, traverse=False)
+                sums.append(job(shared, held, block, borrowed, own, scale, (*seed, number, i)))
+    if not sums:
+        raise ValueError(
+            "No block of X holds two rows of positive weight, so there are no neighbours to pair. "
+            "Use larger blocks, as with X.rechunk."
+        )
     while len(sums) > 1:
         sums = [dask.delayed(_add)(*sums[i : i + 4]) for i in range(0, len(sums), 4)]
     return _compute(sums[0], len(blocks), verbose)
 
 
-def _compute(total: Any, n_blocks: int, verbose: bool) -> Moments:
+def _compute(total: "Delayed", n_blocks: int, verbose: bool) -> Moments:
     import dask.threaded
     from dask.base import get_scheduler
     from tqdm.dask import TqdmCallback
@@ -101,7 +133,7 @@ def _compute(total: Any, n_blocks: int, verbose: bool) -> Moments:
         return total.compute()
 
 
-def _active_client() -> Any:
+def _active_client() -> "Client | None":
     try:
         from distributed import get_client
 
@@ -119,42 +151,47 @@ def _block_moments(
     part: Part,
     block: Matrix,
     borrowed: Matrix | None,
-    found: Any,
+    plan: _Plan,
     scale: float,
     seed: tuple[int, ...],
 ) -> Moments:
     X = check_rows(block if borrowed is None else stack([block, borrowed]))
     rng = np.random.default_rng(seed)
-    if found is None:
-        is_lone_row = X.shape[0] == 1 and hasattr(part.source, "n_neighbors")
-        found = [] if is_lone_row else part.source._links(Rows(X), rng)
-    return task.run(X, ((part, Links(s.members, s.weight * scale)) for s in found), rng)
+    found = plan.links or part.pairs._checked_links(Rows(X, weights=plan.weights), rng)
+    return task.run(X, [part], ((0, replace(s, weight=s.weight * scale)) for s in found), rng)
 
 
-def _plans(found: list[Links], X: Matrix, source: str) -> Iterator[tuple[list[Links], Any]]:
-    """Yield for each block the sets that start in it, and the later rows that they reach."""
-    bounds = np.cumsum((0, *X.chunks[0]))
+def _local_plans(weights: Array | None, bounds: Array, fewest: int) -> Iterator[_Plan | None]:
+    """Yield a plan for each block that has at least the `fewest` rows of positive weight."""
+    for start, stop in pairwise(bounds):
+        own = None if weights is None else weights[start:stop]
+        n_rows = stop - start if own is None else np.count_nonzero(own)
+        yield _Plan([], np.empty(0, np.intp), own) if n_rows >= fewest else None
+
+
+def _plans(found: list[Links], X: Any, bounds: Array, name: str) -> Iterator[_Plan | None]:
+    """Yield a plan for each block in which some sets start."""
     by_block = []
     for links in found:
         home = np.searchsorted(bounds, links.members.min(axis=1), side="right") - 1
         counts = np.bincount(home, minlength=len(bounds) - 1)
         by_block.append(np.split(np.argsort(home, kind="stable"), np.cumsum(counts)[:-1]))
     for start, stop, *sets in zip(bounds[:-1], bounds[1:], *by_block, strict=True):
-        own = [Links(s.members[i], s.weight[i]) for s, i in zip(found, sets, strict=True) if len(i)]
+        own = [links._take(i) for links, i in zip(found, sets, strict=True) if len(i)]
         beyond = np.unique(np.concatenate([[], *(s.members[s.members >= stop] for s in own)]))
         if len(beyond) > max(2 * max(X.chunks[0]), 2**22 // X.shape[1]):
             raise ValueError(
-                f"{source} pairs the block of rows {start:,} to {stop:,} with {len(beyond):,} rows "
+                f"{name} pairs the block of rows {start:,} to {stop:,} with {len(beyond):,} rows "
                 "of other blocks, which would gather much of X in one task. Sort the rows so that "
                 "partners are close (by group, then time), or use larger blocks."
             )
         for links in own:
             outside = stop - start + np.searchsorted(beyond, links.members)
             links.members = np.where(links.members < stop, links.members - start, outside)
-        yield own, _gather(X, beyond.astype(np.intp)) if len(beyond) else None
+        yield _Plan(own, beyond.astype(np.intp)) if own else None
 
 
-def _gather(X: Matrix, rows: Array) -> Any:
+def _gather(X: Any, rows: Array) -> "Delayed":
     """Return, delayed, the given sorted rows; only those leave their blocks' workers."""
     import dask
 

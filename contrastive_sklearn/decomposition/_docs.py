@@ -20,8 +20,8 @@ _FRAGMENTS = {
     n_transform_views : int, default=None
         If set, `transform` takes clean rows and averages the features of this many views of each.
     memory : path or joblib.Memory, default=None
-        Caches the whole solution, so that a search over `n_components` or `weighting` solves once
-        per fold.
+        Caches each stage of `fit`. A search over `n_components` or `weighting` then solves once
+        per fold, and one over `regularization` repeats only the solve.
     device : str, default=None
         A torch device, such as "cuda", for the heavy arithmetic. None is the CPU.
     verbose : bool, default=False

@@ -2,13 +2,12 @@
 
 from typing import Any
 
-from .._linalg import Moments
-from .._utils import Seed, check_number
-from ..kernels import FeatureMap
-from ..pairs import Pairing
-from ._basis import Basis, rayleigh_ritz
+from .._utils import Device, MatrixLike, MemoryLike, Seed, Weighting, check_number
+from ..kernels import KernelLike
+from ..pairs import Pairing, PairsLike
 from ._closed_form import ClosedFormTransformer
 from ._docs import with_shared_docs
+from ._solvers import RayleighRitz, Solver
 
 
 @with_shared_docs
@@ -58,18 +57,18 @@ class PositivePairEigenbasis(ClosedFormTransformer):
         self,
         n_components: int = 64,
         *,
-        pairs: Any = None,
-        weighting: Any = "auto",
+        pairs: PairsLike = None,
+        weighting: Weighting = "auto",
         center: bool = True,
         n_transform_views: int | None = None,
-        memory: Any = None,
-        device: Any = None,
+        memory: MemoryLike = None,
+        device: Device = None,
         verbose: bool = False,
         random_state: Seed = None,
-        kernel: Any = "rbf",
+        kernel: KernelLike = "rbf",
         kernel_params: dict[str, Any] | None = None,
         n_landmarks: int | None = None,
-        landmarks: Any = None,
+        landmarks: MatrixLike | None = None,
         n_views: int | None = None,
         regularization: float = 0.05,
     ) -> None:
@@ -93,8 +92,5 @@ class PositivePairEigenbasis(ClosedFormTransformer):
         check_number(self.regularization, "regularization")
         return super()._check_parameters()
 
-    def _can_tie(self, features: FeatureMap) -> bool:
-        return self.regularization == 0 or super()._can_tie(features)
-
-    def _decompose(self, moments: Moments, features: FeatureMap) -> Basis:
-        return rayleigh_ritz(moments, features, self.center, self.regularization)
+    def _solver(self) -> Solver:
+        return RayleighRitz(self.center, self.regularization)

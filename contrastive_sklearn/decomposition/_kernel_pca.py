@@ -1,33 +1,28 @@
 """Kernel PCA under the contrastive kernel: the method of Johnson, El Hanchi and Maddison."""
 
-from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy import linalg, sparse
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted
 
-from .._linalg import Moments
 from .._utils import (
-    NUMPY,
     Array,
+    Device,
     Matrix,
+    MatrixLike,
+    MemoryLike,
     Seed,
+    Weighting,
     check_fits_in_memory,
     check_rows,
     float_dtype,
-    issparse,
-    rows_per_chunk,
-    slices,
     to_dense,
 )
-from ..kernels import FeatureMap, Posterior
-from ..pairs import Pairing, stack
-from ._basis import Basis, kernel_pca
+from ..kernels import KernelLike, Named, Whitened, evaluate
+from ..pairs import PairsLike
 from ._closed_form import ClosedFormTransformer
 from ._docs import with_shared_docs
+from ._solvers import PrincipalComponents, Solver
 
 
 def _is_exact(estimator: "ContrastiveKernelPCA") -> bool:
@@ -82,18 +77,18 @@ class ContrastiveKernelPCA(ClosedFormTransformer):
         self,
         n_components: int = 64,
         *,
-        pairs: Any = None,
-        weighting: Any = "auto",
+        pairs: PairsLike = None,
+        weighting: Weighting = "auto",
         center: bool = True,
         n_transform_views: int | None = None,
-        memory: Any = None,
-        device: Any = None,
+        memory: MemoryLike = None,
+        device: Device = None,
         verbose: bool = False,
         random_state: Seed = None,
-        kernel: Any = "exact",
+        kernel: KernelLike = "exact",
         kernel_params: dict[str, Any] | None = None,
         n_landmarks: int | None = None,
-        landmarks: Any = None,
+        landmarks: MatrixLike | None = None,
         n_views: int | None = None,
     ) -> None:
         self.n_components = n_components
@@ -111,7 +106,7 @@ class ContrastiveKernelPCA(ClosedFormTransformer):
         self.landmarks = landmarks
         self.n_views = n_views
 
-    def gram(self, A: Matrix, B: Matrix | None = None) -> Array:
+    def gram(self, A: MatrixLike, B: MatrixLike | None = None) -> Array:
         """Return the whole kernel between views, neither centred nor cut to `n_components`.
 
         Under "exact" this is Σ p(x|a) p(x|b) / p(x). Under other kernels it is the Nyström
@@ -137,7 +132,7 @@ class ContrastiveKernelPCA(ClosedFormTransformer):
         return product(left, left if B is None else embed(B)).astype(float_dtype(A), copy=False)
 
     @available_if(_is_exact)
-    def posterior(self, A: Matrix) -> Array:
+    def posterior(self, A: MatrixLike) -> Array:
         """Return p(source | view).
 
         Parameters
@@ -150,68 +145,33 @@ class ContrastiveKernelPCA(ClosedFormTransformer):
         posterior : ndarray of shape (n_views, n_sources)
             Rows that sum to one, with a column for each row of `sources_`.
         """
-        features, pairing = self._posterior_map(), self._state[0].pairing
+        fit = self._model()
+        features, pairing = fit.posterior, fit.pairing
         A = check_rows(A, self)
         check_fits_in_memory(
             16.0 * A.shape[0] * features.n_features,
             f"The posterior of {A.shape[0]:,} views over {features.n_features:,} sources",
             "Pass fewer views at a time.",
         )
-        return to_dense(_evaluate(features, pairing, A)).astype(float_dtype(A), copy=False)
+        return to_dense(evaluate(features, pairing, A)).astype(float_dtype(A), copy=False)
 
     @property
     def sources_(self) -> Matrix:
         """The sources of the exact kernel."""
-        return self._posterior_map().sources
+        return self._model().posterior.sources
 
     @property
     def source_components_(self) -> Array:
         """The loading of each component on each source."""
-        self._posterior_map()
-        model, basis = self._solved()
-        assert model.moments is not None
-        marginal = model.moments.first / model.moments.weight
-        return (basis.coef * np.sqrt(marginal)[:, None] * np.sqrt(basis.eigenvalues)).T
+        fit = self._model()
+        n_sources, basis = fit.posterior.n_features, fit.basis
+        marginal = basis.feature_mean.reshape(n_sources, 1)
+        return (basis.coef * np.sqrt(marginal) * np.sqrt(basis.eigenvalues)).T
 
-    def _posterior_map(self) -> Posterior:
-        check_is_fitted(self)
-        features = self._state[0].features
-        if not isinstance(features, Posterior):
-            raise AttributeError("Only a fit with kernel='exact' has sources.")
-        return features
-
-    def _kernel_parts(self) -> tuple[Callable[[Matrix], Matrix], Callable[[Matrix, Matrix], Array]]:
+    def _kernel_parts(self) -> tuple[Whitened, Named]:
         """Return an embedding of views, and the kernel as a function of embeddings."""
-        check_is_fitted(self)
-        model = self._state[0]
-        metric = model.features.metric()
-        root = np.sqrt(metric) if metric.ndim == 1 else linalg.cholesky(metric, lower=True)
-        return partial(_embed, model.features, model.pairing, root), _inner_products
+        fit = self._model()
+        return Whitened(fit.features, fit.pairing), Named("linear", {})
 
-    def _needs_cross(self, features: FeatureMap) -> bool:
-        return not isinstance(features, Posterior)
-
-    def _decompose(self, moments: Moments, features: FeatureMap) -> Basis:
-        return kernel_pca(moments, features, self.center)
-
-
-def _evaluate(features: FeatureMap, pairing: Pairing, views: Matrix) -> Matrix:
-    """Return the features of checked views, chunk by chunk, without their shift."""
-    blocks = []
-    for rows in slices(views.shape[0], rows_per_chunk(24 * features.n_features, 2048)):
-        block = views[rows].astype(float_dtype(views), copy=False)
-        pairing.check_views(block)
-        F = features(block, NUMPY, np.float64)
-        blocks.append(F if issparse(F) else F + features.shift)
-    return stack(blocks)
-
-
-def _embed(features: FeatureMap, pairing: Pairing, root: Array, views: Matrix) -> Matrix:
-    F = _evaluate(features, pairing, views)
-    if root.ndim == 2:
-        return linalg.solve_triangular(root, F.T, lower=True).T
-    return F @ sparse.diags_array(1 / root) if issparse(F) else F / root
-
-
-def _inner_products(A: Matrix, B: Matrix) -> Array:
-    return to_dense(A @ B.T)
+    def _solver(self) -> Solver:
+        return PrincipalComponents(self.center)

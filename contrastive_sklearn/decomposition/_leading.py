@@ -1,14 +1,16 @@
 """Selection of the first columns."""
 
-import warnings
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._storage import Estimator
-from .._utils import Array, Matrix, all_or_nothing, check_integer, check_rows
+from .._utils import Array, Matrix, MatrixLike, all_or_nothing, check_integer, check_rows, warn
+from ..exceptions import DimensionWarning
 
 
 class LeadingComponents(OneToOneFeatureMixin, TransformerMixin, Estimator):
@@ -40,7 +42,7 @@ class LeadingComponents(OneToOneFeatureMixin, TransformerMixin, Estimator):
     def __init__(self, n_components: int | None = None) -> None:
         self.n_components = n_components
 
-    def fit(self, X: Matrix, y: Any = None) -> Self:
+    def fit(self, X: MatrixLike, y: object = None) -> Self:
         """Record the columns.
 
         Parameters
@@ -60,15 +62,15 @@ class LeadingComponents(OneToOneFeatureMixin, TransformerMixin, Estimator):
             if self.n_components is not None:
                 wanted = check_integer(self.n_components, "n_components")
             if wanted > width:
-                warnings.warn(
+                warn(
                     f"n_components={wanted} was asked for, but X has only {width} columns, and "
                     "those are returned.",
-                    stacklevel=2,
+                    DimensionWarning,
                 )
             self.n_components_ = min(wanted, width)
         return self
 
-    def transform(self, X: Matrix) -> Matrix:
+    def transform(self, X: MatrixLike) -> Matrix:
         """Return a copy of the first `n_components_` columns.
 
         Parameters
@@ -84,7 +86,7 @@ class LeadingComponents(OneToOneFeatureMixin, TransformerMixin, Estimator):
         check_is_fitted(self)
         return check_rows(X, self)[:, np.arange(self.n_components_)]
 
-    def get_feature_names_out(self, input_features: Any = None) -> Array:
+    def get_feature_names_out(self, input_features: ArrayLike | None = None) -> Array:
         """Return the names of the columns kept.
 
         Parameters
@@ -99,7 +101,7 @@ class LeadingComponents(OneToOneFeatureMixin, TransformerMixin, Estimator):
         """
         return super().get_feature_names_out(input_features)[: self.n_components_]
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]

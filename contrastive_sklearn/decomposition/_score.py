@@ -1,16 +1,16 @@
 """The label-free score, 2 E₊[k] − E[k²], for the kernel k(a, b) = g(a)·g(b) of fitted columns."""
 
-import warnings
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from .._utils import Array, Backend, Matrix, rows_per_chunk, slices, to_dense
+from .._utils import Array, Backend, Matrix, Rows, rows_per_chunk, slices, to_dense, warn
+from ..exceptions import ScoreWarning
 from ..kernels import FeatureMap
-from ..pairs import GroupPairs, Links, Part, Rows
-from ._accumulate import MomentPass
-from ._model import Projection
+from ..pairs import Links
+from ._moment_pass import MomentPass
+from ._projection import Projection
 
 
 def pair_score(
@@ -23,15 +23,15 @@ def pair_score(
     n_views = int(np.clip(2**14 // len(rows), 2, 16)) if g.pairing.augmenters else 1
     marginal, groups = np.zeros(len(rows)), []
 
-    def found() -> Iterator[tuple[Part, Links]]:
-        for part, links in g.pairing.links(located, rng):
-            links.add_marginal(marginal)
-            if len(g.pairing.parts) == 1 and isinstance(part.source, GroupPairs):
+    def found() -> Iterator[tuple[int, Links]]:
+        for number, links in g.pairing.links(located, rng):
+            np.add.at(marginal, links.members.ravel(), links._masses().ravel())
+            if len(g.pairing.parts) == 1 and g.pairing.parts[0].pairs._joins_groups:
                 groups.append(links.members)
-            yield part, links
+            yield number, links
 
     moments = MomentPass(_WithConstant(g), n_views=n_views).run(
-        rows.X, found(), rng, scale=np.sqrt(weights)
+        rows.X, g.pairing.parts, found(), rng, scale=np.sqrt(weights)
     )
     assert moments.cross is not None
     *products, total = np.diag(moments.cross)
@@ -49,13 +49,10 @@ class _WithConstant(FeatureMap):
         self.g = g
         self.n_features = len(g.offset) + 1
 
-    def __call__(self, X: Matrix, backend: Backend, dtype: Any) -> Matrix:
+    def __call__(self, X: Matrix, backend: Backend, dtype: DTypeLike) -> Matrix:
         size = rows_per_chunk(24 * self.g.features.n_features)
         columns = np.vstack([self.g.of_views(X[rows]) for rows in slices(X.shape[0], size)])
         return np.column_stack([columns, np.ones(len(columns))])
-
-    def metric(self) -> Array:
-        return np.ones(self.n_features)
 
 
 def _independent_units(groups: list[Array], mass: Array) -> list[Array]:
@@ -68,10 +65,10 @@ def _independent_units(groups: list[Array], mass: Array) -> list[Array]:
     if n_groups > 1:
         return groups
     if n_groups == 1:
-        warnings.warn(
+        warn(
             "score got one group, so it has no unrelated rows to compare with, and is too low. "
             "Hold out several groups at a time.",
-            stacklevel=4,
+            ScoreWarning,
         )
     return [np.flatnonzero(mass)[:, None]]
 
@@ -120,6 +117,6 @@ def _unit_moments(
     G = g.of_views(g.pairing.view(X[np.repeat(np.arange(mass.size), n_views)], rng))
     G = G * np.sqrt(np.repeat(mass / n_views, n_views))[:, None]
     units = G.reshape(len(mass), -1, G.shape[1])
-    # U'U and U U' have the same norm, so the smaller of the two serves.
+    # U'U and U U' have the same norm, so the smaller of the two is computed.
     units = units if units.shape[1] < units.shape[2] else units.transpose(0, 2, 1)
     return G.T @ G, float(np.sum((units @ units.transpose(0, 2, 1)) ** 2))

@@ -13,9 +13,8 @@ from ._chain import PositivePairChain
 from ._diagnose import diagnose
 from ._discrepancy import estimate_epsilon, pair_discrepancy
 from ._fitted import basis_of as basis_of
+from ._fitted import inspect_fit as inspect_fit
 from ._fitted import steps_of as steps_of
-from ._fitted import unit_columns as unit_columns
-from ._fitted import unwrap as unwrap
 from ._held_out import PairedRows as PairedRows
 from ._predictor import NormBoundedRegressor
 from ._report import Diagnosis, Finding

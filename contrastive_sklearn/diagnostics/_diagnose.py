@@ -1,23 +1,24 @@
 """The label-free check-up of a fitted estimator."""
 
-from typing import Any
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 
-from .._utils import Matrix, Seed, as_generator
+from .._utils import MatrixLike, Seed, as_generator
 from ._evidence import closest_columns, gather
 from ._findings import judge_components, judge_fit
-from ._fitted import basis_of, unwrap
+from ._fitted import inspect_fit
 from ._held_out import PairedRows
 from ._report import Diagnosis
 
 
 def diagnose(
-    estimator: Any,
-    X: Matrix,
-    groups: Any = None,
+    estimator: BaseEstimator,
+    X: MatrixLike,
+    groups: ArrayLike | None = None,
     *,
-    times: Any = None,
-    node_ids: Any = None,
-    y: Any = None,
+    times: ArrayLike | None = None,
+    node_ids: ArrayLike | None = None,
+    y: ArrayLike | None = None,
     n_pairs: int | None = None,
     random_state: Seed = 0,
 ) -> Diagnosis:
@@ -59,12 +60,12 @@ def diagnose(
     >>> diagnose(basis, X[1::2]).ok
     True
     """
-    core, X = unwrap(estimator, X)
-    paired = PairedRows.like_fit(core, X, y, groups=groups, times=times, node_ids=node_ids)
-    rng, basis = as_generator(random_state), basis_of(core)
-    evidence = gather(core, paired, paired.count_pairs(n_pairs), rng)
+    fit, X = inspect_fit(estimator, X)
+    paired = PairedRows.like_fit(fit, X, y, groups=groups, times=times, node_ids=node_ids)
+    rng, basis = as_generator(random_state), fit.basis
+    evidence = gather(fit, paired, paired.count_pairs(n_pairs), rng)
     verdicts = judge_components(evidence)
-    findings = judge_fit(core, evidence, verdicts, paired.has_neighbors)
+    findings = judge_fit(fit, evidence, verdicts, paired.has_neighbors)
     return Diagnosis(
         findings={finding.code: finding for finding in findings},
         eigenvalues=basis.eigenvalues.copy(),
@@ -73,9 +74,9 @@ def diagnose(
         standard_error=evidence.standard_error,
         variance=evidence.variance,
         verdicts=verdicts,
-        closest_columns=closest_columns(core, paired.rows.X, rng),
+        closest_columns=closest_columns(fit, paired.rows.X, rng),
         caveat=evidence.caveat,
-        estimator_name=type(core).__name__,
+        estimator_name=fit.name,
         n_rows=len(paired.rows),
         n_pairs=evidence.n_pairs,
     )

@@ -1,15 +1,16 @@
 """How much features, predictions or labels differ across positive pairs."""
 
-import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.utils import Bunch
 
 from .._utils import (
     Array,
     Matrix,
+    MatrixLike,
     Seed,
     as_column,
     as_generator,
@@ -18,21 +19,23 @@ from .._utils import (
     is_missing,
     is_unlabeled,
     to_dense,
+    warn,
 )
-from ..pairs import Links, SameRow
-from ._fitted import holds_basis, unit_projection, unwrap
+from ..exceptions import LabelWarning
+from ..pairs import Links, PairsLike
+from ._fitted import holds_basis, inspect_fit
 from ._held_out import PairedRows, squares
 
 
 def pair_discrepancy(
     features: Any,
-    X: Matrix,
-    y: Any = None,
+    X: MatrixLike,
+    y: ArrayLike | None = None,
     *,
-    pairs: Any = None,
-    groups: Any = None,
-    times: Any = None,
-    node_ids: Any = None,
+    pairs: PairsLike = None,
+    groups: ArrayLike | None = None,
+    times: ArrayLike | None = None,
+    node_ids: ArrayLike | None = None,
     normalize: bool = False,
     n_pairs: int | None = None,
     random_state: Seed = None,
@@ -86,14 +89,14 @@ def pair_discrepancy(
     rng, width = as_generator(random_state), 0
     function: Callable[[Matrix], Array] | None = None
     if holds_basis(features):
-        core, X = unwrap(features, X)
-        project = unit_projection(core)
+        fit, X = inspect_fit(features, X)
+        project = fit.unit_projection()
         function, width = project.of_views, project.features.n_features
         if pairs is None:
-            paired = PairedRows.like_fit(core, X, y, **metadata)
+            paired = PairedRows.like_fit(fit, X, y, **metadata)
         else:
             paired = PairedRows.of(pairs, X, y, **metadata)
-            paired.located = core._located(core._rows(X, paired.pairing, y, **metadata))
+            paired.located = fit.locate(fit.rows(X, paired.pairing, 1, y=y, **metadata))
     else:
         paired = PairedRows.of(pairs, X, y, **metadata)
         if callable(features) or hasattr(features, "fit"):
@@ -118,15 +121,15 @@ def pair_discrepancy(
 
 
 def estimate_epsilon(
-    X: Matrix,
-    y: Any,
+    X: MatrixLike,
+    y: ArrayLike,
     *,
-    pairs: Any = None,
-    unlabeled: Any = None,
+    pairs: PairsLike = None,
+    unlabeled: object = None,
     categorical: bool | None = None,
-    groups: Any = None,
-    times: Any = None,
-    node_ids: Any = None,
+    groups: ArrayLike | None = None,
+    times: ArrayLike | None = None,
+    node_ids: ArrayLike | None = None,
     random_state: Seed = None,
 ) -> Bunch:
     """Estimate ε = E(g(a) − g(b))² of a target g from the pairs whose rows both have labels.
@@ -167,9 +170,7 @@ def estimate_epsilon(
     if categorical is not None:
         check_choice(categorical, "categorical", [True, False])
     paired = PairedRows.of(pairs, X, y, groups=groups, times=times, node_ids=node_ids)
-    if paired.pairing.uses_labels or any(
-        isinstance(part.source, SameRow) for part in paired.pairing.parts
-    ):
+    if paired.pairing.uses_labels or any(part.pairs._joins_views for part in paired.pairing.parts):
         raise ValueError(
             "These pairs join two views of one row, or two rows of one class, so their labels "
             "always agree and say nothing about ε. Pass a function that labels views to "
@@ -220,10 +221,10 @@ def _warn_if_mostly_marked(y: Array) -> None:
     """Warn when most targets are -1, unless there is only one other value, as in {-1, 1}."""
     marked = is_unlabeled(y, -1)
     if 2 * marked.sum() > len(y) and len(set(y[~marked].tolist())) > 1:
-        warnings.warn(
+        warn(
             f"estimate_epsilon takes -1 for a label ({marked.sum():,} of {len(y):,} rows). If it "
             "marks rows without a label, pass unlabeled=-1; if not, pass unlabeled=np.nan.",
-            stacklevel=3,
+            LabelWarning,
         )
 
 
@@ -244,7 +245,7 @@ def _labeled_edges(links: Links, known: Array, rng: np.random.Generator) -> Iter
             yield Links(np.column_stack([sets.ravel(), np.roll(sets, shift, 1).ravel()]), weight)
 
 
-def _on_views(features: Any, X: Matrix) -> Callable[[Matrix], Array]:
+def _on_views(features: Any, X: Any) -> Callable[[Matrix], Array]:
     """Return the user's function or transformer as a checked function of arrays of views."""
     if not callable(features) and not hasattr(features, "transform"):
         raise ValueError(
@@ -264,7 +265,7 @@ def _on_views(features: Any, X: Matrix) -> Callable[[Matrix], Array]:
     return evaluate
 
 
-def _as_columns(values: Any, n_rows: int) -> Array:
+def _as_columns(values: ArrayLike, n_rows: int) -> Array:
     try:
         values = np.asarray(to_dense(values), dtype=np.float64)
     except (TypeError, ValueError) as error:

@@ -1,14 +1,12 @@
 """The measurements on held-out pairs from which `diagnose` draws its conclusions."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy import stats
 
 from .._utils import Array, Matrix, sample_rows, to_dense
-from ..kernels import CentrePosterior, States
-from ._fitted import unit_projection
+from ..decomposition import Inspection
 from ._held_out import PairedRows, squares
 
 #: How many input columns, and how many random functions of the kernel, serve as controls.
@@ -50,21 +48,20 @@ class Evidence:
         return float(stats.t.isf(0.005 / max(n_tests, 1), max(self.n_units - 1, 1)))
 
 
-def gather(core: Any, paired: PairedRows, n_pairs: int, rng: np.random.Generator) -> Evidence:
+def gather(fit: Inspection, paired: PairedRows, n_pairs: int, rng: np.random.Generator) -> Evidence:
     """Evaluate the components and the controls on random pairs."""
-    model, basis = core._solved()
-    project, d = unit_projection(core), len(basis)
+    basis, project, d = fit.basis, fit.unit_projection(), len(fit.basis)
     random = rng.standard_normal((len(project.coef), _N_CONTROLS))
     project.coef = np.hstack([project.coef, random])
     project.offset = np.r_[project.offset, np.zeros(_N_CONTROLS)]
-    n_inputs = 0 if isinstance(model.features, States) else _N_CONTROLS
+    n_inputs = 0 if fit.features.takes_ids else _N_CONTROLS
     columns = _varying_columns(paired.rows.X, n_inputs, rng)
 
     def evaluate(views: Matrix) -> Array:
         return np.hstack([project.of_views(views), to_dense(views[:, columns])])
 
     try:
-        first, second, ends = paired.evaluate(evaluate, n_pairs, rng, model.features.n_features)
+        first, second, ends = paired.evaluate(evaluate, n_pairs, rng, fit.features.n_features)
     except ValueError as refusal:
         if "zero likelihood" not in str(refusal):
             raise
@@ -96,7 +93,7 @@ def gather(core: Any, paired: PairedRows, n_pairs: int, rng: np.random.Generator
         controls=Correlations(value[controls], error[controls]),
         n_pairs=n_pairs,
         n_units=averager.n_units,
-        caveat=_caveat(core, paired),
+        caveat=_caveat(fit, paired),
     )
 
 
@@ -106,9 +103,8 @@ def _varying_columns(X: Matrix, size: int, rng: np.random.Generator) -> Array:
     return varying[sample_rows(len(varying), size, rng)]
 
 
-def _caveat(core: Any, paired: PairedRows) -> str | None:
-    model = core._solved()[0]
-    if isinstance(model.features, CentrePosterior):
+def _caveat(fit: Inspection, paired: PairedRows) -> str | None:
+    if fit.features.links_rows_itself:
         return (
             "The eigenvalues belong to the chain from a row through a k-means centre to a row, "
             "and the held-out pairs are nearest neighbours, so the two need not agree."
@@ -121,13 +117,13 @@ def _caveat(core: Any, paired: PairedRows) -> str | None:
     return None
 
 
-def closest_columns(core: Any, X: Matrix, rng: np.random.Generator) -> Array | None:
+def closest_columns(fit: Inspection, X: Matrix, rng: np.random.Generator) -> Array | None:
     """Return the name of the input column that correlates best with each component, if any."""
-    if not hasattr(core, "feature_names_in_") or core.__sklearn_tags__().input_tags.pairwise:
+    if fit.names is None:
         return None
     rows = X[sample_rows(X.shape[0], min(2048, 2**23 // X.shape[1] + 2), rng)]
-    views = core._solved()[0].pairing.view(rows, rng)
-    A, F = to_dense(views).astype(np.float64), unit_projection(core)(views)
+    views = fit.pairing.view(rows, rng)
+    A, F = to_dense(views).astype(np.float64), fit.unit_projection()(views)
     A -= A.mean(axis=0)
     A /= np.maximum(np.linalg.norm(A, axis=0), 1e-300)
-    return core.feature_names_in_[np.abs(A.T @ (F - F.mean(axis=0))).argmax(axis=0)]
+    return fit.names[np.abs(A.T @ (F - F.mean(axis=0))).argmax(axis=0)]

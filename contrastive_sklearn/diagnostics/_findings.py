@@ -1,11 +1,9 @@
 """The rules that turn measurements into verdicts on components and findings about the fit."""
 
-from typing import Any
-
 import numpy as np
 
 from .._utils import Array
-from ..kernels import CentrePosterior, Columns, ExactPosterior, States
+from ..decomposition import Inspection
 from ._evidence import Correlations, Evidence
 from ._report import Finding
 
@@ -34,7 +32,9 @@ def judge_components(evidence: Evidence) -> Array:
     return verdicts
 
 
-def judge_fit(core: Any, evidence: Evidence, verdicts: Array, has_neighbors: bool) -> list[Finding]:
+def judge_fit(
+    fit: Inspection, evidence: Evidence, verdicts: Array, has_neighbors: bool
+) -> list[Finding]:
     """Return the findings. A cause is reported, and not the symptoms that follow from it."""
     leading = np.flatnonzero(~evidence.is_constant)[:_N_LEADING]
     if not len(leading):
@@ -42,14 +42,14 @@ def judge_fit(core: Any, evidence: Evidence, verdicts: Array, has_neighbors: boo
         return [Finding("collapse", message, "Raise n_components, or set center=True.")]
     if finding := _without_signal(evidence, verdicts[leading], leading):
         return [finding]
-    if finding := _too_weak(core, evidence, has_neighbors):
+    if finding := _too_weak(fit, evidence, has_neighbors):
         return [finding]
     findings = [
-        _collapse(core, evidence, verdicts[leading], leading),
-        _overfitting(core, evidence, verdicts[leading], leading),
+        _collapse(fit, evidence, verdicts[leading], leading),
+        _overfitting(fit, evidence, verdicts[leading], leading),
     ]
     if not any(findings):
-        findings = [_disconnected(core, evidence), _too_strong(evidence)]
+        findings = [_disconnected(fit, evidence), _too_strong(evidence)]
     return [finding for finding in findings if finding]
 
 
@@ -82,11 +82,11 @@ def _without_signal(evidence: Evidence, verdicts: Array, leading: Array) -> Find
     )
 
 
-def _too_weak(core: Any, evidence: Evidence, has_neighbors: bool) -> Finding | None:
+def _too_weak(fit: Inspection, evidence: Evidence, has_neighbors: bool) -> Finding | None:
     fitted = evidence.fitted[~evidence.is_constant]
     # Many eigenvalues of 1 that do not hold up belong to single sources, and not to classes.
     is_memorised = np.median(fitted) > 0.99 and np.median(evidence.held_out.value) < 0.9
-    is_exact = isinstance(core._solved()[0].features, ExactPosterior)
+    is_exact = fit.features.holds_sources
     # Neighbours in few dimensions are close by nature, and still order the functions well.
     too_alike = 1 - 1e-6 if has_neighbors else 0.995
     if is_exact and len(fitted) >= _N_LEADING and (fitted.min() > 0.999 or is_memorised):
@@ -103,7 +103,9 @@ def _too_weak(core: Any, evidence: Evidence, has_neighbors: bool) -> Finding | N
     )
 
 
-def _collapse(core: Any, evidence: Evidence, verdicts: Array, leading: Array) -> Finding | None:
+def _collapse(
+    fit: Inspection, evidence: Evidence, verdicts: Array, leading: Array
+) -> Finding | None:
     if (verdicts == "collapsed").mean() >= 0.5:
         return Finding(
             "collapse",
@@ -112,66 +114,49 @@ def _collapse(core: Any, evidence: Evidence, verdicts: Array, leading: Array) ->
             "Check that these rows were prepared like the training rows. If so, the kernel is too "
             "narrow to reach new rows: lower its gamma, or leave it at the default.",
         )
-    is_learned = hasattr(core, "history_") or hasattr(getattr(core, "kernel", None), "gram")
     n_found = len(evidence.fitted)
-    if is_learned and n_found <= min(core.n_components, core.n_features_in_, 16) / 4:
+    if fit.features.is_learned and n_found <= min(fit.n_components, fit.n_inputs, 16) / 4:
         return Finding(
             "collapse",
-            f"The learned kernel spans only {n_found} of the {core.n_components} components that "
+            f"The learned kernel spans only {n_found} of the {fit.n_components} components that "
             "were asked for.",
             "Raise projection_dim or the encoder's width, or lower learning_rate.",
         )
     return None
 
 
-def _overfitting(core: Any, evidence: Evidence, verdicts: Array, leading: Array) -> Finding | None:
-    features = core._solved()[0].features
+def _overfitting(
+    fit: Inspection, evidence: Evidence, verdicts: Array, leading: Array
+) -> Finding | None:
     n_overfitted = np.count_nonzero(verdicts == "overfitted")
     fitted, held_out = evidence.fitted[leading], evidence.held_out.value[leading]
-    # Weighted by λ², so that noise after a few sound components does not condemn them.
+    # Components are weighted by λ², so that a few sound ones outweigh the noise after them.
     has_faded = fitted**2 @ held_out < 0.65 * np.sum(np.abs(fitted) ** 3)
     if n_overfitted <= len(leading) / (4 if has_faded else 2):
         return None
-    if hasattr(core, "history_"):
-        remedy = "Lower max_steps, stop early on `valid_loss`, add an augmenter, or use more rows."
-    elif isinstance(features, ExactPosterior):
-        remedy = "Use more sources, raise n_views, or strengthen the augmenter."
-    elif isinstance(features, States):
-        remedy = "Merge rare states, or use more pairs."
-    elif isinstance(features, CentrePosterior):
-        remedy = f"Lower n_landmarks (now {features.n_features:,} centres), or use more rows."
-    else:
-        fewer = f"Lower n_landmarks (now {features.n_basis:,})"
-        if isinstance(features, Columns):
-            fewer = f"Use fewer columns (now {features.n_basis:,})"
-        more = (
-            f", raise regularization (now {core.regularization:g})"
-            if hasattr(core, "regularization")
-            else ""
-        )
-        remedy = f"{fewer}{more}, or use more rows."
     return Finding(
         "overfitting",
         f"{n_overfitted} of the first {len(leading)} components are far less invariant on these "
         f"pairs than on the training pairs. The mean correlation of all {len(leading)} falls from "
         f"{fitted.mean():.2f} to {held_out.mean():.2f}.",
-        remedy,
+        fit.features.overfitting_remedy(fit.solver.or_regularize),
     )
 
 
-def _disconnected(core: Any, evidence: Evidence) -> Finding | None:
-    n_classes, how = core._solved()[0].n_classes, "that no pair joins"
+def _disconnected(fit: Inspection, evidence: Evidence) -> Finding | None:
+    n_classes, how = fit.basis.n_classes, "that no pair joins"
     if n_classes < 2:
         # A smooth kernel only approximates the indicators, so look for a gap after λ ≈ 1.
         worse = np.minimum(evidence.fitted, evidence.held_out.value)
         gaps = np.sort(1 - worse[~evidence.is_constant])
-        # Past the last component the input stands in, at a discount since it is not the slowest.
+        # After the last component, the gap is compared with a tenth of that of the input columns,
+        # since the next component would be slower than they are.
         after = np.r_[gaps[1:], (1 - evidence.inputs) / 10 if evidence.inputs else 0]
         is_last = (gaps < 2e-3) & (after > 10 * np.maximum(gaps, 1e-9))
         if not is_last.any():
             return None
         n_classes, how = int(np.flatnonzero(is_last)[-1]) + 2, "that hardly any pair joins"
-    needed = n_classes - bool(core.center)
+    needed = n_classes - bool(fit.solver.center)
     is_cramped = len(evidence.fitted) <= needed
     return Finding(
         "disconnected",

@@ -2,22 +2,26 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
+from numpy.typing import ArrayLike
 
 from .._utils import (
     Array,
     Matrix,
+    MatrixLike,
+    Rows,
     check_fits_in_memory,
     check_integer,
     check_rows,
     float_dtype,
+    gather_rows,
     rows_per_chunk,
     slices,
 )
-from ..pairs import NeighborPairs, Pairing, PairSampler, Rows
+from ..decomposition import Inspection
+from ..pairs import Pairing, PairSampler, PairsLike
 from ._uncertainty import PairAverager, clusterings
 
 
@@ -34,37 +38,44 @@ class PairedRows:
     is_sparser: bool = False
 
     @classmethod
-    def of(cls, pairs: Any, X: Matrix, y: Any = None, **metadata: Any) -> Self:
+    def of(
+        cls,
+        pairs: PairsLike,
+        X: MatrixLike,
+        y: ArrayLike | None = None,
+        **metadata: ArrayLike | None,
+    ) -> Self:
         """Pair the rows as `pairs` says, fitting its augmenters on them."""
         pairing = Pairing.of(pairs)
         names = np.asarray(X.columns, dtype=object) if hasattr(X, "columns") else None
         y = y if pairing.uses_labels else None
-        rows = Rows.of(check_rows(X, min_rows=2), names, y=y, **metadata)
+        rows = gather_rows(check_rows(X, min_rows=2), names, None, y=y, **metadata)
         return cls(rows, rows, pairing.fit(rows))
 
     @classmethod
-    def like_fit(cls, core: Any, X: Matrix, y: Any = None, **metadata: Any) -> Self:
+    def like_fit(
+        cls,
+        fit: Inspection,
+        X: MatrixLike,
+        y: ArrayLike | None = None,
+        **metadata: ArrayLike | None,
+    ) -> Self:
         """Pair the rows as a fitted estimator paired its own.
 
-        The k nearest of fewer rows are further away, which would pass for overfitting. So k is
+        The k nearest of fewer rows are further away, which would look like overfitting. So k is
         scaled to cover the same share of the rows as it did in the fit.
         """
-        check_is_fitted(core)
-        model = core._solved()[0]
-        rows = core._rows(X, model.pairing, y, min_rows=2, **metadata)
+        rows = fit.rows(X, fit.pairing, 2, y=y, **metadata)
         parts, is_sparser = [], False
-        for part in model.pairing.parts:
-            if isinstance(source := part.source, NeighborPairs):
-                k = source.n_neighbors * len(rows) / _rows_per_fit(model)
-                is_sparser |= k < 0.5
-                k = int(np.clip(round(k), 1, 8 * source.n_neighbors))
-                part = replace(part, source=NeighborPairs(k, metric=source.metric))
-            parts.append(part)
-        return cls(rows, core._located(rows), Pairing(parts), is_sparser)
+        for part in fit.pairing.parts:
+            pairs, is_further = part.pairs._for_fewer_rows(len(rows) / fit.chunk_rows)
+            parts.append(replace(part, pairs=pairs))
+            is_sparser |= is_further
+        return cls(rows, fit.locate(rows), Pairing(parts), is_sparser)
 
     @property
     def has_neighbors(self) -> bool:
-        return any(isinstance(part.source, NeighborPairs) for part in self.pairing.parts)
+        return any(part.pairs._joins_neighbors for part in self.pairing.parts)
 
     def count_pairs(self, n_pairs: int | None) -> int:
         """Return `n_pairs`, by default enough for the rows, not the draw, to limit precision."""
@@ -74,10 +85,8 @@ class PairedRows:
         return int(np.clip(16 * len(self.rows), 4096, most))
 
     def sampler(self, rng: np.random.Generator) -> PairSampler:
-        """Return a source of pairs of views of the rows."""
-        sampler = PairSampler(self.pairing, self.located, rng)
-        sampler.X = self.rows.X
-        return sampler
+        """Return a sampler of pairs of views of the rows."""
+        return PairSampler(self.pairing, self.rows.X, self.pairing.links(self.located, rng))
 
     def evaluate(
         self,
@@ -116,14 +125,6 @@ class PairedRows:
 
     def averager(self, ends: Array) -> PairAverager:
         return PairAverager(ends, clusterings(self.rows, self.pairing))
-
-
-def _rows_per_fit(model: Any) -> float:
-    """Return among how many rows the fit searched for neighbours."""
-    if model.moments is None:  # A network keeps no moments.
-        return model.n_rows
-    # Each row's neighbours weigh 1 in all.
-    return model.moments.weight / model.n_chunks
 
 
 def squares(first: Array, second: Array) -> tuple[Array, Array]:

@@ -1,41 +1,44 @@
 """Walks along the positive-pair chain of a fitted estimator."""
 
 from copy import deepcopy
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
+from sklearn.base import BaseEstimator
 from sklearn.utils import Bunch
 
 from .._utils import (
     NUMPY,
     Array,
     Matrix,
+    MatrixLike,
+    Rows,
     Seed,
     as_generator,
     check_fits_in_memory,
     check_ids,
     check_integer,
-    check_rows,
     rows_per_chunk,
     slices,
+    stack,
     to_dense,
 )
-from ..kernels import CentrePosterior, ExactPosterior
-from ..pairs import Pairing, Rows, SameRow, stack
-from ._fitted import unit_projection, unwrap
+from ..kernels import ExactPosterior, FeatureMap, Posterior
+from ..pairs import Pairing
+from ._fitted import inspect_fit
 
 
 def sample_trajectory(
-    estimator: Any,
-    X: Matrix = None,
-    y: Any = None,
+    estimator: BaseEstimator,
+    X: MatrixLike | None = None,
+    y: ArrayLike | None = None,
     *,
     n_steps: int = 20,
     start: int | None = None,
-    groups: Any = None,
-    times: Any = None,
-    node_ids: Any = None,
+    groups: ArrayLike | None = None,
+    times: ArrayLike | None = None,
+    node_ids: ArrayLike | None = None,
     random_state: Seed = None,
 ) -> Bunch:
     """Walk the chain of a fitted estimator, so that each two views in a row are a positive pair.
@@ -76,34 +79,33 @@ def sample_trajectory(
         sources : ndarray of shape (n_steps, n_features) or None
             Those sources; None for centres and under a pair source.
     """
-    core, X = unwrap(estimator, X)
-    model, rng = core._solved()[0], as_generator(random_state)
-    features, pairing = model.features, model.pairing
+    (fit, X), rng = inspect_fit(estimator, X), as_generator(random_state)
+    features, pairing = fit.features, fit.pairing
     n_steps = check_integer(n_steps, "n_steps")
-    if X is None and not isinstance(features, ExactPosterior):
+    if X is None and not features.holds_sources:
         raise ValueError(
             "Only an exact kernel fitted with an augmenter keeps its sources. Pass the rows to "
             "walk among as X."
         )
-    n_rows = features.n_features if X is None else check_rows(X, core).shape[0]
+    n_rows = features.n_features if X is None else fit.check(X).shape[0]
     if start is not None:
         check_ids(check_integer(start, "start", 0), n_rows, "start")
     check_fits_in_memory(
-        16.0 * n_steps * (n_rows + core.n_features_in_), "This trajectory", "Lower n_steps."
+        16.0 * n_steps * (n_rows + fit.n_inputs), "This trajectory", "Lower n_steps."
     )
     if X is None:
-        walk = _through_sources(features, pairing, n_steps, start, rng)
+        walk = _through_sources(fit.posterior, pairing, n_steps, start, rng)
     else:
-        rows = core._rows(X, pairing, y, groups, times, node_ids)
-        if isinstance(features, CentrePosterior):
+        rows = fit.rows(X, pairing, y=y, groups=groups, times=times, node_ids=node_ids)
+        if features.links_rows_itself:
             walk = _through_centres(features, rows.X, n_steps, start, rng)
-        elif hasattr(pairing.sole_augmenter, "log_likelihood"):
-            exact = ExactPosterior(deepcopy(pairing.sole_augmenter), rows.X, np.ones(n_rows))
+        elif pairing.exact_augmenter is not None:
+            exact = ExactPosterior(deepcopy(pairing.exact_augmenter), rows.X, np.ones(n_rows))
             walk = _through_sources(exact, pairing, n_steps, start, rng)
         else:
-            walk = _along_pairs(pairing, rows.X, core._located(rows), n_steps, start, rng)
+            walk = _along_pairs(pairing, rows.X, fit.locate(rows), n_steps, start, rng)
     walk.views = to_dense(walk.views).astype(np.float64)
-    walk.features = unit_projection(core)(walk.views)
+    walk.features = fit.unit_projection()(walk.views)
     return walk
 
 
@@ -112,7 +114,7 @@ def _draw(weights: Array, rng: np.random.Generator) -> int:
 
 
 def _through_sources(
-    exact: ExactPosterior,
+    exact: Posterior,
     pairing: Pairing,
     n_steps: int,
     start: int | None,
@@ -133,20 +135,25 @@ def _through_sources(
 
 
 def _through_centres(
-    centres: CentrePosterior, X: Matrix, n_steps: int, start: int | None, rng: np.random.Generator
+    centres: FeatureMap, X: Matrix, n_steps: int, start: int | None, rng: np.random.Generator
 ) -> Bunch:
     size = rows_per_chunk(24 * (centres.n_features + X.shape[1]), 2048)
-    table = stack([centres(X[chunk].astype(np.float64)) for chunk in slices(X.shape[0], size)])
+    table = stack(
+        [
+            centres(X[chunk].astype(np.float64), NUMPY, np.float64)
+            for chunk in slices(X.shape[0], size)
+        ]
+    )
     by_centre = sparse.csr_array(table.T)
     row = int(rng.integers(X.shape[0])) if start is None else start
     visited, ids = [], []
     for _ in range(n_steps):
         visited.append(row)
-        ids.append(_draw(table[[row]].toarray()[0], rng))
+        ids.append(_draw(to_dense(table[[row]])[0], rng))
         row = _draw(by_centre[ids[-1:]].toarray()[0], rng)
     return Bunch(
         views=X[visited],
-        posteriors=table[visited].toarray(),
+        posteriors=to_dense(table[visited]),
         source_ids=np.array(ids),
         sources=None,
     )
@@ -160,7 +167,7 @@ def _along_pairs(
     start: int | None,
     rng: np.random.Generator,
 ) -> Bunch:
-    if all(isinstance(part.source, SameRow) for part in pairing.parts):
+    if all(part.pairs._joins_views for part in pairing.parts):
         raise ValueError(
             f"{type(pairing.augmenters[0]).__name__} has no likelihood, so there is no way back "
             "from a view to its possible sources. Look at single pairs with sample_pairs, or use "
@@ -168,7 +175,7 @@ def _along_pairs(
         )
     found = [links for _, links in pairing.links(located, rng)]
     members = np.concatenate([links.members.ravel() for links in found])
-    weights = np.concatenate([np.repeat(links.weight / links.size, links.size) for links in found])
+    weights = np.concatenate([links._masses().ravel() for links in found])
     sizes = np.concatenate([np.full(links.members.size, links.size) for links in found])
     places = np.concatenate([np.arange(links.members.size) % links.size for links in found])
     visited = [members[_draw(weights, rng)] if start is None else start]

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import sparse
 
-from .._utils import Array, is_missing
-from ..pairs import Pairing, Rows, TemporalPairs, encode
+from .._utils import Array, Rows, is_missing
+from ..pairs import Pairing, encode
 
 
 def clusterings(rows: Rows, pairing: Pairing) -> list[Array]:
@@ -14,8 +14,8 @@ def clusterings(rows: Rows, pairing: Pairing) -> list[Array]:
     if "groups" in rows.metadata:
         groups = encode(rows.metadata["groups"])
         found.append(np.where(groups < 0, len(rows) + found[0], groups))
-    if any(isinstance(part.source, TemporalPairs) for part in pairing.parts):
-        # A series remembers more than its last row, so stretches of it are the units.
+    if any(part.pairs._joins_times for part in pairing.parts):
+        # A row of a series depends on many earlier rows, so stretches of rows are the units.
         times = rows.metadata.get("times", found[0])
         known = np.flatnonzero(~is_missing(times))
         order = known[np.argsort(times[known], kind="stable")]

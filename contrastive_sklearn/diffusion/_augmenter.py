@@ -67,7 +67,7 @@ class Diffuse(LikelihoodAugmenter):
         points = self.space._from_rows(views)
         result = np.empty((views.shape[0], sources_of(self).shape[0]), dtype=views.dtype)
         for rows in slices(result.shape[1], rows_per_chunk(32 * sum(views.shape))):
-            sources = self.space._from_rows(self._sources[rows])
+            sources = self.space._from_rows(sources_of(self)[rows])
             result[:, rows] = self.space._log_transition(sources, points, self.t_).T
         return backend.asarray(result)
 

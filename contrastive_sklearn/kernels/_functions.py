@@ -1,21 +1,53 @@
 """Kernels as functions of rows, with one side fixed at the landmarks."""
 
+from abc import ABCMeta, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from scipy import sparse
+from numpy.typing import DTypeLike
+from scipy import linalg, sparse
 from sklearn.metrics import pairwise
 
-from .._utils import Array, Backend, Matrix, issparse, to_dense
+from .._storage import stored_as
+from .._utils import Array, Backend, DeviceArray, Matrix, issparse, to_dense
 
 
-class Gaussian:
+class KernelFunction(metaclass=ABCMeta):
+    """k(X, landmarks), as a function of X."""
+
+    #: It runs none of the user's code, and starts no threads of its own.
+    is_thread_safe = False
+
+    @abstractmethod
+    def __call__(self, X: Matrix, backend: Backend, dtype: DTypeLike) -> DeviceArray:
+        """Return the kernel values, as a new array on the backend."""
+
+    @abstractmethod
+    def gram(self) -> Array:
+        """Return the kernel between the landmarks."""
+
+    @abstractmethod
+    def keep(self, landmarks: Array) -> None:
+        """Drop all landmarks but those at the given positions."""
+
+    def coordinates(self, X: Matrix) -> Matrix:
+        """Return new rows in a form in which the distances between them can be measured."""
+        return X
+
+    def compact(self) -> None:
+        """Drop what `__call__` does not need."""
+        return None
+
+
+@stored_as("gaussian")
+class Gaussian(KernelFunction):
     """exp(−γ‖x − l‖²) for every landmark l, as one matrix product and one exponential.
 
     γ defaults to one over the median squared distance between distinct landmarks.
     """
+
+    is_thread_safe = True
 
     def __init__(self, landmarks: Matrix, gamma: float | None) -> None:
         self.origin = None
@@ -24,8 +56,7 @@ class Gaussian:
             # Data far from the origin would lose their digits in the product.
             self.origin = points.mean(axis=0).astype(landmarks.dtype)
             points -= self.origin
-        norms = _squared_norms(points)
-        distances = np.maximum(norms[:, None] + norms - 2 * to_dense(points @ points.T), 0)
+        norms, distances = _squared_norms(points), _squared_distances(points)
         self.gamma = 1 / _typical(distances, 1e-12 * norms.max()) if gamma is None else gamma
         self._gram: Array | None = np.exp(-self.gamma * distances)
         # With u = √γ x, the exponent is (u, ‖u‖², 1) · (2√γ l, −1, −γ‖l‖²).
@@ -34,14 +65,12 @@ class Gaussian:
         is_sparse = self.origin is None
         self.table: Matrix = sparse.hstack(blocks, "csr") if is_sparse else np.hstack(blocks)
 
-    def __call__(self, X: Matrix, backend: Backend, dtype: Any) -> Matrix:
+    def __call__(self, X: Matrix, backend: Backend, dtype: DTypeLike) -> DeviceArray:
         root = float(np.sqrt(self.gamma))
         if self.origin is None:
             U = sparse.csr_array(X, dtype=np.float64) * root
             extra = np.column_stack([_squared_norms(U), np.ones(U.shape[0])])
-            exponents = (U @ self.table[:, :-2].T).toarray() + extra @ self.table[
-                :, -2:
-            ].toarray().T
+            exponents = to_dense(U @ self.table[:, :-2].T) + extra @ to_dense(self.table[:, -2:]).T
             K = backend.asarray(exponents, dtype)
         else:
             U = np.empty((X.shape[0], X.shape[1] + 2), dtype=dtype)
@@ -58,22 +87,24 @@ class Gaussian:
         return backend.xp.exp(K, out=K)
 
     def gram(self) -> Array:
-        assert self._gram is not None
+        if self._gram is None:  # The table holds the landmarks times 2√γ.
+            return np.exp(-_squared_distances(self.table[:, :-2]) / 4)
         return self._gram
 
     def keep(self, landmarks: Array) -> None:
         self.table, self._gram = self.table[landmarks], None
 
 
+@stored_as("kernel_function")
 @dataclass
-class General:
+class General(KernelFunction):
     """function(embed(X), points), for a function of two matrices; `points` are embedded already."""
 
     function: Callable[..., Matrix]
     points: Matrix
     embed: Callable[[Matrix], Matrix] | None = None
 
-    def __call__(self, X: Matrix, backend: Backend, dtype: Any) -> Matrix:
+    def __call__(self, X: Matrix, backend: Backend, dtype: DTypeLike) -> DeviceArray:
         # An embedding sees the rows' own dtype, since a network is far faster in float32.
         X = X if self.embed is None else self.embed(X)
         K = self._evaluate(X.astype(np.float64, copy=False))
@@ -101,34 +132,65 @@ class General:
         return K
 
 
+@stored_as("precomputed")
 @dataclass
-class Precomputed:
+class Precomputed(KernelFunction):
     """The landmarks' columns of a given Gram matrix."""
 
     columns: Array
-    block: Array
+    block: Array | None
 
-    def __call__(self, X: Matrix, backend: Backend, dtype: Any) -> Matrix:
+    def __call__(self, X: Matrix, backend: Backend, dtype: DTypeLike) -> DeviceArray:
         return backend.asarray(to_dense(X[:, self.columns]), dtype)
 
     def gram(self) -> Array:
+        if self.block is None:
+            raise ValueError(
+                "This model was made by `compact`, which drops the landmarks' kernel values, so it "
+                "can only transform. Use the model from before `compact`."
+            )
         return self.block
 
     def keep(self, landmarks: Array) -> None:
-        self.columns, self.block = self.columns[landmarks], self.block[landmarks][:, landmarks]
+        self.columns, self.block = self.columns[landmarks], self.gram()[landmarks][:, landmarks]
+
+    def coordinates(self, X: Matrix) -> Matrix:
+        """Return Nyström features, since X holds no kernel values among new rows."""
+        factor = linalg.cholesky(self.gram().astype(np.float64), lower=True)
+        return linalg.solve_triangular(factor, to_dense(X[:, self.columns]).T, lower=True).T
+
+    def compact(self) -> None:
+        self.block = None
 
 
+@stored_as("named_kernel")
 @dataclass
 class Named:
-    """A kernel of `sklearn.metrics.pairwise` with its parameters."""
+    """A kernel of `sklearn.metrics.pairwise` with its parameters.
+
+    "additive_chi2" is taken as Σ 4ab / (a + b), a positive definite form of −Σ (a − b)² / (a + b).
+    The two differ by Σ a + Σ b, so they give the same distances and the same centred features.
+    """
 
     name: str
-    params: dict[str, Any]
+    params: dict[str, object]
 
     def __call__(self, A: Matrix, B: Matrix) -> Array:
-        if "chi2" in self.name:  # scikit-learn's code for these refuses read-only arrays.
-            A, B = (np.require(X, requirements="W") for X in (A, B))
-        return pairwise.pairwise_kernels(A, B, metric=self.name, **self.params)
+        if "chi2" in self.name:
+            require_non_negative(A)
+            # scikit-learn's code for these kernels refuses read-only arrays.
+            A, B = (np.require(to_dense(X), requirements="W") for X in (A, B))
+        K = pairwise.pairwise_kernels(A, B, metric=self.name, **self.params)
+        return K + A.sum(axis=1)[:, None] + B.sum(axis=1) if self.name == "additive_chi2" else K
+
+
+def require_non_negative(X: Matrix) -> None:
+    """Refuse rows that a chi-squared kernel, which compares histograms, cannot take."""
+    if X.min() < 0:
+        raise ValueError(
+            f"The chi-squared kernels take non-negative values, but got {X.min():g}. Leave out any "
+            "centring step or additive noise, or use kernel='rbf'."
+        )
 
 
 def default_gamma(name: str, landmarks: Matrix) -> float | None:
@@ -154,6 +216,11 @@ def _typical(distances: Array, negligible: float) -> float:
     if not 1e-300 < typical < 1e300:
         raise ValueError("The data are too large or too small to square. Add a StandardScaler.")
     return typical
+
+
+def _squared_distances(X: Matrix) -> Array:
+    norms = _squared_norms(X)
+    return np.maximum(norms[:, None] + norms - 2 * to_dense(X @ X.T), 0)
 
 
 def _squared_norms(X: Matrix) -> Array:

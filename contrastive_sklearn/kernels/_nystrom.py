@@ -1,15 +1,16 @@
 """Kernel values against landmarks, as features."""
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import DTypeLike
 
 from .._linalg import independent_landmarks
-from .._utils import Array, Backend, Matrix
+from .._storage import stored_as
+from .._utils import Array, Backend, DeviceArray, Matrix, tuning
 from ._base import FeatureMap
-from ._functions import Gaussian, General, Precomputed
+from ._functions import KernelFunction
 
 
+@stored_as("nystrom")
 class Nystrom(FeatureMap):
     """φ(a) = k(a, landmarks), for as many of the landmarks as are linearly independent.
 
@@ -17,27 +18,31 @@ class Nystrom(FeatureMap):
     to the moments once rather than to every row.
     """
 
-    def __init__(self, kernel: Gaussian | General | Precomputed) -> None:
+    def __init__(self, kernel: KernelFunction) -> None:
         gram = kernel.gram()
         kept, pivots = independent_landmarks(gram)
         kernel.keep(kept)
         self.kernel = kernel
         self.n_features = len(kept)
-        self.is_thread_safe = isinstance(kernel, Gaussian)
+        self.is_thread_safe = kernel.is_thread_safe
         self.shift = gram[:, kept].mean(axis=0, dtype=np.float64)
-        self.allows_float32 = bool(np.median(pivots) > 2e-2 and len(kept) > len(gram) / 2)
+        self.allows_float32 = bool(
+            np.median(pivots) > tuning.FLOAT32_PIVOT and len(kept) > len(gram) / 2
+        )
         if gram.dtype == np.float32:
             self.resolution = 1e-12
         self._at_landmarks = gram[:, kept]
         self._kept = kept
 
-    def __call__(self, X: Matrix, backend: Backend, dtype: Any) -> Matrix:
+    def __call__(self, X: Matrix, backend: Backend, dtype: DTypeLike) -> DeviceArray:
         K = self.kernel(X, backend, dtype)
         K -= backend.asarray(self.shift, dtype)
         return K
 
     def metric(self) -> Array:
-        return self._at_landmarks[self._kept].astype(np.float64, copy=False)
+        is_compact = not self._at_landmarks.size
+        gram = self.kernel.gram() if is_compact else self._at_landmarks[self._kept]
+        return gram.astype(np.float64, copy=False)
 
     def signature(self, coef: Array, origin: Array) -> Array:
         values = self._at_landmarks - self.shift - origin
@@ -48,3 +53,10 @@ class Nystrom(FeatureMap):
     @property
     def n_basis(self) -> int:
         return len(self._at_landmarks)
+
+    def coordinates(self, X: Matrix) -> Matrix:
+        return self.kernel.coordinates(X)
+
+    def compact(self) -> None:
+        self._at_landmarks = np.empty((self.n_basis, 0))
+        self.kernel.compact()

@@ -1,22 +1,34 @@
 """The contrastive kernel's own features: the posterior p(x|a) over sources x of a view a."""
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import DTypeLike
 from scipy import sparse
 
 from .._linalg import SearchSpace, canonical_order, kmeans, nearest_centres, project_rows
-from .._utils import NUMPY, Array, Backend, Matrix, sample_rows, slices
-from ._base import FeatureMap
+from .._storage import stored_as
+from .._utils import (
+    NUMPY,
+    Array,
+    Backend,
+    DeviceArray,
+    Matrix,
+    Rows,
+    SparseMatrix,
+    slices,
+    tuning,
+)
+from ..augment import LikelihoodAugmenter
+from ._base import Probabilities
 
 #: In float32, posteriors under this are zeroed: their products would be denormal, and slow. A view
 #: loses at most n_sources times as much probability, far less than float32 can tell from 1.
 _NEGLIGIBLE = 1e-15
 
 
-class Posterior(FeatureMap):
+class Posterior(Probabilities):
     """φ(a) = p(·|a). The kernel is K(a, b) = Σ p(x|a) p(x|b) / p(x), so the metric is the prior."""
 
+    is_posterior = True
     prior: Array
     sources: Matrix
 
@@ -27,20 +39,21 @@ class Posterior(FeatureMap):
         return coef[canonical_order(self.sources)]
 
 
+@stored_as("exact_posterior")
 class ExactPosterior(Posterior):
     """Bayes' rule on an augmenter's likelihood, in log space."""
 
-    allows_float32 = True
-    # A likelihood may read a table far larger than the cache, once for each block.
+    allows_float32 = holds_sources = True
+    # Blocks are large, since a likelihood may read a very large table once for each block.
     block_rows = 4096
 
-    def __init__(self, augmenter: Any, sources: Matrix, counts: Array) -> None:
+    def __init__(self, augmenter: LikelihoodAugmenter, sources: Matrix, masses: Array) -> None:
         augmenter._set_sources(sources)
         self.augmenter, self.sources = augmenter, sources
-        self.prior = counts / counts.sum()
-        self.n_features = len(counts)
+        self.prior = masses / masses.sum()
+        self.n_features = len(masses)
 
-    def __call__(self, X: Matrix, backend: Backend, dtype: Any) -> Matrix:
+    def __call__(self, X: Matrix, backend: Backend, dtype: DTypeLike) -> DeviceArray:
         xp = backend.xp
         P = self.augmenter._log_likelihood(X.astype(dtype, copy=False), backend)
         P += backend.asarray(np.log(self.prior), dtype)
@@ -63,7 +76,15 @@ class ExactPosterior(Posterior):
         P /= P.sum(1)[:, None]
         return P
 
+    @property
+    def fewest_views(self) -> int:
+        return tuning.FEWEST_EXACT_VIEWS
 
+    def overfitting_remedy(self, or_regularize: str) -> str:
+        return "Use more sources, raise n_views, or strengthen the augmenter."
+
+
+@stored_as("centre_posterior")
 class CentrePosterior(Posterior):
     """Sources are k-means centres, and a row is a view of the 16 nearest.
 
@@ -71,21 +92,22 @@ class CentrePosterior(Posterior):
     local, and the features are continuous where the nearest centres change.
     """
 
-    is_sparse = is_thread_safe = True
+    is_sparse = is_thread_safe = links_rows_itself = True
 
     def __init__(
-        self, X: Matrix, n_centres: int, centres: Matrix | None, rng: np.random.Generator
+        self, rows: Rows, n_centres: int, centres: Matrix | None, rng: np.random.Generator
     ) -> None:
+        X = rows.X
         self.space = SearchSpace.fit(X, rng)
-        chosen = sample_rows(X.shape[0], 16 * n_centres, rng)
+        chosen, weights = rows._sample(tuning.KMEANS_ROWS_PER_CENTRE * n_centres, rng)
         Z = self.space(X, chosen)
         if centres is None:
             # The seeds are ordered by the rows themselves. Z would not do, because its trailing
             # principal axes are rounding noise, which differs from one processor to another.
             direction = np.linspace(1, 2, X.shape[1]) ** 0.5
-            keys = [project_rows(X[chosen[rows]], direction) for rows in slices(len(chosen), 256)]
+            keys = [project_rows(X[chosen[part]], direction) for part in slices(len(chosen), 256)]
             distinct = np.unique(np.concatenate(keys), return_index=True)[1]
-            self.sources = kmeans(Z[distinct], n_centres, rng, n_steps=8)
+            self.sources = kmeans(Z[distinct], n_centres, rng, tuning.KMEANS_STEPS)
         else:
             self.sources = self.space(centres)
         self.n_features = len(self.sources)
@@ -94,17 +116,30 @@ class CentrePosterior(Posterior):
                 "The data do not vary enough for two k-means centres. Pass rows that differ, and "
                 "n_landmarks of at least 2."
             )
-        self.prior = np.maximum(self._spread(Z).mean(axis=0), 1e-12)
+        P = self._spread(Z)
+        prior = P.mean(axis=0) if weights is None else weights @ P / weights.sum()
+        self.prior = np.maximum(prior, 1e-12)
 
-    def __call__(self, X: Matrix, backend: Backend = NUMPY, dtype: Any = np.float64) -> Matrix:
+    def __call__(
+        self, X: Matrix, backend: Backend = NUMPY, dtype: DTypeLike = np.float64
+    ) -> DeviceArray:
         return self._spread(self.space(X))
 
-    def _spread(self, Z: Array) -> Matrix:
-        k = min(16, self.n_features - 1)
+    @property
+    def gap_power(self) -> float:
+        return tuning.CENTRE_GAP_POWER
+
+    def overfitting_remedy(self, or_regularize: str) -> str:
+        return f"Lower n_landmarks (now {self.n_features:,} centres), or use more rows."
+
+    def _spread(self, Z: Array) -> SparseMatrix:
+        k = min(tuning.CENTRES_PER_ROW, self.n_features - 1)
         index, distances = nearest_centres(Z, self.sources, k + 1)
         distances -= distances[:, :1]
         reach = np.maximum(distances[:, k:], 1e-300)
-        weights = np.exp(-3 * distances[:, :k] / reach) - np.exp(-3)
+        weights = np.exp(-tuning.CENTRE_DECAY * distances[:, :k] / reach) - np.exp(
+            -tuning.CENTRE_DECAY
+        )
         weights = np.maximum(weights, 0) / weights.sum(axis=1, keepdims=True)
         layout = (weights.ravel(), index[:, :k].ravel(), np.arange(0, weights.size + 1, k))
         return sparse.csr_array(layout, shape=(len(Z), self.n_features))

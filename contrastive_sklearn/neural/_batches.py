@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .._utils import Array
-from ..pairs import PairSampler, Rows, encode
+from .._utils import Array, Rows
+from ..pairs import PairSampler, encode
 from ._network import as_tensor
 
 #: Pairs chosen at once. Choosing them for each batch would cost a tenth of a small step.
@@ -36,22 +36,22 @@ def choose_pairs(
 
     A validation pair has a row that is `held_out`, and a training pair has none.
     """
-    sources, kinds = np.empty((0, 2), dtype=np.intp), np.empty(0, dtype=np.intp)
+    ends, kinds = np.empty((0, 2), dtype=np.intp), np.empty(0, dtype=np.intp)
     while True:
-        more_sources, more_kinds = sampler.choose(max(_CHOSEN_AT_ONCE, n_pairs), rng)
+        more_ends, more_kinds = sampler.choose(max(_CHOSEN_AT_ONCE, n_pairs), rng)
         if held_out is not None:
-            keep = held_out[more_sources].any(axis=1) == validation
+            keep = held_out[more_ends].any(axis=1) == validation
             if not keep.any():
                 raise ValueError(
                     f"Holding out {held_out.sum()} of {len(held_out)} rows leaves no pairs for "
                     f"{'validation. Raise' if validation else 'training. Lower'} "
                     "validation_fraction, or pass more rows."
                 )
-            more_sources, more_kinds = more_sources[keep], more_kinds[keep]
-        sources, kinds = np.vstack([sources, more_sources]), np.concatenate([kinds, more_kinds])
+            more_ends, more_kinds = more_ends[keep], more_kinds[keep]
+        ends, kinds = np.vstack([ends, more_ends]), np.concatenate([kinds, more_kinds])
         while len(kinds) >= n_pairs:
-            yield sources[:n_pairs], kinds[:n_pairs]
-            sources, kinds = sources[n_pairs:], kinds[n_pairs:]
+            yield ends[:n_pairs], kinds[:n_pairs]
+            ends, kinds = ends[n_pairs:], kinds[n_pairs:]
 
 
 def view_pairs(
@@ -62,13 +62,13 @@ def view_pairs(
     keep_sparse: bool,
 ) -> Iterator[Tensor]:
     """Yield views of one process's share of each batch, with a pair in consecutive rows."""
-    for sources, kinds in chosen:
-        yield as_tensor(sampler.view(sources[share], kinds[share], rng), keep_sparse)
+    for ends, kinds in chosen:
+        yield as_tensor(sampler.view(ends[share], kinds[share], rng), keep_sparse)
 
 
 def look_up_pairs(
     embeddings: Array, chosen: Iterator[tuple[Array, Array]], share: slice
 ) -> Iterator[Tensor]:
     """Yield the same for rows whose embeddings never change."""
-    for sources, _ in chosen:
-        yield torch.from_numpy(embeddings[sources[share].ravel()]).float()
+    for ends, _ in chosen:
+        yield torch.from_numpy(embeddings[ends[share].ravel()]).float()

@@ -1,44 +1,67 @@
 """The scikit-learn transformer that learns a contrastive kernel with a neural network."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
+from numpy.typing import ArrayLike
+from skorch.callbacks import Callback
+from skorch.history import History
+from torch import nn
 
+from .._linalg import Moments
 from .._utils import (
     Array,
-    Matrix,
+    Device,
+    MatrixLike,
+    MemoryLike,
+    Rows,
     Seed,
+    StageCache,
+    Weighting,
     all_or_nothing,
     check_choice,
     check_fits_in_memory,
     check_integer,
     check_number,
     check_rows,
-    draw_seed,
 )
 from ..decomposition import (
+    Basis,
     ContrastiveTransformer,
-    Model,
+    LinkSearch,
     MomentPass,
     Projection,
-    check_basis_size,
     check_rows_vary,
-    default_views,
-    rayleigh_ritz,
     with_shared_docs,
 )
-from ..pairs import Pairing, PairSampler, Rows
-from ._components import NeuralModel, column_invariance, span_of_kernel, unchanged
+from ..kernels import check_basis_size
+from ..pairs import Pairing, PairSampler, PairsLike
 from ._distributed import Processes
-from ._encoders import MLP
-from ._losses import Criterion, choose_head
+from ._encoders import MLP, Encoder
+from ._features import NeuralFit, SortedRayleighRitz, column_invariance, span_of_kernel, unchanged
+from ._heads import Head
+from ._losses import Criterion, Loss, choose_head
+from ._net import ContrastiveNet
 from ._network import Embedder, ProjectionKernel
 from ._training import Training, sample_views, training_device
 
 _OUTPUTS = ["components", "embedding", "projection"]
+#: The parameters that training does not read, and that therefore stay out of its cache key. The
+#: seed enters through the links.
+_NOT_FOR_TRAINING = {
+    "center",
+    "memory",
+    "n_components",
+    "n_transform_views",
+    "output",
+    "random_state",
+    "regularization",
+    "verbose",
+    "warm_start",
+    "weighting",
+}
 #: How to reach into a parameter that has no parameters of its own.
 _INSTEAD_OF_NESTING = {
     "encoder": "Search over modules, or give a module class `net_params__module__<name>`.",
@@ -48,7 +71,7 @@ _INSTEAD_OF_NESTING = {
 
 
 @with_shared_docs
-class NeuralContrastiveKernel(ContrastiveTransformer):
+class NeuralContrastiveKernel(ContrastiveTransformer[NeuralFit]):
     """Learn the kernel of positive pairs with a neural network, and return its ordered features.
 
     An encoder and a head are trained with skorch so that the head's kernel k(a, b) approaches
@@ -131,29 +154,27 @@ class NeuralContrastiveKernel(ContrastiveTransformer):
     ((1797, 16), (3, 3))
     """
 
-    _AFTER_SOLVING: ClassVar = ContrastiveTransformer._AFTER_SOLVING | {"output", "warm_start"}
-
     def __init__(
         self,
         n_components: int = 64,
         *,
-        pairs: Any = None,
-        weighting: Any = "auto",
+        pairs: PairsLike = None,
+        weighting: Weighting = "auto",
         center: bool = True,
         n_transform_views: int | None = None,
-        memory: Any = None,
-        device: Any = None,
+        memory: MemoryLike = None,
+        device: Device = None,
         verbose: bool = False,
         random_state: Seed = None,
-        encoder: Any = None,
-        head: Any = None,
-        loss: Any = None,
+        encoder: Encoder | nn.Module | type[nn.Module] | None = None,
+        head: str | Head | None = None,
+        loss: str | Loss | Mapping[str | Loss, float] | None = None,
         projection_dim: int | None = None,
         max_steps: int | None = None,
         batch_size: int = 256,
         learning_rate: float = 5e-3,
         output: str = "components",
-        callbacks: Any = None,
+        callbacks: Sequence[Callback | tuple[str, Callback]] | None = None,
         validation_fraction: float | None = None,
         warm_start: bool = False,
         net_params: dict[str, Any] | None = None,
@@ -187,7 +208,14 @@ class NeuralContrastiveKernel(ContrastiveTransformer):
         self.distributed = distributed
 
     def fit(
-        self, X: Matrix, y: Any = None, groups: Any = None, times: Any = None, node_ids: Any = None
+        self,
+        X: MatrixLike,
+        y: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        times: ArrayLike | None = None,
+        node_ids: ArrayLike | None = None,
+        *,
+        sample_weight: ArrayLike | None = None,
     ) -> Self:
         """Train the network, and find the ordered features of its kernel.
 
@@ -199,6 +227,9 @@ class NeuralContrastiveKernel(ContrastiveTransformer):
             Labels, read only by `LabelPairs`.
         groups, times, node_ids : array-like of shape (n_samples,), default=None
             What the pair source needs to know about each row. They never change the method.
+        sample_weight : array-like of shape (n_samples,), default=None
+            The mass of each row: a weight of w counts as w copies, and 0 leaves the row out. Pairs
+            are drawn for training in proportion to the weight that this gives them.
 
         Returns
         -------
@@ -206,11 +237,18 @@ class NeuralContrastiveKernel(ContrastiveTransformer):
             The fitted estimator. If the fit fails or is interrupted, it is left as it was.
         """
         if self.warm_start and self.__sklearn_is_fitted__():
-            return self.partial_fit(X, y, groups, times, node_ids)
-        return super().fit(X, y, groups, times, node_ids)
+            return self.partial_fit(X, y, groups, times, node_ids, sample_weight=sample_weight)
+        return super().fit(X, y, groups, times, node_ids, sample_weight=sample_weight)
 
     def partial_fit(
-        self, X: Matrix, y: Any = None, groups: Any = None, times: Any = None, node_ids: Any = None
+        self,
+        X: MatrixLike,
+        y: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        times: ArrayLike | None = None,
+        node_ids: ArrayLike | None = None,
+        *,
+        sample_weight: ArrayLike | None = None,
     ) -> Self:
         """Train for `max_steps` more steps on the pairs within a chunk of rows.
 
@@ -222,7 +260,7 @@ class NeuralContrastiveKernel(ContrastiveTransformer):
         ----------
         X : {array-like, sparse matrix} of shape (n_samples, n_features)
             A chunk of rows.
-        y, groups, times, node_ids : array-like of shape (n_samples,), default=None
+        y, groups, times, node_ids, sample_weight : array-like of shape (n_samples,), default=None
             As in `fit`.
 
         Returns
@@ -230,16 +268,20 @@ class NeuralContrastiveKernel(ContrastiveTransformer):
         self : object
             The estimator. A chunk that is refused leaves it as it was.
         """
+        metadata = {"y": y, "groups": groups, "times": times, "node_ids": node_ids}
         with all_or_nothing(self):
-            pairing = self._check_parameters()
-            earlier = self._model() if self.__sklearn_is_fitted__() else None
-            rows = self._rows(X, pairing, y, groups, times, node_ids, reset=not earlier, min_rows=2)
+            pairing, cache = self._check_parameters(), StageCache()
+            earlier = self._continued() if self.__sklearn_is_fitted__() else None
+            rows = self._rows(X, pairing, metadata, sample_weight, reset=not earlier, min_rows=2)
             check_rows_vary(rows.X)
-            seed = draw_seed(self.random_state) if earlier is None else earlier.seed
-            self._keep(self._fit_model(rows, pairing, seed, earlier))
+            seed = cache.seed(self.random_state) if earlier is None else earlier.seed
+            links = self._links(pairing, rows, seed, cache, earlier.n_chunks if earlier else 0)
+            fit = self._feature_map(links, cache, earlier)
+            fit = self._moments(fit, links, cache)
+            self._fit = self._output(fit, self._decompose(fit), links)
         return self
 
-    def gram(self, A: Matrix, B: Matrix = None) -> Array:
+    def gram(self, A: MatrixLike, B: MatrixLike | None = None) -> Array:
         """Return the learned kernel between views.
 
         NT-Xent alone fixes the kernel only up to a constant factor.
@@ -256,12 +298,12 @@ class NeuralContrastiveKernel(ContrastiveTransformer):
         gram : ndarray of shape (n_a, n_b)
             Float32 for float32 input, otherwise float64.
         """
-        model = self._model()
+        fit = self._model()
         projections = []
-        for views in [A] if B is None else [A, B]:
-            views = check_rows(views, self)
-            model.pairing.check_views(views)
-            projections.append(model.embedders["projection"](views))
+        for given in [A] if B is None else [A, B]:
+            views = check_rows(given, self)
+            fit.pairing.check_views(views)
+            projections.append(fit.embedders["projection"](views))
         first, second = projections[0], projections[-1]
         check_fits_in_memory(
             first.itemsize * len(first) * float(len(second)),
@@ -298,71 +340,86 @@ class NeuralContrastiveKernel(ContrastiveTransformer):
         return super().set_params(**params)
 
     @property
-    def net_(self) -> Any:
+    def net_(self) -> ContrastiveNet:
         """The trained skorch net."""
-        return self._model().net
+        if (net := self._model().net) is None:
+            raise AttributeError(
+                "This model was made by `compact`, which drops net_ and history_. Read them from "
+                "the model from before `compact`."
+            )
+        return net
 
     @property
-    def history_(self) -> Any:
+    def history_(self) -> History:
         """The net's record of each epoch and step."""
         return self.net_.history
 
     @property
     def eigenvalues_(self) -> Array:
         """One eigenvalue for each output column."""
-        return self._model().invariance.get(self.output, super().eigenvalues_)
+        fit = self._model()
+        return fit.invariance.get(self.output, fit.basis.eigenvalues)
 
     @property
     def n_components_(self) -> int:
         """The number of output columns."""
         return len(self.eigenvalues_)
 
-    def _fit_model(
-        self,
-        rows: Rows,
-        pairing: Pairing,
-        seed: int,
-        earlier: NeuralModel | None = None,
-        with_components: bool = True,
-    ) -> Model:
-        device = training_device(self.device)
-        processes = Processes.join(self.distributed, device)
+    def _links(
+        self, pairing: Pairing, rows: Rows, seed: int, cache: StageCache, n_earlier: int = 0
+    ) -> LinkSearch:
+        processes = Processes.join(self.distributed, training_device(self.device))
         seed = processes.agree_on(seed, rows.X)
-        n_chunks = 1 if earlier is None else earlier.n_chunks + 1
-        rng = np.random.default_rng([seed, 4, n_chunks])
-        sampler = PairSampler(pairing.fit(rows), rows, rng)
-        earlier_net = None if earlier is None else earlier.net
-        net = self._training().run(sampler, rows, rng, device, processes, earlier_net)
+        links = LinkSearch(pairing, rows, seed, np.random.default_rng([seed, 4, n_earlier + 1]))
+        links.hold(cache)  # Training draws from all of them at every step.
+        return links
 
-        embedders = {output: Embedder(net.module_, output, device) for output in _OUTPUTS[1:]}
-        landmarks = sample_views(pairing, rows.X, self.n_landmarks, rng)
-        features = span_of_kernel(embedders["projection"], landmarks)
-        model = NeuralModel(
-            pairing,
-            features,
-            seed,
-            n_chunks=n_chunks,
-            net=net,
-            embedders=embedders,
-            n_rows=len(rows),
-        )
-        if with_components:
-            task = MomentPass(features, n_views=default_views(len(rows)), device=self.device)
-            verbose = self.verbose and not processes.rank
-            moments = task.run(rows.X, sampler.found, rng, verbose=verbose)
-            regularization = 0 if np.isinf(moments.n_pairs) else self.regularization
-            basis = rayleigh_ritz(moments, features, self.center, regularization)
-            model.basis = basis.select(np.argsort(-basis.eigenvalues, kind="stable"))
-            model.invariance = column_invariance(embedders, sampler, rng)
-            model.n_classes = pairing.count_classes(rows)
-        pairing.forget_rows()
-        return model
+    def _feature_map(
+        self, links: LinkSearch, cache: StageCache, earlier: NeuralFit | None = None
+    ) -> NeuralFit:
+        def train() -> tuple[NeuralFit, np.random.Generator]:
+            rows, rng, device = links.rows, links.rng, training_device(self.device)
+            pairing, processes = links.pairing.fit(rows), Processes.join(self.distributed, device)
+            sampler, before = PairSampler(pairing, rows.X, links), earlier.net if earlier else None
+            net = self._training().run(sampler, rows, rng, device, processes, before)
+            embedders = {output: Embedder(net.module_, output, device) for output in _OUTPUTS[1:]}
+            landmarks = sample_views(pairing, rows, self.n_landmarks, rng)
+            features = span_of_kernel(embedders["projection"], landmarks)
+            pairing.forget_rows()
+            fit = NeuralFit(pairing, features, links.seed, solver, 0, net=net, embedders=embedders)
+            return fit, rng
 
-    def _kernel_model(self, rows: Rows, pairing: Pairing) -> Model:
-        if self.memory is not None:  # A whole model, so that a plain fit shares the training.
-            return self._cached_model(rows, pairing)
-        check_rows_vary(rows.X)
-        return self._fit_model(rows, pairing, draw_seed(self.random_state), with_components=False)
+        solver, params = self._solver(), self.get_params(deep=False)
+        settings = {name: params[name] for name in params if name not in _NOT_FOR_TRAINING}
+        fit, links.rng = cache.stage("feature map", (type(self), settings), train, "links")
+        n_chunks = earlier.n_chunks if earlier else 0
+        return replace(fit, solver=solver, n_components=self.n_components, n_chunks=n_chunks)
+
+    def _moments(self, fit: NeuralFit, links: LinkSearch, cache: StageCache) -> NeuralFit:
+        def run() -> tuple[Moments, dict[str, Array]]:
+            X, rng = links.rows.X, links.rng
+            task = MomentPass.sized_for(X.shape[0], fit.features, fit.pairing, device=self.device)
+            is_first = not Processes.join(self.distributed, training_device(self.device)).rank
+            moments = task.run(X, fit.pairing.parts, links, rng, verbose=self.verbose and is_first)
+            return moments, column_invariance(
+                fit.embedders, PairSampler(fit.pairing, X, links), rng
+            )
+
+        moments, invariance = cache.stage("moments", None, run, "feature map")
+        fit = fit.with_chunk(moments, len(links.rows))
+        # Training changes every feature, so the components come from the last chunk alone.
+        return replace(fit, invariance=invariance, chunk_rows=len(links.rows))
+
+    def _solver(self) -> SortedRayleighRitz:
+        return SortedRayleighRitz(self.center, self.regularization)
+
+    def _output(self, fit: NeuralFit, basis: Basis, links: LinkSearch) -> NeuralFit:
+        if self.output == "components":
+            fit = super()._output(fit, basis, links)
+        else:  # Only `score` uses the components then, so their number needs no warning.
+            basis = replace(basis, n_classes=fit.pairing.count_classes(links.rows))
+            fit = replace(fit, solved=basis.select(slice(self.n_components)))
+        return replace(fit, moments=None)
 
     def _training(self) -> Training:
         head = choose_head(self.head, self.loss)
@@ -387,34 +444,20 @@ class NeuralContrastiveKernel(ContrastiveTransformer):
         self._training()
         return super()._check_parameters()
 
-    def _model(self) -> NeuralModel:
-        check_is_fitted(self)
-        model = self._state[0]
-        assert isinstance(model, NeuralModel)
-        return model
-
-    def _leading(self, model: Model) -> Model:
-        if self.output == "components":
-            return super()._leading(model)
-        # Only `score` uses the components then, so their number deserves no warning.
-        assert model.basis is not None
-        return replace(model, basis=model.basis.select(slice(self.n_components)))
-
-    def _output_map(self) -> Projection:
+    def _output_map(self, fit: NeuralFit) -> Projection:
         check_choice(self.output, "output", _OUTPUTS)
         if self.output == "components":
-            return super()._output_map()
-        model = self._model()
-        features = unchanged(model.embedders[self.output])
+            return super()._output_map(fit)
+        features = unchanged(fit.embedders[self.output])
         size = features.n_features
-        return Projection(model.pairing, features, np.eye(size), np.zeros(size), model.seed)
+        return Projection(fit.pairing, features, np.eye(size), np.zeros(size), fit.seed)
 
     def _kernel_parts(self) -> tuple[Embedder, ProjectionKernel]:
         """Return the map from views to projections, and the kernel between projections."""
         project = self._model().embedders["projection"]
         return project, ProjectionKernel(project.network.similarity)
 
-    def _default_for(self, name: str) -> Any:
+    def _default_for(self, name: str) -> object:
         if name == "net_params":
             return {}
         return MLP() if name == "encoder" else super()._default_for(name)

@@ -2,7 +2,7 @@
 
 import copy
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import cycle, islice
 from typing import Any
@@ -13,19 +13,21 @@ from torch import Tensor
 
 from .._utils import (
     Array,
+    Device,
     Matrix,
+    Rows,
     check_fits_in_memory,
     check_integer,
     check_number,
     draw_seed,
     issparse,
     rows_per_chunk,
-    sample_rows,
+    tuning,
 )
-from ..pairs import Pairing, PairSampler, Rows
+from ..pairs import Pairing, PairSampler
 from ._batches import choose_pairs, hold_out, look_up_pairs, view_pairs
 from ._distributed import Processes
-from ._heads import Head, LinearHead
+from ._heads import Head
 from ._losses import Criterion
 from ._net import ContrastiveNet, Epochs
 from ._network import Embedder, Network, seeded
@@ -52,14 +54,14 @@ _VALIDATION_PAIRS = 2048
 class Training:
     """The parameters that describe a training run, checked on creation."""
 
-    encoder: Any
+    encoder: object
     head: Head
     criterion: Criterion
     projection_dim: int | None
     max_steps: int | None
     batch_size: int
     learning_rate: float
-    callbacks: Any
+    callbacks: Sequence[object] | None
     validation_fraction: float | None
     net_params: Any
     verbose: bool
@@ -75,7 +77,7 @@ class Training:
         self.callbacks = _copy_callbacks(self.callbacks)
         if self.validation_fraction is not None:
             check_number(self.validation_fraction, "validation_fraction", high=0.9)
-        if not isinstance(self.head, LinearHead):
+        if self.head._compares_all_pairs:
             check_fits_in_memory(
                 24 * float(self.batch_size) ** 2,
                 f"The kernel matrices of a batch of {self.batch_size:,} pairs",
@@ -98,7 +100,7 @@ class Training:
         n_steps = self.max_steps or default_steps(len(rows))
         n_epochs = min(self.net_params.get("max_epochs", 20), n_steps)
         with seeded(draw_seed(rng)):
-            views = sample_views(Pairing(sampler.parts), rows.X, 4096, rng)
+            views = sample_views(Pairing(sampler.parts), rows, 4096, rng)
             network = (
                 self._new_network(views) if earlier is None else copy.deepcopy(earlier.module_)
             )
@@ -112,7 +114,7 @@ class Training:
         held_out = hold_out(rows, fraction, rng) if fraction else None
         embeddings = _fixed_embeddings(network, sampler, 2 * n_steps * self.batch_size, device)
         share = processes.share(self.batch_size)
-        # All processes choose the same pairs. Each views its share, and drops units, by itself.
+        # All processes choose the same pairs. Each draws its own views and its own dropout.
         own_rng = np.random.default_rng([draw_seed(rng), processes.rank])
 
         def batches(validation: bool) -> Iterator[Tensor]:
@@ -167,18 +169,19 @@ class Training:
 
 def default_steps(n_rows: int) -> int:
     """Return the number of steps for `max_steps=None`."""
-    return min(max(n_rows // 10, 100), 5000)
+    return min(max(n_rows // tuning.ROWS_PER_STEP, tuning.FEWEST_STEPS), tuning.MOST_STEPS)
 
 
-def sample_views(pairing: Pairing, X: Matrix, n_views: int, rng: np.random.Generator) -> Matrix:
+def sample_views(pairing: Pairing, rows: Rows, n_views: int, rng: np.random.Generator) -> Matrix:
     """Return views of random rows: `n_views`, unless there are fewer or they would not fit."""
+    X = rows.X
     if pairing.augmenters or not issparse(X):
         n_views = max(rows_per_chunk(32 * X.shape[1], n_views), 2)
-    chosen = sample_rows(X.shape[0], n_views, rng)
+    chosen = rows._sample(n_views, rng)[0]
     return pairing.view(X[np.resize(chosen, n_views) if pairing.augmenters else chosen], rng)
 
 
-def training_device(device: Any) -> str:
+def training_device(device: Device) -> str:
     """Return the name of the device; under torchrun, "cuda" is each process's own."""
     name = "cpu" if device is None else str(device)
     if name == "cuda" and "LOCAL_RANK" in os.environ:
@@ -191,7 +194,7 @@ def _fixed_embeddings(
     network: Network, sampler: PairSampler, n_views: int, device: str
 ) -> Array | None:
     """Embed every row once, if the encoder is frozen, rows are not augmented and it saves work."""
-    is_fixed = not getattr(network.encoder, "trainable", True)
+    is_fixed = not network.encoder.trainable
     if not is_fixed or any(part.augmenter is not None for part in sampler.parts):
         return None
     if sampler.X.shape[0] > rows_per_chunk(8 * network.embedding_dim, n_views):
@@ -199,7 +202,7 @@ def _fixed_embeddings(
     return Embedder(network.eval(), "embedding", device)(sampler.X)
 
 
-def _check_net_params(net_params: Any) -> dict[str, Any]:
+def _check_net_params(net_params: object) -> dict[str, Any]:
     if net_params is not None and not isinstance(net_params, Mapping):
         raise ValueError(f"net_params must be a dict or None; got {net_params!r}.")
     params = dict(net_params or {})
@@ -215,8 +218,8 @@ def _check_net_params(net_params: Any) -> dict[str, Any]:
     return params
 
 
-def _copy_callbacks(callbacks: Any) -> list[Any]:
-    """Return copies for skorch to write to. They are shallow, so they share the user's sinks."""
+def _copy_callbacks(callbacks: object) -> list[object]:
+    """Return copies for skorch to write to. They are shallow, so lists and files are shared."""
     if callbacks is not None and not isinstance(callbacks, list | tuple):
         raise ValueError(f"callbacks must be a list of skorch callbacks; got {callbacks!r}.")
     return [

@@ -1,46 +1,90 @@
 """The contract of a pair source."""
 
 from abc import ABCMeta, abstractmethod
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator
+from typing import Self
 
 import numpy as np
 
-from .._storage import Estimator
-from .._utils import slices
+from .._storage import Estimator, stored_as
+from .._utils import Rows, slices
+from ..augment import AugmenterLike
 from ._links import Links
-from ._rows import Rows
 
 
 class PairSource(Estimator, metaclass=ABCMeta):
-    """Says which rows form positive pairs. Its `augmenter`, if any, then views both members."""
+    """Base class of the pair sources, which say which rows form positive pairs.
 
-    augmenter: Any
-    #: Whether `y` is read; if not, it is neither validated nor part of a cache key.
+    A subclass stores its parameters in `__init__`, as a scikit-learn estimator does, and writes
+    one hook, `_links(rows, rng)`. That takes the `Rows` and a `numpy.random.Generator`, and yields
+    `Links` that hold every pair. Their weights should not be normalised, so that the pairs of
+    separate chunks add up.
+
+    If the subclass has a parameter `augmenter`, it views both members of each pair. If it reads
+    `y`, it sets the class attribute `_uses_labels = True`. Under `sample_weight`, each pair's
+    weight is multiplied by the geometric mean of its rows' weights, unless the subclass sets
+    `_uses_weights = True` and applies `rows.weights` itself.
+    """
+
+    augmenter: AugmenterLike | None = None
+    #: Whether `y` is read. If not, it is neither validated nor part of a cache key.
     _uses_labels = False
+    #: Whether `_links` applies `rows.weights`.
+    _uses_weights = False
     #: Whether the pairs of a block of rows can be found from that block alone.
     _is_local = False
+    #: Whether a pair is two views of one row.
+    _joins_views = False
+    #: Whether pairs are near rows, so that they trace the shape of the data.
+    _joins_neighbors = False
+    #: Whether the sets of rows are separate groups, which were sampled independently.
+    _joins_groups = False
+    #: Whether pairs follow a series, in which near times depend on each other.
+    _joins_times = False
 
     @abstractmethod
-    def _links(self, rows: Rows, rng: np.random.Generator) -> Iterator[Links]:
-        """Yield every pair, or raise if there is none.
+    def _links(self, rows: Rows, rng: np.random.Generator) -> Iterable[Links]:
+        """Yield every pair, or raise if there is none."""
 
-        Weights are not normalised, so that those of separate chunks of rows add up.
-        """
+    def _checked_links(self, rows: Rows, rng: np.random.Generator) -> Iterator[Links]:
+        """Yield the pairs that have a positive weight under the rows' weights."""
+        name, is_empty = type(self).__name__, True
+        for links in self._links(rows, rng):
+            links = links._with_pairs()
+            if links.members.min(initial=0) < 0 or links.members.max(initial=0) >= len(rows):
+                raise ValueError(
+                    f"{name} gave row numbers from {links.members.min()} to {links.members.max()}, "
+                    f"but the rows are numbered from 0 to {len(rows) - 1}."
+                )
+            if rows.weights is not None and not self._uses_weights:
+                links = links._by_geometric_mean(rows.weights)._with_pairs()
+            if len(links.members):
+                is_empty = False
+                yield links
+        if is_empty:
+            raise ValueError(
+                f"{name} found no pairs of positive weight. Pass more rows, and a sample_weight "
+                "that is not zero for both members of some pairs."
+            )
 
     def _count_classes(self, rows: Rows) -> int:
-        """Return the number of disconnected classes, if they are likely to be a surprise."""
+        """Return the number of disconnected classes, if the user is unlikely to expect them."""
         return 1
 
+    def _for_fewer_rows(self, share: float) -> tuple[Self, bool]:
+        """Return what pairs a share of the rows alike, and whether its pairs lie further apart."""
+        return self, False
 
+
+@stored_as("same_row")
 class SameRow(PairSource):
     """What an augmenter means as `pairs`: each row pairs with itself."""
 
-    _is_local = True
+    _is_local = _joins_views = True
 
-    def __init__(self, augmenter: Any = None) -> None:
+    def __init__(self, augmenter: AugmenterLike | None = None) -> None:
         self.augmenter = augmenter
 
     def _links(self, rows: Rows, rng: np.random.Generator) -> Iterator[Links]:
         for chunk in slices(len(rows), 2**20):
-            yield Links.uniform(np.arange(chunk.start, chunk.stop)[:, None], 1.0)
+            yield Links.uniform(np.arange(chunk.start, chunk.stop)[:, None])

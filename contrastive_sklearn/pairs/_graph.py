@@ -1,23 +1,23 @@
 """Pairs joined by an edge of a graph."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from .._utils import Matrix, check_adjacency, check_ids
+from .._utils import MatrixLike, Rows, SparseMatrix, check_adjacency, check_ids
+from ..augment import AugmenterLike
 from ._base import PairSource
 from ._links import Links
-from ._rows import Rows
 
 
 class GraphPairs(PairSource):
     """Pair the two ends of an edge, in proportion to its weight.
 
     Row i of X describes node `node_ids[i]`, or node i if X has every node in order. Edges that
-    lead to nodes outside X are left out, so cross-validation does not leak through them.
+    lead to nodes outside X are left out, so cross-validation does not leak through them. Under
+    `sample_weight`, every copy of a node has its edges, so an edge is multiplied by both weights.
 
     Parameters
     ----------
@@ -29,7 +29,15 @@ class GraphPairs(PairSource):
         Applied to both members of each pair.
     """
 
-    def __init__(self, adjacency: Any, *, symmetrize: bool = False, augmenter: Any = None):
+    _uses_weights = True
+
+    def __init__(
+        self,
+        adjacency: MatrixLike,
+        *,
+        symmetrize: bool = False,
+        augmenter: AugmenterLike | None = None,
+    ):
         self.adjacency = adjacency
         self.symmetrize = symmetrize
         self.augmenter = augmenter
@@ -39,7 +47,7 @@ class GraphPairs(PairSource):
         if not edges.nnz:
             raise ValueError(
                 "GraphPairs found no pairs: no edge has both ends among these rows. Check that "
-                "`node_ids` index the adjacency matrix, or use more of the nodes."
+                "`node_ids` index the adjacency matrix, or use more nodes of positive weight."
             )
         weight = np.where(edges.row == edges.col, edges.data, 2 * edges.data)
         yield Links(np.column_stack([edges.row, edges.col]), weight)
@@ -50,8 +58,15 @@ class GraphPairs(PairSource):
         # Most real graphs have a few islands beside one large component, and they do no harm.
         return 1 if sizes.max() > sizes.sum() / 2 else int(np.count_nonzero(sizes))
 
-    def _among(self, rows: Rows) -> Matrix:
-        """Return the weights between the rows."""
+    def _among(self, rows: Rows) -> SparseMatrix:
+        """Return the weights between the rows, times the rows' own weights."""
+        W = self._subgraph(rows)
+        if rows.weights is not None:
+            W = sparse.csr_array(W * rows.weights * rows.weights[:, None])
+            W.eliminate_zeros()
+        return W
+
+    def _subgraph(self, rows: Rows) -> SparseMatrix:
         W = check_adjacency(self.adjacency, self.symmetrize)
         if "node_ids" not in rows.metadata and len(rows) == W.shape[0]:
             return W

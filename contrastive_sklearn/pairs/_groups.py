@@ -1,21 +1,21 @@
 """Pairs of rows that share an id or a label."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
-from .._utils import Array, is_missing, is_unlabeled
+from .._utils import Array, Rows, is_missing, is_unlabeled
+from ..augment import AugmenterLike
 from ._base import PairSource
-from ._links import Links
-from ._rows import Rows
+from ._links import Links, with_others
 
 
 class GroupPairs(PairSource):
     """Pair two different rows that have the same `groups` value, such as replicates.
 
     Each row weighs the same, and the cost is linear in the size of a group. Rows that are alone
-    in their group, or whose id is missing, get no partner.
+    in their group, or whose id is missing, get no partner. Under `sample_weight`, a row of weight w
+    counts as w copies in its group, so with a weight above 1 it also pairs with itself.
 
     Parameters
     ----------
@@ -30,11 +30,13 @@ class GroupPairs(PairSource):
     array([3., 3.])
     """
 
-    def __init__(self, *, augmenter: Any = None):
+    _uses_weights = _joins_groups = True
+
+    def __init__(self, *, augmenter: AugmenterLike | None = None):
         self.augmenter = augmenter
 
     def _links(self, rows: Rows, rng: np.random.Generator) -> Iterator[Links]:
-        links = _within(encode(rows.require("groups", self)))
+        links = _within(encode(rows.require("groups", self)), rows.weights)
         if not links:
             raise ValueError(
                 "GroupPairs found no pairs: no two rows share a `groups` value. Give rows that "
@@ -56,15 +58,15 @@ class LabelPairs(PairSource):
         Applied to both members of each pair.
     """
 
-    _uses_labels = True
+    _uses_labels = _uses_weights = True
 
-    def __init__(self, unlabeled: Any = -1, *, augmenter: Any = None):
+    def __init__(self, unlabeled: object = -1, *, augmenter: AugmenterLike | None = None):
         self.unlabeled = unlabeled
         self.augmenter = augmenter
 
     def _links(self, rows: Rows, rng: np.random.Generator) -> Iterator[Links]:
         y = rows.require("y", self)
-        links = _within(np.where(is_unlabeled(y, self.unlabeled), -1, encode(y)))
+        links = _within(np.where(is_unlabeled(y, self.unlabeled), -1, encode(y)), rows.weights)
         if not links:
             raise ValueError(
                 "LabelPairs found no pairs: no two labelled rows share a class. Label at least "
@@ -78,7 +80,7 @@ def encode(ids: Array) -> Array:
     present = ~is_missing(ids)
     codes = np.full(len(ids), -1, dtype=np.int32)
     if ids.dtype.kind == "O":  # Mixed types cannot be sorted.
-        seen: dict[Any, int] = {}
+        seen: dict[object, int] = {}
         codes[present] = [seen.setdefault(value, len(seen)) for value in ids[present]]
     else:
         ids = ids if present.all() else ids[present]
@@ -90,7 +92,31 @@ def encode(ids: Array) -> Array:
     return codes
 
 
-def _within(codes: Array) -> list[Links]:
+def _within(codes: Array, weights: Array | None) -> list[Links]:
+    """Return the pairs within groups. Each row, or each copy of a weighted row, weighs 1.
+
+    In a group of total weight S, rows i and j pair with weight wᵢwⱼ / D, and a row with itself with
+    wᵢ(wᵢ − 1) / D. For whole weights D is S − 1, the number of partners of a copy. A row lighter
+    than 1 is taken as one light copy, so in general D = S (1 − 1/N) for N = Σ max(wᵢ, 1) copies.
+    """
+    if weights is None:
+        return _by_size(codes)
+    codes = np.where(weights > 0, codes, -1)
+    total = np.bincount(codes + 1, weights)
+    n_copies = np.maximum(np.bincount(codes + 1, np.maximum(weights, 1)), 1)
+    divisor = (total * (n_copies - 1) / n_copies)[codes + 1]
+    links = []
+    for sets in _by_size(codes):
+        affinity = weights[sets.members]
+        weight = with_others(affinity).sum(axis=1) / divisor[sets.members[:, 0]]
+        links.append(Links(sets.members, weight, affinity))
+    heavy = np.flatnonzero((weights > 1) & (codes >= 0))
+    if len(heavy):
+        links.append(Links(heavy[:, None], weights[heavy] * (weights[heavy] - 1) / divisor[heavy]))
+    return links
+
+
+def _by_size(codes: Array) -> list[Links]:
     """Return the groups of two or more rows, gathered by size."""
     counts = np.bincount(codes + 1)
     counts[0] = 1

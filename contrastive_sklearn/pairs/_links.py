@@ -1,112 +1,121 @@
-"""Positive pairs as row numbers, and their division into batches of bounded size."""
+"""Positive pairs as row numbers."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Self
 
 import numpy as np
-from scipy import sparse
+from numpy.typing import ArrayLike
 
-from .._utils import Array, Matrix, slices
-
-
-class Batch(NamedTuple):
-    """Rows to be viewed once each, and how those views pair.
-
-    Either `joint` holds symmetric weights between them, or each view has weight `mass` and pairs
-    with the others in its run of `size`. A run longer than the batch goes on in the next.
-    """
-
-    rows: Array
-    joint: Matrix | None = None
-    size: int = 0
-    mass: float = 0.0
+from .._utils import Array
 
 
 @dataclass
 class Links:
-    """Sets of rows of one size. A positive pair is two different members of a set, in any order.
+    """Sets of rows, all of one size. A positive pair is two different members of a set.
 
-    `members` has one set a row and `weight` the total weight of each set. Sets of two are edges
-    and may overlap and differ in weight; larger sets all weigh the same. A set of one pairs a row
-    with itself, which makes sense under an augmenter.
+    Sets of two are edges. A set of one pairs a row with itself, which makes sense under an
+    augmenter. Sets may overlap. A set costs time linear in its size, not in its number of pairs.
+
+    Parameters
+    ----------
+    members : array-like of shape (n_sets, size)
+        Row numbers.
+    weight : array-like of shape (n_sets,)
+        The total weight of each set's pairs.
+    affinity : array-like of shape (n_sets, size), default=None
+        A set's weight is shared among its pairs in proportion to the product of their members'
+        affinities. None shares it equally.
     """
 
     members: Array
     weight: Array
+    affinity: Array | None = None
+
+    def __post_init__(self) -> None:
+        self.members, self.weight = np.asarray(self.members), np.asarray(self.weight, np.float64)
+        if self.members.ndim != 2 or self.members.dtype.kind not in "iu" or not self.size:
+            raise ValueError(
+                "The members of Links must be whole row numbers, with a row for each set; got "
+                f"{self.members.dtype} of shape {self.members.shape}."
+            )
+        _check_sizes(self.weight, "weight", self.members.shape[:1])
+        if self.affinity is not None:
+            self.affinity = np.asarray(self.affinity, np.float64)
+            _check_sizes(self.affinity, "affinity", self.members.shape)
 
     @classmethod
-    def uniform(cls, members: Array, weight: float) -> "Links":
-        return cls(members, np.broadcast_to(np.float64(weight), len(members)))
+    def uniform(cls, members: ArrayLike, weight: float = 1.0) -> Self:
+        """Return sets that all have one weight.
+
+        Parameters
+        ----------
+        members : array-like of shape (n_sets, size)
+            Row numbers.
+        weight : float, default=1.0
+            The total weight of each set's pairs.
+
+        Returns
+        -------
+        links : Links
+            The sets.
+        """
+        members = np.asarray(members)
+        return cls(members, np.broadcast_to(np.float64(weight), members.shape[:1]))
 
     @property
     def size(self) -> int:
+        """The number of rows in a set."""
         return int(self.members.shape[1])
 
-    def squared_weight(self) -> float:
-        """Return Σ w² over the pairs, among which each set shares its weight."""
+    def _take(self, sets: Array | slice) -> "Links":
+        affinity = None if self.affinity is None else self.affinity[sets]
+        return Links(self.members[sets], self.weight[sets], affinity)
+
+    def _with_pairs(self) -> "Links":
+        """Return the sets that hold a pair of positive weight."""
+        has_pairs = self.weight > 0
+        if self.affinity is not None and self.size > 1:
+            has_pairs &= np.count_nonzero(self.affinity, axis=1) > 1
+        return self if has_pairs.all() else self._take(has_pairs)
+
+    def _by_geometric_mean(self, weights: Array) -> "Links":
+        """Return the links with each pair scaled by the geometric mean of its rows' weights."""
+        if self.size == 1:
+            return Links(self.members, self.weight * weights[self.members[:, 0]])
+        before = np.ones(self.members.shape) if self.affinity is None else self.affinity
+        after = before * np.sqrt(weights[self.members])
+        factor = with_others(after).sum(axis=1) / with_others(before).sum(axis=1)
+        return Links(self.members, self.weight * factor, after)
+
+    def _masses(self) -> Array:
+        """Return the weight with which each member is the first of a pair."""
+        if self.affinity is None or self.size <= 2:
+            return np.broadcast_to(self.weight[:, None] / self.size, self.members.shape)
+        products = with_others(self.affinity)
+        return products * (self.weight / products.sum(axis=1))[:, None]
+
+    def _squared_weight(self) -> float:
+        """Return Σ w² over the pairs, as if each set shared its weight equally."""
         with np.errstate(over="ignore"):
             return float(np.sum(self.weight**2)) / max(self.size * (self.size - 1) / 2, 1)
 
-    def add_marginal(self, mass: Array) -> None:
-        """Add to `mass` the weight with which each row appears in a pair."""
-        np.add.at(mass, self.members.ravel(), np.repeat(self.weight / self.size, self.size))
 
-    def draw(self, sets: Array, rng: np.random.Generator) -> tuple[Array, Array]:
-        """Return one random pair of rows from each of the given sets."""
-        first = rng.integers(self.size, size=len(sets))
-        second = (first + rng.integers(1, max(self.size, 2), size=len(sets))) % self.size
-        return self.members[sets, first], self.members[sets, second]
+def with_others(affinity: Array) -> Array:
+    """Return each entry times the sum of the other entries in its row.
 
-    def batches(self, limit: int, n_views: int) -> Iterator[Batch]:
-        """Yield batches of at most `limit` rows that hold every pair, seeing `n_views` a row."""
-        limit = max(limit, 2)
-        if self.size == 1:
-            for sets in slices(len(self.members), limit):
-                copies = np.broadcast_to(self.members[sets], (sets.stop - sets.start, n_views))
-                yield from _runs(copies, self.weight[0] / n_views, limit)
-            return
-        is_runs = self.size > 2 or self._is_matching()
-        for _ in range(n_views):
-            if is_runs:
-                yield from _runs(self.members, self.weight[0] / self.size / n_views, limit)
-            else:
-                yield from _edges(self.members, self.weight / n_views, limit)
-
-    def _is_matching(self) -> bool:
-        """Tell whether the edges weigh the same and share no row."""
-        if self.weight.min() < self.weight.max():
-            return False
-        return self.members.size == len(_distinct(self.members))
+    The sums are built from both ends. Subtracting an entry from the total would lose the others
+    if that entry were far larger.
+    """
+    others = np.zeros_like(affinity)
+    others[:, 1:] = np.cumsum(affinity[:, :-1], axis=1)
+    others[:, :-1] += np.cumsum(affinity[:, :0:-1], axis=1)[:, ::-1]
+    return affinity * others
 
 
-def _runs(members: Array, mass: float, limit: int) -> Iterator[Batch]:
-    size = members.shape[1]
-    for sets in slices(len(members), max(limit // size, 1)):
-        for part in slices(size, limit):
-            yield Batch(members[sets, part].ravel(), size=size, mass=mass)
-
-
-def _edges(ends: Array, weight: Array, limit: int) -> Iterator[Batch]:
-    rows = _distinct(ends)
-    loops = np.flatnonzero(ends[:, 0] == ends[:, 1])
-    n_slots = len(rows) + len(loops)
-    if n_slots > limit:
-        for part in slices(len(ends), -(-len(ends) // -(-n_slots // limit))):
-            yield from _edges(ends[part], weight[part], limit)
-        return
-    slot_of = np.empty(rows[-1] - rows[0] + 1, dtype=np.int32)
-    slot_of[rows - rows[0]] = np.arange(len(rows))
-    first, second = slot_of[ends - rows[0]].T
-    # A loop's second end gets a slot of its own, so that an augmenter views the row twice.
-    second[loops] = np.arange(len(rows), n_slots)
-    half = sparse.csr_array((weight / 2, (first, second)), shape=(n_slots, n_slots))
-    yield Batch(np.concatenate([rows, ends[loops, 0]]), joint=half + half.T)
-
-
-def _distinct(rows: Array) -> Array:
-    """Return the sorted distinct row numbers, without a sort."""
-    low = rows.min()
-    seen = np.zeros(rows.max() - low + 1, dtype=bool)
-    seen[rows - low] = True
-    return np.flatnonzero(seen) + low
+def _check_sizes(values: Array, name: str, shape: tuple[int, ...]) -> None:
+    if values.shape != shape or not 0 <= values.min(initial=0) <= values.max(initial=0) < np.inf:
+        raise ValueError(
+            f"The {name} of Links must hold finite, non-negative numbers in the shape {shape}; got "
+            f"shape {values.shape}, with values from {values.min(initial=0):g} to "
+            f"{values.max(initial=0):g}."
+        )

@@ -1,17 +1,20 @@
 """A mixture of kinds of pairs."""
 
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .._storage import Estimator
 from .._utils import Array
+from ..augment import AugmenterLike
 
 
 class MixedPairs(Estimator):
     """Draw each pair from one of several pair sources or augmenters.
 
-    In a search, `sources__0__n_neighbors` names a parameter of the first source.
+    In a search, `sources__0__n_neighbors` names a parameter of the first entry of `sources`.
 
     Parameters
     ----------
@@ -30,22 +33,28 @@ class MixedPairs(Estimator):
     NeighborPairs(n_neighbors=3)
     """
 
-    def __init__(self, sources: Any, weights: Any = None, *, augmenter: Any = None):
+    def __init__(
+        self,
+        sources: Sequence[Any],
+        weights: ArrayLike | None = None,
+        *,
+        augmenter: AugmenterLike | None = None,
+    ):
         self.sources = sources
         self.weights = weights
         self.augmenter = augmenter
 
-    def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """Get the parameters, with those of each source if `deep`."""
+    def get_params(self, deep: bool = True) -> dict[str, object]:
+        """Get the parameters, with those of each of the `sources` if `deep`."""
         params = super().get_params(deep)
         if deep and isinstance(self.sources, list | tuple):
-            for i, source in enumerate(self.sources):
-                nested = source.get_params() if hasattr(source, "get_params") else {}
+            for i, pairs in enumerate(self.sources):
+                nested = pairs.get_params() if hasattr(pairs, "get_params") else {}
                 params |= {f"sources__{i}__{name}": value for name, value in nested.items()}
         return params
 
     def set_params(self, **params: Any) -> Self:
-        """Set parameters, those of a source as `sources__<position>__<name>`."""
+        """Set parameters, those of an entry as `sources__<position>__<name>`."""
         nested = {key: params.pop(key) for key in list(params) if key.startswith("sources__")}
         super().set_params(**params)
         for key, value in nested.items():

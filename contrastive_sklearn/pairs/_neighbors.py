@@ -2,14 +2,13 @@
 
 from collections.abc import Callable, Iterator
 from functools import cache, partial
-from typing import Any
+from typing import Self
 
 import numpy as np
+from sklearn.base import clone
 from sklearn.preprocessing import normalize
 
 from .._linalg import (
-    REGION_SIZE,
-    WIDTH,
     SearchSpace,
     nearest_neighbors,
     regions,
@@ -19,6 +18,8 @@ from .._linalg import (
 from .._utils import (
     Array,
     Matrix,
+    Rows,
+    SparseMatrix,
     check_choice,
     check_fits_in_memory,
     check_integer,
@@ -26,17 +27,19 @@ from .._utils import (
     rows_per_chunk,
     slices,
     to_dense,
+    tuning,
 )
+from ..augment import AugmenterLike
 from ._base import PairSource
 from ._links import Links
-from ._rows import Rows
 
 
 class NeighborPairs(PairSource):
     """Pair each row with one of its nearest rows. This is the default source of pairs.
 
     The search is exact up to 8,192 rows and approximate beyond. Past 32,768 rows it runs within
-    regions of nearby rows, so that time is linear in their number and memory is bounded.
+    regions of nearby rows, so that time is linear in their number and memory is bounded. Under
+    `sample_weight`, a row chooses among its neighbours in proportion to their weights.
 
     Parameters
     ----------
@@ -57,46 +60,70 @@ class NeighborPairs(PairSource):
     array([1., 1., 1.])
     """
 
-    _is_local = True
+    _is_local = _joins_neighbors = _uses_weights = True
 
-    def __init__(self, n_neighbors: int = 7, *, metric: str = "auto", augmenter: Any = None):
+    def __init__(
+        self, n_neighbors: int = 7, *, metric: str = "auto", augmenter: AugmenterLike | None = None
+    ):
         self.n_neighbors = n_neighbors
         self.metric = metric
         self.augmenter = augmenter
 
     def _links(self, rows: Rows, rng: np.random.Generator) -> Iterator[Links]:
+        for region, neighbors in self._search(rows._with_weight(), rng):
+            k = neighbors.shape[1]
+            ends = np.column_stack([np.repeat(region, k), region[neighbors.ravel()]])
+            if rows.weights is None:
+                yield Links.uniform(ends, 1 / k)
+                continue
+            ends = np.flatnonzero(rows.weights)[ends]
+            own, other = rows.weights[ends.T].reshape(2, -1, k)
+            yield Links(ends, (own * other / other.sum(axis=1, keepdims=True)).ravel())
+
+    def _for_fewer_rows(self, share: float) -> tuple[Self, bool]:
+        """Scale `n_neighbors`, so that neighbours cover the same share of the rows."""
+        k = self.n_neighbors * share
+        n_neighbors = int(np.clip(round(k), 1, 8 * self.n_neighbors))
+        return clone(self).set_params(n_neighbors=n_neighbors), k < 0.5
+
+    def _search(self, rows: Rows, rng: np.random.Generator) -> Iterator[tuple[Array, Array]]:
+        """Yield regions of rows, and the positions within each of its rows' neighbours."""
         k = min(check_integer(self.n_neighbors, "n_neighbors"), len(rows) - 1)
         check_choice(self.metric, "metric", ["auto", "euclidean", "cosine"])
         if k == 0:
-            raise ValueError("NeighborPairs needs at least 2 rows, but got 1 sample.")
+            raise ValueError(
+                "NeighborPairs needs at least 2 rows, but got 1 sample of positive weight."
+            )
         check_fits_in_memory(
-            64.0 * k * (len(rows) if rows.is_kernel else min(len(rows), max(REGION_SIZE, k))),
+            64.0
+            * k
+            * (len(rows) if rows.is_kernel else min(len(rows), max(tuning.REGION_SIZE, k))),
             f"Pairing each of {len(rows):,} rows with {k:,} neighbours",
             "Lower n_neighbors; 5 to 30 suit most data.",
         )
         X = rows.X
         if rows.is_kernel:
-            yield _edges(np.arange(len(rows)), _kernel_neighbors(X.__getitem__, X.diagonal(), k))
+            yield np.arange(len(rows)), _kernel_neighbors(X.__getitem__, X.diagonal(), k)
             return
         locate = self._locator(X, rng)
         for region in regions(locate, len(rows), k + 1, rng):
             if self._stays_sparse(X):
-                yield _edges(region, _sparse_neighbors(X[region], self.metric, k))
+                yield region, _sparse_neighbors(X[region], self.metric, k)
             else:
-                yield _edges(region, nearest_neighbors(locate(region), k, rng))
+                yield region, nearest_neighbors(locate(region), k, rng)
 
     def _stays_sparse(self, X: Matrix) -> bool:
-        return self.metric != "auto" and issparse(X) and X.shape[1] > WIDTH
+        return self.metric != "auto" and issparse(X) and X.shape[1] > tuning.SEARCH_WIDTH
 
     def _locator(self, X: Matrix, rng: np.random.Generator) -> Callable[[Array], Array]:
         if self.metric == "auto":
             return partial(SearchSpace.fit(X, rng), X)
         if self._stays_sparse(X):
-            # These coordinates only divide the rows into regions, which few rows never need.
+            # These coordinates only divide many rows into regions, so they are found on demand.
             space = cache(lambda: SearchSpace.fit(X, rng))
             return lambda rows: space()(X, rows)
         check_fits_in_memory(
-            24 * min(X.shape[0], REGION_SIZE) * X.shape[1],
+            24 * min(X.shape[0], tuning.REGION_SIZE) * X.shape[1],
             f"A neighbour search on all {X.shape[1]:,} columns",
             "Use metric='auto', which searches on 50 principal components.",
         )
@@ -109,12 +136,7 @@ class NeighborPairs(PairSource):
         return locate
 
 
-def _edges(region: Array, neighbors: Array) -> Links:
-    k = neighbors.shape[1]
-    return Links.uniform(np.column_stack([np.repeat(region, k), region[neighbors.ravel()]]), 1 / k)
-
-
-def _sparse_neighbors(X: Matrix, metric: str, k: int) -> Array:
+def _sparse_neighbors(X: SparseMatrix, metric: str, k: int) -> Array:
     """Return the exact neighbours of sparse rows, from blocks of their inner products."""
     X = X.astype(np.float64)
     X.sum_duplicates()

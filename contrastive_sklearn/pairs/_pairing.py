@@ -1,28 +1,32 @@
-"""Whatever was given as `pairs`, in one form: sources with fitted augmenters and shares."""
+"""Whatever was given as `pairs`, in one form: pair sources, augmenters and shares."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any, Self
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any, Self, TypeAlias
 
 import numpy as np
-from scipy import sparse
 from sklearn.base import clone
 
-from .._utils import Array, Matrix, float_dtype, issparse, to_dense
-from ..augment import Compose, as_augmenter
+from .._storage import stored_as
+from .._utils import Array, Matrix, Rows, float_dtype, stack
+from ..augment import Augmenter, AugmenterLike, Compose, as_augmenter
 from ._base import PairSource, SameRow
 from ._links import Links
 from ._mixed import MixedPairs
 from ._neighbors import NeighborPairs
-from ._rows import Rows
+
+PairsLike: TypeAlias = PairSource | MixedPairs | AugmenterLike | None
+#: Links, each with the number of the part that they belong to.
+Found: TypeAlias = Iterable[tuple[int, Links]]
 
 
+@stored_as("pairing_part")
 @dataclass
 class Part:
-    """One kind of pair, and its share of all pairs. `views` are all there are, if listed."""
+    """One kind of pair, and its share of all pairs. `views` lists all views, if possible."""
 
-    source: PairSource
-    augmenter: Any
+    pairs: PairSource
+    augmenter: Augmenter | None
     share: float
     views: Array | None = None
 
@@ -32,35 +36,49 @@ class Part:
         return X if self.augmenter is None else self.augmenter._sample(X, rng)
 
 
+@stored_as("pairing")
 @dataclass
 class Pairing:
-    """The kinds of pairs that an estimator was given. Fitting touches no object of the user's."""
+    """The kinds of pairs that an estimator was given. Fitting changes no object of the user's."""
 
     parts: list[Part]
 
     @classmethod
-    def of(cls, pairs: Any) -> Self:
+    def of(cls, pairs: PairsLike) -> Self:
         return cls(list(_flatten(NeighborPairs() if pairs is None else pairs, [], 1.0)))
 
     @property
     def uses_labels(self) -> bool:
-        return any(part.source._uses_labels for part in self.parts)
+        return any(part.pairs._uses_labels for part in self.parts)
 
     @property
-    def augmenters(self) -> list[Any]:
+    def augmenters(self) -> list[Augmenter]:
         return [part.augmenter for part in self.parts if part.augmenter is not None]
 
     @property
-    def sole_augmenter(self) -> Any:
-        """The augmenter, if pairs are nothing but two of its views of one row; otherwise None."""
-        is_sole = len(self.parts) == 1 and isinstance(self.parts[0].source, SameRow)
-        return self.parts[0].augmenter if is_sole else None
+    def exact_augmenter(self) -> Any:
+        """The augmenter, if pairs are only two of its views of one row and it has a likelihood."""
+        part = self.parts[0]
+        is_sole = len(self.parts) == 1 and part.pairs._joins_views
+        return part.augmenter if is_sole and hasattr(part.augmenter, "log_likelihood") else None
+
+    @property
+    def listed_views(self) -> list[Array | None]:
+        return [part.views for part in self.parts]
+
+    @property
+    def traces_neighbors(self) -> bool:
+        """Whether some pairs are neighbours that no augmenter blurs."""
+        return any(part.pairs._joins_neighbors and part.augmenter is None for part in self.parts)
 
     def fit(self, rows: Rows) -> Self:
-        """Fit the augmenters. They refer to the rows until `forget_rows`."""
+        """Fit the augmenters on the rows that have weight, which they keep until `forget_rows`."""
+        rows = rows._with_weight() if self.augmenters else rows
         for part in self.parts:
             if part.augmenter is not None:
                 part.augmenter._fit_named(rows.X, rows.names)
+                if rows.weights is not None:
+                    part.augmenter._weigh(rows.X, rows.weights)
                 listed = part.augmenter._list_views(rows.X[:1])
                 part.views = None if listed is None else listed[0].astype(np.float64)
         return self
@@ -69,19 +87,19 @@ class Pairing:
         for augmenter in self.augmenters:
             augmenter._set_sources(None)
 
-    def links(self, rows: Rows, rng: np.random.Generator) -> Iterator[tuple[Part, Links]]:
-        """Yield all pairs among the rows."""
-        for part in self.parts:
-            if len(self.parts) == 1:
-                yield from ((part, links) for links in part.source._links(rows, rng))
-                continue
-            found = list(part.source._links(rows, rng))
-            scale = part.share * len(rows) / sum(links.weight.sum() for links in found)
-            yield from ((part, Links(links.members, links.weight * scale)) for links in found)
+    def links(self, rows: Rows, rng: np.random.Generator) -> Iterator[tuple[int, Links]]:
+        """Yield all pairs among the rows. In a mixture, each part has its share of their mass."""
+        for number, part in enumerate(self.parts):
+            found: Iterable[Links] = part.pairs._checked_links(rows, rng)
+            if len(self.parts) > 1:
+                found = list(found)
+                scale = part.share * rows._mass / sum(links.weight.sum() for links in found)
+                found = (replace(links, weight=links.weight * scale) for links in found)
+            yield from ((number, links) for links in found)
 
     def count_classes(self, rows: Rows) -> int:
-        """Return the disconnected classes that a lone source knows of. A mixture may link them."""
-        return self.parts[0].source._count_classes(rows) if len(self.parts) == 1 else 1
+        """Return the disconnected classes that the pair source knows of; 1 for a mixture."""
+        return self.parts[0].pairs._count_classes(rows) if len(self.parts) == 1 else 1
 
     def view(self, X: Matrix, rng: np.random.Generator) -> Matrix:
         """Return a view of each row, by a part drawn according to the shares."""
@@ -103,19 +121,10 @@ class Pairing:
             raise errors[0]
 
 
-def stack(blocks: list[Matrix]) -> Matrix:
-    """Return blocks of rows as one matrix, which is sparse if all of them are."""
-    if len(blocks) == 1:
-        return blocks[0]
-    if all(map(issparse, blocks)):
-        return sparse.vstack(blocks, format="csr")
-    return np.vstack([to_dense(block) for block in blocks])
-
-
-def _flatten(pairs: Any, later: list[Any], share: float) -> Iterator[Part]:
+def _flatten(pairs: PairsLike, later: list[AugmenterLike], share: float) -> Iterator[Part]:
     """Yield the parts of `pairs`; `later` holds the augmenters of the mixtures around it."""
     if not isinstance(pairs, PairSource | MixedPairs):
-        if isinstance(pairs, type) or not hasattr(pairs, "sample"):
+        if pairs is None or isinstance(pairs, type) or not hasattr(pairs, "sample"):
             raise ValueError(
                 "pairs must be a pair source from contrastive_sklearn.pairs, such as "
                 "GroupPairs(), or an augmenter from contrastive_sklearn.augment, such as "
@@ -124,9 +133,9 @@ def _flatten(pairs: Any, later: list[Any], share: float) -> Iterator[Part]:
         pairs = SameRow(pairs)
     chain = later if pairs.augmenter is None else [pairs.augmenter, *later]
     if isinstance(pairs, MixedPairs):
-        for weight, source in zip(pairs._shares(), pairs.sources, strict=True):
+        for weight, entry in zip(pairs._shares(), pairs.sources, strict=True):
             if weight > 0:
-                yield from _flatten(source, chain, share * weight)
+                yield from _flatten(entry, chain, share * weight)
         return
     augmenter = None
     if chain:

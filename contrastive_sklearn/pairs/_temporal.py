@@ -1,15 +1,14 @@
 """Pairs of rows a fixed time apart."""
 
 import datetime
-import warnings
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
 from .._utils import (
     Array,
     Matrix,
+    Rows,
     check_integer,
     check_number,
     is_missing,
@@ -17,11 +16,13 @@ from .._utils import (
     sample_rows,
     slices,
     to_dense,
+    warn,
 )
+from ..augment import AugmenterLike
+from ..exceptions import PairsWarning
 from ._base import PairSource
 from ._groups import encode
 from ._links import Links
-from ._rows import Rows
 
 
 class TemporalPairs(PairSource):
@@ -29,7 +30,7 @@ class TemporalPairs(PairSource):
 
     Without `times`, rows are taken to be in order, one step apart within each group. Pass `times`
     whenever rows are shuffled or split at random. Rows whose time or group is missing get no
-    partner.
+    partner. Under `sample_weight`, a pair weighs the geometric mean of its rows' weights.
 
     Parameters
     ----------
@@ -49,7 +50,14 @@ class TemporalPairs(PairSource):
     array([11., 11.])
     """
 
-    def __init__(self, lag: Any = 1, *, augmenter: Any = None):
+    _joins_times = True
+
+    def __init__(
+        self,
+        lag: float | datetime.timedelta | np.timedelta64 = 1,
+        *,
+        augmenter: AugmenterLike | None = None,
+    ):
         self.lag = lag
         self.augmenter = augmenter
 
@@ -69,10 +77,10 @@ class TemporalPairs(PairSource):
                 "step number as `times` if the sampling is irregular."
             )
         if times is not None and len(ends) < len(rows) / 10:
-            warnings.warn(
+            warn(
                 f"Only {len(ends):,} of {len(rows):,} rows have a row lag={self.lag!r} later. If "
                 "the sampling is irregular, round `times` or pass each row's step number.",
-                stacklevel=2,
+                PairsWarning,
             )
         for chunk in slices(len(ends), 2**20):
             yield Links.uniform(ends[chunk], 1.0)
@@ -108,13 +116,12 @@ class TemporalPairs(PairSource):
 
     def _clock(self, times: Array, within: Array) -> tuple[Array, float, float]:
         """Return the times and the lag as plain numbers, and how far rounding may move a gap."""
-        is_duration = isinstance(self.lag, datetime.timedelta | np.timedelta64)
         if times.dtype.kind not in "mM":
-            if is_duration:
+            if isinstance(self.lag, datetime.timedelta | np.timedelta64):
                 raise ValueError(f"lag={self.lag!r} needs dates as `times`; use a number.")
             clock = (times - times.min()).astype(np.float64)
             lag = check_number(self.lag, "lag", above=True)
-        elif is_duration:
+        elif isinstance(self.lag, datetime.timedelta | np.timedelta64):
             step = np.timedelta64(self.lag)
             if not step > np.zeros_like(step):
                 raise ValueError(f"lag must be a positive duration; got {self.lag!r}.")
@@ -176,8 +183,8 @@ def _warn_if_shuffled(X: Matrix, adjacent: Array, rng: np.random.Generator) -> N
     products = np.column_stack([products, products.sum(axis=1)])
     z = products.sum(axis=0) / np.maximum(np.linalg.norm(products, axis=0), 1e-300)
     if z.max() < np.sqrt(2 * np.log(a.shape[1])) + 1.5 and z[-1] < 3:
-        warnings.warn(
+        warn(
             "TemporalPairs pairs rows by position, but adjacent rows are no closer than random "
             "ones. If the rows were shuffled, as train_test_split does, pass `times`.",
-            stacklevel=2,
+            PairsWarning,
         )

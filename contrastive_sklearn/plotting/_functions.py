@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator
 from sklearn.decomposition import PCA
 
 from .._utils import Array, MatrixLike, check_ids, check_integer, check_rows, to_dense
-from ..diagnostics import PositivePairChain, basis_of, unit_columns, unwrap
+from ..diagnostics import PositivePairChain, inspect_fit
 from ._canvas import PanelAxes, numbers, panels, pyplot, style, whole_chain, whole_ticks
 
 
@@ -134,13 +134,13 @@ class EigenfunctionDisplay:
             The drawn display.
         """
         pyplot()
-        transformer, X = unwrap(estimator, X)
-        values = unit_columns(transformer, X)
+        fit, X = inspect_fit(estimator, X)
+        values = fit.unit_columns(X)
         if embedding is None:
             X = check_rows(X)
             is_wide = X.shape[1] > 2 and X.shape[0] > 2
             embedding = PCA(2, random_state=0).fit_transform(X) if is_wide else to_dense(X[:, :2])
-        display = cls(embedding, values, eigenvalues=basis_of(transformer).eigenvalues)
+        display = cls(embedding, values, eigenvalues=fit.basis.eigenvalues)
         return display.plot(ax, **kwargs)
 
 
@@ -245,15 +245,15 @@ class TargetExpansionDisplay:
         pyplot()
         if (chain := whole_chain(estimator, X)) is not None:
             return cls(chain.expand(y), name=name).plot(ax, **kwargs)
-        transformer, X = unwrap(estimator, X)
-        F = unit_columns(transformer, X).astype(np.float64)
+        fit, X = inspect_fit(estimator, X)
+        F = fit.unit_columns(X).astype(np.float64)
         g = numbers(y, "y", 1, len(F))
         if not np.isfinite(g).all() or len(F) <= F.shape[1]:
             raise ValueError(
                 f"An expansion in {F.shape[1]} components needs more views than that, each with a "
                 f"finite target; got {np.isfinite(g).sum()} targets on {len(F)} views."
             )
-        if transformer.center:
+        if fit.solver.center:
             F, g = F - F.mean(axis=0), g - g.mean()
         Q, R = np.linalg.qr(F)
         is_new = np.abs(np.diag(R)) > 1e-9 * np.sqrt(len(F))

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
 from .._utils import MatrixLike, check_choice, check_fits_in_memory, check_integer
-from ..diagnostics import PositivePairChain, alignment_matrix, basis_of, unit_columns, unwrap
+from ..diagnostics import PositivePairChain, alignment_matrix, inspect_fit
 from ._canvas import numbers, one_axes, plain, pyplot, row_labels, whole_chain, whole_ticks
 
 if TYPE_CHECKING:
@@ -228,13 +228,13 @@ class GramDisplay:
         check_choice(truncated, "truncated", [True, False])
         if (chain := whole_chain(estimator, X)) is not None:
             return cls(chain.kernel, labels=y, name=name).plot(ax, **kwargs)
-        transformer, X = unwrap(estimator, X)
+        fit, X = inspect_fit(estimator, X)
         if X is None:
             raise ValueError("Pass the views between which to draw the kernel as X.")
-        if hasattr(transformer, "gram") and not truncated:
-            gram = transformer.gram(X)
+        if fit.gram is not None and not truncated:
+            gram = fit.gram(X)
         else:
-            F = unit_columns(transformer, X)
+            F = fit.unit_columns(X)
             check_fits_in_memory(32.0 * len(F) ** 2, "This Gram matrix", "Pass fewer views.")
-            gram = (F * basis_of(transformer).invariance) @ F.T + bool(transformer.center)
+            gram = (F * fit.basis.invariance) @ F.T + bool(fit.solver.center)
         return cls(gram, labels=y, name=name).plot(ax, **kwargs)

@@ -10,7 +10,7 @@ from sklearn.decomposition import PCA
 
 from .._utils import MatrixLike, Seed, as_generator, check_integer, sample_rows, to_dense
 from ..augment import check_image_shape
-from ..diagnostics import PairedRows, PositivePairChain, sample_trajectory, unwrap
+from ..diagnostics import PairedRows, PositivePairChain, inspect_fit, sample_trajectory
 from ._canvas import (
     PanelAxes,
     draw_images,
@@ -290,10 +290,8 @@ class PairsDisplay:
         pyplot()
         if n_pairs is None:
             n_pairs = 40 if image_shape is None else 10
-        transformer, X = unwrap(estimator, X)
-        paired = PairedRows.like_fit(
-            transformer, X, y, groups=groups, times=times, node_ids=node_ids
-        )
+        fit, X = inspect_fit(estimator, X)
+        paired = PairedRows.like_fit(fit, X, y, groups=groups, times=times, node_ids=node_ids)
         rng, X = as_generator(random_state), paired.rows.X
         first, second = paired.sampler(rng).draw(check_integer(n_pairs, "n_pairs"), rng)
         n_behind = min(2000, 2**22 // X.shape[1] + 1)

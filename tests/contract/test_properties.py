@@ -5,7 +5,7 @@ import warnings
 from pathlib import Path
 
 import numpy as np
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import sparse
@@ -80,10 +80,8 @@ def is_ours(error):
     return Path(frame.filename).is_relative_to(PACKAGE) and frame.line.startswith("raise ")
 
 
-@settings(max_examples=200)
-@given(estimators(), tables())
-def test_features_are_finite_and_nested_or_the_error_is_ours(estimator, table):
-    X, metadata = table
+def check_or_refuse(estimator, X, metadata):
+    """Check a fit's features, and return None; or return the text of a refusal that is ours."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)
         try:
@@ -91,10 +89,33 @@ def test_features_are_finite_and_nested_or_the_error_is_ours(estimator, table):
             score = estimator.score(X, **metadata)
         except ValueError as error:
             if is_ours(error):
-                return
+                return str(error)
             raise
         fewer = clone(estimator).set_params(n_components=2).fit_transform(X, **metadata)
     assert Z.shape == (X.shape[0], estimator.n_components_)
     assert Z.dtype == (np.float32 if X.dtype == np.float32 else np.float64)
     assert np.isfinite([*Z.ravel(), *estimator.eigenvalues_, score]).all()
     assert_allclose(fewer, Z[:, :2], atol=1e-6 * max(np.abs(Z).max(), 1))
+    return None
+
+
+def test_features_are_finite_and_nested_or_the_error_is_ours():
+    refusals = []
+
+    @settings(max_examples=200)
+    @given(estimators(), tables())
+    def run(estimator, table):
+        refusals.append(check_or_refuse(estimator, *table))
+
+    run()
+    assert refusals.count(None) > 0.4 * len(refusals)
+
+
+@settings(max_examples=100)
+@given(st.sampled_from([PositivePairEigenbasis, ContrastiveKernelPCA]), tables())
+def test_the_defaults_refuse_no_table_with_several_distinct_rows(cls, table):
+    X = table[0]
+    assume(
+        len(np.unique(X.toarray() if sparse.issparse(X) else X, axis=0)) >= max(5, X.shape[0] / 4)
+    )
+    assert check_or_refuse(cls(6, random_state=0), X, {}) is None

@@ -35,7 +35,8 @@ def allocates_under(n_bytes):
 
 def test_defaults_build_no_matrix_of_rows_by_rows_or_by_landmarks(make_closed_form):
     X = np.random.default_rng(0).standard_normal((80_000, 10), dtype=np.float32)
-    with allocates_under(400 * MB):
+    # The smallest such matrix is that of 1,000 landmarks in float32.
+    with allocates_under(0.8 * 4 * len(X) * 1000):
         Z = make_closed_form(64).fit_transform(X)
     assert Z.shape == (80_000, 64)
     assert np.isfinite(Z).all()

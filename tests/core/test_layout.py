@@ -9,20 +9,28 @@ import contrastive_sklearn
 
 ROOT = Path(contrastive_sklearn.__file__).parent
 LAYERS = [
-    ["_utils"],
+    ["exceptions"],
+    ["_utils", "_storage"],
     ["_linalg"],
     ["augment"],
     ["pairs", "kernels"],
     ["decomposition"],
-    ["neural", "diffusion", "model_selection", "diagnostics", "datasets"],
+    ["linear_model"],
+    ["model_selection", "neural", "diffusion", "datasets"],
+    ["diagnostics"],
     ["plotting"],
 ]
 RANK = {folder: rank for rank, layer in enumerate(LAYERS) for folder in layer}
+FOLDERS = sorted({path.parent.name for path in ROOT.glob("*/*.py")})
 
 
-def imported_modules(path):
+def nodes_of(path):
+    return ast.walk(ast.parse(path.read_text(encoding="utf-8")))
+
+
+def imported_names(path):
     package = path.relative_to(ROOT.parent).parts[:-1]
-    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+    for node in nodes_of(path):
         if isinstance(node, ast.Import):
             yield from (alias.name.split(".") for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
@@ -31,15 +39,41 @@ def imported_modules(path):
             yield from ([*parent, *module, alias.name] for alias in node.names)
 
 
-@pytest.mark.parametrize("folder", sorted({path.parent.name for path in ROOT.glob("*/*.py")}))
-def test_imports_run_one_way_and_use_public_names(folder):
+def offered_by(folder):
+    if folder == "exceptions":
+        return contrastive_sklearn.exceptions.__all__
+    return [name[-1] for name in imported_names(ROOT / folder / "__init__.py")]
+
+
+@pytest.mark.parametrize("folder", FOLDERS)
+def test_imports_run_one_way_and_take_what_a_folder_offers(folder):
     for path in (ROOT / folder).rglob("*.py"):
-        for module in imported_modules(path):
-            if module[0] != "contrastive_sklearn":
-                private = {part for part in module[1:] if part.startswith("_")}
-                assert private <= {"_safe_indexing"}, (path, module)  # That one is documented.
-            elif module[1] not in (folder, "__version__"):
-                assert RANK[module[1]] < RANK[folder], (path, module)
+        for name in imported_names(path):
+            if name[0] != "contrastive_sklearn":
+                private = {part for part in name[1:] if part.startswith("_")}
+                assert private <= {"_safe_indexing"}, (path, name)  # That one is documented.
+            elif name[1] not in (folder, "__version__"):
+                assert RANK[name[1]] < RANK[folder], (path, name)
+                assert len(name) == 3, (path, name)
+                assert name[2] in offered_by(name[1]), (path, name)
+
+
+def test_every_warning_has_a_class():
+    allowed = {*contrastive_sklearn.exceptions.__all__, "ConvergenceWarning", "category"}
+    categories = [
+        ast.unparse(node.args[1]) if len(node.args) > 1 else f"none in {path}"
+        for path in ROOT.rglob("*.py")
+        for node in nodes_of(path)
+        if isinstance(node, ast.Call) and ast.unparse(node.func) in ("warn", "warnings.warn")
+    ]
+    assert set(categories) == allowed - {"ContrastiveWarning"}
+
+
+def test_a_warning_points_at_the_users_line():
+    basis = contrastive_sklearn.PositivePairEigenbasis(5, kernel="linear")
+    with pytest.warns(contrastive_sklearn.exceptions.DimensionWarning) as caught:
+        basis.fit([[i, i**2] for i in range(20)])
+    assert [warning.filename for warning in caught] == [__file__]
 
 
 def test_import_and_a_default_fit_load_no_heavy_package():

@@ -7,6 +7,7 @@ from sklearn.neighbors import NearestNeighbors
 
 from contrastive_sklearn._linalg import neighbors
 from contrastive_sklearn._linalg.search_space import SearchSpace
+from contrastive_sklearn._utils import tuning
 
 
 def curved(n_rows, rng):
@@ -34,7 +35,7 @@ def test_repeated_rows_never_become_their_own_neighbors():
 
 @pytest.mark.parametrize("n_equal", [0, 2990])
 def test_regions_cover_each_row_once_and_are_bounded(monkeypatch, n_equal):
-    monkeypatch.setattr(neighbors, "REGION_SIZE", 200)
+    monkeypatch.setattr(tuning, "REGION_SIZE", 200)
     rng = np.random.default_rng(0)
     Z = curved(3000, rng)
     Z[:n_equal] = 0

@@ -1,8 +1,10 @@
 import sys
+from collections import Counter
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
 from sklearn.datasets import load_digits
 from sklearn.linear_model import RidgeClassifier
 from sklearn.metrics.pairwise import rbf_kernel
@@ -10,8 +12,11 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import Pipeline
 
 from contrastive_sklearn import ContrastiveKernelPCA, PositivePairEigenbasis
+from contrastive_sklearn._utils import tuning
 from contrastive_sklearn.augment import GaussianNoise
-from contrastive_sklearn.pairs import GroupPairs, LabelPairs
+from contrastive_sklearn.decomposition import MomentPass
+from contrastive_sklearn.kernels import Nystrom
+from contrastive_sklearn.pairs import GroupPairs, LabelPairs, NeighborPairs, Rows
 
 X, y = (part[:240] for part in load_digits(return_X_y=True))
 GAMMA = 1e-3
@@ -34,9 +39,29 @@ def solves(monkeypatch):
     return calls
 
 
+@pytest.fixture
+def stages(monkeypatch):
+    """Count the runs of the stages before the solve."""
+    counts = Counter()
+    hooks = {
+        "links": (NeighborPairs, "_links"),
+        "map": (Nystrom, "__init__"),
+        "moments": (MomentPass, "run"),
+    }
+    for stage, (cls, name) in hooks.items():
+        original = getattr(cls, name)
+
+        def counted(*arguments, stage=stage, original=original, **options):
+            counts[stage] += 1
+            return original(*arguments, **options)
+
+        monkeypatch.setattr(cls, name, counted)
+    return counts
+
+
 def search(basis, **options):
-    pipeline = Pipeline([("basis", basis), ("head", RidgeClassifier())])
-    grid = {"basis__n_components": [2, 4, 8, 16], "head__alpha": [0.1, 10, 1000]}
+    pipeline = Pipeline([("basis", basis), ("model", RidgeClassifier())])
+    grid = {"basis__n_components": [2, 4, 8, 16], "model__alpha": [0.1, 10, 1000]}
     return GridSearchCV(pipeline, grid, cv=3, **options).fit(X, y).cv_results_["mean_test_score"]
 
 
@@ -45,6 +70,36 @@ def test_a_search_decomposes_once_a_fold(cls, solves, tmp_path):
     cached = search(cls(memory=tmp_path, random_state=0))
     assert len(solves) == 4
     assert_array_equal(cached, search(cls(random_state=0)))
+
+
+@pytest.mark.parametrize("seed", [0, None])
+def test_each_stage_is_reused_while_its_own_settings_stay(stages, solves, seed, tmp_path):
+    basis = PositivePairEigenbasis(4, n_landmarks=100, memory=tmp_path, random_state=seed)
+    for params in [{}, {"regularization": 1}, {"center": False}]:
+        basis.set_params(**params).fit(X)
+    assert (stages, len(solves)) == ({"links": 1, "map": 1, "moments": 1}, 3)
+    basis.set_params(kernel_params__gamma=1e-3).fit(X)
+    assert (stages, len(solves)) == ({"links": 1, "map": 2, "moments": 2}, 4)
+    fresh = clone(basis).set_params(memory=None, random_state=basis._fit.seed)
+    assert_array_equal(basis.transform(X), fresh.fit_transform(X))
+
+
+def test_weights_and_tuned_numbers_count_in_the_key(tmp_path, monkeypatch):
+    basis = PositivePairEigenbasis(4, n_landmarks=40, memory=tmp_path, random_state=0)
+    before = basis.fit_transform(X)
+    assert not np.allclose(basis.fit_transform(X, sample_weight=y + 1), before)
+    monkeypatch.setattr(tuning, "TOTAL_VARIANCE", 4 * tuning.TOTAL_VARIANCE)
+    assert_allclose(basis.fit_transform(X), 2 * before)
+
+
+def test_later_stages_follow_a_stage_that_comes_out_differently(tmp_path, monkeypatch):
+    basis = PositivePairEigenbasis(4, n_landmarks=40, memory=tmp_path, random_state=0).fit(X)
+    for path in tmp_path.rglob("output.pkl"):
+        if b"nystrom" in path.read_bytes():
+            path.unlink()
+    monkeypatch.setattr(Rows, "_sample", lambda rows, size, rng: (np.arange(size), None))
+    expected = clone(basis).set_params(memory=None).fit_transform(X)
+    assert_array_equal(basis.fit_transform(X), expected)
 
 
 def test_two_workers_share_a_cache(tmp_path):
@@ -83,11 +138,10 @@ def test_edited_user_code_is_never_stale(solves, tmp_path, monkeypatch):
 def test_a_damaged_file_is_recomputed(damage, solves, tmp_path):
     basis = PositivePairEigenbasis(4, memory=tmp_path, random_state=0)
     expected = basis.fit_transform(X)
-    (path,) = tmp_path.rglob("output.pkl")
-    content = path.read_bytes()
-    path.write_bytes(
-        content[:5000] + (b"" if damage == "truncate" else bytes(800) + content[5800:])
-    )
+    for path in tmp_path.rglob("output.pkl"):
+        content = path.read_bytes()
+        rest = b"" if damage == "truncate" else bytes(800) + content[5800:]
+        path.write_bytes(content[:5000] + rest)
     assert_array_equal(basis.fit_transform(X), expected)
     assert len(solves) == 2
 

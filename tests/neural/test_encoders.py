@@ -145,7 +145,7 @@ def test_pretrained_is_cached_by_its_weights(small, X, tmp_path):
 
     changed = noisy()
     changed.layers[1].running_mean += 0.1
-    assert [n_entries(noisy()), n_entries(noisy()), n_entries(changed)] == [1, 1, 2]
+    assert 0 < n_entries(noisy()) == n_entries(noisy()) < n_entries(changed)
 
 
 def test_four_stages_make_resnet_18():

@@ -106,16 +106,19 @@ def test_a_cached_search_over_columns_and_outputs_trains_once_per_fold(
     calls, train_on = [], ContrastiveNet._train_on
     monkeypatch.setattr(ContrastiveNet, "_train_on", lambda *a: calls.append(1) or train_on(*a))
     grid = {"net__n_components": [1, 2, 4], "net__output": ["components", "embedding"]}
+    grid["net__regularization"] = [0.1, 1]
     search(small(memory=tmp_path), grid, refit=False).fit(X, X[:, 0] > 0)
     assert len(calls) == 2
 
 
-def test_a_cached_net_trains_once_whether_kernel_or_transformer(small, X, tmp_path):
-    net = small(memory=tmp_path)
+def test_a_cached_net_trains_once_whether_kernel_or_transformer(small, X, tmp_path, monkeypatch):
+    net, expected = small(memory=tmp_path), small().fit_transform(X)
+    calls, train_on = [], ContrastiveNet._train_on
+    monkeypatch.setattr(ContrastiveNet, "_train_on", lambda *a: calls.append(1) or train_on(*a))
     for d in (1, 2):
         ContrastiveKernelPCA(d, kernel=net, n_landmarks=20).fit(X)
-    assert_array_equal(net.fit_transform(X), small().fit_transform(X))
-    assert len(list(tmp_path.rglob("output.pkl"))) == 1
+    assert_array_equal(net.fit_transform(X), expected)
+    assert len(calls) == 1
 
 
 def test_groups_are_routed_to_the_splitter_and_the_net(small, X):
@@ -143,7 +146,7 @@ def test_the_net_is_a_kernel_for_the_closed_form_estimators(small, X, outer):
 
 
 def test_a_net_given_as_kernel_does_not_solve_for_its_own_unused_columns(X, monkeypatch):
-    monkeypatch.delattr("contrastive_sklearn.neural._estimator.rayleigh_ritz")
+    monkeypatch.setattr(NeuralContrastiveKernel, "_decompose", None)
     net = NeuralContrastiveKernel(max_steps=2, projection_dim=4, head="linear")
     assert ContrastiveKernelPCA(2, kernel=net).fit(X).n_components_ == 2
 

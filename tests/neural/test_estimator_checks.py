@@ -27,7 +27,12 @@ ESTIMATORS = [
 ]
 
 
-@parametrize_with_checks(ESTIMATORS)
+def ruled_out_by_random_batches(estimator):
+    names = [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")]
+    return dict.fromkeys(names, "repeated and shuffled rows give other random batches")
+
+
+@parametrize_with_checks(ESTIMATORS, expected_failed_checks=ruled_out_by_random_batches)
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 

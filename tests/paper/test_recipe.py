@@ -31,7 +31,7 @@ def test_the_recipe_beats_guessing_by_far(page):
     assert page["regression_error"] < 0.45
 
 
-def test_the_stock_search_and_the_truncated_heads_score_the_same_grid(page):
+def test_the_stock_search_and_the_truncated_models_score_the_same_grid(page):
     task, features, alphas = page["task"], page["features"], page["alphas"]
     shared = {"dims": page["dims"], "cv": [(task.train, task.validation)], "refit": False}
     ridge = TruncatedRidgeCV(

@@ -1,3 +1,5 @@
+import importlib
+import io
 import pickle
 import runpy
 import subprocess
@@ -18,6 +20,45 @@ catalogue = runpy.run_path(str(HERE / "models.py"))
 MODELS, output, metadata = catalogue["MODELS"], catalogue["output"], catalogue["metadata"]
 fitted = cache(catalogue["fitted"])
 STORED = sorted(HERE.glob("format_*/*.pkl.gz"))
+
+
+def is_public(module, name):
+    return "._" not in module and name in importlib.import_module(module).__all__
+
+
+def our_names_in(data):
+    """Return the names of this package that a pickle needs."""
+    names = set()
+
+    class Recorder(pickle.Unpickler):
+        def find_class(self, module, name):
+            names.add((module, name))
+            return super().find_class(module, name)
+
+    Recorder(io.BytesIO(data)).load()
+    return {(module, name) for module, name in names if module.startswith("contrastive_sklearn")}
+
+
+@pytest.mark.parametrize("path", STORED, ids=lambda path: f"{path.parent.name}-{path.name}")
+def test_a_stored_model_is_stored_again_under_public_names_and_one_loader(path):
+    model, rows, expected = catalogue["load"](path)
+    data = pickle.dumps(model)
+    private = {name for name in our_names_in(data) if not is_public(*name)}
+    assert private == ({("contrastive_sklearn._storage", "load")} if "net" in path.name else set())
+    assert_allclose(output(pickle.loads(data), rows), expected, rtol=1e-4, atol=1e-4)
+
+
+def test_every_path_that_format_1_can_name_is_answered():
+    paths = (HERE / "format_1_paths.txt").read_text().split()
+    assert len(paths) > 100
+    for module, name in (path.rsplit(".", 1) for path in paths):
+        pickle.loads(f"c{module}\n{name}\n.".encode())
+
+
+def test_a_part_from_a_later_release_is_refused():
+    data = pickle.dumps(fitted("eigenbasis")[0]).replace(b"nystrom", b"unknown")
+    with pytest.raises(ValueError, match=r"kind 'unknown'.*Upgrade"):
+        pickle.loads(data)
 
 
 def test_every_kind_is_stored_in_the_current_format():
@@ -61,7 +102,8 @@ def test_skops_round_trip(name):
     data = skops.io.dumps(model)
     trusted = skops.io.get_untrusted_types(data=data)
     packages = {kind.split(".")[0] for kind in trusted}
-    assert packages <= {"contrastive_sklearn", "functools", "numpy", "scipy"}
+    assert packages <= {"contrastive_sklearn", "numpy", "scipy"}
+    assert all(is_public(*kind.rsplit(".", 1)) for kind in trusted if "contrastive" in kind)
     restored = skops.io.loads(data, trusted=trusted)
     assert_array_equal(restored.transform(rows), model.transform(rows))
     arguments = metadata(model, len(rows))

@@ -5,43 +5,64 @@ order of kernel PCA. The eigenfunctions are functions of h(a) whatever the facto
 sought among those, and their eigenvalues are measured on the pairs.
 """
 
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from .._utils import Array, Backend, Matrix, rows_per_chunk, slices
-from ..decomposition import Model
+from .._linalg import Moments
+from .._storage import stored_as
+from .._utils import Array, Backend, DeviceArray, Matrix, rows_per_chunk, slices, tuning
+from ..decomposition import Basis, Fit, RayleighRitz
 from ..kernels import Columns, FeatureMap, Gaussian, Nystrom
 from ..pairs import PairSampler
-from ._heads import PositiveSimilarity
+from ._net import ContrastiveNet
 from ._network import Embedder
 
 _PAIRS_PER_COLUMN = 2048
 
 
-@dataclass
-class NeuralModel(Model):
-    """A model with its net and, for each `output` but the components, its map and column λs.
+@stored_as("neural.fit")
+@dataclass(eq=False)
+class NeuralFit(Fit):
+    """A fit with its net and, for each `output` but the components, its map and its columns' λ."""
 
-    `n_rows` counts the rows among which the pairs of the components were formed.
-    """
-
-    net: Any = None
+    net: ContrastiveNet | None = None
     embedders: dict[str, Embedder] = field(default_factory=dict)
     invariance: dict[str, Array] = field(default_factory=dict)
-    n_rows: int = 0
+
+    def compacted(self) -> Self:
+        return replace(super().compacted(), net=None)
 
 
+@stored_as("neural.solver")
+@dataclass
+class SortedRayleighRitz(RayleighRitz):
+    """The most invariant functions of a network's output, sorted by λ."""
+
+    def __call__(self, features: FeatureMap, moments: Moments) -> Basis:
+        # Listed views give exact expectations, which cannot be overfitted.
+        regularization = 0 if np.isinf(moments.n_pairs) else self.regularization
+        basis = RayleighRitz(self.center, regularization)(features, moments)
+        return basis.select(np.argsort(-basis.eigenvalues, kind="stable"))
+
+    def can_tie(self, features: FeatureMap) -> bool:
+        return False
+
+
+@stored_as("neural.features")
 class LearnedFeatures(FeatureMap):
     """φ(a) = inner(the first `width` columns of embed(a))."""
+
+    is_learned = True
 
     def __init__(self, embed: Embedder, width: int, inner: FeatureMap) -> None:
         self.embed, self.width, self.inner = embed, width, inner
         self.n_features, self.shift = inner.n_features, inner.shift
         self.resolution = inner.resolution
 
-    def __call__(self, X: Matrix, backend: Backend, dtype: Any) -> Matrix:
+    def __call__(self, X: Matrix, backend: Backend, dtype: DTypeLike) -> DeviceArray:
         return self.inner(self.embed(X)[:, : self.width].astype(dtype), backend, dtype)
 
     def metric(self) -> Array:
@@ -53,6 +74,12 @@ class LearnedFeatures(FeatureMap):
     @property
     def n_basis(self) -> int:
         return self.inner.n_basis
+
+    def overfitting_remedy(self, or_regularize: str) -> str:
+        return "Lower max_steps, stop early on `valid_loss`, add an augmenter, or use more rows."
+
+    def compact(self) -> None:
+        self.inner.compact()
 
 
 def span_of_kernel(project: Embedder, landmarks: Matrix) -> LearnedFeatures:
@@ -69,10 +96,9 @@ def span_of_kernel(project: Embedder, landmarks: Matrix) -> LearnedFeatures:
             "Training collapsed: the network gives every view the same projection. Lower "
             "learning_rate, standardise the input of your own encoder, or weaken the augmenter."
         )
-    if not isinstance(similarity, PositiveSimilarity):
+    if similarity._is_dot_product:
         return LearnedFeatures(project, width, Columns(points))
-    # In few dimensions, bumps as wide as the data would span only a few dozen functions.
-    gamma = Gaussian(points, None).gamma * max(1, 16 / width)
+    gamma = Gaussian(points, None).gamma * max(1, tuning.WIDE_PROJECTION / width)
     return LearnedFeatures(project, width, Nystrom(Gaussian(points, gamma)))
 
 

@@ -2,34 +2,32 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Self
 
 import numpy as np
 from scipy import sparse
 
-from .._linalg import REGION_SIZE, Moments, project_rows
+from .._linalg import Moments, project_rows
 from .._utils import (
     NUMPY,
     Array,
     Backend,
+    Device,
+    DeviceArray,
     Matrix,
+    ProgressBar,
     issparse,
     progress_bar,
     rows_per_chunk,
     slices,
     thread_map,
+    tuning,
 )
 from ..kernels import FeatureMap
-from ..pairs import Batch, Links, Part
+from ..pairs import Batch, Found, Links, Pairing, Part, batches
 
-#: The most rows, and bytes, of features held at once. A region of neighbours fits whole.
-_BATCH_ROWS = REGION_SIZE
+#: The most bytes of features held at once.
 _BATCH_BYTES = 2**28
-
-
-def default_views(n_rows: int, fewest: int = 1) -> int:
-    """Return the views of each row that make about 32,000 in all, but no more than 64 a row."""
-    return int(np.clip(-(-(2**15) // n_rows), fewest, 64))
 
 
 @dataclass
@@ -40,12 +38,35 @@ class MomentPass:
     with_cross: bool = True
     n_views: int = 1
     dtype: str = "float64"
-    device: Any = None
+    device: Device = None
+
+    @classmethod
+    def sized_for(
+        cls,
+        n_rows: int,
+        features: FeatureMap,
+        pairing: Pairing,
+        with_cross: bool = True,
+        n_views: int | None = None,
+        device: Device = None,
+    ) -> Self:
+        """Return the pass whose precision, and by default whose views, suit so many rows."""
+        if not pairing.augmenters:
+            n_views = 1
+        elif n_views is None:
+            wanted = -(-tuning.TOTAL_VIEWS // n_rows)
+            n_views = int(np.clip(wanted, features.fewest_views, tuning.MOST_VIEWS))
+        is_long = float(n_rows) * n_views * features.n_features**2 > tuning.FLOAT32_WORK
+        # Listed views make every expectation exact, which float32 would spoil.
+        is_sampled = all(views is None for views in pairing.listed_views)
+        is_single = features.allows_float32 and is_long and is_sampled
+        return cls(features, with_cross, n_views, "float32" if is_single else "float64", device)
 
     def run(
         self,
         X: Matrix,
-        found: Iterable[tuple[Part, Links]],
+        parts: list[Part],
+        found: Found,
         rng: np.random.Generator,
         *,
         scale: Array | None = None,
@@ -54,7 +75,8 @@ class MomentPass:
         """Return the moments of the pairs `found` in X, each row's features times its `scale`."""
         total = Moments.zeros(self.features.n_features, self.with_cross, self.dtype)
         with progress_bar("Pairs and moments", None, verbose, "views") as bar:
-            for part, links in found:
+            for number, links in found:
+                part = parts[number]
                 if part.views is not None:
                     self._add_exactly(total, X, part, links, scale)
                     continue
@@ -62,15 +84,16 @@ class MomentPass:
                 if links.size == 1 and self.with_cross:
                     n_views = max(n_views, 2)
 
-                def features_of(batch: Batch, part: Part = part) -> Matrix:
+                def features_of(batch: Batch, part: Part = part) -> DeviceArray:
                     F = self._features(total, X, part, batch, rng, bar)
                     return F if scale is None else F * scale[batch.rows, None]
 
-                batches = links.batches(self._batch_rows(), n_views)
-                bar.total = X.shape[0] * n_views  # Pairs are found as they are used, so a guess.
-                _add_batches(total, batches, features_of, self._backend)
+                # This total is an estimate, since the pairs are not all known yet.
+                bar.total = X.shape[0] * n_views
+                in_batches = batches(links, self._batch_rows(), n_views)
+                _add_batches(total, in_batches, features_of, self._backend)
                 total.n_pairs += len(links.members) * max((links.size - 1), 1)
-                total.squared_weight += links.squared_weight()
+                total.squared_weight += links._squared_weight()
             bar.total = bar.n
         return total
 
@@ -81,7 +104,8 @@ class MomentPass:
     def _batch_rows(self) -> int:
         width = 64 if self.features.is_sparse else self.features.n_features
         row_bytes = width * np.dtype(self.dtype).itemsize
-        return rows_per_chunk(3 * row_bytes, min(_BATCH_ROWS, _BATCH_BYTES // row_bytes))
+        # A region of neighbours fits in one batch, so its rows are evaluated only once.
+        return rows_per_chunk(3 * row_bytes, min(tuning.REGION_SIZE, _BATCH_BYTES // row_bytes))
 
     def _features(
         self,
@@ -90,8 +114,8 @@ class MomentPass:
         part: Part,
         batch: Batch,
         rng: np.random.Generator,
-        bar: Any,
-    ) -> Matrix:
+        bar: ProgressBar,
+    ) -> DeviceArray:
         """Return the features of one view of each row of a batch."""
         backend, n_rows = self._backend, len(batch.rows)
         is_compact = issparse(X) and part.augmenter is None
@@ -101,7 +125,7 @@ class MomentPass:
         is_array = backend.device is None and not self.features.is_sparse
         F = np.empty((n_rows, self.features.n_features), self.dtype) if is_array else None
 
-        def compute(chunk: slice) -> Matrix:
+        def compute(chunk: slice) -> DeviceArray | None:
             views = part.view(X[batch.rows[chunk]], rng)
             if not total.pairs_differ:
                 probe[chunk] = project_rows(views)
@@ -127,17 +151,20 @@ class MomentPass:
 
         That table is the cross moment of the features p(view | row).
         """
-        views = part.views
+        views, augmenter = part.views, part.augmenter
         assert views is not None
+        assert augmenter is not None
 
         def table_of(batch: Batch) -> Matrix:
-            table = part.augmenter._list_views(X[batch.rows])[1]
+            listed = augmenter._list_views(X[batch.rows])
+            assert listed is not None
+            table = listed[1]
             table = sparse.csr_array(table) if issparse(table) else np.asarray(table, float)
             return table if scale is None else table * scale[batch.rows, None]
 
         table = Moments.zeros(len(views))
-        batches = links.batches(rows_per_chunk(24 * len(views), 8192), 2 if links.size == 1 else 1)
-        _add_batches(table, batches, table_of, NUMPY)
+        limit = rows_per_chunk(24 * len(views), 8192)
+        _add_batches(table, batches(links, limit, 2 if links.size == 1 else 1), table_of, NUMPY)
         assert table.cross is not None
         possible = np.flatnonzero(table.first > 0)
         joint = sparse.csr_array(np.maximum(table.cross[np.ix_(possible, possible)], 0))
@@ -149,21 +176,26 @@ class MomentPass:
 
 def _add_batches(
     total: Moments,
-    batches: Iterable[Batch],
-    features_of: Callable[[Batch], Matrix],
+    in_batches: Iterable[Batch],
+    features_of: Callable[[Batch], DeviceArray],
     backend: Backend,
 ) -> None:
     open_sum, open_rows = np.zeros_like(total.first), 0
-    for batch in batches:
+    for batch in in_batches:
+        F, is_whole = features_of(batch), len(batch.rows) >= batch.size
         if batch.joint is not None:
-            total.add_graph(features_of(batch), batch.joint, backend)
-        elif len(batch.rows) >= batch.size:
-            total.add_groups(features_of(batch), batch.size, batch.mass)
+            total.add_graph(F, batch.joint, backend)
+        elif batch.uneven is not None:
+            part_sum = total.add_uneven_groups(F, batch.size, *batch.uneven, backend)
+        elif is_whole:
+            total.add_groups(F, batch.size, batch.mass)
         else:
-            open_sum += total.add_part_of_group(features_of(batch), batch.size, batch.mass)
-            open_rows += len(batch.rows)
+            part_sum = total.add_part_of_group(F, batch.size, batch.mass)
+        del F  # Otherwise two batches of features would be in memory at once.
+        if not is_whole:
+            open_sum, open_rows = open_sum + part_sum, open_rows + len(batch.rows)
             if open_rows == batch.size:
-                total.close_group(open_sum, batch.size, batch.mass)
+                total.close_group(open_sum)
                 open_sum, open_rows = np.zeros_like(open_sum), 0
 
 

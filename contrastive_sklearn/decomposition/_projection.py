@@ -1,14 +1,13 @@
-"""The fitted state of the three estimators, and its use on rows."""
+"""The last stage: the map from rows to output columns."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from .._linalg import Moments
 from .._utils import (
     Array,
     Backend,
+    Device,
     Matrix,
     check_fits_in_memory,
     float_dtype,
@@ -17,28 +16,11 @@ from .._utils import (
     progress_bar,
     rows_per_chunk,
     slices,
+    stack,
     thread_map,
 )
 from ..kernels import FeatureMap
-from ..pairs import Pairing, stack
-from ._basis import Basis
-
-
-@dataclass
-class Model:
-    """Everything that a fit finds. It does not depend on `n_components` or `weighting`.
-
-    `basis` is None while a solve is pending. `moments` are kept by the estimators that can add to
-    them later, and `n_chunks` counts the additions.
-    """
-
-    pairing: Pairing
-    features: FeatureMap
-    seed: int
-    basis: Basis | None = None
-    moments: Moments | None = None
-    n_classes: int = 1
-    n_chunks: int = 1
+from ..pairs import Pairing
 
 
 @dataclass
@@ -52,7 +34,7 @@ class Projection:
     seed: int = 0
     n_views: int | None = None
     allows_float32: bool = False
-    device: Any = None
+    device: Device = None
 
     def __call__(self, X: Matrix, verbose: bool = False) -> Array:
         is_compact = issparse(X) and self.n_views is None

@@ -1,0 +1,147 @@
+"""X together with everything that is aligned with its rows."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .labels import as_column
+from .seeds import sample_rows
+from .types import Array, Matrix
+from .validation import check_weights
+
+#: Between this size and its inverse, products of two weights and their sums stay in range.
+_HEAVIEST = 1e60
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Validated rows with what came with them, as a pair source receives them.
+
+    `len(rows)` is their number.
+
+    Attributes
+    ----------
+    X : {ndarray, sparse matrix} of shape (n_samples, n_features)
+        The rows. It is a Dask array in a fit on one, and must not be written to.
+    metadata : dict
+        Those of `y`, `groups`, `times` and `node_ids` that were given, as arrays.
+    names : ndarray of shape (n_features,) or None
+        The names of the columns.
+    is_kernel : bool
+        Whether X is a Gram matrix between the rows.
+    weights : ndarray of shape (n_samples,) or None
+        The `sample_weight`, or None if every row weighs 1.
+    """
+
+    X: Matrix
+    metadata: dict[str, Array] = field(default_factory=dict)
+    names: Array | None = None
+    is_kernel: bool = False
+    weights: Array | None = None
+
+    def __len__(self) -> int:
+        return int(self.X.shape[0])
+
+    def require(self, name: str, pairs: object) -> Array:
+        """Return metadata that a pair source needs, or raise an error that says how to pass it.
+
+        Parameters
+        ----------
+        name : {"y", "groups", "times", "node_ids"}
+            What is needed.
+        pairs : pair source
+            Who needs it.
+
+        Returns
+        -------
+        values : ndarray of shape (n_samples,)
+            One entry for each row.
+        """
+        if name in self.metadata:
+            return self.metadata[name]
+        needs = f"{type(pairs).__name__} needs `{name}`, but received none."
+        if name == "y":
+            raise ValueError(f"{needs} Pass the labels as `fit(X, y)`.")
+        raise ValueError(
+            f"{needs} Call `fit(X, {name}=...)`. Inside a Pipeline or a search pass "
+            f"`<step>__{name}=...`, or enable metadata routing with "
+            f"`sklearn.set_config(enable_metadata_routing=True)` and pass `{name}=...`. A search "
+            "passes it on to `score` only under routing."
+        )
+
+    @property
+    def _mass(self) -> float:
+        return float(len(self) if self.weights is None else self.weights.sum())
+
+    def _with_weight(self) -> Self:
+        """Return the rows of positive weight. If that is not all, they are a copy of X alone."""
+        if self.weights is None or self.weights.all():
+            return self
+        kept = np.flatnonzero(self.weights)
+        X = self.X[kept][:, kept] if self.is_kernel else self.X[kept]
+        return replace(self, X=X, metadata={}, weights=self.weights[kept])
+
+    def _sample(self, size: int, rng: np.random.Generator) -> tuple[Array, Array | None]:
+        """Return up to `size` sorted row numbers, drawn by weight, and the weights they stand for.
+
+        This is priority sampling (Duffield, Lund and Thorup, 2007). Weighted sums over the sample
+        are unbiased, and rows of zero weight are never drawn.
+        """
+        if self.weights is None:
+            return sample_rows(len(self), size, rng), None
+        rows = np.flatnonzero(self.weights)
+        if len(rows) <= size:
+            return rows, self.weights[rows]
+        priority = self.weights[rows] / (1 - rng.random(len(rows)))
+        order = np.argpartition(-priority, size)
+        rows = np.sort(rows[order[:size]])
+        return rows, np.maximum(self.weights[rows], priority[order[size]])
+
+    def _check_columns(self, width: int, names: Iterable[str] | None, owner: str) -> None:
+        """Refuse something made for other columns than these; its `names` may be None."""
+        advice = "It must see rows as this step receives them, after any earlier steps."
+        if width != self.X.shape[1]:
+            raise ValueError(f"{owner} has {width} columns, but X has {self.X.shape[1]}. {advice}")
+        if names is None or self.names is None:
+            return
+        for position, (name, own) in enumerate(zip(names, self.names, strict=True)):
+            if name != own:
+                raise ValueError(
+                    f"{owner} has {name!r} as column {position}, but X has {own!r}. {advice}"
+                )
+
+
+def gather_rows(
+    X: Matrix,
+    names: Array | None = None,
+    sample_weight: ArrayLike | None = None,
+    **metadata: ArrayLike | None,
+) -> Rows:
+    """Attach weights and metadata to a validated X, checking that each has one entry a row."""
+    columns = {}
+    for name, values in metadata.items():
+        if values is None:
+            continue
+        column = as_column(values)
+        if column.ndim == 2 and column.shape[1] == 1:
+            column = column[:, 0]
+        if column.shape != (X.shape[0],):
+            raise ValueError(
+                f"`{name}` must have one entry for each of the {X.shape[0]} rows of X; "
+                f"got shape {column.shape}."
+            )
+        columns[name] = column
+    if sample_weight is None:
+        return Rows(X, columns, names)
+    weights = check_weights(sample_weight, X.shape[0])
+    if not weights.any():
+        raise ValueError("sample_weight is zero everywhere. Give some rows a positive weight.")
+    if not 1 / _HEAVIEST < weights.max() < _HEAVIEST:
+        raise ValueError(
+            f"The largest sample_weight, {weights.max():g}, is too far from 1 for weights to be "
+            "multiplied and summed. Divide the weights by it."
+        )
+    return Rows(X, columns, names, weights=None if (weights == 1).all() else weights)

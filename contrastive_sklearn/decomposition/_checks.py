@@ -1,0 +1,128 @@
+"""What a fit refuses or warns of: equal rows, pairs without signal, and missing columns."""
+
+import numpy as np
+
+from .._linalg import Moments
+from .._utils import Matrix, issparse, slices, tuning, warn
+from ..exceptions import DimensionWarning, PairsWarning
+from ..kernels import FeatureMap
+from ._basis import Basis
+
+#: Between this size and its inverse, sums of squares neither overflow nor underflow.
+LARGEST = 1e120
+
+
+def check_rows_vary(X: Matrix) -> None:
+    """Refuse rows that are all the same, or too close to square their differences."""
+    spread = 0.0
+    for rows in slices(X.shape[0], 64):
+        block = X[rows].astype(np.float64)
+        first = X[np.zeros(block.shape[0], dtype=int)] if issparse(X) else X[:1]
+        spread = max(spread, float(abs(block - first).max()))
+        if spread > 1 / LARGEST:
+            return
+    if spread > 0:
+        raise ValueError(
+            f"The rows differ by at most {spread:g}, which is too small to square. Multiply X by a "
+            "constant."
+        )
+    raise ValueError(
+        f"The data do not vary: all {X.shape[0]} rows are the same. Check the steps that produce X."
+    )
+
+
+def check_pairs_differ(moments: Moments) -> None:
+    """Refuse pairs whose two members are always equal."""
+    if not moments.pairs_differ:
+        raise ValueError(
+            "Every pair joins identical rows, so every function is invariant and none can be "
+            "preferred. Use pairs whose members differ: drop repeated rows, raise n_neighbors, or "
+            "strengthen the augmenter."
+        )
+
+
+def warn_of_weak_pairs(basis: Basis, features: FeatureMap, moments: Moments, center: bool) -> None:
+    """Warn if the pairs carry no signal, or if exact views say everything about their sources."""
+    if moments.cross is not None:
+        _warn_if_no_signal(basis, features, moments)
+    elif features.holds_sources:
+        varying = basis.eigenvalues[0 if center else 1 :]
+        if len(varying) and varying[0] < tuning.FAINT_EIGENVALUE:
+            warn(
+                f"The pairs carry no signal: the best eigenvalue is {varying[0]:.1e}, so a view "
+                "says next to nothing about its source. Weaken the augmenter.",
+                PairsWarning,
+            )
+        elif (certainty := _certainty(features, moments)) > tuning.CERTAIN_POSTERIOR:
+            warn(
+                f"Views identify their source (with mean posterior {certainty:.3f}), so nearly "
+                "every eigenvalue is 1 and the order of the columns is arbitrary. Strengthen the "
+                "augmenter, or use PositivePairEigenbasis, whose smooth kernel links the sources.",
+                PairsWarning,
+            )
+
+
+def count_classes(
+    basis: Basis, features: FeatureMap, moments: Moments, center: bool, can_tie: bool
+) -> int:
+    """Return how many classes of views no pair connects, as far as the solution shows.
+
+    Classes matter only if their indicators `can_tie`; otherwise variance or smoothness orders them.
+    Sources that their views identify are not counted, since they have a warning of their own.
+    """
+    if (known := features.count_classes(moments)) is not None:
+        return known
+    if not can_tie or _certainty(features, moments) > tuning.CERTAIN_POSTERIOR:
+        return 1
+    # In the span of a smooth kernel, λ comes this close to 1 only if no pair crosses a border.
+    return int(np.count_nonzero(basis.invariance > 1 - 1e-9)) + center
+
+
+def warn_of_cut(basis: Basis, n_components: int, center: bool) -> None:
+    """Warn if there are fewer than `n_components` columns, or if that cuts through tied ones."""
+    if len(basis) < n_components:
+        warn(
+            f"n_components={n_components} was asked for, but only {len(basis)} components exist "
+            "for these data and this kernel, and those are returned.",
+            DimensionWarning,
+        )
+    if n_components < (needed := basis.n_classes - bool(center)):
+        warn(
+            f"The pairs form at least {basis.n_classes} disconnected classes, whose indicators all "
+            f"have eigenvalue 1, so n_components={n_components} keeps an arbitrary few. Ask for at "
+            f"least {needed} components, or link the classes with more pairs.",
+            PairsWarning,
+        )
+
+
+def _warn_if_no_signal(basis: Basis, features: FeatureMap, moments: Moments) -> None:
+    """Warn if neither the features as a whole nor the best columns beat independent pairs."""
+    varying = basis.mean**2 < 0.5
+    if not varying.any():
+        return
+    squared_mean = basis.mean[varying] ** 2
+    best = ((basis.invariance[varying] - squared_mean) / (1 - squared_mean))[:8].max()
+    n_pairs = min(moments.n_pairs, 1e18)
+    # The largest of p correlations between unrelated sets of n rows is about √(2p / n).
+    by_chance = min((1.2 * np.sqrt(2 * len(basis)) + 2) / np.sqrt(n_pairs), 0.99)
+    if best >= (by_chance if n_pairs >= features.fewest_tested_pairs(len(basis)) else 1e-9):
+        return
+    C, cross = moments.about(moments.first / moments.weight)
+    assert cross is not None
+    # Every pair within a large group adds evidence on the trace, though not on the best column.
+    n_effective = max(n_pairs, (moments.weight / np.sqrt(moments.squared_weight or np.inf)) ** 2)
+    if np.trace(cross) * np.sqrt(n_effective) < 2.5 * np.linalg.norm(C):
+        warn(
+            f"The pairs carry no signal: the best eigenvalue, {best:.2f}, is no more than pairs of "
+            "unrelated rows would give. Check that `y`, `groups`, `times` or `node_ids` line up "
+            "with X, weaken the augmenter, or use more rows.",
+            PairsWarning,
+        )
+
+
+def _certainty(features: FeatureMap, moments: Moments) -> float:
+    """Return the mean posterior that a view gives its own source, or 0 outside exact kernel PCA."""
+    if not features.holds_sources or moments.cross is not None:
+        return 0.0
+    seen = moments.first > 0
+    return float(np.mean(np.diag(moments.second)[seen] / moments.first[seen]))

@@ -1,0 +1,116 @@
+"""The fitted state of the three transformers."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+from .._linalg import Moments
+from .._storage import stored_as
+from .._utils import Array, Device, Rows, device_is_present, progress_bar, serial_if_small
+from ..kernels import FeatureMap, Posterior
+from ..pairs import Pairing
+from . import _checks
+from ._basis import Basis
+from ._projection import Projection
+from ._solvers import Solver
+
+
+@stored_as("fit")
+@dataclass(eq=False)
+class Fit:
+    """What the stages of a fit found, and the settings under which they found it.
+
+    A transformer holds one `Fit`, and `fit` and `partial_fit` replace it by another. So a reader
+    in another thread sees either the old one or the new one, and cannot undo the change.
+
+    A `Fit` is never changed, with one exception. After `partial_fit` the eigenproblem is solved on
+    first use, and `solved` keeps the result. That depends only on the other fields, so it does not
+    matter when it is computed.
+    """
+
+    pairing: Pairing
+    features: FeatureMap
+    seed: int
+    solver: Solver
+    n_components: int
+    #: Kept for `partial_fit` to add to, except by networks and by `compact`.
+    moments: Moments | None = None
+    #: The precision of the moments, which is also enough for the output.
+    dtype: str = "float64"
+    n_chunks: int = 0
+    #: The mean number of rows in a chunk, among which pairs were formed.
+    chunk_rows: float = 0.0
+    verbose: bool = False
+    is_compact: bool = False
+    solved: Basis | None = None
+
+    @property
+    def basis(self) -> Basis:
+        """The leading `n_components` columns."""
+        if self.solved is None:
+            self.solved = self.leading(self.solve())
+        return self.solved
+
+    @property
+    def posterior(self) -> Posterior:
+        """The feature map, which must be that of an exact kernel."""
+        if not isinstance(self.features, Posterior):
+            raise AttributeError("Only a fit with kernel='exact' has sources.")
+        return self.features
+
+    def with_chunk(self, moments: Moments, n_rows: int) -> Self:
+        """Return the unsolved fit that has the moments of a further chunk too."""
+        moments = moments if self.moments is None else self.moments + moments
+        n_chunks = self.n_chunks + 1
+        chunk_rows = (self.chunk_rows * self.n_chunks + n_rows) / n_chunks
+        return replace(
+            self,
+            moments=moments,
+            dtype=moments.dtype,
+            n_chunks=n_chunks,
+            chunk_rows=chunk_rows,
+            solved=None,
+        )
+
+    def solve(self) -> Basis:
+        """Return every column that exists, and warn if the pairs make them useless."""
+        features, moments, solver = self.features, self.moments, self.solver
+        assert moments is not None
+        _checks.check_pairs_differ(moments)
+        with progress_bar("Eigenproblem", 1, self.verbose, "stage") as bar:
+            with serial_if_small(features.n_features):
+                basis = solver(features, moments)
+            bar.update()
+        _checks.warn_of_weak_pairs(basis, features, moments, solver.center)
+        can_tie = solver.can_tie(features)
+        n_classes = _checks.count_classes(basis, features, moments, solver.center, can_tie)
+        return replace(basis, n_classes=n_classes)
+
+    def leading(self, basis: Basis) -> Basis:
+        """Return the columns that were asked for, and warn if that cut is a poor one."""
+        _checks.warn_of_cut(basis, self.n_components, self.solver.center)
+        return basis.select(slice(self.n_components))
+
+    def projection(self, weights: Array, device: Device, centred: bool = False) -> Projection:
+        """Return the map from views to the columns times `weights`."""
+        basis = self.basis
+        offset = basis.offset + basis.mean if centred else basis.offset
+        return Projection(
+            self.pairing,
+            self.features,
+            basis.coef * weights,
+            offset * weights,
+            self.seed,
+            allows_float32=self.dtype == "float32",
+            # A model that was fitted on a GPU also serves on a machine that has none.
+            device=device if device_is_present(device) else None,
+        )
+
+    def locate(self, rows: Rows) -> Rows:
+        """Return new rows in the coordinates in which their neighbours are found."""
+        return replace(rows, X=self.features.coordinates(rows.X))
+
+    def compacted(self) -> Self:
+        """Return the fit without what only `partial_fit` needs. The feature map is changed."""
+        solved = self.basis
+        self.features.compact()
+        return replace(self, moments=None, is_compact=True, solved=solved)

@@ -1,0 +1,131 @@
+"""The two eigenproblems, from the moments of a feature map to ordered functions."""
+
+from abc import ABCMeta, abstractmethod
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from .._linalg import Moments, fix_signs, principal_axes, slowest_functions, smooth_slow_functions
+from .._storage import stored_as
+from .._utils import Array, tuning
+from ..kernels import FeatureMap
+from . import _weighting
+from ._basis import Basis
+
+
+class Spectrum(NamedTuple):
+    """What an eigenproblem gives for each column, before signs and scales are set."""
+
+    coef: Array
+    eigenvalues: Array
+    invariance: Array
+    strength: Array
+
+
+@dataclass
+class Solver(metaclass=ABCMeta):
+    """An eigenproblem with its settings. One set of moments serves any number of solvers."""
+
+    center: bool
+
+    def __call__(self, features: FeatureMap, moments: Moments) -> Basis:
+        """Return every column that exists."""
+        feature_mean = moments.first / moments.weight
+        origin = feature_mean if self.center else np.zeros_like(feature_mean) - features.shift
+        C, cross = moments.about(origin)
+        if not np.isfinite(C).all():
+            raise ValueError(
+                "The features overflow when squared. Add a StandardScaler before this."
+            )
+        noise = features.rounding_error(moments, np.diag(C))
+        coef, eigenvalues, invariance, strength = self._spectrum(features, moments, C, cross, noise)
+        if not len(eigenvalues):
+            raise ValueError(
+                "The data do not vary: every feature is constant over the paired rows, or the "
+                "views say nothing about their sources. Check X, and weaken the augmenter if there "
+                "is one."
+            )
+        coef = coef * fix_signs(features.signature(coef, origin))
+        mean = (feature_mean - origin) @ coef
+        strength = _weighting.to_total_variance(strength, mean)
+        return Basis(coef, origin @ coef, mean, eigenvalues, invariance, strength, feature_mean)
+
+    @abstractmethod
+    def _spectrum(
+        self, features: FeatureMap, moments: Moments, C: Array, cross: Array | None, noise: Array
+    ) -> Spectrum:
+        """Solve, given both moments about the origin and the rounding error of C's diagonal."""
+
+    def needs_cross(self, features: FeatureMap) -> bool:
+        """Tell whether the moments must hold E φ(a)φ(b)'."""
+        return True
+
+    def can_tie(self, features: FeatureMap) -> bool:
+        """Tell whether invariance alone orders the columns, so that indicators of classes tie."""
+        return features.is_posterior
+
+    @property
+    def or_regularize(self) -> str:
+        """The clause that offers more regularisation as a remedy, if there is any to raise."""
+        return ""
+
+
+@stored_as("rayleigh_ritz")
+@dataclass
+class RayleighRitz(Solver):
+    """The most invariant functions in the span of the features."""
+
+    regularization: float
+
+    def _spectrum(
+        self, features: FeatureMap, moments: Moments, C: Array, cross: Array | None, noise: Array
+    ) -> Spectrum:
+        assert cross is not None
+        if self.regularization == 0:
+            invariance, coef = slowest_functions(C, cross, noise)
+            return Spectrum(coef, invariance, invariance, _weighting.by_smoothness(1 - invariance))
+        penalty = self.regularization / min(features.n_basis, tuning.PENALTY_LANDMARKS)
+        ratio, coef = smooth_slow_functions(
+            C, cross, features.metric(), noise, penalty, moments.dtype
+        )
+        invariance = _invariance(coef, cross, moments.dtype)
+        return Spectrum(coef, invariance, invariance, _weighting.by_smoothness(1 / ratio))
+
+    def can_tie(self, features: FeatureMap) -> bool:
+        return self.regularization == 0 or super().can_tie(features)
+
+    @property
+    def or_regularize(self) -> str:
+        return f", raise regularization (now {self.regularization:g})"
+
+
+@stored_as("principal_components")
+@dataclass
+class PrincipalComponents(Solver):
+    """The principal components of the kernel's feature space."""
+
+    def needs_cross(self, features: FeatureMap) -> bool:
+        return not features.is_posterior
+
+    def _spectrum(
+        self, features: FeatureMap, moments: Moments, C: Array, cross: Array | None, noise: Array
+    ) -> Spectrum:
+        if cross is not None:
+            variances, coef = principal_axes(C, features.metric(), noise, moments.dtype)
+            invariance = _invariance(coef, cross, moments.dtype)
+            return Spectrum(
+                coef, variances, invariance, _weighting.by_variance(variances, invariance)
+            )
+        # The variances of a posterior are its chain's λ. Its measured mean serves as the metric,
+        # since with the nominal prior the rows of the sampled chain would not sum to one.
+        variances, coef = principal_axes(C, moments.first / moments.weight, noise, moments.dtype)
+        variances = np.minimum(variances, 1)
+        return Spectrum(
+            coef, variances, variances, _weighting.by_gap(variances, features.gap_power)
+        )
+
+
+def _invariance(coef: Array, cross: Array, dtype: str) -> Array:
+    coef, cross = coef.astype(dtype, copy=False), cross.astype(dtype, copy=False)
+    return np.clip(np.einsum("ij,ij->j", coef, cross @ coef, dtype=np.float64), -1, 1)

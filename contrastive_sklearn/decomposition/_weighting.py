@@ -1,0 +1,52 @@
+"""The scale of each output column."""
+
+import numpy as np
+
+from .._utils import Array, Weighting, check_choice, tuning
+from ._basis import Basis
+
+
+def check_weighting(weighting: Weighting) -> None:
+    """Refuse an unknown name."""
+    if not callable(weighting):
+        check_choice(weighting, "weighting", ["auto", "unit", "sqrt_eigenvalue"])
+
+
+def column_weights(basis: Basis, weighting: Weighting) -> Array:
+    """Return the factor of each column under a `weighting`."""
+    check_weighting(weighting)
+    if not callable(weighting):
+        return {
+            "auto": basis.strength,
+            "unit": np.ones(len(basis)),
+            "sqrt_eigenvalue": np.sqrt(np.maximum(basis.invariance, 0)),
+        }[weighting]
+    g = np.asarray(weighting(1 - basis.invariance), dtype=float)
+    if g.shape != (len(basis),) or not (np.isfinite(g) & (g >= 0)).all():
+        raise ValueError(
+            "A callable weighting must map the array 1 − λ, which lies in [0, 2], to as many "
+            f"finite, non-negative numbers; got {g!r}."
+        )
+    return np.sqrt(g)
+
+
+def by_smoothness(roughness: Array) -> Array:
+    """Return the strength of slow functions: their variance over their roughness, capped."""
+    return 1 / np.maximum(roughness, 1 / tuning.MAX_RATIO)
+
+
+def by_gap(eigenvalues: Array, power: float) -> Array:
+    """Return the strength of a chain's eigenfunctions, which grows steeply as λ nears 1."""
+    return eigenvalues / (tuning.GAP_ORIGIN - eigenvalues) ** power
+
+
+def by_variance(variances: Array, invariance: Array) -> Array:
+    """Return the strength of principal components, lowered for those that the pairs change."""
+    kept = np.maximum(invariance, tuning.INVARIANCE_FLOOR) ** tuning.INVARIANCE_POWER
+    return np.sqrt(variances) * kept
+
+
+def to_total_variance(strength: Array, mean: Array) -> Array:
+    """Scale the strengths of columns with E f² = 1 and these means to the default variance."""
+    variance = max(strength**2 @ np.maximum(1 - mean**2, 0), 1e-6 * strength.max() ** 2)
+    return strength * np.sqrt(tuning.TOTAL_VARIANCE / variance)
