@@ -49,8 +49,8 @@ def cache(data):
             for value in (0.005, 0.02, 0.05, 0.2, 0.5):
                 clone(basis).set_params(memory=folder, regularization=value).fit(X)
 
-    runs = [(best_time(lambda: basis.fit(X), 1)[0], best_time(sweep, 1)[0]) for _ in range(5)]
-    one, five = np.min(runs, axis=0)
+    runs = [(best_time(lambda: basis.fit(X), 1)[0], best_time(sweep, 1)[0]) for _ in range(7)]
+    one, five = np.median(runs, axis=0)
     print(f"one fit {one:.2f} s, five cached fits {five:.2f} s: {five / one:.2f} fits")
 
 

@@ -54,7 +54,9 @@ def smooth_slow_functions(
         factor = linalg.cholesky(metric, lower=True, check_finite=False)
         inverse, _ = linalg.lapack.dpotri(factor, lower=True)  # Its lower triangle only.
         roughness = 2 * np.vdot(inverse.T, L) - np.diag(inverse) @ np.diag(L)
-    both = C + L + penalty * max(roughness, 0) * metric + np.diag(noise)
+    both = C + L
+    both += penalty * max(roughness, 0) * metric
+    both[np.diag_indices_from(both)] += noise
     # Columns that are always zero leave an empty row.
     both[np.diag_indices_from(both)] += np.diag(both) == 0
     theta, V = _eigh(C, both, dtype)

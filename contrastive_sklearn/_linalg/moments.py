@@ -67,7 +67,9 @@ class Moments:
     def about(self, origin: Array) -> tuple[Array, Array | None]:
         """Return E[ψ(a)ψ(a)'] and E[ψ(a)ψ(b)'] for ψ = φ − origin."""
         mean = self.first / self.weight
-        change = np.outer(mean - origin, mean - origin) - np.outer(mean, mean)
+        change = np.outer(mean, -mean)
+        if (mean != origin).any():
+            change += np.outer(mean - origin, mean - origin)
         cross = None if self.cross is None else self.cross / self.weight + change
         return self.second / self.weight + change, cross
 

@@ -15,8 +15,10 @@ from sklearn.utils.validation import check_memory
 from .. import __version__
 from ..exceptions import CacheWarning
 from . import tuning
+from .chunks import slices
 from .seeds import draw_seed
-from .types import MemoryLike, Seed
+from .threads import thread_map
+from .types import Array, MemoryLike, Seed
 from .warning import warn
 
 T = TypeVar("T")
@@ -90,14 +92,26 @@ def _sealed(digest: str, compute: Callable[[], object]) -> bytes:
         warnings.simplefilter("always")
         result = compute()
     payload = pickle.dumps((result, [(str(w.message), w.category) for w in caught]), protocol=5)
-    return hashlib.sha256(payload).digest() + payload
+    return _checksum(np.frombuffer(payload, np.uint8)) + payload
 
 
 def _is_intact(sealed: object) -> bool:
     return (
         isinstance(sealed, bytes)
-        and hashlib.sha256(memoryview(sealed)[32:]).digest() == sealed[:32]
+        and len(sealed) > 32
+        and _checksum(np.frombuffer(sealed, np.uint8, offset=32)) == sealed[:32]
     )
+
+
+def _checksum(array: Array) -> bytes:
+    """Return 32 bytes that identify an array's values. Blocks of it are hashed in parallel."""
+    rows = np.atleast_1d(array)
+
+    def of_block(block: slice) -> bytes:
+        return hashlib.sha256(np.ascontiguousarray(rows[block]).view(np.uint8).data).digest()
+
+    blocks = slices(len(rows), 2**21 // max(rows[:1].nbytes, 1) + 1)
+    return hashlib.sha256(b"".join(thread_map(of_block, blocks))).digest()
 
 
 def fingerprint(value: object) -> str:
@@ -116,11 +130,7 @@ class _Hasher(pickle.Pickler):
 
     def persistent_id(self, obj: Any) -> object:
         if isinstance(obj, np.ndarray) and not obj.dtype.hasobject:
-            digest, rows = hashlib.sha256(), np.atleast_1d(obj)
-            step = 2**22 // max(rows[:1].nbytes, 1) + 1
-            for start in range(0, len(rows), step):
-                digest.update(np.ascontiguousarray(rows[start : start + step]).view(np.uint8).data)
-            return f"{obj.dtype} {obj.shape} {digest.hexdigest()}"
+            return f"{obj.dtype} {obj.shape} {_checksum(obj).hex()}"
         if isinstance(obj, set | frozenset):
             return sorted(map(fingerprint, obj))
         if isinstance(obj, types.CodeType):

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
-from .._utils import MatrixLike, check_choice, check_fits_in_memory, check_integer
+from .._utils import Array, MatrixLike, check_choice, check_fits_in_memory, check_integer
 from ..diagnostics import PositivePairChain, alignment_matrix, inspect_fit
 from ._canvas import numbers, one_axes, plain, pyplot, row_labels, whole_chain, whole_ticks
 
@@ -107,8 +107,13 @@ class AlignmentDisplay:
         """
         pyplot()
         d = check_integer(n_components, "n_components")
-        second = unit_columns(other, X) if hasattr(other, "fit") else numbers(other, "other", 2)
-        alignment = alignment_matrix(unit_columns(estimator, X)[:, :d], second[:, :d])
+
+        def columns(model: object) -> Array:
+            fit, rows = inspect_fit(model, X)
+            return fit.unit_columns(rows)
+
+        second = columns(other) if hasattr(other, "fit") else numbers(other, "other", 2)
+        alignment = alignment_matrix(columns(estimator)[:, :d], second[:, :d])
         return cls(alignment, names=names).plot(ax, **kwargs)
 
 
