@@ -1,6 +1,6 @@
-"""Time the truncated linear models against GridSearchCV, and measure their memory.
+"""Measure the truncated linear models: time against GridSearchCV, memory, and hard cases.
 
-python benchmarks/linear_models.py [ridge] [logistic] [sweep] [memory]
+python benchmarks/linear_models.py [ridge] [logistic] [sweep] [memory] [hard] [--adult FILE]
 """
 
 import argparse
@@ -9,10 +9,15 @@ import tracemalloc
 import warnings
 
 import numpy as np
+import pandas as pd
+from sklearn.datasets import load_diabetes, load_digits
+from sklearn.decomposition import PCA, KernelPCA
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.linear_model import LogisticRegression, Ridge, RidgeCV
+from sklearn.metrics import log_loss
 from sklearn.model_selection import GridSearchCV, KFold, PredefinedSplit, StratifiedKFold
 from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import scale
 
 from contrastive_sklearn import (
     LeadingComponents,
@@ -20,6 +25,7 @@ from contrastive_sklearn import (
     TruncatedRidgeClassifierCV,
     TruncatedRidgeCV,
 )
+from contrastive_sklearn.exceptions import ContrastiveWarning
 
 PENALTIES = np.geomspace(1e-4, 1e4, 40)
 
@@ -110,11 +116,70 @@ def memory():
         print(f"{model}: {peak / 2**20:.0f} MiB beside X's {X.nbytes / 2**20:.0f}, {elapsed:.0f} s")
 
 
+def hard():
+    """Few labels, a column in other units, and a code for a missing value."""
+    X, y = load_diabetes(return_X_y=True)
+    draws = [np.random.default_rng(seed).permutation(len(y)) for seed in range(100)]
+    kernel = KernelPCA(64, kernel="rbf", random_state=0).fit_transform(scale(X))
+    for name, F in {"columns": scale(X), "KernelPCA": kernel}.items():
+        for model in (TruncatedRidgeCV(), RidgeCV()):
+            r2 = np.array(
+                [model.fit(F[i[:20]], y[i[:20]]).score(F[i[20:]], y[i[20:]]) for i in draws]
+            )
+            print(f"20 labels, {name}, {model}: R² {r2.mean():.2f}, worst {r2.min():.2f}")
+
+    X, y = load_digits(return_X_y=True)
+    F = PCA(32, random_state=0).fit_transform(X)
+    for model in (TruncatedRidgeClassifierCV(), TruncatedLogisticRegressionCV()):
+        results = []
+        for seed in range(20):
+            order = np.random.default_rng(seed).permutation(len(y))
+            rows = np.append(order[np.unique(y[order], return_index=True)[1]], order[-1])
+            results.append((model.fit(F[rows], y[rows]).score(F, y), model.n_components_))
+        accuracies, dims = np.transpose(results)
+        print(f"11 labels, {model}: {accuracies.mean():.2f}, d = 1 in {sum(dims == 1)} of 20")
+
+    X = np.random.default_rng(0).normal(size=(600, 5))
+    total = X[:, :4].sum(axis=1)
+    coded = X.copy()
+    coded[7, 0] = 999999
+    for name, F in {"clean": X, "units": X * [1, 1, 1, 1, 1e4], "999999": coded}.items():
+        for model, y in [
+            (TruncatedRidgeCV(), total),
+            (TruncatedRidgeClassifierCV(), total > 0),
+            (TruncatedLogisticRegressionCV(), total > 0),
+        ]:
+            with warnings.catch_warnings(action="ignore", category=ContrastiveWarning):
+                print(f"{name}, {model}: {model.fit(F[:200], y[:200]).score(F[200:], y[200:]):.2f}")
+
+
+def probabilities(path):
+    """The log loss on the adult table, one-hot and scaled, with 60 labels."""
+    table = pd.read_csv(path)
+    y = table.pop("target").to_numpy()
+    X = scale(pd.get_dummies(table).to_numpy(float))
+    results = []
+    for seed in range(30):
+        train, test = np.split(np.random.default_rng(seed).permutation(len(y))[:5060], [60])
+        rate = np.unique(y[train], return_counts=True)[1] / len(train)
+        results.append([log_loss(y[test], np.tile(rate, (len(test), 1)))])
+        for model in (TruncatedRidgeClassifierCV(), TruncatedLogisticRegressionCV()):
+            proba = model.fit(X[train], y[train]).predict_proba(X[test])
+            results[-1].append(log_loss(y[test], proba))
+    losses = np.array(results)
+    print("log loss of the base rate, ridge and logistic:", losses.mean(axis=0).round(3))
+    print("worst:", losses.max(axis=0).round(3), "above base rate:", sum(losses > losses[:, :1]))
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (ridge, logistic, sweep, memory)}
+    parts = {part.__name__: part for part in (ridge, logistic, sweep, memory, hard)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; all by default")
-    for name in parser.parse_args().parts or parts:
+    parser.add_argument("--adult", help="the adult table as CSV, to measure probabilities on")
+    args = parser.parse_args()
+    for name in args.parts or parts:
         if name not in parts:
             parser.error(f"unknown part {name!r}")
         parts[name]()
+    if args.adult:
+        probabilities(args.adult)

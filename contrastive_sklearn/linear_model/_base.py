@@ -1,34 +1,34 @@
 """The search over dimensions and penalties that the three models share."""
 
-import warnings
 from abc import ABCMeta, abstractmethod
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from typing import ClassVar, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import ClassifierMixin, is_classifier
-from sklearn.metrics import accuracy_score, get_scorer
+from sklearn.base import is_classifier
+from sklearn.metrics import get_scorer
 from sklearn.model_selection import LeaveOneOut
-from sklearn.utils import Tags, assert_all_finite, column_or_1d
-from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._storage import Estimator
 from .._utils import Array, MatrixLike, all_or_nothing, check_choice, check_rows, warn
-from ..exceptions import ScoreWarning
+from ..exceptions import ContrastiveWarning, ScoreWarning
+from ._choice import Prior, best_cell
 from ._folds import CrossValidation, split_labeled
-from ._grid import best_cell, check_dims
+from ._grid import check_dims
 from ._metrics import Metric
-from ._rows import LabeledRows, decided_classes, linear_outputs
+from ._rows import LabeledRows, linear_outputs
+from ._scale import feature_scale, stray_cells
 from ._scoring import Candidate, Scoreboard, Scorer
 from ._targets import (
     count_rows,
     group_codes,
+    label_count,
     labeled_targets,
     labeled_weights,
     take_rows,
-    warn_if_marker_is_a_class,
 )
 
 TrainTest: TypeAlias = tuple[LabeledRows, LabeledRows]
@@ -41,7 +41,7 @@ class TruncatedSearch(Estimator, metaclass=ABCMeta):
 
     #: The scores that are computed for the whole grid at once, by name.
     _metrics: ClassVar[dict[str, type[Metric]]]
-    #: The loss that the model minimises, negated. It breaks ties between scores.
+    #: The loss that the model minimises, negated. It goes with `_prior`, and breaks ties.
     _loss: ClassVar[type[Metric]]
     #: The class in which a model of the grid is passed to a scorer.
     _candidate: ClassVar[type[Candidate]]
@@ -51,6 +51,8 @@ class TruncatedSearch(Estimator, metaclass=ABCMeta):
     _default_folds: ClassVar[int]
     #: "alpha" or "C", after which the fitted grid and the chosen penalty are named.
     _penalty_name: ClassVar[str]
+    #: The cells that are preferred under the default penalties and scoring.
+    _prior: ClassVar[Prior]
 
     dims: ArrayLike | None
     cv: CrossValidation | None
@@ -58,6 +60,8 @@ class TruncatedSearch(Estimator, metaclass=ABCMeta):
     refit: bool
     fit_intercept: bool
     unlabeled: object
+    #: None in a model that was stored without it, or made compact.
+    held_out_predictions_: Array | None = None
 
     def fit(
         self,
@@ -106,17 +110,43 @@ class TruncatedSearch(Estimator, metaclass=ABCMeta):
                     "validate on; got 1 sample. Label more rows."
                 )
             self.dims_ = check_dims(self.dims, X.shape[1], self._default_dims)
-            penalties = self._penalties(usable)
+            if self._has_default_penalties():
+                data = data.times(~np.isin(positions, self._stray_rows(usable, rows)))
+                usable = data.subset(positions)
+            variance = feature_scale(usable, self.dims_.max(), self.fit_intercept)
+            total_weight = float(self._with_class_weights(usable, usable).weights.sum())
+            penalties = self._penalties(variance, total_weight)
             self._check_can_choose(usable, len(self.dims_) * len(penalties))
-            splits: Iterable[TrainTest] = self._splits(data, usable, groups, rows, n_rows)
-            if not self.refit:
-                splits = self._only_split(splits)
-            d, penalty = self._search(splits, penalties, is_weighted=weights is not None)
-            train = usable if self.refit else next(iter(splits))[0]
-            coef, intercept = self._solve(train, d, penalty)
+            # The splits are used twice, and a splitter may draw other ones each time.
+            splits = list(self._splits(data, usable, groups, rows, n_rows))
+            self._check_splits(splits)
+            scale = variance * total_weight / label_count(usable.weights)
+            d, penalty = self._search(splits, usable, penalties, scale, weights is not None)
+            self._hold_out(splits, data, d, penalty)
+            train = usable if self.refit else splits[0][0]
+            coef, intercept = self._solve(self._with_class_weights(train, train), d, penalty)
             self.n_components_ = d
             self._store(np.pad(coef, ((0, 0), (0, X.shape[1] - d))), intercept, y)
         return self
+
+    def _stray_rows(self, usable: LabeledRows, rows: Array) -> Array:
+        """Return, with a warning, the labelled rows to leave out for a cell such as 999999.
+
+        One such cell would force the coefficient of its column to zero, and its held-out error
+        would outweigh all others. The only row of a class is kept.
+        """
+        positions, columns = stray_cells(usable, self.dims_.max())
+        is_spare = self._predictable(usable, usable)[positions]
+        stray, columns = usable.index[positions[is_spare]], columns[is_spare]
+        if len(stray):
+            warn(
+                f"X has {usable.X[stray[0], columns[0]]:g} in row {rows[stray[0]]}, column "
+                f"{columns[0]}, far beyond every other labelled row. The fit leaves out the "
+                f"{len(set(stray))} labelled row(s) with such a cell. Correct or impute the "
+                f"value, or pass a list of `{self._penalty_name}s` to keep every row.",
+                ContrastiveWarning,
+            )
+        return stray
 
     def _splits(
         self, data: LabeledRows, usable: LabeledRows, groups: Array | None, rows: Array, n_rows: int
@@ -154,56 +184,98 @@ class TruncatedSearch(Estimator, metaclass=ABCMeta):
             if len(test_rows):
                 yield train_rows, test_rows
 
-    def _only_split(self, splits: Iterable[TrainTest]) -> list[TrainTest]:
-        """Return the splits as a list, refusing more than one."""
-        found = [split for _, split in zip(range(2), splits, strict=False)]
-        if len(found) > 1 or any(train is test for train, test in found):
-            raise ValueError(
-                f"refit=False keeps the model of a single split, but cv={self.cv!r} makes several. "
-                "Pass cv=[(train, validation)] or a PredefinedSplit with one fold, or refit=True."
-            )
-        return found
-
-    def _search(
-        self, splits: Iterable[TrainTest], penalties: Array, is_weighted: bool
-    ) -> tuple[int, float]:
-        """Store the scores in the user's order of the grid, and return the best cell."""
-        dims, dim_of = np.unique(self.dims_, return_inverse=True)
-        metric, scorer = self._resolve_scoring()
-        total, self.n_splits_ = np.zeros((2, len(dims), len(penalties))), 0
-        n_boards = 0
-        for train, test in splits:
-            board = Scoreboard(
-                test,
-                (len(dims), len(penalties)),
-                loss=self._loss,
-                metric=metric,
-                scorer=scorer,
-                candidate=self._candidate,
-                classes=getattr(self, "classes_", None),
-                is_weighted=is_weighted,
-            )
-            self._score_split(train, dims, penalties, board)
-            total += board.finish()
-            n_boards += 1
-            self.n_splits_ += len(test) if train is test else 1
-        if n_boards == 0:
+    def _check_splits(self, splits: list[TrainTest]) -> None:
+        if not splits:
             raise ValueError(
                 "No split of cv has a labelled test row of positive weight. Put some on both "
                 "sides of every split; a generator of splits can be used only once."
             )
-        scores, neg_losses = total / n_boards
-        i, j = best_cell(scores, neg_losses, self._strength(penalties))
+        if not self.refit and (len(splits) > 1 or splits[0][0] is splits[0][1]):
+            raise ValueError(
+                f"refit=False keeps the model of a single split, but cv={self.cv!r} makes several. "
+                "Pass cv=[(train, validation)] or a PredefinedSplit with one fold, or refit=True."
+            )
+
+    def _search(
+        self,
+        splits: list[TrainTest],
+        usable: LabeledRows,
+        penalties: Array,
+        scale: float,
+        is_weighted: bool,
+    ) -> tuple[int, float]:
+        """Store the scores in the user's order of the grid, and return the chosen cell.
+
+        `scale` is what one label adds to the trace of X'WX, against which `Prior` sets penalties.
+        """
+        dims, dim_of = np.unique(self.dims_, return_inverse=True)
+        metric, scorer = self._resolve_scoring()
+        uses_prior = self.scoring is None and self._has_default_penalties()
+        classes = getattr(self, "classes_", None)
+        n_classes = 0 if classes is None else len(classes)
+        results, shares = [], []
+        for train, test in splits:
+            weighed = self._with_class_weights(test, train)
+            loss = self._loss(weighed, n_classes)
+            score = None if scorer else metric(test, n_classes) if metric else loss
+            # The prior is weighed against the loss of the rows that a model could have predicted.
+            counted = self._predictable(train, test)
+            if uses_prior and counted.any() and not counted.all():
+                loss = self._loss(weighed.times(counted), n_classes)
+            board = Scoreboard(
+                test,
+                (len(dims), len(penalties)),
+                loss=loss,
+                metric=None if score is loss else score,
+                scorer=scorer,
+                candidate=self._candidate,
+                classes=classes,
+                is_weighted=is_weighted,
+            )
+            self._score_split(self._with_class_weights(train, train), dims, penalties, board)
+            results.append(board.finish())
+            shares.append(weighed.weights @ counted)
+        scores, neg_losses = np.mean(results, axis=0)
+        strengths = self._strength(penalties)
+        if uses_prior:
+            losses = -np.average(results, axis=0, weights=shares if any(shares) else None)[1]
+            n_labels = label_count(self._evidence(splits, usable).weights)
+            costs = self._prior.costs(losses, n_labels, dims, strengths / scale)
+            i, j = best_cell(-costs, -losses, strengths)
+        else:
+            i, j = best_cell(scores, neg_losses, strengths)
+        self.n_splits_ = sum(len(test) if train is test else 1 for train, test in splits)
         self.cv_scores_ = scores[dim_of]
         self.best_score_ = float(scores[i, j])
         return int(dims[i]), float(penalties[j])
 
+    def _evidence(self, splits: list[TrainTest], data: LabeledRows) -> LabeledRows:
+        """Return the rows that some split tests and could predict."""
+        tested = [test.index[self._predictable(train, test)] for train, test in splits]
+        return data.subset(np.flatnonzero(np.isin(data.index, np.concatenate(tested))))
+
+    def _hold_out(self, splits: list[TrainTest], data: LabeledRows, d: int, penalty: float) -> None:
+        """Store each labelled row's outputs, averaged over the splits that test it."""
+        counts, totals = np.zeros((len(data), 1)), None
+        for train, test in splits:
+            outputs = self._test_outputs(self._with_class_weights(train, train), test, d, penalty)
+            if totals is None:
+                totals = np.zeros((len(data), outputs.shape[1]))
+            np.add.at(totals, test.index, outputs)
+            np.add.at(counts, test.index, 1)
+        means = totals / np.where(counts > 0, counts, np.nan)
+        is_flat = means.shape[1] == 1 and data.y.ndim == 1
+        self.held_out_predictions_ = means[:, 0] if is_flat else means
+
     def _resolve_scoring(self) -> tuple[type[Metric] | None, Scorer | None]:
-        """Return a metric of the whole grid, or else a scorer to call on each model."""
+        """Return a metric of the whole grid, a scorer to call on each model, or neither.
+
+        Neither means that the score is the negated loss.
+        """
         scoring = self.scoring
         if scoring is None:
             if self._has_leave_one_out and (self.cv is None or type(self.cv) is LeaveOneOut):
-                return self._loss, None
+                return None, None
             scoring = "accuracy" if is_classifier(self) else "r2"
         if isinstance(scoring, str):
             metric = self._metrics.get(scoring)
@@ -248,6 +320,17 @@ class TruncatedSearch(Estimator, metaclass=ABCMeta):
         tags.input_tags.sparse = True
         return tags
 
+    def _compact(self) -> None:
+        self.held_out_predictions_ = None
+
+    def _with_class_weights(self, rows: LabeledRows, train: LabeledRows) -> LabeledRows:
+        """Return `rows` with the weights that they have in the loss of a model of `train`."""
+        return rows
+
+    def _predictable(self, train: LabeledRows, test: LabeledRows) -> Array:
+        """Mark the test rows that a model of the training rows could predict."""
+        return np.ones(len(test), dtype=bool)
+
     def _check_can_choose(self, data: LabeledRows, n_cells: int) -> None:
         """Refuse labels with which validation cannot tell the `n_cells` models apart."""
 
@@ -260,12 +343,20 @@ class TruncatedSearch(Estimator, metaclass=ABCMeta):
         """Return the dimensions that dims=None stands for."""
 
     @abstractmethod
-    def _penalties(self, data: LabeledRows) -> Array:
-        """Store and return the grid of penalties."""
+    def _has_default_penalties(self) -> bool:
+        """Say whether the user left the values of the penalties to the model."""
+
+    @abstractmethod
+    def _penalties(self, variance: float, total_weight: float) -> Array:
+        """Store and return the grid of penalties, given the scale of the columns."""
+
+    @abstractmethod
+    def _test_outputs(self, train: LabeledRows, test: LabeledRows, d: int, penalty: float) -> Array:
+        """Return one model's held-out outputs, of shape (n_test, n_outputs)."""
 
     @abstractmethod
     def _strength(self, penalties: Array) -> Array:
-        """Return values that grow with the regularisation."""
+        """Return the weight of |β|² against the summed loss: α, or 1/C."""
 
     @abstractmethod
     def _score_split(
@@ -276,85 +367,3 @@ class TruncatedSearch(Estimator, metaclass=ABCMeta):
     @abstractmethod
     def _solve(self, train: LabeledRows, d: int, penalty: float) -> tuple[Array, Array]:
         """Store the chosen penalty, and return its coefficients and intercepts."""
-
-
-class TruncatedClassifier(ClassifierMixin, TruncatedSearch):
-    """The labels and predictions of the two classifiers."""
-
-    def decision_function(self, X: MatrixLike) -> Array:
-        """Return the linear model's value for each class.
-
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-            Features, with all the columns seen in `fit`.
-
-        Returns
-        -------
-        values : ndarray of shape (n_samples, n_classes), or (n_samples,) for two classes
-            The largest wins. With two classes, a positive value stands for `classes_[1]`.
-        """
-        outputs = self._outputs(X)
-        return outputs[:, 0] if outputs.shape[1] == 1 else outputs
-
-    def predict(self, X: MatrixLike) -> Array:
-        """Return the predicted classes.
-
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-            Features, with all the columns seen in `fit`.
-
-        Returns
-        -------
-        labels : ndarray of shape (n_samples,)
-            Members of `classes_`, so never the marker.
-        """
-        decided = decided_classes(self._outputs(X))
-        return self.classes_[decided]
-
-    def score(self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        """Return the accuracy on the labelled rows, whatever `scoring` is.
-
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-            Test rows.
-        y : array-like of shape (n_samples,)
-            Labels, with the marker `unlabeled` where there is none.
-        sample_weight : array-like of shape (n_samples,), default=None
-            Weights of the rows.
-
-        Returns
-        -------
-        accuracy : float
-            The weighted share of labelled rows that are predicted rightly.
-        """
-        return self._score_labeled(accuracy_score, X, y, sample_weight)
-
-    def _encode(self, y: Array) -> tuple[Array, Array]:
-        y = column_or_1d(y, warn=True)
-        assert_all_finite(y, input_name="y")
-        with warnings.catch_warnings():
-            # scikit-learn warns when most labels are distinct, which is normal with few labels.
-            warnings.filterwarnings("ignore", "The number of unique classes")
-            check_classification_targets(y)
-        if self.unlabeled is None:
-            warn_if_marker_is_a_class(y, type(self).__name__)
-        self.classes_, encoded = np.unique(y, return_inverse=True)
-        return y, encoded
-
-    def _check_can_choose(self, data: LabeledRows, n_cells: int) -> None:
-        counts = np.bincount(data.encoded)
-        if np.count_nonzero(counts) < 2:
-            raise ValueError(
-                f"{type(self).__name__} needs at least 2 classes, but the labelled rows of "
-                f"positive weight hold only one class, {data.y[:1].tolist()[0]!r}. Label rows of "
-                "another."
-            )
-        if counts.max() < 2 and n_cells > 1:
-            raise ValueError(
-                "Every class has one labelled row, so a held-out row's class is never in training "
-                "and validation cannot choose. Label a second row per class, or pass a single "
-                "dimension and a single penalty."
-            )

@@ -1,20 +1,19 @@
 """Logistic regression that chooses the number of leading columns and the penalty together."""
 
-from collections.abc import Iterable
-
-import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import log_softmax, softmax
 from sklearn.exceptions import ConvergenceWarning
 
-from .._utils import Array, MatrixLike, check_integer, check_number, warn
-from ._base import TrainTest, TruncatedClassifier
+from .._utils import Array, check_integer, check_number, warn
+from ._base import TrainTest
+from ._choice import Prior
+from ._classifier import TruncatedClassifier
 from ._folds import CrossValidation
-from ._grid import check_penalties, feature_scale, geometric_dims
+from ._grid import check_penalties, geometric_dims, is_default_grid
 from ._logistic_path import LogisticPath
 from ._metrics import CLASS_METRICS, PROBABILITY_METRICS, NegLogLoss
-from ._rows import LabeledRows, class_logits
+from ._rows import LabeledRows
 from ._scoring import ProbabilityCandidate, Scoreboard, Scorer
+from ._targets import ClassWeight
 
 
 class TruncatedLogisticRegressionCV(TruncatedClassifier):
@@ -23,6 +22,11 @@ class TruncatedLogisticRegressionCV(TruncatedClassifier):
     Each model minimises C Σ w logloss + ½|β|², as `LogisticRegression` does, multinomial for
     more than two classes. All values of C are solved together by a truncated Newton method, and
     each d starts from the solutions of the one before.
+
+    With the default penalties and `scoring=None`, the choice weighs the held-out loss against a
+    preference for many columns and a moderate penalty, which fades as labels grow. Otherwise the
+    best score wins, as in `GridSearchCV`. The default penalties also leave out, with a warning,
+    a row with one cell far beyond all others, such as 999999.
 
     Parameters
     ----------
@@ -53,6 +57,9 @@ class TruncatedLogisticRegressionCV(TruncatedClassifier):
         the scale of X. The chosen model is solved to 1e-6 or `tol`, whichever is smaller.
     max_iter : int, default=100
         Most Newton steps for one model.
+    class_weight : dict or 'balanced', default=None
+        Positive weights of the classes, which multiply `sample_weight` in the loss but not in a
+        named score. 'balanced' gives each class the same total weight in each training set.
 
     Attributes
     ----------
@@ -72,9 +79,12 @@ class TruncatedLogisticRegressionCV(TruncatedClassifier):
         Validation scores, averaged over the splits. They select a model and do not estimate its
         performance: the best of many noisy scores is too high.
     best_score_ : float
-        The chosen model's entry in `cv_scores_`.
+        The chosen model's entry in `cv_scores_`, which need not be the largest.
     n_splits_ : int
         Number of splits that were scored.
+    held_out_predictions_ : ndarray of shape (n_labeled, n_classes), or (n_labeled,)
+        Decision values for each labelled row, in order, by the chosen d and penalty
+        fitted without it. They are averaged over the splits that test a row, and NaN if none does.
     classes_ : ndarray of shape (n_classes,)
         The classes, without the marker.
     n_iter_ : int
@@ -98,6 +108,7 @@ class TruncatedLogisticRegressionCV(TruncatedClassifier):
     _has_leave_one_out = False
     _default_folds = 5
     _penalty_name = "C"
+    _prior = Prior(usual=0.05, weaker=2, stronger=1, fewer=4)
 
     def __init__(
         self,
@@ -111,6 +122,7 @@ class TruncatedLogisticRegressionCV(TruncatedClassifier):
         unlabeled: object = None,
         tol: float = 1e-4,
         max_iter: int = 100,
+        class_weight: ClassWeight = None,
     ) -> None:
         self.dims = dims
         self.Cs = Cs
@@ -121,59 +133,41 @@ class TruncatedLogisticRegressionCV(TruncatedClassifier):
         self.unlabeled = unlabeled
         self.tol = tol
         self.max_iter = max_iter
-
-    def predict_proba(self, X: MatrixLike) -> Array:
-        """Return the probability of each class.
-
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-            Features, with all the columns seen in `fit`.
-
-        Returns
-        -------
-        probabilities : ndarray of shape (n_samples, n_classes)
-            In the order of `classes_`.
-        """
-        return softmax(class_logits(self._outputs(X)), axis=1)
-
-    def predict_log_proba(self, X: MatrixLike) -> Array:
-        """Return the logarithm of each class's probability.
-
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-            Features, with all the columns seen in `fit`.
-
-        Returns
-        -------
-        log_probabilities : ndarray of shape (n_samples, n_classes)
-            In the order of `classes_`.
-        """
-        return log_softmax(class_logits(self._outputs(X)), axis=1)
+        self.class_weight = class_weight
 
     def _default_dims(self, n_features: int) -> Array:
         return geometric_dims(n_features)
 
-    def _penalties(self, data: LabeledRows) -> Array:
-        variance, trace = feature_scale(data, self.dims_.max(), self.fit_intercept)
+    def _has_default_penalties(self) -> bool:
+        return is_default_grid(self.Cs)
+
+    def _penalties(self, variance: float, total_weight: float) -> Array:
         # The default grid runs from a nearly constant model to a nearly unpenalised one.
-        high = max(1e4 / variance, 1e5 / trace)
-        self.Cs_ = check_penalties(
-            self.Cs, "Cs", 13, lambda size: np.geomspace(1 / trace, high, size)
-        )
+        trace = variance * total_weight
+        self.Cs_ = check_penalties(self.Cs, "Cs", 13, 1 / trace, max(1e4 / variance, 1e5 / trace))
         return self.Cs_
 
     def _search(
-        self, splits: Iterable[TrainTest], penalties: Array, is_weighted: bool
+        self,
+        splits: list[TrainTest],
+        usable: LabeledRows,
+        penalties: Array,
+        scale: float,
+        is_weighted: bool,
     ) -> tuple[int, float]:
         check_number(self.tol, "tol", above=True)
         check_integer(self.max_iter, "max_iter")
         self.n_iter_, self._converged = 0, True
-        return super()._search(splits, penalties, is_weighted)
+        return super()._search(splits, usable, penalties, scale, is_weighted)
 
     def _strength(self, penalties: Array) -> Array:
-        return -penalties
+        return 1 / penalties
+
+    def _test_outputs(self, train: LabeledRows, test: LabeledRows, d: int, penalty: float) -> Array:
+        path = LogisticPath(train, len(self.classes_), d, self.fit_intercept)
+        model = path.solve(penalty, self.tol, self.max_iter)
+        self._converged &= path.converged
+        return test.outputs(*model)
 
     def _score_split(
         self, train: LabeledRows, dims: Array, penalties: Array, board: Scoreboard

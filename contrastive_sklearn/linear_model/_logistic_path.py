@@ -39,7 +39,7 @@ class LogisticPath:
         self.present, self.y = np.unique(train.encoded, return_inverse=True)
         self.weights = train.weights / train.weights.sum()
         self.mean = train.mean(n_columns) if fit_intercept else np.zeros(n_columns)
-        self.scale = np.sqrt(train.variance(n_columns, fit_intercept)) or 1.0
+        self.scale = np.sqrt(train.variances(n_columns, fit_intercept).sum()) or 1.0
         self.n_iter = 0
         self.converged = True
 

@@ -9,13 +9,26 @@ from sklearn.metrics import r2_score
 from sklearn.utils import Tags, check_array
 
 from .._utils import Array, MatrixLike
-from ._base import TruncatedClassifier, TruncatedSearch
+from ._base import TrainTest, TruncatedSearch
+from ._choice import Prior
+from ._classifier import TruncatedClassifier
 from ._folds import CrossValidation
-from ._grid import check_penalties, feature_scale
-from ._metrics import CLASS_METRICS, REGRESSION_METRICS, Metric, NegSquaredError
+from ._grid import check_penalties, is_default_grid
+from ._metrics import (
+    CLASS_METRICS,
+    REGRESSION_METRICS,
+    Metric,
+    NegSquaredError,
+)
 from ._ridge_path import RidgePath
 from ._rows import LabeledRows, sign_codes
 from ._scoring import ClassCandidate, RegressionCandidate, Scoreboard, Scorer
+from ._targets import ClassWeight, label_count
+from ._temperature import fit_temperature
+
+#: A default penalty is at least this share of a column's sum of squares, so that the Cholesky
+#: factorisation and the leverages survive rounding in float64.
+_ROUNDING_FLOOR = 1e-11
 
 
 class _RidgeSearch(TruncatedSearch):
@@ -48,14 +61,14 @@ class _RidgeSearch(TruncatedSearch):
     def _default_dims(self, n_features: int) -> Array:
         return np.arange(1, n_features + 1)
 
-    def _penalties(self, data: LabeledRows) -> Array:
-        variance, trace = feature_scale(data, self.dims_.max(), self.fit_intercept)
-        # The default grid runs from a nearly unpenalised model to a nearly constant one. Its low
-        # end is kept large enough for the Cholesky factorisation to succeed in float64.
-        low = np.clip(1e-4 * variance, 1e-11 * trace, 1e-6 * trace)
-        self.alphas_ = check_penalties(
-            self.alphas, "alphas", 25, lambda size: np.geomspace(low, 10 * trace, size)
-        )
+    def _has_default_penalties(self) -> bool:
+        return is_default_grid(self.alphas)
+
+    def _penalties(self, variance: float, total_weight: float) -> Array:
+        # The default grid runs from a nearly unpenalised model to a nearly constant one.
+        trace = variance * total_weight
+        low = np.clip(1e-4 * variance, _ROUNDING_FLOOR * trace, 1e-6 * trace)
+        self.alphas_ = check_penalties(self.alphas, "alphas", 25, low, 10 * trace)
         return self.alphas_
 
     def _strength(self, penalties: Array) -> Array:
@@ -65,7 +78,11 @@ class _RidgeSearch(TruncatedSearch):
         targets = train.encoded
         if is_classifier(self):
             targets = sign_codes(targets, len(self.classes_))
-        return RidgePath(train, targets, n_columns, self.fit_intercept)
+        floor = _ROUNDING_FLOOR if self._has_default_penalties() else 0.0
+        return RidgePath(train, targets, n_columns, self.fit_intercept, floor)
+
+    def _test_outputs(self, train: LabeledRows, test: LabeledRows, d: int, penalty: float) -> Array:
+        return self._path(train, d).test_outputs(test, penalty)
 
     def _score_split(
         self, train: LabeledRows, dims: Array, penalties: Array, board: Scoreboard
@@ -82,6 +99,11 @@ class TruncatedRidgeCV(RegressorMixin, _RidgeSearch):
 
     Each model minimises Σ w ‖y − X[:, :d] β − b‖² + α‖β‖². One Cholesky factorisation per penalty
     and split gives the models of every d. All outputs share d and α.
+
+    With the default penalties and `scoring=None`, the choice weighs the held-out loss against a
+    preference for many columns and a moderate penalty, which fades as labels grow. Otherwise the
+    best score wins, as in `GridSearchCV`. The default penalties also leave out, with a warning,
+    a row with one cell far beyond all others, such as 999999.
 
     Parameters
     ----------
@@ -126,9 +148,12 @@ class TruncatedRidgeCV(RegressorMixin, _RidgeSearch):
         Validation scores, averaged over the splits. They select a model and do not estimate its
         performance: the best of many noisy scores is too high.
     best_score_ : float
-        The chosen model's entry in `cv_scores_`.
+        The chosen model's entry in `cv_scores_`, which need not be the largest.
     n_splits_ : int
         Number of splits that were scored.
+    held_out_predictions_ : ndarray of shape (n_labeled,) or (n_labeled, n_outputs)
+        Predictions for each labelled row, in order, by the chosen d and penalty
+        fitted without it. They are averaged over the splits that test a row, and NaN if none does.
     n_features_in_ : int
         Number of columns seen in `fit`.
     feature_names_in_ : ndarray of shape (`n_features_in_`,)
@@ -145,6 +170,8 @@ class TruncatedRidgeCV(RegressorMixin, _RidgeSearch):
 
     _metrics = REGRESSION_METRICS
     _candidate = RegressionCandidate
+    # A weak penalty is dearer here than for classes, since a squared error has no bound.
+    _prior = Prior(usual=1, weaker=4, stronger=2, fewer=6)
 
     def predict(self, X: MatrixLike) -> Array:
         """Return the predicted targets.
@@ -206,7 +233,8 @@ class TruncatedRidgeClassifierCV(TruncatedClassifier, _RidgeSearch):
     """A ridge classifier on the first d columns, with d and the penalty chosen by validation.
 
     Like `RidgeClassifier`, it regresses on codes of +1 for a row's class and −1 for the others,
-    and predicts the class with the largest output. See `TruncatedRidgeCV` for the method.
+    and predicts the class with the largest output. See `TruncatedRidgeCV` for the method
+    and the choice. `predict_proba` is the softmax of the outputs over `temperature_`.
 
     Parameters
     ----------
@@ -232,6 +260,9 @@ class TruncatedRidgeClassifierCV(TruncatedClassifier, _RidgeSearch):
     unlabeled : scalar, default=None
         The target of rows to ignore in `fit` and `score`, usually -1. NaN stands for any
         missing value, and '-1' matches -1. None ignores no row.
+    class_weight : dict or 'balanced', default=None
+        Positive weights of the classes, which multiply `sample_weight` in the loss but not in a
+        named score. 'balanced' gives each class the same total weight in each training set.
 
     Attributes
     ----------
@@ -251,9 +282,15 @@ class TruncatedRidgeClassifierCV(TruncatedClassifier, _RidgeSearch):
         Validation scores, averaged over the splits. They select a model and do not estimate its
         performance: the best of many noisy scores is too high.
     best_score_ : float
-        The chosen model's entry in `cv_scores_`.
+        The chosen model's entry in `cv_scores_`, which need not be the largest.
     n_splits_ : int
         Number of splits that were scored.
+    held_out_predictions_ : ndarray of shape (n_labeled, n_classes), or (n_labeled,)
+        Decision values for each labelled row, in order, by the chosen d and penalty
+        fitted without it. They are averaged over the splits that test a row, and NaN if none does.
+    temperature_ : float
+        The divisor of the outputs in `predict_proba`, fitted to `held_out_predictions_` under a
+        log-normal prior.
     classes_ : ndarray of shape (n_classes,)
         The classes, without the marker.
     n_features_in_ : int
@@ -274,3 +311,48 @@ class TruncatedRidgeClassifierCV(TruncatedClassifier, _RidgeSearch):
         "neg_mean_squared_error": NegSquaredError,
     }
     _candidate = ClassCandidate
+    _prior = Prior(usual=0.2, weaker=2, stronger=1, fewer=4)
+    #: None in a model that was stored without it.
+    temperature_: float | None = None
+
+    def __init__(
+        self,
+        *,
+        dims: ArrayLike | None = None,
+        alphas: ArrayLike | None = None,
+        cv: CrossValidation | None = None,
+        scoring: str | Scorer | None = None,
+        refit: bool = True,
+        fit_intercept: bool = True,
+        unlabeled: object = None,
+        class_weight: ClassWeight = None,
+    ) -> None:
+        super().__init__(
+            dims=dims,
+            alphas=alphas,
+            cv=cv,
+            scoring=scoring,
+            refit=refit,
+            fit_intercept=fit_intercept,
+            unlabeled=unlabeled,
+        )
+        self.class_weight = class_weight
+
+    def _hold_out(self, splits: list[TrainTest], data: LabeledRows, d: int, penalty: float) -> None:
+        super()._hold_out(splits, data, d, penalty)
+        assert self.held_out_predictions_ is not None
+        rows = self._evidence(splits, data)
+        outputs = self.held_out_predictions_.reshape(len(data), -1)[rows.index]
+        weights = self._with_class_weights(rows, data).weights
+        self.temperature_ = fit_temperature(
+            outputs, rows.encoded, weights, label_count(rows.weights)
+        )
+
+    def _logits(self, X: MatrixLike) -> Array:
+        logits = super()._logits(X)
+        if self.temperature_ is None:
+            raise ValueError(
+                "This model was stored by a release without predict_proba, so it has no "
+                "temperature_. Refit it to get probabilities; predict works as it is."
+            )
+        return logits / self.temperature_

@@ -22,10 +22,18 @@ _CACHE_BYTES = 2**18
 
 
 class RidgePath:
-    """The moments of some training rows, and the ridge models that follow from them."""
+    """The moments of some training rows, and the ridge models that follow from them.
+
+    No column's penalty is less than `floor` times its own sum of squares.
+    """
 
     def __init__(
-        self, train: LabeledRows, targets: Array, n_columns: int, fit_intercept: bool
+        self,
+        train: LabeledRows,
+        targets: Array,
+        n_columns: int,
+        fit_intercept: bool,
+        floor: float,
     ) -> None:
         check_fits_in_memory(
             3 * 8 * n_columns**2,
@@ -48,6 +56,7 @@ class RidgePath:
             X *= roots
             self.gram = dsyrk(1.0, X.T, beta=1.0, c=self.gram, lower=1, overwrite_c=1)
             self.cross += X.T @ (roots * (targets[part] - self.y_mean))
+        self.least_penalties = floor * self.gram.diagonal()
 
     def solve(self, alpha: float) -> tuple[Array, Array]:
         """Return the coefficients (n_outputs, n_columns) and intercepts at one penalty."""
@@ -57,7 +66,7 @@ class RidgePath:
     def score(self, dims: Array, alphas: Array, board: Scoreboard) -> None:
         """Score every model on the board's rows, by leave-one-out if they are the training rows."""
         p, k = self.cross.shape
-        leave_one_out = board.test is self.train
+        leave_one_out = board.test.is_same(self.train)
         if leave_one_out and board.scorer is not None:  # A scorer needs all rows in one call.
             n_rows = len(board.test)
         else:
@@ -80,6 +89,19 @@ class RidgePath:
         if board.scorer is not None and not leave_one_out:
             for j, alpha in enumerate(alphas):
                 self._score_models(alpha, dims, j, board)
+
+    def test_outputs(self, test: LabeledRows, alpha: float) -> Array:
+        """Return one model's outputs on `test`, by leave-one-out if those are the training rows."""
+        if not test.is_same(self.train):
+            return test.outputs(*self.solve(alpha))
+        outputs = np.empty_like(self.targets)
+        p = self.n_columns
+        # The solve copies a block several times, so the blocks are smaller than elsewhere.
+        for part, X in test.blocks(p, max(p, block_size(4 * 8 * p))):
+            stacked = np.asfortranarray(np.vstack([self.cross.T, X - self.x_mean]))
+            Z, V = self._whiten(stacked, np.array([alpha]))
+            outputs[part] = next(self._held_out(Z, V, np.array([p]), part))[0].T
+        return outputs
 
     def _whiten(self, stacked: Array, alphas: Array) -> tuple[Array, Array]:
         """Return Z (n_columns, n_alphas, n_outputs) and V (n_columns, n_alphas, n_rows)."""
@@ -133,7 +155,7 @@ class RidgePath:
         """Return L in the lower triangle of a buffer that the next call overwrites."""
         matrix = self._buffer
         matrix[:] = self.gram
-        np.einsum("ii->i", matrix)[:] += alpha
+        np.einsum("ii->i", matrix)[:] += np.maximum(alpha, self.least_penalties)
         factor, failed_at = dpotrf(matrix, lower=1, clean=0, overwrite_a=1)
         if failed_at:
             raise ValueError(

@@ -1,7 +1,7 @@
 """The labelled rows of a search, read in blocks so that X is never copied whole."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -40,6 +40,14 @@ class LabeledRows:
             self.X, self.index[kept], self.y[kept], self.encoded[kept], self.weights[kept]
         )
 
+    def times(self, factors: Array) -> "LabeledRows":
+        """Return the same rows, with their weights multiplied by `factors`."""
+        return replace(self, weights=self.weights * factors)
+
+    def is_same(self, other: "LabeledRows") -> bool:
+        """Say whether these are the other's rows. As train and test, they mean leave-one-out."""
+        return self.index is other.index
+
     def read(self, n_columns: int, part: slice = slice(None)) -> Array:
         """Return a float64 copy of the leading columns."""
         if issparse(self.X):
@@ -53,6 +61,10 @@ class LabeledRows:
         for part in slices(len(self), size or block_size(8 * n_columns)):
             yield part, self.read(n_columns, part)
 
+    def outputs(self, coef: Array, intercept: Array) -> Array:
+        """Return a linear model's outputs (n, n_outputs), for coef of shape (n_outputs, d)."""
+        return np.vstack([X @ coef.T + intercept for _, X in self.blocks(coef.shape[1])])
+
     def mean(self, n_columns: int) -> Array:
         """Return the weighted mean of the leading columns."""
         # Summing offsets from one row makes the mean of a constant column exact.
@@ -60,14 +72,14 @@ class LabeledRows:
         total = sum(self.weights[part] @ (X - origin) for part, X in self.blocks(n_columns))
         return origin + total / self.weights.sum()
 
-    def variance(self, n_columns: int, center: bool) -> float:
-        """Return the weighted variances, or mean squares, summed over the leading columns."""
+    def variances(self, n_columns: int, center: bool) -> Array:
+        """Return the weighted variance, or mean square, of each leading column."""
         mean = self.mean(n_columns) if center else 0.0
-        total = 0.0
+        total = np.zeros(n_columns)
         for part, X in self.blocks(n_columns):
             X -= mean
-            total += self.weights[part] @ np.einsum("ij,ij->i", X, X)
-        return float(total / self.weights.sum())
+            total += self.weights[part] @ np.square(X, out=X)
+        return total / self.weights.sum()
 
 
 def linear_outputs(X: Matrix, coef: Array, intercept: Array | float) -> Array:

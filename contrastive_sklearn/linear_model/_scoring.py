@@ -61,9 +61,9 @@ class ProbabilityCandidate(ClassCandidate):
 
 
 class Scoreboard:
-    """Collects, for one split, each model's score and its loss, which breaks ties.
+    """Collects, for one split, each model's score and its negated loss.
 
-    The score comes from either `metric` or `scorer`, and the other is None. A path calls `add`
+    The score comes from `metric` or `scorer`, or is the loss if both are None. A path calls `add`
     with the outputs of every model on every part of the test rows. If there is a `scorer`, the
     path also passes each model to `score_model` or `score_held_out`.
     """
@@ -73,8 +73,8 @@ class Scoreboard:
         test: LabeledRows,
         shape: tuple[int, int],
         *,
-        loss: type[Metric],
-        metric: type[Metric] | None,
+        loss: Metric,
+        metric: Metric | None,
         scorer: Scorer | None,
         candidate: type[Candidate],
         classes: Array | None,
@@ -83,8 +83,7 @@ class Scoreboard:
         self.test = test
         self.shape = shape
         self.scorer = scorer
-        kinds = [loss] if metric is None or metric is loss else [metric, loss]
-        self._metrics = [kind(test, 0 if classes is None else len(classes)) for kind in kinds]
+        self._metrics = [loss] if metric is None else [metric, loss]
         self._totals: dict[int, Array] = {}
         self._scorer_results = np.full(shape, np.nan)
         self._candidate = candidate

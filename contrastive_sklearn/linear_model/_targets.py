@@ -1,6 +1,8 @@
 """Targets of which only some are known, and the row-aligned arrays that go with them."""
 
-from collections.abc import Sized
+from collections.abc import Hashable, Mapping, Sized
+from numbers import Real
+from typing import Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -8,6 +10,8 @@ from sklearn.utils import _safe_indexing, indexable  # Both are in the public AP
 
 from .._utils import Array, MatrixLike, as_column, is_missing, is_unlabeled, issparse, warn
 from ..exceptions import LabelWarning
+
+ClassWeight: TypeAlias = Mapping[Hashable, float] | Literal["balanced"] | None
 
 
 def count_rows(X: MatrixLike) -> int:
@@ -128,6 +132,34 @@ def labeled_weights(sample_weight: ArrayLike | None, n_rows: int, rows: Array) -
             "sample_weight is zero for all labelled rows. Give some a positive weight."
         )
     return weights
+
+
+def label_count(weights: Array) -> float:
+    """Return how many labels some rows amount to. A weight above 1 stands for repeated rows."""
+    return max(float(weights.sum()), len(weights))
+
+
+def class_factors(class_weight: ClassWeight, classes: Array, totals: Array) -> Array:
+    """Return the weight of each class, given its total weight among the training rows."""
+    if isinstance(class_weight, str) and class_weight == "balanced":
+        mean = totals.sum() / np.count_nonzero(totals)
+        return mean / np.where(totals > 0, totals, mean)
+    if not isinstance(class_weight, Mapping) or not all(
+        isinstance(value, Real) and 0 < float(value) < np.inf for value in class_weight.values()
+    ):
+        raise ValueError(
+            "class_weight must be None, 'balanced' or a dict from class to a positive, finite "
+            f"number; got {class_weight!r}. To ignore a class, give its rows sample_weight 0."
+        )
+    names = classes.tolist()
+    unknown = [key for key in class_weight if key not in names]
+    # As in scikit-learn, spare keys are allowed if no class lacks one: a fold may miss a class.
+    if unknown and any(name not in class_weight for name in names):
+        raise ValueError(
+            f"class_weight has the keys {unknown}, which are not among the classes {names}. "
+            "Use the labels as they appear in y."
+        )
+    return np.array([class_weight.get(name, 1) for name in names], dtype=np.float64)
 
 
 def group_codes(groups: ArrayLike, n_rows: int) -> Array:

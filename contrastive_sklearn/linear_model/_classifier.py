@@ -1,0 +1,148 @@
+"""The labels, class weights and predictions that the two classifiers share."""
+
+import warnings
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import log_softmax, softmax
+from sklearn.base import ClassifierMixin
+from sklearn.metrics import accuracy_score
+from sklearn.utils import assert_all_finite, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+
+from .._utils import Array, MatrixLike
+from ._base import TruncatedSearch
+from ._rows import LabeledRows, class_logits, decided_classes
+from ._targets import (
+    ClassWeight,
+    class_factors,
+    warn_if_marker_is_a_class,
+)
+
+
+class TruncatedClassifier(ClassifierMixin, TruncatedSearch):
+    """The labels and predictions of the two classifiers."""
+
+    class_weight: ClassWeight = None
+
+    def decision_function(self, X: MatrixLike) -> Array:
+        """Return the linear model's value for each class.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            Features, with all the columns seen in `fit`.
+
+        Returns
+        -------
+        values : ndarray of shape (n_samples, n_classes), or (n_samples,) for two classes
+            The largest wins. With two classes, a positive value stands for `classes_[1]`.
+        """
+        outputs = self._outputs(X)
+        return outputs[:, 0] if outputs.shape[1] == 1 else outputs
+
+    def predict(self, X: MatrixLike) -> Array:
+        """Return the predicted classes.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            Features, with all the columns seen in `fit`.
+
+        Returns
+        -------
+        labels : ndarray of shape (n_samples,)
+            Members of `classes_`, so never the marker.
+        """
+        decided = decided_classes(self._outputs(X))
+        return self.classes_[decided]
+
+    def predict_proba(self, X: MatrixLike) -> Array:
+        """Return the probability of each class.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            Features, with all the columns seen in `fit`.
+
+        Returns
+        -------
+        probabilities : ndarray of shape (n_samples, n_classes)
+            In the order of `classes_`.
+        """
+        return softmax(self._logits(X), axis=1)
+
+    def predict_log_proba(self, X: MatrixLike) -> Array:
+        """Return the logarithm of each class's probability.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            Features, with all the columns seen in `fit`.
+
+        Returns
+        -------
+        log_probabilities : ndarray of shape (n_samples, n_classes)
+            In the order of `classes_`.
+        """
+        return log_softmax(self._logits(X), axis=1)
+
+    def score(self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Return the accuracy on the labelled rows, whatever `scoring` is.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            Test rows.
+        y : array-like of shape (n_samples,)
+            Labels, with the marker `unlabeled` where there is none.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Weights of the rows.
+
+        Returns
+        -------
+        accuracy : float
+            The weighted share of labelled rows that are predicted rightly.
+        """
+        return self._score_labeled(accuracy_score, X, y, sample_weight)
+
+    def _logits(self, X: MatrixLike) -> Array:
+        return class_logits(self._outputs(X))
+
+    def _encode(self, y: Array) -> tuple[Array, Array]:
+        y = column_or_1d(y, warn=True)
+        assert_all_finite(y, input_name="y")
+        with warnings.catch_warnings():
+            # scikit-learn warns when most labels are distinct, which is normal with few labels.
+            warnings.filterwarnings("ignore", "The number of unique classes")
+            check_classification_targets(y)
+        if self.unlabeled is None:
+            warn_if_marker_is_a_class(y, type(self).__name__)
+        self.classes_, encoded = np.unique(y, return_inverse=True)
+        return y, encoded
+
+    def _with_class_weights(self, rows: LabeledRows, train: LabeledRows) -> LabeledRows:
+        if self.class_weight is None:
+            return rows
+        totals = np.bincount(train.encoded, train.weights, len(self.classes_))
+        return rows.times(class_factors(self.class_weight, self.classes_, totals)[rows.encoded])
+
+    def _predictable(self, train: LabeledRows, test: LabeledRows) -> Array:
+        # A row whose class is absent from training favours whichever model says least.
+        counts = np.bincount(train.encoded, minlength=len(self.classes_))
+        return counts[test.encoded] > (1 if train is test else 0)
+
+    def _check_can_choose(self, data: LabeledRows, n_cells: int) -> None:
+        counts = np.bincount(data.encoded)
+        if np.count_nonzero(counts) < 2:
+            raise ValueError(
+                f"{type(self).__name__} needs at least 2 classes, but the labelled rows of "
+                f"positive weight hold only one class, {data.y[:1].tolist()[0]!r}. Label rows of "
+                "another."
+            )
+        if counts.max() < 2 and n_cells > 1:
+            raise ValueError(
+                "Every class has one labelled row, so a held-out row's class is never in training "
+                "and validation cannot choose. Label a second row per class, or pass a single "
+                "dimension and a single penalty."
+            )
