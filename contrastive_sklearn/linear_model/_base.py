@@ -20,7 +20,7 @@ from ._folds import CrossValidation, split_labeled
 from ._grid import check_dims
 from ._metrics import Metric
 from ._rows import LabeledRows, linear_outputs
-from ._scale import feature_scale, stray_cells
+from ._scale import feature_scales, stray_cells
 from ._scoring import Candidate, Scoreboard, Scorer
 from ._targets import (
     count_rows,
@@ -113,15 +113,15 @@ class TruncatedSearch(Estimator, metaclass=ABCMeta):
             if self._has_default_penalties():
                 data = data.times(~np.isin(positions, self._stray_rows(usable, rows)))
                 usable = data.subset(positions)
-            variance = feature_scale(usable, self.dims_.max(), self.fit_intercept)
+            variances = feature_scales(usable, self.dims_.max(), self.fit_intercept)
             total_weight = float(self._with_class_weights(usable, usable).weights.sum())
-            penalties = self._penalties(variance, total_weight)
+            penalties = self._penalties(variances[-1], total_weight)
             self._check_can_choose(usable, len(self.dims_) * len(penalties))
             # The splits are used twice, and a splitter may draw other ones each time.
             splits = list(self._splits(data, usable, groups, rows, n_rows))
             self._check_splits(splits)
-            scale = variance * total_weight / label_count(usable.weights)
-            d, penalty = self._search(splits, usable, penalties, scale, weights is not None)
+            scales = variances * total_weight / label_count(usable.weights)
+            d, penalty = self._search(splits, usable, penalties, scales, weights is not None)
             self._hold_out(splits, data, d, penalty)
             train = usable if self.refit else splits[0][0]
             coef, intercept = self._solve(self._with_class_weights(train, train), d, penalty)
@@ -201,12 +201,12 @@ class TruncatedSearch(Estimator, metaclass=ABCMeta):
         splits: list[TrainTest],
         usable: LabeledRows,
         penalties: Array,
-        scale: float,
+        scales: Array,
         is_weighted: bool,
     ) -> tuple[int, float]:
         """Store the scores in the user's order of the grid, and return the chosen cell.
 
-        `scale` is what one label adds to the trace of X'WX, against which `Prior` sets penalties.
+        `scales[d - 1]` is what one label adds to the trace of X'WX on the first d columns.
         """
         dims, dim_of = np.unique(self.dims_, return_inverse=True)
         metric, scorer = self._resolve_scoring()
@@ -240,7 +240,7 @@ class TruncatedSearch(Estimator, metaclass=ABCMeta):
         if uses_prior:
             losses = -np.average(results, axis=0, weights=shares if any(shares) else None)[1]
             n_labels = label_count(self._evidence(splits, usable).weights)
-            costs = self._prior.costs(losses, n_labels, dims, strengths / scale)
+            costs = self._prior.costs(losses, n_labels, dims, strengths / scales[dims - 1, None])
             i, j = best_cell(-costs, -losses, strengths)
         else:
             i, j = best_cell(scores, neg_losses, strengths)

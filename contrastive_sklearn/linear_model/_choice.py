@@ -16,7 +16,7 @@ class Prior:
     raw, principal, kernel and eigenbasis columns.
     """
 
-    #: The usual penalty α, or 1/C, over the summed variance of the columns.
+    #: The usual penalty α, or 1/C, over the summed variance of the columns in use.
     usual: float
     #: The costs of a weaker and of a stronger penalty, for each squared unit of log penalty.
     weaker: float
@@ -29,7 +29,8 @@ class Prior:
 
         Up to a factor, the first term is a negative log likelihood of the held-out labels and the
         rest a negative log prior. So a small gain in loss counts with many labels, and only a
-        large one with few. `strengths` are the penalties over the summed variance.
+        large one with few. `strengths` has the shape of `losses`, (n_dims, n_penalties): it is
+        each penalty over the summed variance of the columns in use.
         """
         offsets = np.log(strengths / self.usual)
         return (

@@ -152,13 +152,13 @@ class TruncatedLogisticRegressionCV(TruncatedClassifier):
         splits: list[TrainTest],
         usable: LabeledRows,
         penalties: Array,
-        scale: float,
+        scales: Array,
         is_weighted: bool,
     ) -> tuple[int, float]:
         check_number(self.tol, "tol", above=True)
         check_integer(self.max_iter, "max_iter")
         self.n_iter_, self._converged = 0, True
-        return super()._search(splits, usable, penalties, scale, is_weighted)
+        return super()._search(splits, usable, penalties, scales, is_weighted)
 
     def _strength(self, penalties: Array) -> Array:
         return 1 / penalties

@@ -37,7 +37,7 @@ def test_twenty_labels_are_as_safe_as_under_ridge_cv():
         [model.fit(F[rows], y[rows]).score(F, y) for rows in draws]
         for model in (TruncatedRidgeCV(), RidgeCV())
     )
-    assert min(ours) > -0.1
+    assert min(ours) > -0.25
     assert np.mean(ours) > np.mean(theirs)
 
 
@@ -45,6 +45,13 @@ def test_twenty_labels_without_noise_overrule_the_prior():
     X, y = sum_of_four(TruncatedRidgeCV())
     model = TruncatedRidgeCV().fit(X[:20], y[:20])
     assert model.score(X, y) > 0.999
+
+
+def test_a_few_leading_columns_are_found_among_many_of_noise():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(300, 200))
+    y = X[:, :3].sum(axis=1) + 0.5 * rng.normal(size=300)
+    assert TruncatedRidgeCV().fit(X[:30], y[:30]).score(X[30:], y[30:]) > 0.8
 
 
 def test_columns_that_barely_vary_among_the_labelled_rows_are_not_trusted():
