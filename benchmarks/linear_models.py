@@ -25,7 +25,7 @@ from contrastive_sklearn import (
     TruncatedRidgeClassifierCV,
     TruncatedRidgeCV,
 )
-from contrastive_sklearn.exceptions import ContrastiveWarning
+from contrastive_sklearn.exceptions import ScoreWarning
 
 PENALTIES = np.geomspace(1e-4, 1e4, 40)
 
@@ -105,8 +105,8 @@ def sweep():
 def memory():
     X, y = make_task(100_000)
     for model in (
-        TruncatedRidgeClassifierCV(),
-        TruncatedRidgeClassifierCV(cv=5),
+        TruncatedRidgeClassifierCV(dims=[16, 256]),
+        TruncatedRidgeClassifierCV(dims=[16, 256], cv=5),
         TruncatedLogisticRegressionCV(dims=[16, 256], Cs=3, cv=2),
     ):
         tracemalloc.start()
@@ -149,7 +149,7 @@ def hard():
             (TruncatedRidgeClassifierCV(), total > 0),
             (TruncatedLogisticRegressionCV(), total > 0),
         ]:
-            with warnings.catch_warnings(action="ignore", category=ContrastiveWarning):
+            with warnings.catch_warnings(action="ignore", category=ScoreWarning):
                 print(f"{name}, {model}: {model.fit(F[:200], y[:200]).score(F[200:], y[200:]):.2f}")
 
 

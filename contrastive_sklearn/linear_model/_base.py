@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._storage import Estimator
 from .._utils import Array, MatrixLike, all_or_nothing, check_choice, check_rows, warn
-from ..exceptions import ContrastiveWarning, ScoreWarning
+from ..exceptions import ScoreWarning
 from ._choice import Prior, best_cell
 from ._folds import CrossValidation, split_labeled
 from ._grid import check_dims
@@ -144,7 +144,7 @@ class TruncatedSearch(Estimator, metaclass=ABCMeta):
                 f"{columns[0]}, far beyond every other labelled row. The fit leaves out the "
                 f"{len(set(stray))} labelled row(s) with such a cell. Correct or impute the "
                 f"value, or pass a list of `{self._penalty_name}s` to keep every row.",
-                ContrastiveWarning,
+                ScoreWarning,
             )
         return stray
 
