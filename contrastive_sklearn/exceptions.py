@@ -6,6 +6,7 @@ __all__ = [
     "DimensionWarning",
     "KernelWarning",
     "LabelWarning",
+    "OutlierWarning",
     "PairsWarning",
     "ScoreWarning",
 ]
@@ -32,6 +33,10 @@ class KernelWarning(ContrastiveWarning):
 
 class LabelWarning(ContrastiveWarning):
     """A value that may mark rows without a label is being read as a label."""
+
+
+class OutlierWarning(ContrastiveWarning):
+    """A row was left out of a fit, because it holds a value far beyond all others."""
 
 
 class PairsWarning(ContrastiveWarning):

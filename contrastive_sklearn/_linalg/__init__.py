@@ -1,17 +1,21 @@
 """Moments, eigenproblems and neighbour search: arrays in, arrays out."""
 
+from .copies import find_copies
 from .eigen import principal_axes, slowest_functions, smooth_slow_functions
 from .landmarks import independent_landmarks
 from .moments import Moments
 from .neighbors import kmeans, nearest_centres, nearest_neighbors, regions, smallest
 from .outliers import without_far_rows
+from .sample import PairSample
 from .search_space import SearchSpace, unit_rows
 from .signs import canonical_order, fix_signs, project_rows
 
 __all__ = [
     "Moments",
+    "PairSample",
     "SearchSpace",
     "canonical_order",
+    "find_copies",
     "fix_signs",
     "independent_landmarks",
     "kmeans",

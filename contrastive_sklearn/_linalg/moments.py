@@ -20,6 +20,7 @@ from .._utils import (
     thread_map,
     to_dense,
 )
+from .sample import PairSample
 
 #: Rows per matrix product. Float32 rounding grows with it; the sum of products is in float64.
 _PRODUCT_ROWS = 4096
@@ -45,6 +46,8 @@ class Moments:
     pairs_differ: bool = False
     #: Σ w² over distinct pairs, of which a group of s rows has s(s − 1)/2.
     squared_weight: float = 0.0
+    #: Some of the pairs themselves, if a blend will need them.
+    sample: PairSample | None = None
 
     @classmethod
     def zeros(cls, n_features: int, with_cross: bool = True, dtype: str = "float64") -> Self:
@@ -62,6 +65,7 @@ class Moments:
             self.n_pairs + other.n_pairs,
             self.pairs_differ or other.pairs_differ,
             self.squared_weight + other.squared_weight,
+            None if self.sample is None or other.sample is None else self.sample + other.sample,
         )
 
     def about(self, origin: Array) -> tuple[Array, Array | None]:

@@ -31,6 +31,8 @@ def nearest_neighbors(Z: Array, k: int, rng: np.random.Generator) -> Array:
         centre, (members, slots) = cell
         if not len(members):
             return
+        # The first of equally near members wins, so they are shuffled. Otherwise early rows would.
+        members = np.random.default_rng(len(members)).permutation(members)
         # Measuring from the cell's centre keeps small distances accurate in float32.
         queries, n_found = Z[slots // probes.shape[1]] - centre, min(k + 1, len(members))
         index, distance = nearest_centres(queries, Z[members] - centre, n_found)

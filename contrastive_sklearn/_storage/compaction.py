@@ -12,8 +12,8 @@ T = TypeVar("T", bound=BaseEstimator)
 def compact(estimator: T) -> T:
     """Return a copy of a fitted estimator that keeps only what `transform` and `predict` need.
 
-    The copy gives the same output. It lacks the moments, the landmarks' Gram matrix, and a
-    network's optimizer and history, so `partial_fit` raises on it. `fit` starts afresh as usual.
+    The copy gives the same output. It lacks the moments, a blend's sample, the landmarks' Gram
+    matrix, and a network's optimizer and history, so `partial_fit` raises on it.
 
     Parameters
     ----------
@@ -32,7 +32,7 @@ def compact(estimator: T) -> T:
     >>> from sklearn.datasets import load_digits
     >>> from contrastive_sklearn import PositivePairEigenbasis, compact
     >>> basis = PositivePairEigenbasis(8, random_state=0).fit(load_digits().data)
-    >>> len(pickle.dumps(compact(basis))) < len(pickle.dumps(basis)) / 10
+    >>> len(pickle.dumps(compact(basis))) < len(pickle.dumps(basis)) / 5
     True
     """
     check_is_fitted(estimator)

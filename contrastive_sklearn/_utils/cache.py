@@ -30,8 +30,8 @@ class StageCache:
     """Stores the result of each stage of a fit on some `data`. Without `memory` it only runs them.
 
     A stage's key covers the data, the package's version, its tuned numbers, the stage's own
-    settings and the stored result of the stage that it follows. So results never mismatch, even if
-    one stage is recomputed and comes out differently.
+    settings and the stored results of the stages that it comes `after`. So results never
+    mismatch, even if one stage is recomputed and comes out differently.
     """
 
     def __init__(self, memory: MemoryLike = None, data: object = None) -> None:
@@ -43,9 +43,9 @@ class StageCache:
         tuned = {name: value for name, value in vars(tuning).items() if name.isupper()}
         self._data = self._digest((__version__, tuned, data))
 
-    def stage(self, name: str, settings: object, compute: Callable[[], T], after: str = "") -> T:
+    def stage(self, name: str, settings: object, compute: Callable[[], T], *after: str) -> T:
         """Return `compute()` or its stored result, and give the warnings that it gave."""
-        digest = self._digest((self._data, name, settings, self._checksums.get(after)))
+        digest = self._digest((self._data, name, settings, [*map(self._checksums.get, after)]))
         if digest is None:
             return compute()
         stored = self._memory.cache(_sealed, ignore=["compute"])

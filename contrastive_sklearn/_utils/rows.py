@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from . import tuning
 from .labels import as_column
 from .seeds import sample_rows
 from .types import Array, Matrix
@@ -77,28 +78,35 @@ class Rows:
         return float(len(self) if self.weights is None else self.weights.sum())
 
     def _with_weight(self) -> Self:
-        """Return the rows of positive weight. If that is not all, they are a copy of X alone."""
+        """Return the rows of positive weight. If that is not all of them, they are a copy."""
         if self.weights is None or self.weights.all():
             return self
         kept = np.flatnonzero(self.weights)
         X = self.X[kept][:, kept] if self.is_kernel else self.X[kept]
-        return replace(self, X=X, metadata={}, weights=self.weights[kept])
+        metadata = {name: values[kept] for name, values in self.metadata.items()}
+        return replace(self, X=X, metadata=metadata, weights=self.weights[kept])
 
     def _sample(self, size: int, rng: np.random.Generator) -> tuple[Array, Array | None]:
         """Return up to `size` sorted row numbers, drawn by weight, and the weights they stand for.
 
-        This is priority sampling (Duffield, Lund and Thorup, 2007). Weighted sums over the sample
-        are unbiased, and rows of zero weight are never drawn.
+        This is priority sampling (Duffield, Lund and Thorup, 2007). Rows of negligible weight are
+        never drawn, even if there is room, since they would then count as much as the others.
         """
         if self.weights is None:
             return sample_rows(len(self), size, rng), None
-        rows = np.flatnonzero(self.weights)
+        rows = np.flatnonzero(self.weights > tuning.NEGLIGIBLE_WEIGHT * self.weights.max())
         if len(rows) <= size:
             return rows, self.weights[rows]
         priority = self.weights[rows] / (1 - rng.random(len(rows)))
         order = np.argpartition(-priority, size)
         rows = np.sort(rows[order[:size]])
         return rows, np.maximum(self.weights[rows], priority[order[size]])
+
+    def _spread(self, size: int, rng: np.random.Generator) -> Array:
+        """Return exactly `size` row numbers, in which a row occurs in proportion to its weight."""
+        if self.weights is None:
+            return np.resize(sample_rows(len(self), size, rng), size)
+        return rng.choice(len(self), size, p=self.weights / self.weights.sum())
 
     def _check_columns(self, width: int, names: Iterable[str] | None, owner: str) -> None:
         """Refuse something made for other columns than these; its `names` may be None."""
@@ -138,7 +146,10 @@ def gather_rows(
         return Rows(X, columns, names)
     weights = check_weights(sample_weight, X.shape[0])
     if not weights.any():
-        raise ValueError("sample_weight is zero everywhere. Give some rows a positive weight.")
+        raise ValueError(
+            "sample_weight is zero everywhere. Give some rows a positive weight, "
+            "or leave out this chunk of a stream."
+        )
     if not 1 / _HEAVIEST < weights.max() < _HEAVIEST:
         raise ValueError(
             f"The largest sample_weight, {weights.max():g}, is too far from 1 for weights to be "

@@ -17,6 +17,9 @@ SEARCH_WIDTH = 50
 #: With variance in more directions than this, rows near the mean are near every other row, so
 #: rows are compared by angle.
 ANGLE_DIRECTIONS = 10
+#: Ties are broken by moving rows this much, relative to their spread. That is far above the
+#: rounding of a distance, and far below the gaps between distances that differ.
+TIE_JITTER = 1e-9
 #: The ratio of squared distances at which float32 has one digit left for the typical rows.
 FAR_ROW = 1e6
 
@@ -24,6 +27,8 @@ FAR_ROW = 1e6
 
 #: With this many landmarks, the eigenproblem takes a fraction of a second.
 LANDMARKS = 1000
+#: Rows with less than this share of the largest weight are not drawn as landmarks.
+NEGLIGIBLE_WEIGHT = 1e-8
 #: With this many sources, the exact kernel's eigenproblem takes about a minute.
 EXACT_SOURCES = 8192
 #: How often the default bandwidth may be halved to follow shapes in few dimensions.
@@ -75,6 +80,39 @@ CENTRE_GAP_POWER = 0.5
 #: the floor keeps every column in use.
 INVARIANCE_FLOOR = 0.1
 INVARIANCE_POWER = 1.5
+
+# The blend. docs/benchmarks.md says on which data these were chosen.
+
+#: The share of the plain geometry under blend="auto".
+AUTO_BLEND = 0.72
+#: The default landmarks of the slow functions in a blend, whose plain part supplies the detail.
+BLENDED_LANDMARKS = 700
+#: The slow functions that enter. The later ones have almost no weight.
+BLENDED_COLUMNS = 80
+#: The landmarks of the plain geometry.
+PLAIN_LANDMARKS = 600
+#: The shares within it of the linear, Gaussian, linear-in-rank and exponential-in-rank kernels.
+PLAIN_SHARES = (0.7, 0.5, 0.4, 0.4)
+#: The part of the plain share that goes to the slow functions of neighbours in rank.
+RANK_NEIGHBOR_SHARE = 0.35
+#: Their `regularization`. It is high, since they are found on the sample alone.
+RANK_REGULARIZATION = 0.3
+#: The width of the Gaussian kernel, as a share of the median squared distance. The linear kernel
+#: supplies the broad trends, so it can be narrow.
+PLAIN_WIDTH = 0.5
+#: Wider rows are not ranked. They are mostly images, counts or embeddings, which gain little.
+RANKED_COLUMNS = 256
+#: Up to this width, ranks are compared by their L1 distance, which suits targets that add up over
+#: columns. Beyond it that is too slow, and the Euclidean distance, a matrix product, is used.
+CITYBLOCK_COLUMNS = 64
+#: The quantiles of a column between which its ranks are interpolated.
+RANK_KNOTS = 65
+#: The linear kernel shortens rows to this many times the length that 99% of the landmarks keep to.
+LINEAR_RADIUS = 2.0
+#: The views in the sample of pairs: about five for each landmark.
+SAMPLE_ROWS = 3072
+#: The most pairs in the sample for each view. That is enough for all neighbours of a small fit.
+SAMPLE_PAIRS_PER_ROW = 16
 
 # Warnings
 

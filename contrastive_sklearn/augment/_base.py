@@ -1,5 +1,7 @@
 """The contract of an augmenter."""
 
+from __future__ import annotations
+
 from abc import ABCMeta, abstractmethod
 from typing import Protocol, Self
 

@@ -1,5 +1,7 @@
 """Random changes of category codes."""
 
+from __future__ import annotations
+
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse

@@ -1,5 +1,7 @@
 """A different augmenter for each set of columns."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from typing import TypeVar
 
@@ -15,7 +17,7 @@ from ._rows import ColumnSelection, ColumnView, row_slices, unchanged_log_likeli
 T = TypeVar("T")
 
 
-def _all_parts_have_likelihood(augmenter: "ColumnAugmenter") -> bool:
+def _all_parts_have_likelihood(augmenter: ColumnAugmenter) -> bool:
     return all(hasattr(part, "log_likelihood") for part in augmenter._named_parts().values())
 
 

@@ -1,5 +1,7 @@
 """The sampled-digits task of Johnson, El Hanchi and Maddison (2022)."""
 
+from __future__ import annotations
+
 import math
 import os
 import zipfile

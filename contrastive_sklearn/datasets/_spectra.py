@@ -1,5 +1,7 @@
 """Generated tasks whose positive-pair chains have known eigenvalues and eigenfunctions."""
 
+from __future__ import annotations
+
 import heapq
 from collections.abc import Callable
 from itertools import combinations, islice

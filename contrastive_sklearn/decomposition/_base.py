@@ -1,5 +1,7 @@
 """What the three transformers share: the flow through the stages, and the use of its result."""
 
+from __future__ import annotations
+
 from abc import ABCMeta, abstractmethod
 from collections.abc import Mapping
 from dataclasses import replace
@@ -26,13 +28,16 @@ from .._utils import (
     check_choice,
     check_device,
     check_integer,
+    check_number,
     check_rows,
     check_weights,
     gather_rows,
+    tuning,
 )
 from ..pairs import NeighborPairs, Pairing, PairsLike
 from . import _dask
 from ._basis import Basis
+from ._blend import Blend
 from ._checks import LARGEST, check_rows_vary
 from ._fit import Fit
 from ._links import LinkSearch
@@ -49,7 +54,7 @@ _METADATA = {"groups": True, "times": True, "node_ids": True}
 class ContrastiveTransformer(
     ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator, Generic[F], metaclass=ABCMeta
 ):
-    """Rows → links → feature map → moments → solve → output.
+    """Rows → links → feature map → moments → solve → blend → output.
 
     A subclass supplies the first three stages and the solver. A stage's result may come from the
     cache, so no stage writes to `self`.
@@ -70,6 +75,9 @@ class ContrastiveTransformer(
     device: Device
     verbose: bool
     random_state: Seed
+    n_landmarks: int | None
+    #: A model that was stored without this parameter has no blend.
+    blend: float | str = 0
     _fit: F
 
     def fit(
@@ -111,7 +119,7 @@ class ContrastiveTransformer(
             fit = self._feature_map(links, cache)
             fit = self._moments(fit, links, cache)
             basis = cache.stage("solve", fit.solver, lambda: self._decompose(fit), "moments")
-            self._fit = self._output(fit, basis, links)
+            self._fit = self._output(fit, fit.blended(basis, cache), links)
         return self
 
     @abstractmethod
@@ -129,6 +137,25 @@ class ContrastiveTransformer(
     @abstractmethod
     def _solver(self) -> Solver:
         """Return the estimator's eigenproblem."""
+
+    @abstractmethod
+    def _has_default_kernel(self) -> bool:
+        """Tell whether the kernel and its penalty leave the choice of method to the package."""
+
+    def _blend_share(self, pairing: Pairing) -> float:
+        """Return the share of the plain geometry: for "auto", none unless the pairs are a guess."""
+        if not isinstance(self.blend, str):
+            return check_number(self.blend, "blend", high=1)
+        if self.blend != "auto":
+            raise ValueError(f"blend must be 'auto' or a number in [0, 1]; got {self.blend!r}.")
+        is_guess = len(pairing.parts) == 1 and pairing.traces_neighbors
+        return tuning.AUTO_BLEND if is_guess and self.center and self._has_default_kernel() else 0.0
+
+    def _blend(self, links: LinkSearch) -> Blend | None:
+        """Return the stage that hedges the slow functions, if there is to be one."""
+        n_landmarks = min(self.n_landmarks or tuning.PLAIN_LANDMARKS, tuning.PLAIN_LANDMARKS)
+        share = self._blend_share(links.pairing)
+        return Blend(share, max(n_landmarks, 2), links.seed) if share else None
 
     def _decompose(self, fit: F) -> Basis:
         """Return every column that exists."""
@@ -231,6 +258,11 @@ class ContrastiveTransformer(
         return len(self._model().basis)
 
     @property
+    def blend_(self) -> float:
+        """The share of the output that goes to the rows' plain geometry."""
+        return blend.share if (blend := self._model().blend) else 0.0
+
+    @property
     def _n_features_out(self) -> int:
         return self.n_components_
 
@@ -244,7 +276,8 @@ class ContrastiveTransformer(
         if self._fit.is_compact:
             raise ValueError(
                 f"This {type(self).__name__} was made by `compact`, which drops what partial_fit "
-                "needs to go on. Use the model from before `compact`, or start afresh with fit."
+                "needs to go on. Use the model from before `compact`, or start afresh with fit "
+                "and no warm_start."
             )
         return self._fit
 
@@ -257,13 +290,17 @@ class ContrastiveTransformer(
         return fit.projection(column_weights(fit.basis, self.weighting), self.device)
 
     def _fit_as_kernel(self, rows: Rows) -> None:
-        """Fit on another estimator's rows, as its `kernel`. That needs only the feature map."""
+        """Fit on another estimator's rows, as its `kernel`."""
         self.n_features_in_ = rows.X.shape[1]
         if rows.names is not None:
             self.feature_names_in_ = rows.names
         pairing, cache = self._check_parameters(), self._cache(rows)
         links = self._links(pairing, rows, cache.seed(self.random_state), cache)
-        self._fit = self._feature_map(links, cache)
+        self._fit = self._kernel_stages(links, cache)
+
+    def _kernel_stages(self, links: LinkSearch, cache: StageCache) -> F:
+        """Run as many stages as `gram` needs."""
+        return self._feature_map(links, cache)
 
     def _cache(self, rows: Rows) -> StageCache:
         """Return the cache of a fit on these rows, after checking that they vary."""
@@ -280,6 +317,7 @@ class ContrastiveTransformer(
             check_device(self.device)
         pairing = Pairing.of(self.pairs)
         self._transform_views(pairing)
+        self._blend_share(pairing)
         return pairing
 
     def _uses_labels(self, pairing: Pairing | None = None) -> bool:

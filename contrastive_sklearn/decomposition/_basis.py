@@ -5,6 +5,7 @@ from typing import Self
 
 from .._storage import stored_as
 from .._utils import Array
+from ..kernels import FeatureMap
 
 _BY_COLUMN = ("coef", "offset", "mean", "eigenvalues", "invariance", "strength")
 
@@ -28,6 +29,8 @@ class Basis:
     feature_mean: Array
     #: The classes of views that no pair connects, as far as they are known.
     n_classes: int = 1
+    #: The map φ of a blend. None means the fit's own feature map.
+    features: FeatureMap | None = None
 
     def __len__(self) -> int:
         return len(self.eigenvalues)

@@ -1,5 +1,7 @@
 """The stages of the two closed-form estimators, whose feature map is fixed before the pairs."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, Self
@@ -23,7 +25,7 @@ from ._moment_pass import MomentPass
 _MOST_CACHED_ROWS = 2**20
 
 
-def _takes_chunks(estimator: "ClosedFormTransformer") -> bool:
+def _takes_chunks(estimator: ClosedFormTransformer) -> bool:
     if estimator.__sklearn_tags__().input_tags.pairwise:
         raise AttributeError(
             "kernel='precomputed' cannot be fitted in chunks, since a chunk holds no kernel values "
@@ -39,7 +41,6 @@ class ClosedFormTransformer(ContrastiveTransformer[Fit]):
 
     kernel: KernelLike
     kernel_params: dict[str, Any] | None
-    n_landmarks: int | None
     landmarks: MatrixLike | None
     n_views: int | None
 
@@ -56,9 +57,9 @@ class ClosedFormTransformer(ContrastiveTransformer[Fit]):
     ) -> Self:
         """Add the pairs within a chunk of rows.
 
-        The first chunk fixes `pairs`, the landmarks, the bandwidth and the exact kernel's sources,
-        so it should be a fair sample. The eigenproblem is solved when a result is next needed,
-        with the parameters as they are during this call. `memory` is not used.
+        The first chunk fixes `pairs`, `blend`, the landmarks, the bandwidth and the exact kernel's
+        sources, so it should be a fair sample. The eigenproblem is solved when a result is next
+        needed, with the parameters as they are during this call. `memory` is not used.
 
         Parameters
         ----------
@@ -104,7 +105,8 @@ class ClosedFormTransformer(ContrastiveTransformer[Fit]):
         return LinkSearch(pairing, rows, seed, _generator(seed, 0))
 
     def _feature_map(self, links: LinkSearch, cache: StageCache) -> Fit:
-        builder, rows, rng = self._builder(), links.rows, np.random.default_rng(links.seed)
+        rows, rng, blend = links.rows, np.random.default_rng(links.seed), self._blend(links)
+        builder = replace(self._builder(), is_blended=blend is not None)
         if _dask.is_dask(rows.X):
             if builder.fits_on_rows:
                 raise ValueError(
@@ -126,7 +128,13 @@ class ClosedFormTransformer(ContrastiveTransformer[Fit]):
 
         pairing, features = cache.stage("feature map", (builder, links.seed), build)
         return Fit(
-            pairing, features, links.seed, self._solver(), self.n_components, verbose=self.verbose
+            pairing,
+            features,
+            links.seed,
+            self._solver(),
+            self.n_components,
+            blend=blend,
+            verbose=self.verbose,
         )
 
     def _moments(self, fit: Fit, links: LinkSearch, cache: StageCache) -> Fit:
@@ -136,6 +144,8 @@ class ClosedFormTransformer(ContrastiveTransformer[Fit]):
         task = MomentPass.sized_for(
             len(rows), fit.features, pairing, with_cross, self.n_views, self.device
         )
+
+        task.keeps_sample = fit.blend is not None
 
         def run() -> Moments:
             if _dask.is_dask(rows.X):
@@ -148,7 +158,7 @@ class ClosedFormTransformer(ContrastiveTransformer[Fit]):
                 found.hold(cache)
             return task.run(rows.X, pairing.parts, found, found.rng, verbose=self.verbose)
 
-        settings = with_cross, task.n_views, task.dtype, task.device, links.seed
+        settings = with_cross, task.n_views, task.dtype, task.device, task.keeps_sample, links.seed
         return fit.with_chunk(cache.stage("moments", settings, run, "feature map"), len(rows))
 
     def _uses_labels(self, pairing: Pairing | None = None) -> bool:
@@ -166,7 +176,13 @@ class ClosedFormTransformer(ContrastiveTransformer[Fit]):
         for name in ("n_landmarks", "n_views"):
             if getattr(self, name) is not None:
                 check_integer(getattr(self, name), name)
-        self._builder().check(pairing)
+        builder = self._builder()
+        builder.check(pairing)
+        if self._blend_share(pairing) and not builder.has_geometry:
+            raise ValueError(
+                f"blend={self.blend!r} mixes in the plain geometry of the rows, but under "
+                f"kernel={self.kernel!r} X does not hold points. Leave blend at 'auto'."
+            )
         return pairing
 
     def _default_for(self, name: str) -> object:

@@ -32,15 +32,23 @@ _FRAGMENTS = {
         Arguments of a named or callable kernel. "gamma" defaults to the data's own scale. A search
         can name one entry, as in `kernel_params__gamma`.
     n_landmarks : int, default=None
-        The most landmarks or k-means centres, by default 1,000, or the most sources of an
-        augmenter's exact kernel, by default 8,192.
+        The most landmarks or k-means centres, by default 1,000 (700 for "rbf" in a blend), or the
+        most sources of an augmenter's exact kernel, by default 8,192.
     landmarks : {array-like, sparse matrix} of shape (n_landmarks, n_features), default=None
         Views to use as landmarks in place of a random choice. Under "exact" they are the sources
         or centres, under "discrete" the states, and under "precomputed" a list of row numbers.
     n_views : int, default=None
         Views drawn of each row by an augmenter. The default aims at 32,000 in all, with at most
         64 a row and at least 8 for the exact kernel. Pairs of views of one row take at least 2.""",
-    "{shared_attributes}": """n_components_ : int
+    "{blend}": """blend : "auto" or float, default="auto"
+        The share, from 0 to 1, of the output that goes to the rows' plain geometry beside the slow
+        functions. The columns are then the principal components of both together. "auto" is 0.72
+        where the pairs are only a guess: for plain neighbours, with the default kernel (no
+        `kernel_params`; for a network, an MLP with the default head and loss), `center=True` and
+        any `regularization` above 0. Otherwise it is 0.""",
+    "{shared_attributes}": """blend_ : float
+        The share of the plain geometry that was used.
+    n_components_ : int
         The number of output columns.
     n_features_in_ : int
         The number of columns seen in `fit`.

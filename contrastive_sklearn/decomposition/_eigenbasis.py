@@ -1,5 +1,7 @@
 """The slowest functions of the positive-pair chain within the span of a kernel."""
 
+from __future__ import annotations
+
 from typing import Any
 
 from .._utils import Device, MatrixLike, MemoryLike, Seed, Weighting, check_number
@@ -32,6 +34,7 @@ class PositivePairEigenbasis(ClosedFormTransformer):
     regularization : float, default=0.05
         The penalty on a function's kernel norm, relative to the mean of L's diagonal. Zero orders
         the columns by invariance alone; large values tend to kernel PCA.
+    {blend}
 
     Attributes
     ----------
@@ -71,6 +74,7 @@ class PositivePairEigenbasis(ClosedFormTransformer):
         landmarks: MatrixLike | None = None,
         n_views: int | None = None,
         regularization: float = 0.05,
+        blend: float | str = "auto",
     ) -> None:
         self.n_components = n_components
         self.pairs = pairs
@@ -87,10 +91,15 @@ class PositivePairEigenbasis(ClosedFormTransformer):
         self.landmarks = landmarks
         self.n_views = n_views
         self.regularization = regularization
+        self.blend = blend
 
     def _check_parameters(self) -> Pairing:
         check_number(self.regularization, "regularization")
         return super()._check_parameters()
+
+    def _has_default_kernel(self) -> bool:
+        is_rbf = isinstance(self.kernel, str) and self.kernel == "rbf"
+        return is_rbf and not self.kernel_params and self.regularization > 0
 
     def _solver(self) -> Solver:
         return RayleighRitz(self.center, self.regularization)

@@ -5,11 +5,20 @@ from typing import Self
 
 from .._linalg import Moments
 from .._storage import stored_as
-from .._utils import Array, Device, Rows, device_is_present, progress_bar, serial_if_small
+from .._utils import (
+    Array,
+    Device,
+    Rows,
+    StageCache,
+    device_is_present,
+    progress_bar,
+    serial_if_small,
+)
 from ..kernels import FeatureMap, Posterior
 from ..pairs import Pairing
 from . import _checks
 from ._basis import Basis
+from ._blend import Blend
 from ._projection import Projection
 from ._solvers import Solver
 
@@ -39,6 +48,7 @@ class Fit:
     n_chunks: int = 0
     #: The mean number of rows in a chunk, among which pairs were formed.
     chunk_rows: float = 0.0
+    blend: Blend | None = None
     verbose: bool = False
     is_compact: bool = False
     solved: Basis | None = None
@@ -47,7 +57,7 @@ class Fit:
     def basis(self) -> Basis:
         """The leading `n_components` columns."""
         if self.solved is None:
-            self.solved = self.leading(self.solve())
+            self.solved = self.leading(self.blended(self.solve(), StageCache()))
         return self.solved
 
     @property
@@ -85,6 +95,16 @@ class Fit:
         n_classes = _checks.count_classes(basis, features, moments, solver.center, can_tie)
         return replace(basis, n_classes=n_classes)
 
+    def blended(self, slow: Basis, cache: StageCache) -> Basis:
+        """Return every column of the blend of these functions with the plain geometry."""
+        if self.blend is None:
+            return slow
+        assert self.moments is not None
+        with progress_bar("Blend", 1, self.verbose, "stage") as bar:
+            basis = self.blend(slow, self.features, self.moments, self.solver, cache)
+            bar.update()
+        return basis
+
     def leading(self, basis: Basis) -> Basis:
         """Return the columns that were asked for, and warn if that cut is a poor one."""
         _checks.warn_of_cut(basis, self.n_components, self.solver.center)
@@ -96,11 +116,11 @@ class Fit:
         offset = basis.offset + basis.mean if centred else basis.offset
         return Projection(
             self.pairing,
-            self.features,
+            basis.features or self.features,
             basis.coef * weights,
             offset * weights,
             self.seed,
-            allows_float32=self.dtype == "float32",
+            allows_float32=self.dtype == "float32" and not self.blend,
             # A model that was fitted on a GPU also serves on a machine that has none.
             device=device if device_is_present(device) else None,
         )
@@ -113,4 +133,5 @@ class Fit:
         """Return the fit without what only `partial_fit` needs. The feature map is changed."""
         solved = self.basis
         self.features.compact()
+        (solved.features or self.features).compact()
         return replace(self, moments=None, is_compact=True, solved=solved)

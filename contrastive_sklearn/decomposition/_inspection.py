@@ -1,5 +1,7 @@
 """The one interface through which diagnostics and plots read a fitted transformer."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -26,6 +28,7 @@ class Inspection:
         self.pairing, self.features = self._fit.pairing, self._fit.features
         self.basis, self.solver = self._fit.basis, self._fit.solver
         self.n_components, self.chunk_rows = self._fit.n_components, self._fit.chunk_rows
+        self.is_blended = self._fit.blend is not None
         self.n_inputs: int = transformer.n_features_in_
         is_gram = transformer.__sklearn_tags__().input_tags.pairwise
         #: The names of the input columns, if they have names and are not a Gram matrix's.

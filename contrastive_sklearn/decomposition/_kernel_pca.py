@@ -1,10 +1,13 @@
 """Kernel PCA under the contrastive kernel: the method of Johnson, El Hanchi and Maddison."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np
 from sklearn.utils.metaestimators import available_if
 
+from .._linalg import unit_rows
 from .._utils import (
     Array,
     Device,
@@ -12,6 +15,7 @@ from .._utils import (
     MatrixLike,
     MemoryLike,
     Seed,
+    StageCache,
     Weighting,
     check_fits_in_memory,
     check_rows,
@@ -22,10 +26,12 @@ from ..kernels import KernelLike, Named, Whitened, evaluate
 from ..pairs import PairsLike
 from ._closed_form import ClosedFormTransformer
 from ._docs import with_shared_docs
+from ._fit import Fit
+from ._links import LinkSearch
 from ._solvers import PrincipalComponents, Solver
 
 
-def _is_exact(estimator: "ContrastiveKernelPCA") -> bool:
+def _is_exact(estimator: ContrastiveKernelPCA) -> bool:
     if not (isinstance(estimator.kernel, str) and estimator.kernel == "exact"):
         raise AttributeError("Only kernel='exact' has sources and a posterior over them.")
     return True
@@ -47,17 +53,20 @@ class ContrastiveKernelPCA(ClosedFormTransformer):
         "exact", or any kernel of `PositivePairEigenbasis`, such as a `NeuralContrastiveKernel`.
         Under those, the pairs give only the distribution of views.
     {kernel_parameters}
+    {blend}
 
     Attributes
     ----------
     eigenvalues_ : ndarray of shape (`n_components_`,)
         The variances, largest first. Under "exact" they are the chain's eigenvalues λ. Under other
-        kernels, `score` and `weighting` use λ = 1 − discrepancy / 2, as measured on the pairs.
+        kernels and in a blend, `score` and `weighting` use λ = 1 − discrepancy / 2, as measured on
+        the pairs.
     sources_ : {ndarray, sparse matrix} of shape (n_sources, n_features)
         Under "exact", the distinct rows of X in order of appearance. With `pairs=None` they are
         the centres, in the coordinates of the neighbour search.
     source_components_ : ndarray of shape (`n_components_`, n_sources)
-        Under "exact", the principal axes, of unit length, in the space of p(x|a) / √p(x).
+        Under "exact", the principal axes, of unit length, in the space of p(x|a) / √p(x). In a
+        blend, E[f p(x|a)] / √p(x) for each column f, scaled to unit length.
     {shared_attributes}
 
     See Also
@@ -90,6 +99,7 @@ class ContrastiveKernelPCA(ClosedFormTransformer):
         n_landmarks: int | None = None,
         landmarks: MatrixLike | None = None,
         n_views: int | None = None,
+        blend: float | str = "auto",
     ) -> None:
         self.n_components = n_components
         self.pairs = pairs
@@ -105,12 +115,13 @@ class ContrastiveKernelPCA(ClosedFormTransformer):
         self.n_landmarks = n_landmarks
         self.landmarks = landmarks
         self.n_views = n_views
+        self.blend = blend
 
     def gram(self, A: MatrixLike, B: MatrixLike | None = None) -> Array:
         """Return the whole kernel between views, neither centred nor cut to `n_components`.
 
         Under "exact" this is Σ p(x|a) p(x|b) / p(x). Under other kernels it is the Nyström
-        approximation that was decomposed.
+        approximation that was decomposed. In a blend it is the blended kernel.
 
         Parameters
         ----------
@@ -164,14 +175,34 @@ class ContrastiveKernelPCA(ClosedFormTransformer):
     def source_components_(self) -> Array:
         """The loading of each component on each source."""
         fit = self._model()
-        n_sources, basis = fit.posterior.n_features, fit.basis
-        marginal = basis.feature_mean.reshape(n_sources, 1)
-        return (basis.coef * np.sqrt(marginal) * np.sqrt(basis.eigenvalues)).T
+        posterior, basis = fit.posterior, fit.basis
+        if fit.blend is None:
+            return (
+                basis.coef * np.sqrt(basis.feature_mean)[:, None] * np.sqrt(basis.eigenvalues)
+            ).T
+        if fit.moments is None or (sample := fit.moments.sample) is None:
+            raise AttributeError(
+                "This blend was made by `compact`, which drops the rows that source_components_ is "
+                "measured on. Read it from the model from before `compact`."
+            )
+        mass = np.bincount(sample.ends.ravel(), np.repeat(sample.mass, 2))
+        P = evaluate(posterior, fit.pairing, sample.views)
+        F = fit.projection(np.ones(len(basis)), None)(sample.views)
+        loadings = (P.T @ (F * mass[:, None])).T / np.sqrt(np.maximum(mass @ P, 1e-300))
+        return unit_rows(loadings)
 
     def _kernel_parts(self) -> tuple[Whitened, Named]:
         """Return an embedding of views, and the kernel as a function of embeddings."""
         fit = self._model()
-        return Whitened(fit.features, fit.pairing), Named("linear", {})
+        features = fit.basis.features if fit.blend else None
+        return Whitened(features or fit.features, fit.pairing), Named("linear", {})
+
+    def _kernel_stages(self, links: LinkSearch, cache: StageCache) -> Fit:
+        fit = self._feature_map(links, cache)
+        return self._moments(fit, links, cache) if fit.blend else fit
+
+    def _has_default_kernel(self) -> bool:
+        return isinstance(self.kernel, str) and self.kernel == "exact"
 
     def _solver(self) -> Solver:
         return PrincipalComponents(self.center)

@@ -1,5 +1,7 @@
 """Selection of the first columns."""
 
+from __future__ import annotations
+
 from typing import Self
 
 import numpy as np

@@ -28,5 +28,5 @@ class LinkSearch:
 
     def hold(self, cache: StageCache) -> None:
         """Find all pairs now, or take them from the cache, and keep them."""
-        settings = self.pairing.parts, self.rng.bit_generator.state
+        settings = self.pairing.parts, self.rows.is_kernel, self.rng.bit_generator.state
         self.held, self.rng = cache.stage("links", settings, lambda: (list(self), self.rng))

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from .._linalg import Moments, project_rows
+from .._linalg import Moments, PairSample, project_rows
 from .._utils import (
     NUMPY,
     Array,
@@ -21,10 +21,11 @@ from .._utils import (
     rows_per_chunk,
     slices,
     thread_map,
+    to_dense,
     tuning,
 )
 from ..kernels import FeatureMap
-from ..pairs import Batch, Found, Links, Pairing, Part, batches
+from ..pairs import Batch, Found, Links, Pairing, PairSampler, Part, batches
 
 #: The most bytes of features held at once.
 _BATCH_BYTES = 2**28
@@ -39,6 +40,8 @@ class MomentPass:
     n_views: int = 1
     dtype: str = "float64"
     device: Device = None
+    #: Whether the moments also carry a sample of the pairs, for a blend.
+    keeps_sample: bool = False
 
     @classmethod
     def sized_for(
@@ -77,6 +80,10 @@ class MomentPass:
         with progress_bar("Pairs and moments", None, verbose, "views") as bar:
             for number, links in found:
                 part = parts[number]
+                if self.keeps_sample:
+                    # A generator of its own keeps the views below the same with or without a blend.
+                    sample = _sample_of(X, part, links, rng.spawn(1)[0])
+                    total.sample = sample if total.sample is None else total.sample + sample
                 if part.views is not None:
                     self._add_exactly(total, X, part, links, scale)
                     continue
@@ -91,7 +98,7 @@ class MomentPass:
                 # This total is an estimate, since the pairs are not all known yet.
                 bar.total = X.shape[0] * n_views
                 in_batches = batches(links, self._batch_rows(), n_views)
-                _add_batches(total, in_batches, features_of, self._backend)
+                add_batches(total, in_batches, features_of, self._backend)
                 total.n_pairs += len(links.members) * max((links.size - 1), 1)
                 total.squared_weight += links._squared_weight()
             bar.total = bar.n
@@ -121,14 +128,15 @@ class MomentPass:
         is_compact = issparse(X) and part.augmenter is None
         row_bytes = 24 * (self.features.n_features + (0 if is_compact else X.shape[1]))
         chunks = list(slices(n_rows, rows_per_chunk(2 * row_bytes, self.features.block_rows)))
-        probe = np.empty(n_rows)
+        probe, origin = np.empty(n_rows), to_dense(X[:1]).astype(np.float64)
         is_array = backend.device is None and not self.features.is_sparse
         F = np.empty((n_rows, self.features.n_features), self.dtype) if is_array else None
 
         def compute(chunk: slice) -> DeviceArray | None:
             views = part.view(X[batch.rows[chunk]], rng)
             if not total.pairs_differ:
-                probe[chunk] = project_rows(views)
+                # A large constant column would round the others away, so a row is subtracted.
+                probe[chunk] = project_rows(views if issparse(views) else views - origin)
             block = self.features(views, backend, self.dtype)
             bar.update(views.shape[0])
             if F is None:
@@ -164,7 +172,7 @@ class MomentPass:
 
         table = Moments.zeros(len(views))
         limit = rows_per_chunk(24 * len(views), 8192)
-        _add_batches(table, batches(links, limit, 2 if links.size == 1 else 1), table_of, NUMPY)
+        add_batches(table, batches(links, limit, 2 if links.size == 1 else 1), table_of, NUMPY)
         assert table.cross is not None
         possible = np.flatnonzero(table.first > 0)
         joint = sparse.csr_array(np.maximum(table.cross[np.ix_(possible, possible)], 0))
@@ -174,12 +182,31 @@ class MomentPass:
         total.pairs_differ |= bool(joint.diagonal().sum() < (1 - 1e-12) * joint.sum())
 
 
-def _add_batches(
+def _sample_of(X: Matrix, part: Part, links: Links, rng: np.random.Generator) -> PairSample:
+    """Return a sample of the pairs. Plain edges are taken as they are; others are drawn."""
+    if part.augmenter is None and links.size <= 2:
+        return PairSample.of(X, links.members[:, [0, -1]], links.weight, rng)
+    sampler, n_pairs = (
+        PairSampler(Pairing([part]), X, [(0, links)]),
+        tuning.SAMPLE_ROWS,
+    )
+    if part.augmenter is None:
+        n_pairs *= tuning.SAMPLE_PAIRS_PER_ROW
+        views, ends = X, sampler.choose(n_pairs, rng)[0]
+    else:
+        n_pairs //= 2
+        views = sampler.view(*sampler.choose(n_pairs, rng), rng)
+        ends = np.arange(2 * n_pairs).reshape(-1, 2)
+    return PairSample.of(views, ends, np.full(n_pairs, links.weight.sum() / n_pairs), rng)
+
+
+def add_batches(
     total: Moments,
     in_batches: Iterable[Batch],
     features_of: Callable[[Batch], DeviceArray],
     backend: Backend,
 ) -> None:
+    """Add the pairs of each batch to the moments."""
     open_sum, open_rows = np.zeros_like(total.first), 0
     for batch in in_batches:
         F, is_whole = features_of(batch), len(batch.rows) >= batch.size
@@ -201,7 +228,7 @@ def _add_batches(
 
 def _any_pair_differs(probe: Array, batch: Batch) -> bool:
     if batch.joint is not None:
-        first, second = batch.joint.nonzero()
-        return bool((probe[first] != probe[second]).any())
+        firsts = np.repeat(probe, np.diff(batch.joint.indptr))
+        return bool((firsts != probe[batch.joint.indices]).any())
     runs = probe.reshape(-1, min(batch.size, len(probe)))
     return batch.size == 1 or bool((runs != runs[:, :1]).any())

@@ -14,7 +14,7 @@ from . import _weighting
 from ._basis import Basis
 
 
-class Spectrum(NamedTuple):
+class Eigenpairs(NamedTuple):
     """What an eigenproblem gives for each column, before signs and scales are set."""
 
     coef: Array
@@ -39,7 +39,9 @@ class Solver(metaclass=ABCMeta):
                 "The features overflow when squared. Add a StandardScaler before this."
             )
         noise = features.rounding_error(moments, np.diag(C))
-        coef, eigenvalues, invariance, strength = self._spectrum(features, moments, C, cross, noise)
+        coef, eigenvalues, invariance, strength = self._eigenpairs(
+            features, moments, C, cross, noise
+        )
         if not len(eigenvalues):
             raise ValueError(
                 "The data do not vary: every feature is constant over the paired rows, or the "
@@ -52,9 +54,9 @@ class Solver(metaclass=ABCMeta):
         return Basis(coef, origin @ coef, mean, eigenvalues, invariance, strength, feature_mean)
 
     @abstractmethod
-    def _spectrum(
+    def _eigenpairs(
         self, features: FeatureMap, moments: Moments, C: Array, cross: Array | None, noise: Array
-    ) -> Spectrum:
+    ) -> Eigenpairs:
         """Solve, given both moments about the origin and the rounding error of C's diagonal."""
 
     def needs_cross(self, features: FeatureMap) -> bool:
@@ -64,6 +66,14 @@ class Solver(metaclass=ABCMeta):
     def can_tie(self, features: FeatureMap) -> bool:
         """Tell whether invariance alone orders the columns, so that indicators of classes tie."""
         return features.is_posterior
+
+    def reported(self, variances: Array, invariance: Array) -> Array:
+        """Return the `eigenvalues_` of a blend's components."""
+        return invariance
+
+    def ordered(self, basis: Basis) -> Basis:
+        """Return the columns in the order that the estimator promises."""
+        return basis
 
     @property
     def or_regularize(self) -> str:
@@ -78,19 +88,21 @@ class RayleighRitz(Solver):
 
     regularization: float
 
-    def _spectrum(
+    def _eigenpairs(
         self, features: FeatureMap, moments: Moments, C: Array, cross: Array | None, noise: Array
-    ) -> Spectrum:
+    ) -> Eigenpairs:
         assert cross is not None
         if self.regularization == 0:
             invariance, coef = slowest_functions(C, cross, noise)
-            return Spectrum(coef, invariance, invariance, _weighting.by_smoothness(1 - invariance))
+            return Eigenpairs(
+                coef, invariance, invariance, _weighting.by_smoothness(1 - invariance)
+            )
         penalty = self.regularization / min(features.n_basis, tuning.PENALTY_LANDMARKS)
         ratio, coef = smooth_slow_functions(
             C, cross, features.metric(), noise, penalty, moments.dtype
         )
-        invariance = _invariance(coef, cross, moments.dtype)
-        return Spectrum(coef, invariance, invariance, _weighting.by_smoothness(1 / ratio))
+        invariance = invariance_of(coef, cross, moments.dtype)
+        return Eigenpairs(coef, invariance, invariance, _weighting.by_smoothness(1 / ratio))
 
     def can_tie(self, features: FeatureMap) -> bool:
         return self.regularization == 0 or super().can_tie(features)
@@ -108,24 +120,28 @@ class PrincipalComponents(Solver):
     def needs_cross(self, features: FeatureMap) -> bool:
         return not features.is_posterior
 
-    def _spectrum(
+    def reported(self, variances: Array, invariance: Array) -> Array:
+        return variances
+
+    def _eigenpairs(
         self, features: FeatureMap, moments: Moments, C: Array, cross: Array | None, noise: Array
-    ) -> Spectrum:
+    ) -> Eigenpairs:
         if cross is not None:
             variances, coef = principal_axes(C, features.metric(), noise, moments.dtype)
-            invariance = _invariance(coef, cross, moments.dtype)
-            return Spectrum(
+            invariance = invariance_of(coef, cross, moments.dtype)
+            return Eigenpairs(
                 coef, variances, invariance, _weighting.by_variance(variances, invariance)
             )
         # The variances of a posterior are its chain's λ. Its measured mean serves as the metric,
         # since with the nominal prior the rows of the sampled chain would not sum to one.
         variances, coef = principal_axes(C, moments.first / moments.weight, noise, moments.dtype)
         variances = np.minimum(variances, 1)
-        return Spectrum(
+        return Eigenpairs(
             coef, variances, variances, _weighting.by_gap(variances, features.gap_power)
         )
 
 
-def _invariance(coef: Array, cross: Array, dtype: str) -> Array:
+def invariance_of(coef: Array, cross: Array, dtype: str) -> Array:
+    """Return λ = E f(a) f(b) for each column of coefficients."""
     coef, cross = coef.astype(dtype, copy=False), cross.astype(dtype, copy=False)
     return np.clip(np.einsum("ij,ij->j", coef, cross @ coef, dtype=np.float64), -1, 1)

@@ -1,5 +1,7 @@
 """How far two sets of functions agree, one by one and as subspaces."""
 
+from __future__ import annotations
+
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import linalg

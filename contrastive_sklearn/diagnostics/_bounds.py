@@ -3,6 +3,8 @@
 Throughout, d counts the constant function, so d is `n_components + 1` under `center=True`.
 """
 
+from __future__ import annotations
+
 from typing import TypeAlias
 
 import numpy as np

@@ -1,5 +1,7 @@
 """The positive-pair Markov chain of a finite problem, solved exactly."""
 
+from __future__ import annotations
+
 from functools import cached_property
 
 import numpy as np

@@ -1,5 +1,7 @@
 """The label-free check-up of a fitted estimator."""
 
+from __future__ import annotations
+
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 

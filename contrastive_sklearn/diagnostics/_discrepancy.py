@@ -1,5 +1,7 @@
 """How much features, predictions or labels differ across positive pairs."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterator
 from typing import Any
 

@@ -11,6 +11,8 @@ from ._held_out import PairedRows, squares
 
 #: How many input columns, and how many random functions of the kernel, serve as controls.
 _N_CONTROLS = 24
+#: A component has collapsed if it keeps less than this share of its variance.
+FLAT = 0.05
 
 
 @dataclass
@@ -82,10 +84,15 @@ def gather(fit: Inspection, paired: PairedRows, n_pairs: int, rng: np.random.Gen
     controls = varies & (np.arange(len(varies)) >= d)
     inputs = varies & (np.arange(len(varies)) >= d + _N_CONTROLS)
     input_variance = spread[:, inputs].sum()
+    variance = spread[:, :d].mean(axis=0) / fitted_variance
+    X = paired.rows.X
+    some = fit.pairing.view(X[:: X.shape[0] // 256 + 1], np.random.default_rng(0))
+    if (reach := project.features.reach(some)) < FLAT:
+        variance = np.minimum(variance, reach)
     return Evidence(
         discrepancy=discrepancy,
         standard_error=standard_error,
-        variance=spread[:, :d].mean(axis=0) / fitted_variance,
+        variance=variance,
         is_constant=squared_mean > 0.99,
         fitted=np.clip((basis.invariance - squared_mean) / fitted_variance, -1, 1),
         held_out=Correlations(value[:d], error[:d]),
@@ -104,7 +111,7 @@ def _varying_columns(X: Matrix, size: int, rng: np.random.Generator) -> Array:
 
 
 def _caveat(fit: Inspection, paired: PairedRows) -> str | None:
-    if fit.features.links_rows_itself:
+    if fit.features.links_rows_itself and not fit.is_blended:
         return (
             "The eigenvalues belong to the chain from a row through a k-means centre to a row, "
             "and the held-out pairs are nearest neighbours, so the two need not agree."

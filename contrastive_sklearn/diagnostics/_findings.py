@@ -4,15 +4,13 @@ import numpy as np
 
 from .._utils import Array
 from ..decomposition import Inspection
-from ._evidence import Correlations, Evidence
+from ._evidence import FLAT, Correlations, Evidence
 from ._report import Finding
 
 #: A correlation under this is of no use, however sure.
 _FAINT = 0.05
 #: A component is overfitted if it loses this much correlation, and this share of what it had.
 _LOSS, _LOST_SHARE, _GROSS_SHARE = 0.15, 0.3, 0.7
-#: A component has collapsed if it keeps less than this share of its variance.
-_FLAT = 0.05
 #: The first components carry most of the weight, and the last ones of any fit are noisy.
 _N_LEADING = 8
 
@@ -27,7 +25,7 @@ def judge_components(evidence: Evidence) -> Array:
     share = _LOST_SHARE if evidence.caveat is None else _GROSS_SHARE
     loss = evidence.fitted - (value + 2 * error)
     verdicts[loss > np.maximum(_LOSS, share * evidence.fitted)] = "overfitted"
-    verdicts[evidence.variance < _FLAT] = "collapsed"
+    verdicts[evidence.variance < FLAT] = "collapsed"
     verdicts[evidence.is_constant] = "constant"
     return verdicts
 

@@ -1,5 +1,7 @@
 """Positive pairs among rows that the user hands in, and the values of functions on them."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Self

@@ -1,5 +1,7 @@
 """The predictor that the risk bounds are about: least absolute loss under a norm bound."""
 
+from __future__ import annotations
+
 from typing import Self
 
 import numpy as np

@@ -1,5 +1,7 @@
 """Walks along the positive-pair chain of a fitted estimator."""
 
+from __future__ import annotations
+
 from copy import deepcopy
 
 import numpy as np

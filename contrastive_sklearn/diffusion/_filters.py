@@ -1,5 +1,7 @@
 """Filters: non-negative functions g(μ) of a Laplacian's eigenvalues."""
 
+from __future__ import annotations
+
 from abc import ABCMeta, abstractmethod
 from collections.abc import Callable
 from typing import Protocol, TypeAlias
@@ -67,7 +69,7 @@ class Filter(Estimator, metaclass=ABCMeta):
         return np.exp(self._on(None, 1)._log(np.asarray(eigenvalues, dtype=float)))
 
     @abstractmethod
-    def _on(self, space: Spectrum | None, width: int) -> "Filter":
+    def _on(self, space: Spectrum | None, width: int) -> Filter:
         """Return a checked copy with every parameter settled for the space."""
 
     @abstractmethod
@@ -128,7 +130,7 @@ class Heat(Filter):
         self.t = t
         self.scale = scale
 
-    def _on(self, space: Spectrum | None, width: int) -> "Heat":
+    def _on(self, space: Spectrum | None, width: int) -> Heat:
         scale = check_number(self.scale, "scale", above=True)
         if self.t is None:
             return Heat(scale * (DEFAULT_STEPS if space is None else space._default_time(width)))
@@ -163,7 +165,7 @@ class RandomWalk(Filter):
         self.steps = steps
         self.a = a
 
-    def _on(self, space: Spectrum | None, width: int) -> "RandomWalk":
+    def _on(self, space: Spectrum | None, width: int) -> RandomWalk:
         steps = check_integer(self.steps, "steps")
         bound = 2.0 if space is None else space._spectral_bound(width)
         if not np.isfinite(bound):
@@ -212,7 +214,7 @@ class RegularizedLaplacian(Filter):
     def __init__(self, sigma: float = 1.0) -> None:
         self.sigma = sigma
 
-    def _on(self, space: Spectrum | None, width: int) -> "RegularizedLaplacian":
+    def _on(self, space: Spectrum | None, width: int) -> RegularizedLaplacian:
         return RegularizedLaplacian(check_number(self.sigma, "sigma", above=True))
 
     def _log(self, mu: Array) -> Array:
@@ -233,7 +235,7 @@ class CallableFilter(Filter):
     def __init__(self, function: Callable[[Array], ArrayLike]) -> None:
         self.function = function
 
-    def _on(self, space: Spectrum | None, width: int) -> "CallableFilter":
+    def _on(self, space: Spectrum | None, width: int) -> CallableFilter:
         return self
 
     def _name(self) -> str:

@@ -4,6 +4,8 @@ A function on a group is an array of its values in the order of `group_elements`
 of a product are the Kronecker products of its factors', the last factor varying fastest.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from functools import reduce
 from itertools import product

@@ -1,12 +1,15 @@
 """Feature maps φ, in whose span the estimators look for eigenfunctions. All of it is private."""
 
 from ._base import FeatureMap as FeatureMap
+from ._blended import Blended as Blended
+from ._blended import Direction as Direction
 from ._builder import Builder as Builder
 from ._builder import check_basis_size as check_basis_size
 from ._embedding import Whitened as Whitened
 from ._embedding import evaluate as evaluate
 from ._functions import Gaussian as Gaussian
 from ._functions import Named as Named
+from ._geometry import PlainGeometry as PlainGeometry
 from ._nystrom import Nystrom as Nystrom
 from ._plain import Columns as Columns
 from ._posterior import ExactPosterior as ExactPosterior

@@ -91,6 +91,10 @@ class FeatureMap(metaclass=ABCMeta):
         """Return what to do about overfitting. `or_regularize` is a clause, which may be empty."""
         return f"Lower n_landmarks (now {self.n_basis:,}){or_regularize}, or use more rows."
 
+    def reach(self, X: Matrix) -> float:
+        """Return the share of variance that a part keeps on these views, if the whole hides it."""
+        return 1.0
+
     def coordinates(self, X: Matrix) -> Matrix:
         """Return new rows in a form in which the distances between them can be measured."""
         return X

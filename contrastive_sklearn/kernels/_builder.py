@@ -43,9 +43,12 @@ class Builder(metaclass=ABCMeta):
     n_landmarks: int | None
     landmarks: MatrixLike | None
     pairs: object
+    is_blended: bool = False
 
     #: X is a Gram matrix between the rows.
     takes_gram: ClassVar[bool] = False
+    #: The rows of X are points, between which lines, distances and ranks have a meaning.
+    has_geometry: ClassVar[bool] = True
 
     @abstractmethod
     def build(self, rows: Rows, views: Views, rng: np.random.Generator) -> FeatureMap:

@@ -43,6 +43,9 @@ class Whitened:
             return linalg.solve_triangular(self.root, F.T, lower=True).T
         return F @ sparse.diags_array(1 / self.root) if issparse(F) else F / self.root
 
+    def compact(self) -> None:
+        self.features.compact()
+
 
 @stored_as("positive_part")
 class PositivePart:

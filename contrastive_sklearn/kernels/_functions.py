@@ -56,8 +56,8 @@ class Gaussian(KernelFunction):
             # Data far from the origin would lose their digits in the product.
             self.origin = points.mean(axis=0).astype(landmarks.dtype)
             points -= self.origin
-        norms, distances = _squared_norms(points), _squared_distances(points)
-        self.gamma = 1 / _typical(distances, 1e-12 * norms.max()) if gamma is None else gamma
+        norms, distances = squared_norms(points), _squared_distances(points)
+        self.gamma = 1 / typical(distances, 1e-12 * norms.max()) if gamma is None else gamma
         self._gram: Array | None = np.exp(-self.gamma * distances)
         # With u = √γ x, the exponent is (u, ‖u‖², 1) · (2√γ l, −1, −γ‖l‖²).
         extra = np.column_stack([-np.ones(len(norms)), -self.gamma * norms])
@@ -69,7 +69,7 @@ class Gaussian(KernelFunction):
         root = float(np.sqrt(self.gamma))
         if self.origin is None:
             U = sparse.csr_array(X, dtype=np.float64) * root
-            extra = np.column_stack([_squared_norms(U), np.ones(U.shape[0])])
+            extra = np.column_stack([squared_norms(U), np.ones(U.shape[0])])
             exponents = to_dense(U @ self.table[:, :-2].T) + extra @ to_dense(self.table[:, -2:]).T
             K = backend.asarray(exponents, dtype)
         else:
@@ -80,7 +80,7 @@ class Gaussian(KernelFunction):
                     U[:, :-2] *= root
                 else:
                     np.multiply(to_dense(X) - self.origin, root, out=U[:, :-2])
-                U[:, -2], U[:, -1] = _squared_norms(U[:, :-2]), 1
+                U[:, -2], U[:, -1] = squared_norms(U[:, :-2]), 1
             too_far = ~np.isfinite(U[:, -2])
             U[too_far, :-2], U[too_far, -2] = 0, 1e4
             K = backend.asarray(U) @ backend.asarray(self.table, dtype).T
@@ -120,6 +120,10 @@ class General(KernelFunction):
 
     def keep(self, landmarks: Array) -> None:
         self.points = self.points[landmarks]
+
+    def compact(self) -> None:
+        # An embedding that is itself a feature map's has something to drop; a network's has not.
+        getattr(self.embed, "compact", lambda: None)()
 
     def _evaluate(self, X: Matrix) -> Array:
         K = np.asarray(to_dense(self.function(X, self.points)))
@@ -196,15 +200,15 @@ def require_non_negative(X: Matrix) -> None:
 def default_gamma(name: str, landmarks: Matrix) -> float | None:
     """Return the γ that puts a named kernel on the scale of the data, if it has one."""
     if name == "laplacian":
-        return 1 / _typical(pairwise.manhattan_distances(landmarks), 0)
+        return 1 / typical(pairwise.manhattan_distances(landmarks), 0)
     if name == "chi2":
-        return 1 / _typical(-pairwise.additive_chi2_kernel(landmarks), 0)
+        return 1 / typical(-pairwise.additive_chi2_kernel(landmarks), 0)
     if name in ("poly", "polynomial", "sigmoid"):
-        return 1 / _typical(_squared_norms(landmarks), 0)
+        return 1 / typical(squared_norms(landmarks), 0)
     return None
 
 
-def _typical(distances: Array, negligible: float) -> float:
+def typical(distances: Array, negligible: float) -> float:
     """Return the median of the distances that are not zero, so that repeated rows do no harm."""
     distances = distances[distances > negligible]
     if not len(distances):
@@ -219,11 +223,11 @@ def _typical(distances: Array, negligible: float) -> float:
 
 
 def _squared_distances(X: Matrix) -> Array:
-    norms = _squared_norms(X)
+    norms = squared_norms(X)
     return np.maximum(norms[:, None] + norms - 2 * to_dense(X @ X.T), 0)
 
 
-def _squared_norms(X: Matrix) -> Array:
+def squared_norms(X: Matrix) -> Array:
     if issparse(X):
         return np.asarray(X.multiply(X).sum(axis=1)).ravel()
     return np.einsum("ij,ij->i", X, X)

@@ -10,7 +10,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.metrics.pairwise import kernel_metrics
 from sklearn.utils.validation import has_fit_parameter
 
-from .._linalg import canonical_order, without_far_rows
+from .._linalg import canonical_order, find_copies, without_far_rows
 from .._utils import (
     Matrix,
     Rows,
@@ -18,6 +18,7 @@ from .._utils import (
     draw_seed,
     hash_rows,
     issparse,
+    sample_rows,
     serial_if_small,
     tuning,
 )
@@ -46,10 +47,18 @@ class OnLandmarks(Builder):
 
     def _draw(self, rows: Rows, views: Views, rng: np.random.Generator) -> Matrix:
         check_basis_size(self._limit if views.augmenters else min(self._limit, len(rows)))
-        chosen = rows._sample(self._limit, rng)[0]
-        return views.view(
-            rows.X[np.resize(chosen, self._limit) if views.augmenters else chosen], rng
-        )
+        if views.augmenters:
+            return views.view(rows.X[rows._spread(self._limit, rng)], rng)
+        X = rows.X[rows._sample(self._limit, rng)[0]]
+        if views.traces_neighbors:  # Copies then count as one heavier row, as in the search.
+            first = find_copies(X)[0]
+            if 2 * len(first) < X.shape[0] and len(rows) > self._limit:
+                # The draw is mostly copies, so it is made again from the distinct rows.
+                X = rows._with_weight().X
+                first = find_copies(X)[0]
+                first = first[sample_rows(len(first), self._limit, rng)]
+            X = X[np.sort(first)]
+        return views.view(X, rng)
 
     def _refuse_sparse(self, landmarks: Matrix) -> None:
         if issparse(landmarks):
@@ -103,6 +112,12 @@ class GaussianBuilder(NamedBuilder):
                 kernel = Gaussian(landmarks, 4 * kernel.gamma)
                 features = Nystrom(kernel)
             return features
+
+    @property
+    def _limit(self) -> int:
+        return self.n_landmarks or (
+            tuning.BLENDED_LANDMARKS if self.is_blended else tuning.LANDMARKS
+        )
 
     def _draw(self, rows: Rows, views: Views, rng: np.random.Generator) -> Matrix:
         drawn = super()._draw(rows, views, rng)
@@ -190,6 +205,7 @@ class EstimatorBuilder(OnLandmarks):
             if hasattr(kernel, "_fit_as_kernel"):
                 kernel._fit_as_kernel(rows)
             elif hasattr(kernel, "fit"):
+                rows = rows if has_fit_parameter(kernel, "sample_weight") else rows._with_weight()
                 weights = {} if rows.weights is None else {"sample_weight": rows.weights}
                 given = (rows.metadata | weights).items()
                 kernel.fit(rows.X, **{k: v for k, v in given if has_fit_parameter(kernel, k)})

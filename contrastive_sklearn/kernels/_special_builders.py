@@ -29,7 +29,7 @@ from ._posterior import CentrePosterior, ExactPosterior
 class PrecomputedBuilder(Builder):
     """Some columns of a given Gram matrix."""
 
-    takes_gram = True
+    takes_gram, has_geometry = True, False
 
     def check(self, views: Views) -> None:
         super().check(views)
@@ -54,6 +54,8 @@ class PrecomputedBuilder(Builder):
 
 class DiscreteBuilder(Builder):
     """One column for each state id."""
+
+    has_geometry = False
 
     def check(self, views: Views) -> None:
         super().check(views)
@@ -112,7 +114,10 @@ class ExactBuilder(Builder):
             return CentrePosterior(rows, n_centres, given, rng)
         sources, masses = _distinct(rows if given is None else Rows(given), np.inf)
         check_basis_size(len(masses))
-        return ExactPosterior(views.exact_augmenter, sources, masses)
+        features = ExactPosterior(views.exact_augmenter, sources, masses)
+        if rows.weights is not None and given is None:
+            features.augmenter._weigh(sources, masses)  # New sources may have meant a new fit.
+        return features
 
 
 def _distinct(rows: Rows, limit: float) -> tuple[Matrix, Array]:

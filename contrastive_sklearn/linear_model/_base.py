@@ -1,5 +1,7 @@
 """The search over dimensions and penalties that the three models share."""
 
+from __future__ import annotations
+
 from abc import ABCMeta, abstractmethod
 from collections.abc import Callable, Iterator
 from typing import ClassVar, Self, TypeAlias
@@ -14,7 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._storage import Estimator
 from .._utils import Array, MatrixLike, all_or_nothing, check_choice, check_rows, warn
-from ..exceptions import ScoreWarning
+from ..exceptions import OutlierWarning, ScoreWarning
 from ._choice import Prior, best_cell
 from ._folds import CrossValidation, split_labeled
 from ._grid import check_dims
@@ -144,7 +146,7 @@ class TruncatedSearch(Estimator, metaclass=ABCMeta):
                 f"{columns[0]}, far beyond every other labelled row. The fit leaves out the "
                 f"{len(set(stray))} labelled row(s) with such a cell. Correct or impute the "
                 f"value, or pass a list of `{self._penalty_name}s` to keep every row.",
-                ScoreWarning,
+                OutlierWarning,
             )
         return stray
 
@@ -321,7 +323,7 @@ class TruncatedSearch(Estimator, metaclass=ABCMeta):
         return tags
 
     def _compact(self) -> None:
-        self.held_out_predictions_ = None
+        self.__dict__.pop("held_out_predictions_", None)
 
     def _with_class_weights(self, rows: LabeledRows, train: LabeledRows) -> LabeledRows:
         """Return `rows` with the weights that they have in the loss of a model of `train`."""

@@ -1,5 +1,7 @@
 """The labels, class weights and predictions that the two classifiers share."""
 
+from __future__ import annotations
+
 import warnings
 
 import numpy as np

@@ -1,5 +1,7 @@
 """The grid of dimensions and penalties."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from numbers import Integral
 

@@ -1,5 +1,7 @@
 """Logistic regression that chooses the number of leading columns and the penalty together."""
 
+from __future__ import annotations
+
 from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 

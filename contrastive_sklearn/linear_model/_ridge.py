@@ -1,5 +1,7 @@
 """Ridge models that choose the number of leading columns and the penalty together."""
 
+from __future__ import annotations
+
 from typing import ClassVar
 
 import numpy as np

@@ -1,5 +1,7 @@
 """The scores of every (dimension, penalty) on one set of test rows."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from typing import TypeAlias
 

@@ -1,5 +1,7 @@
 """Targets of which only some are known, and the row-aligned arrays that go with them."""
 
+from __future__ import annotations
+
 from collections.abc import Hashable, Mapping, Sized
 from numbers import Real
 from typing import Literal, TypeAlias

@@ -1,5 +1,7 @@
 """A wrapper that hides the unlabelled rows from any supervised estimator."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from copy import deepcopy
 from typing import Self
@@ -20,7 +22,7 @@ from ..linear_model import count_rows, labeled_targets, take_rows, warn_if_marke
 _PREDICTIONS = ("predict", "predict_proba", "predict_log_proba", "decision_function")
 
 
-def _inner_has(method: str) -> Callable[["LabeledOnly"], bool]:
+def _inner_has(method: str) -> Callable[[LabeledOnly], bool]:
     return lambda self: hasattr(self._inner_estimator, method)
 
 

@@ -1,5 +1,7 @@
 """Cross-validation splits in which only labelled rows are tested."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from numbers import Integral
 from typing import ClassVar

@@ -1,5 +1,7 @@
 """The scikit-learn transformer that learns a contrastive kernel with a neural network."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self
@@ -51,6 +53,7 @@ _OUTPUTS = ["components", "embedding", "projection"]
 #: The parameters that training does not read, and that therefore stay out of its cache key. The
 #: seed enters through the links.
 _NOT_FOR_TRAINING = {
+    "blend",
     "center",
     "memory",
     "n_components",
@@ -126,6 +129,7 @@ class NeuralContrastiveKernel(ContrastiveTransformer[NeuralFit]):
     distributed : "auto" or bool, default="auto"
         Whether the processes of a torch process group train one network together, each calling
         `fit` on the same data. "auto" does so under `torchrun` or if a group exists.
+    {blend}
 
     Attributes
     ----------
@@ -154,6 +158,8 @@ class NeuralContrastiveKernel(ContrastiveTransformer[NeuralFit]):
     ((1797, 16), (3, 3))
     """
 
+    n_landmarks: int
+
     def __init__(
         self,
         n_components: int = 64,
@@ -181,6 +187,7 @@ class NeuralContrastiveKernel(ContrastiveTransformer[NeuralFit]):
         n_landmarks: int = 512,
         regularization: float = 0.2,
         distributed: bool | str = "auto",
+        blend: float | str = "auto",
     ) -> None:
         self.n_components = n_components
         self.pairs = pairs
@@ -206,6 +213,7 @@ class NeuralContrastiveKernel(ContrastiveTransformer[NeuralFit]):
         self.n_landmarks = n_landmarks
         self.regularization = regularization
         self.distributed = distributed
+        self.blend = blend
 
     def fit(
         self,
@@ -278,13 +286,13 @@ class NeuralContrastiveKernel(ContrastiveTransformer[NeuralFit]):
             links = self._links(pairing, rows, seed, cache, earlier.n_chunks if earlier else 0)
             fit = self._feature_map(links, cache, earlier)
             fit = self._moments(fit, links, cache)
-            self._fit = self._output(fit, self._decompose(fit), links)
+            self._fit = self._output(fit, fit.blended(self._decompose(fit), cache), links)
         return self
 
     def gram(self, A: MatrixLike, B: MatrixLike | None = None) -> Array:
         """Return the learned kernel between views.
 
-        NT-Xent alone fixes the kernel only up to a constant factor.
+        NT-Xent alone fixes the kernel only up to a constant factor. `blend` does not enter it.
 
         Parameters
         ----------
@@ -393,22 +401,30 @@ class NeuralContrastiveKernel(ContrastiveTransformer[NeuralFit]):
         settings = {name: params[name] for name in params if name not in _NOT_FOR_TRAINING}
         fit, links.rng = cache.stage("feature map", (type(self), settings), train, "links")
         n_chunks = earlier.n_chunks if earlier else 0
-        return replace(fit, solver=solver, n_components=self.n_components, n_chunks=n_chunks)
+        blend = self._blend(links)
+        return replace(
+            fit, solver=solver, n_components=self.n_components, n_chunks=n_chunks, blend=blend
+        )
 
     def _moments(self, fit: NeuralFit, links: LinkSearch, cache: StageCache) -> NeuralFit:
         def run() -> tuple[Moments, dict[str, Array]]:
             X, rng = links.rows.X, links.rng
             task = MomentPass.sized_for(X.shape[0], fit.features, fit.pairing, device=self.device)
+            task.keeps_sample = fit.blend is not None
             is_first = not Processes.join(self.distributed, training_device(self.device)).rank
             moments = task.run(X, fit.pairing.parts, links, rng, verbose=self.verbose and is_first)
             return moments, column_invariance(
                 fit.embedders, PairSampler(fit.pairing, X, links), rng
             )
 
-        moments, invariance = cache.stage("moments", None, run, "feature map")
+        moments, invariance = cache.stage("moments", fit.blend is not None, run, "feature map")
         fit = fit.with_chunk(moments, len(links.rows))
         # Training changes every feature, so the components come from the last chunk alone.
         return replace(fit, invariance=invariance, chunk_rows=len(links.rows))
+
+    def _has_default_kernel(self) -> bool:
+        is_usual = isinstance(self.encoder, MLP | None) and self.head is None and self.loss is None
+        return is_usual and self.regularization > 0
 
     def _solver(self) -> SortedRayleighRitz:
         return SortedRayleighRitz(self.center, self.regularization)

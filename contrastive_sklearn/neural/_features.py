@@ -44,7 +44,9 @@ class SortedRayleighRitz(RayleighRitz):
     def __call__(self, features: FeatureMap, moments: Moments) -> Basis:
         # Listed views give exact expectations, which cannot be overfitted.
         regularization = 0 if np.isinf(moments.n_pairs) else self.regularization
-        basis = RayleighRitz(self.center, regularization)(features, moments)
+        return self.ordered(RayleighRitz(self.center, regularization)(features, moments))
+
+    def ordered(self, basis: Basis) -> Basis:
         return basis.select(np.argsort(-basis.eigenvalues, kind="stable"))
 
     def can_tie(self, features: FeatureMap) -> bool:

@@ -177,8 +177,8 @@ def sample_views(pairing: Pairing, rows: Rows, n_views: int, rng: np.random.Gene
     X = rows.X
     if pairing.augmenters or not issparse(X):
         n_views = max(rows_per_chunk(32 * X.shape[1], n_views), 2)
-    chosen = rows._sample(n_views, rng)[0]
-    return pairing.view(X[np.resize(chosen, n_views) if pairing.augmenters else chosen], rng)
+    chosen = rows._spread(n_views, rng) if pairing.augmenters else rows._sample(n_views, rng)[0]
+    return pairing.view(X[chosen], rng)
 
 
 def training_device(device: Device) -> str:

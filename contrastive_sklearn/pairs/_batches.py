@@ -36,7 +36,7 @@ def batches(links: Links, limit: int, n_views: int) -> Iterator[Batch]:
             yield from _runs(Links(copies, links.weight[sets]), is_even, 1, limit)
         return
     # Edges of one weight that share no row are runs of two, which need fewer products.
-    is_runs = links.size > 2 or (is_even and links.members.size == len(_distinct(links.members)))
+    is_runs = links.size > 2 or (is_even and links.members.size == len(_used_rows(links.members)))
     is_even &= links.size == 2 or links.affinity is None
     for _ in range(n_views):
         if is_runs:
@@ -68,7 +68,7 @@ def _pulls(links: Links) -> Array:
 
 
 def _edges(ends: Array, weight: Array, limit: int) -> Iterator[Batch]:
-    rows = _distinct(ends)
+    rows = _used_rows(ends)
     loops = np.flatnonzero(ends[:, 0] == ends[:, 1])
     n_slots = len(rows) + len(loops)
     if n_slots > limit:
@@ -84,7 +84,7 @@ def _edges(ends: Array, weight: Array, limit: int) -> Iterator[Batch]:
     yield Batch(np.concatenate([rows, ends[loops, 0]]), joint=half + half.T)
 
 
-def _distinct(rows: Array) -> Array:
+def _used_rows(rows: Array) -> Array:
     """Return the sorted distinct row numbers, without a sort."""
     low = rows.min()
     seen = np.zeros(rows.max() - low + 1, dtype=bool)

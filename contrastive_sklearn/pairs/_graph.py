@@ -1,5 +1,7 @@
 """Pairs joined by an edge of a graph."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 
 import numpy as np

@@ -1,5 +1,7 @@
 """Positive pairs as row numbers."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from typing import Self
 
@@ -67,18 +69,18 @@ class Links:
         """The number of rows in a set."""
         return int(self.members.shape[1])
 
-    def _take(self, sets: Array | slice) -> "Links":
+    def _take(self, sets: Array | slice) -> Links:
         affinity = None if self.affinity is None else self.affinity[sets]
         return Links(self.members[sets], self.weight[sets], affinity)
 
-    def _with_pairs(self) -> "Links":
+    def _with_pairs(self) -> Links:
         """Return the sets that hold a pair of positive weight."""
         has_pairs = self.weight > 0
         if self.affinity is not None and self.size > 1:
             has_pairs &= np.count_nonzero(self.affinity, axis=1) > 1
         return self if has_pairs.all() else self._take(has_pairs)
 
-    def _by_geometric_mean(self, weights: Array) -> "Links":
+    def _by_geometric_mean(self, weights: Array) -> Links:
         """Return the links with each pair scaled by the geometric mean of its rows' weights."""
         if self.size == 1:
             return Links(self.members, self.weight * weights[self.members[:, 0]])

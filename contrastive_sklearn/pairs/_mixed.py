@@ -1,5 +1,7 @@
 """A mixture of kinds of pairs."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from typing import Any, Self
 

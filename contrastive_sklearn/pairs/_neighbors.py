@@ -31,11 +31,15 @@ from .._utils import (
 )
 from ..augment import AugmenterLike
 from ._base import PairSource
+from ._distinct import DistinctRows
 from ._links import Links
 
 
 class NeighborPairs(PairSource):
     """Pair each row with one of its nearest rows. This is the default source of pairs.
+
+    Exact copies of a row are not its neighbours. They count as one heavier row, so that ratings and
+    one-hot tables work. Ties between equal distances are broken at random, not by row order.
 
     The search is exact up to 8,192 rows and approximate beyond. Past 32,768 rows it runs within
     regions of nearby rows, so that time is linear in their number and memory is bounded. Under
@@ -44,7 +48,7 @@ class NeighborPairs(PairSource):
     Parameters
     ----------
     n_neighbors : int, default=7
-        How many neighbours each row has. With no more rows than this, all rows are neighbours.
+        How many neighbours each row has. With no more distinct rows than this, all are neighbours.
     metric : {"auto", "euclidean", "cosine"}, default="auto"
         "auto" is Euclidean for up to 50 columns. Wider rows are compared on 50 denoised principal
         components, by their angle about the mean if the variance is spread over more than ten
@@ -70,15 +74,12 @@ class NeighborPairs(PairSource):
         self.augmenter = augmenter
 
     def _links(self, rows: Rows, rng: np.random.Generator) -> Iterator[Links]:
-        for region, neighbors in self._search(rows._with_weight(), rng):
-            k = neighbors.shape[1]
-            ends = np.column_stack([np.repeat(region, k), region[neighbors.ravel()]])
-            if rows.weights is None:
-                yield Links.uniform(ends, 1 / k)
-                continue
-            ends = np.flatnonzero(rows.weights)[ends]
-            own, other = rows.weights[ends.T].reshape(2, -1, k)
-            yield Links(ends, (own * other / other.sum(axis=1, keepdims=True)).ravel())
+        present = None if rows.weights is None else np.flatnonzero(rows.weights)
+        rows = rows._with_weight()
+        distinct = DistinctRows(rows)
+        for region, neighbors in self._search(rows, distinct, rng):
+            ends, weight = distinct.edges(region, neighbors, rng)
+            yield Links(ends if present is None else present[ends], weight)
 
     def _for_fewer_rows(self, share: float) -> tuple[Self, bool]:
         """Scale `n_neighbors`, so that neighbours cover the same share of the rows."""
@@ -86,9 +87,12 @@ class NeighborPairs(PairSource):
         n_neighbors = int(np.clip(round(k), 1, 8 * self.n_neighbors))
         return clone(self).set_params(n_neighbors=n_neighbors), k < 0.5
 
-    def _search(self, rows: Rows, rng: np.random.Generator) -> Iterator[tuple[Array, Array]]:
-        """Yield regions of rows, and the positions within each of its rows' neighbours."""
-        k = min(check_integer(self.n_neighbors, "n_neighbors"), len(rows) - 1)
+    def _search(
+        self, rows: Rows, distinct: DistinctRows, rng: np.random.Generator
+    ) -> Iterator[tuple[Array, Array]]:
+        """Yield regions of distinct rows, and the positions within each of its rows' neighbours."""
+        X, kept = rows.X, distinct.rows
+        k = min(check_integer(self.n_neighbors, "n_neighbors"), len(kept) - 1)
         check_choice(self.metric, "metric", ["auto", "euclidean", "cosine"])
         if k == 0:
             raise ValueError(
@@ -101,26 +105,36 @@ class NeighborPairs(PairSource):
             f"Pairing each of {len(rows):,} rows with {k:,} neighbours",
             "Lower n_neighbors; 5 to 30 suit most data.",
         )
-        X = rows.X
         if rows.is_kernel:
-            yield np.arange(len(rows)), _kernel_neighbors(X.__getitem__, X.diagonal(), k)
+            diagonal, noise = X.diagonal()[kept], _noise(distinct, np.arange(len(kept)))
+            found = _kernel_neighbors(lambda some: X[kept[some]][:, kept], diagonal, k, noise)
+            yield np.arange(len(kept)), found
             return
-        locate = self._locator(X, rng)
-        for region in regions(locate, len(rows), k + 1, rng):
+        # The coordinates are fitted on the distinct rows only if they are few enough to copy.
+        is_small = len(kept) < len(rows) and len(kept) <= 4096
+        locate_rows = self._locator(X, X[kept] if is_small else X, rng)
+
+        def locate(region: Array) -> Array:
+            return locate_rows(kept[region])
+
+        for region in regions(locate, len(kept), k + 1, rng):
             if self._stays_sparse(X):
-                yield region, _sparse_neighbors(X[region], self.metric, k)
+                noise = _noise(distinct, region)
+                yield region, _sparse_neighbors(X[kept[region]], self.metric, k, noise)
             else:
-                yield region, nearest_neighbors(locate(region), k, rng)
+                yield region, _dense_neighbors(locate(region), distinct, region, k, rng)
 
     def _stays_sparse(self, X: Matrix) -> bool:
         return self.metric != "auto" and issparse(X) and X.shape[1] > tuning.SEARCH_WIDTH
 
-    def _locator(self, X: Matrix, rng: np.random.Generator) -> Callable[[Array], Array]:
+    def _locator(
+        self, X: Matrix, typical: Matrix, rng: np.random.Generator
+    ) -> Callable[[Array], Array]:
         if self.metric == "auto":
-            return partial(SearchSpace.fit(X, rng), X)
+            return partial(SearchSpace.fit(typical, rng), X)
         if self._stays_sparse(X):
             # These coordinates only divide many rows into regions, so they are found on demand.
-            space = cache(lambda: SearchSpace.fit(X, rng))
+            space = cache(lambda: SearchSpace.fit(typical, rng))
             return lambda rows: space()(X, rows)
         check_fits_in_memory(
             24 * min(X.shape[0], tuning.REGION_SIZE) * X.shape[1],
@@ -132,11 +146,23 @@ class NeighborPairs(PairSource):
             Z = to_dense(X[rows]).astype(np.float64)
             return unit_rows(Z) if self.metric == "cosine" else Z - origin
 
-        origin = to_dense(X[:1])
+        origin = np.median(to_dense(X[:: X.shape[0] // 15 + 1]).astype(np.float64), axis=0)
         return locate
 
 
-def _sparse_neighbors(X: SparseMatrix, metric: str, k: int) -> Array:
+def _dense_neighbors(
+    Z: Array, distinct: DistinctRows, region: Array, k: int, rng: np.random.Generator
+) -> Array:
+    spread = np.sqrt(np.median(np.einsum("ij,ij->i", Z, Z)) / Z.shape[1])
+    return nearest_neighbors(distinct.jittered(region, Z, spread), k, rng)
+
+
+def _noise(distinct: DistinctRows, region: Array) -> Array:
+    """Return tiny vectors whose inner products break ties where rows have no coordinates."""
+    return distinct.jittered(region, np.zeros((len(region), 4)))
+
+
+def _sparse_neighbors(X: SparseMatrix, metric: str, k: int, noise: Array) -> Array:
     """Return the exact neighbours of sparse rows, from blocks of their inner products."""
     X = X.astype(np.float64)
     X.sum_duplicates()
@@ -144,15 +170,17 @@ def _sparse_neighbors(X: SparseMatrix, metric: str, k: int) -> Array:
     transposed, norms = X.T.tocsr(), np.asarray(X.power(2).sum(axis=1)).ravel()
     # Under the cosine an empty row must not be nearer than rows that share some columns.
     diagonal = np.ones(len(norms)) if metric == "cosine" else norms
-    return _kernel_neighbors(lambda rows: X[rows] @ transposed, diagonal, k)
+    return _kernel_neighbors(lambda rows: X[rows] @ transposed, diagonal, k, noise)
 
 
-def _kernel_neighbors(K: Callable[[slice], Matrix], diagonal: Array, k: int) -> Array:
+def _kernel_neighbors(K: Callable[[slice], Matrix], diagonal: Array, k: int, noise: Array) -> Array:
     """Return neighbours under d² = Kii + Kjj − 2Kij, whose first term changes no ranking."""
     diagonal = diagonal.astype(np.float64)
+    scaled_noise = noise.T * np.median(np.abs(diagonal)) / tuning.TIE_JITTER
     neighbors = np.empty((len(diagonal), k), dtype=np.intp)
     for rows in slices(len(diagonal), rows_per_chunk(32 * len(diagonal), 1024)):
         distances = diagonal - 2.0 * to_dense(K(rows))
+        distances += noise[rows] @ scaled_noise
         np.fill_diagonal(distances[:, rows], np.inf)
         neighbors[rows] = smallest(distances, k)[0]
     return neighbors

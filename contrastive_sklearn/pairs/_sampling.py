@@ -1,5 +1,7 @@
 """Random batches of positive pairs."""
 
+from __future__ import annotations
+
 import numpy as np
 from numpy.typing import ArrayLike
 

@@ -1,5 +1,7 @@
 """Displays of functions of views: the eigenfunctions, and a target expanded in them."""
 
+from __future__ import annotations
+
 from typing import Any, Self
 
 import numpy as np

@@ -1,5 +1,7 @@
 """Displays of the views themselves: a walk along the chain, and sample pairs."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from typing import Any, Self
 

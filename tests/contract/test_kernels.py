@@ -132,7 +132,7 @@ def test_strong_regularization_tends_to_pca(X, groups):
 def test_the_default_bandwidth_is_the_median_squared_distance(X):
     explicit = {"gamma": 1 / np.median(pdist(X, "sqeuclidean"))}
     assert_allclose(
-        PositivePairEigenbasis(3).fit_transform(X),
+        PositivePairEigenbasis(3, blend=0).fit_transform(X),
         PositivePairEigenbasis(3, kernel_params=explicit).fit_transform(X),
         atol=1e-7,
     )

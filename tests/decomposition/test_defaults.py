@@ -22,7 +22,7 @@ def accuracy(transformer, X, y, per_class):
     ids=["moons", "circles"],
 )
 def test_the_first_column_separates_curves(data):
-    assert accuracy(PositivePairEigenbasis(1, random_state=0), *data, per_class=1) > 0.99
+    assert accuracy(PositivePairEigenbasis(1, blend=0, random_state=0), *data, per_class=1) > 0.99
 
 
 @pytest.mark.parametrize("cls", [PositivePairEigenbasis, ContrastiveKernelPCA])

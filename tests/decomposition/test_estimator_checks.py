@@ -32,8 +32,6 @@ EQUIVALENCE = [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("d
 def ruled_out_by_input_type(estimator):
     if isinstance(getattr(estimator, "pairs", None), GaussianNoise):
         return dict.fromkeys(EQUIVALENCE, "repeated and shuffled rows get other random views")
-    if getattr(estimator, "kernel", "exact") in ("rbf", "linear"):
-        return dict.fromkeys(EQUIVALENCE, "repeated rows get other neighbours and landmarks")
     if getattr(estimator, "kernel", None) != "precomputed":
         return {}
     return {

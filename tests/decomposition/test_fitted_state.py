@@ -11,7 +11,7 @@ from contrastive_sklearn import PositivePairEigenbasis
 from contrastive_sklearn.decomposition import RayleighRitz
 
 X = np.random.default_rng(0).normal(size=(400, 4)) * [4, 3, 2, 1]
-BASIS = PositivePairEigenbasis(3, n_landmarks=50, random_state=0)
+BASIS = PositivePairEigenbasis(3, n_landmarks=50, blend=0.5, random_state=0)
 
 
 @pytest.mark.parametrize("params", [{"n_components": 1}, {"regularization": 9}, {"center": False}])

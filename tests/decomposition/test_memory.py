@@ -1,3 +1,4 @@
+import pickle
 import sys
 from collections import Counter
 
@@ -15,7 +16,7 @@ from contrastive_sklearn import ContrastiveKernelPCA, PositivePairEigenbasis
 from contrastive_sklearn._utils import tuning
 from contrastive_sklearn.augment import GaussianNoise
 from contrastive_sklearn.decomposition import MomentPass
-from contrastive_sklearn.kernels import Nystrom
+from contrastive_sklearn.kernels import Nystrom, PlainGeometry
 from contrastive_sklearn.pairs import GroupPairs, LabelPairs, NeighborPairs, Rows
 
 X, y = (part[:240] for part in load_digits(return_X_y=True))
@@ -74,7 +75,7 @@ def test_a_search_decomposes_once_a_fold(cls, solves, tmp_path):
 
 @pytest.mark.parametrize("seed", [0, None])
 def test_each_stage_is_reused_while_its_own_settings_stay(stages, solves, seed, tmp_path):
-    basis = PositivePairEigenbasis(4, n_landmarks=100, memory=tmp_path, random_state=seed)
+    basis = PositivePairEigenbasis(4, n_landmarks=100, blend=0, memory=tmp_path, random_state=seed)
     for params in [{}, {"regularization": 1}, {"center": False}]:
         basis.set_params(**params).fit(X)
     assert (stages, len(solves)) == ({"links": 1, "map": 1, "moments": 1}, 3)
@@ -82,6 +83,25 @@ def test_each_stage_is_reused_while_its_own_settings_stay(stages, solves, seed, 
     assert (stages, len(solves)) == ({"links": 1, "map": 2, "moments": 2}, 4)
     fresh = clone(basis).set_params(memory=None, random_state=basis._fit.seed)
     assert_array_equal(basis.transform(X), fresh.fit_transform(X))
+
+
+def test_a_cached_blend_equals_a_fresh_one_and_finds_its_geometry_once(tmp_path, monkeypatch):
+    basis = PositivePairEigenbasis(4, n_landmarks=100, random_state=0)
+    settings = [{}, {"regularization": 1}, {"blend": 0.3}, {"n_components": 2}]
+    fresh = [clone(basis).set_params(**params).fit(X) for params in settings]
+    basis.set_params(memory=tmp_path).fit(X)
+    monkeypatch.setattr(PlainGeometry, "__init__", None)
+    for params, expected in zip(settings, fresh, strict=True):
+        cached = clone(basis).set_params(**params).fit(X)
+        assert_allclose(cached.transform(X), expected.transform(X), atol=1e-9)
+        assert len(pickle.dumps(cached)) < 1.02 * len(pickle.dumps(expected))
+
+
+def test_links_of_a_gram_matrix_are_not_taken_for_those_of_its_rows(tmp_path):
+    gram = X @ X.T
+    basis = PositivePairEigenbasis(3, n_landmarks=30, memory=tmp_path, random_state=0).fit(gram)
+    cached = basis.set_params(kernel="precomputed").fit_transform(gram)
+    assert_array_equal(cached, basis.set_params(memory=None).fit_transform(gram))
 
 
 def test_weights_and_tuned_numbers_count_in_the_key(tmp_path, monkeypatch):

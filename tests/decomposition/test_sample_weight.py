@@ -165,7 +165,16 @@ def test_swapped_values_come_from_rows_by_their_weight():
 def test_rows_without_weight_change_nothing(cls, pairs):
     spoiled = np.where(W[:, None] > 0, X, 1e4)
     without = cls(3, pairs=pairs, n_landmarks=100, n_views=4, random_state=0).fit(X[W > 0])
+    if pairs is not None and cls is PositivePairEigenbasis:  # Its landmarks are drawn by weight.
+        without.set_params(landmarks=X[::8]).fit(X[W > 0])
     assert_same_fit(clone(without).fit(spoiled, sample_weight=W > 0), without)
+
+
+@pytest.mark.parametrize("cls", BOTH)
+def test_rows_of_negligible_weight_do_not_become_landmarks(cls):
+    rows = np.vstack([X, 100 * rng.normal(size=(200, 3))])
+    light = cls(3, random_state=0).fit(rows, sample_weight=np.repeat([1, 1e-10], [120, 200]))
+    assert light.score(X) == pytest.approx(cls(3, random_state=0).fit(X).score(X), rel=0.1)
 
 
 def test_a_precomputed_kernel_takes_weights():

@@ -83,7 +83,7 @@ def test_complete_memorisation_is_neither_shuffled_pairs_nor_classes():
 
 def test_too_few_components_for_the_classes_is_a_problem():
     X = make_blobs(600, n_features=10, centers=5, center_box=(-20, 20), random_state=0)[0]
-    report = diagnose(fit(PositivePairEigenbasis(2, random_state=0), X[:400]), X[400:])
+    report = diagnose(fit(PositivePairEigenbasis(2, blend=0, random_state=0), X[:400]), X[400:])
     assert not report.ok
     assert "Raise n_components" in report.findings["disconnected"].remedy
 
@@ -128,18 +128,19 @@ def test_a_handful_of_rows_proves_nothing():
         PositivePairEigenbasis(16, center=False, n_landmarks=100),
         PositivePairEigenbasis(16, kernel="linear"),
         PositivePairEigenbasis(16, kernel=Matern(50), n_landmarks=100),
+        ContrastiveKernelPCA(blend=0),
         ContrastiveKernelPCA(),
         ContrastiveKernelPCA(16, kernel="rbf", n_landmarks=100),
         NeuralContrastiveKernel(16, max_steps=20, n_landmarks=100, output="embedding"),
     ],
-    ids=["default", "uncentred", "linear", "callable", "centres", "kernel PCA", "network"],
+    ids=["default", "uncentred", "linear", "callable", "centres", "blend", "kernel PCA", "network"],
 )
 def test_ordinary_fits_raise_no_alarm(model, seed):
     X = np.random.default_rng(seed).permutation(DIGITS)
     report = diagnose(model.set_params(random_state=seed).fit(X[:600]), X[600:800])
     assert not report.findings
     assert report.trusted[:8].all()
-    has_centres = getattr(model, "kernel", None) == "exact"
+    has_centres = getattr(model, "kernel", None) == "exact" and not model.blend_
     assert ("k-means" in repr(report)) == has_centres
     assert (report.caveat is not None) == has_centres
     if report.caveat is None:

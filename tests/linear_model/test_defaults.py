@@ -12,7 +12,7 @@ from sklearn.linear_model import RidgeCV
 from sklearn.metrics import log_loss
 from sklearn.preprocessing import scale
 
-from contrastive_sklearn.exceptions import ScoreWarning
+from contrastive_sklearn.exceptions import OutlierWarning
 from contrastive_sklearn.linear_model import (
     TruncatedLogisticRegressionCV,
     TruncatedRidgeClassifierCV,
@@ -95,7 +95,7 @@ def test_a_row_with_a_stray_cell_is_left_out_with_a_warning(kind, container):
     y = np.where(np.arange(60) < 3, np.nan, y)
     expected = kind(unlabeled=np.nan).fit(np.delete(X, 47, axis=0), np.delete(y, 47))
     X[47, 1] = 999999
-    warns = pytest.warns(ScoreWarning, match="999999 in row 47, column 1.*keep every row")
+    warns = pytest.warns(OutlierWarning, match="999999 in row 47, column 1.*keep every row")
     with warns, config_context(working_memory=0.001):
         model = kind(unlabeled=np.nan).fit(container(X), y)
     assert_allclose(model.coef_, expected.coef_, atol=1e-4)

@@ -28,16 +28,17 @@ TABLE = (PATH + np.eye(6)) / (PATH + np.eye(6)).sum(axis=1, keepdims=True)
 
 
 def eigenbasis(**options):
+    options = {"blend": 0, **options}
     return cs.PositivePairEigenbasis(2, n_landmarks=12, n_views=4, random_state=0, **options)
 
 
 def pca(**options):
-    return cs.ContrastiveKernelPCA(2, n_views=4, random_state=0, **options)
+    return cs.ContrastiveKernelPCA(2, n_views=4, random_state=0, **{"blend": 0, **options})
 
 
 def net(**options):
     small = {"encoder": neural.MLP(width=8), "head": neural.ExponentialHead(hidden_sizes=())}
-    sizes = {"projection_dim": 4, "max_steps": 20, "batch_size": 16, "n_landmarks": 8}
+    sizes = {"projection_dim": 4, "max_steps": 20, "batch_size": 16, "n_landmarks": 8, "blend": 0}
     return cs.NeuralContrastiveKernel(2, random_state=0, **small | sizes | options)
 
 
@@ -72,6 +73,9 @@ CLOSED_FORM = {
     "eigenbasis_chi2": (eigenbasis(kernel="additive_chi2"), np.abs(X)),
     "eigenbasis_pending": (eigenbasis(regularization=0.5), X),
     "pca_pending": (pca(pairs=augment.GaussianNoise(1.0), center=False), X),
+    "eigenbasis_blend": (eigenbasis(blend="auto"), X),
+    "eigenbasis_blend_pending": (eigenbasis(blend=0.5), X),
+    "pca_blend": (pca(blend="auto", n_landmarks=12), np.c_[WIDE, X]),
     "pca": (pca(n_landmarks=12), WIDE),
     "pca_finite": (pca(pairs=augment.FiniteAugmenter(TABLE)), IDS),
     "pca_columns": (pca(pairs=BY_COLUMN), BITS),
@@ -86,6 +90,7 @@ MODELS = CLOSED_FORM | {
     "net_linear": (net(head=neural.LinearHead(hidden_sizes=()), output="projection"), X),
     "net_conv": (net(encoder=neural.ConvNet((8, 8), width=2), pairs=JITTER), IMAGES),
     "net_default_head": (net(head=None), X),
+    "net_blend": (net(head=None, blend="auto"), X),
     "net_resnet": (net(encoder=RESNET), IMAGES),
     "net_pretrained": (net(encoder=pretrained()), X),
     "net_as_kernel": (pca(kernel=net(), n_landmarks=8), X),

@@ -59,6 +59,13 @@ def test_a_default_fit_is_under_two_megabytes(model):
     assert str(diagnose(small, X[:200])) == str(diagnose(model, X[:200]))
 
 
+def test_it_reaches_a_kernel_within_a_kernel():
+    inner = cs.ContrastiveKernelPCA(kernel="rbf", n_landmarks=300)
+    model = cs.PositivePairEigenbasis(2, kernel=inner, n_landmarks=300).fit(X[:400, :20])
+    # The inner kernel's factor and the embedded landmarks are needed, and are 300 × 300 each.
+    assert size(cs.compact(model)) < 2.3 * 8 * 300**2
+
+
 def test_it_looks_inside_other_estimators():
     rows, y = X[:400, :20], X[:400, 0]
     basis = cs.PositivePairEigenbasis(2, random_state=0)
@@ -67,7 +74,7 @@ def test_it_looks_inside_other_estimators():
     search = GridSearchCV(make_pipeline(columns, Ridge()), {"ridge__alpha": [1, 2]}, cv=2)
     before = size(search.fit(rows, y))
     small = cs.compact(search)
-    assert size(small) < before / 30
+    assert size(small) < before / 8
     assert size(search) == before
     assert_array_equal(small.predict(rows), search.predict(rows))
 

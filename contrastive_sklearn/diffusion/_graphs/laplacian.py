@@ -1,5 +1,7 @@
 """A graph's Laplacian and its smoothest eigenfunctions."""
 
+from __future__ import annotations
+
 from functools import cached_property
 from typing import TYPE_CHECKING, TypeAlias
 

@@ -1,5 +1,7 @@
 """What the kernels on spaces share."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np

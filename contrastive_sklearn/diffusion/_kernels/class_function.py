@@ -1,5 +1,7 @@
 """Kernels from class functions on a finite group."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 
 import numpy as np

@@ -1,5 +1,7 @@
 """A space and a filter as a scikit-learn kernel."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 
 import numpy as np

@@ -1,5 +1,7 @@
 """The base classes of the spaces and of their eigenfunctions."""
 
+from __future__ import annotations
+
 import copy
 from abc import ABCMeta, abstractmethod
 from collections.abc import Callable

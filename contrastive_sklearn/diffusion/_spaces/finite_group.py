@@ -1,5 +1,7 @@
 """The Cayley graph of a group given by its multiplication table."""
 
+from __future__ import annotations
+
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse

@@ -1,5 +1,7 @@
 """Ordered Laplacian eigenfeatures of a known space."""
 
+from __future__ import annotations
+
 from typing import Self
 
 import numpy as np

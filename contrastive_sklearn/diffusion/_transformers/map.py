@@ -1,5 +1,7 @@
 """Diffusion maps: the Laplacian of the manifold that a point cloud was drawn from."""
 
+from __future__ import annotations
+
 from typing import Self
 
 import numpy as np

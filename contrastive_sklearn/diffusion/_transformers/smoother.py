@@ -1,5 +1,7 @@
 """Node features smoothed over a graph."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from typing import Self
 

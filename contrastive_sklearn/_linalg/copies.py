@@ -1,0 +1,38 @@
+"""Rows that are exact copies of each other."""
+
+import numpy as np
+
+from .._utils import Array, Matrix, rows_per_chunk, slices
+from .signs import project_rows
+
+
+def find_copies(X: Matrix, rows: Array | None = None) -> tuple[Array, Array]:
+    """Return the first of each set of equal rows, and the number of each row's set.
+
+    Given `rows`, only those are compared, and the results refer to positions among them. The sets
+    are in an order that depends on their values, and not on the order of the rows.
+    """
+    size = rows_per_chunk(32 * X.shape[1], 2**20 // X.shape[1] + 64)
+
+    def read(places: Array | slice) -> Matrix:
+        return X[places] if rows is None else X[rows[places]]
+
+    n_rows = X.shape[0] if rows is None else len(rows)
+    keys = np.concatenate([project_rows(read(part)) for part in slices(n_rows, size)])
+    order = np.argsort(keys, kind="stable")
+    keys = keys[order]
+    is_first = np.r_[True, keys[1:] != keys[:-1]]
+    if len(suspects := np.flatnonzero(~is_first)):
+        # A large column rounds the others out of the key. So rows with one key get a second, from
+        # their difference with the first of them, in which that column cancels.
+        runs, keys = np.cumsum(is_first) - 1, np.zeros(n_rows)
+        leaders = order[is_first]
+        for some in (suspects[part] for part in slices(len(suspects), size)):
+            own, leader = (read(i).astype(np.float64) for i in (order[some], leaders[runs[some]]))
+            keys[some] = project_rows(own - leader)
+        again = np.lexsort((keys, runs))
+        order, keys = order[again], keys[again]
+        is_first[1:] |= keys[1:] != keys[:-1]
+    numbers = np.empty(n_rows, dtype=np.intp)
+    numbers[order] = np.cumsum(is_first) - 1
+    return order[is_first], numbers

@@ -1,0 +1,78 @@
+"""A weighted sample of pairs with a bounded number of rows. Samples add, as moments do."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+
+from .._storage import stored_as
+from .._utils import Array, Matrix, issparse, stack, tuning
+from .copies import find_copies
+
+
+@stored_as("pair_sample")
+@dataclass
+class PairSample:
+    """Pairs, given by their `ends` among the `views`. It holds all pairs for as long as they fit.
+
+    This is priority sampling (Duffield, Lund and Thorup, 2007). Each pair's priority is its weight
+    over a uniform number, and the pairs whose priority is above `threshold` are kept.
+    """
+
+    views: Matrix
+    ends: Array
+    weight: Array
+    priority: Array
+    threshold: float = 0.0
+
+    @classmethod
+    def of(cls, views: Matrix, ends: Array, weight: Array, rng: np.random.Generator) -> Self:
+        """Return a sample of these pairs. Equal pairs merge first, so copies take no room."""
+        used, places = np.unique(ends, return_inverse=True)
+        first, numbers = find_copies(views, used)
+        if len(first) < len(used):
+            codes = numbers[places.reshape(-1, 2)] @ np.array([len(first), 1])
+            codes, merged = np.unique(codes, return_inverse=True)
+            ends = used[first[np.column_stack(np.divmod(codes, len(first)))]]
+            weight = np.bincount(merged, weight)
+        return cls(views, ends, weight, weight / (1 - rng.random(len(weight))))._cut()
+
+    @property
+    def mass(self) -> Array:
+        """The weight of all the pairs that each kept pair stands for."""
+        return np.maximum(self.weight, self.threshold)
+
+    def __add__(self, other: "PairSample") -> "PairSample":
+        # One dense chunk must not make the sample of a sparse stream dense.
+        both = [self.views, other.views]
+        views = stack([*map(sparse.csr_array, both)] if any(map(issparse, both)) else both)
+        first, numbers = find_copies(views)
+        return PairSample(
+            views,
+            first[numbers[np.vstack([self.ends, other.ends + self.views.shape[0]])]],
+            np.concatenate([self.weight, other.weight]),
+            np.concatenate([self.priority, other.priority]),
+            max(self.threshold, other.threshold),
+        )._cut()
+
+    def _cut(self) -> Self:
+        """Return the pairs of highest priority that together need no more views than fit."""
+        capacity, order = tuning.SAMPLE_ROWS, np.arange(len(self.weight))
+        most = tuning.SAMPLE_PAIRS_PER_ROW * capacity
+        if len(order) > most:
+            order = np.argpartition(-self.priority, most)[: most + 1]
+        order = order[np.argsort(-self.priority[order], kind="stable")]
+        first_uses = np.sort(np.unique(self.ends[order], return_index=True)[1]) // 2
+        n_kept = min(first_uses[capacity] if len(first_uses) > capacity else len(order), most)
+        threshold = max(self.threshold, self.priority[order[n_kept]] if n_kept < len(order) else 0)
+        kept = order[self.priority[order] > threshold]
+        used, ends = np.unique(self.ends[kept], return_inverse=True)
+        return replace(
+            self,
+            views=self.views[used],
+            ends=ends.reshape(-1, 2),
+            weight=self.weight[kept],
+            priority=self.priority[kept],
+            threshold=float(threshold),
+        )

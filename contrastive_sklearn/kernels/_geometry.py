@@ -1,0 +1,133 @@
+"""The rows' plain geometry as one kernel: straight lines, distances and ranks."""
+
+import numpy as np
+from numpy.typing import DTypeLike
+from scipy.spatial.distance import cdist
+
+from .._storage import State, stored_as
+from .._utils import NUMPY, Array, Backend, DeviceArray, Matrix, issparse, to_dense, tuning
+from ._functions import KernelFunction, squared_norms, typical
+
+
+@stored_as("ranks")
+class Ranks:
+    """Each value's mid-rank in its column of some rows, from −½ to ½, linear between quantiles."""
+
+    def __init__(self, rows: Array) -> None:
+        places = np.linspace(0, len(rows) - 1, tuning.RANK_KNOTS).round().astype(int)
+        self.knots = np.empty((rows.shape[1], len(places)))
+        self.ranks = np.empty(self.knots.shape, np.float32)
+        for j, column in enumerate(map(np.sort, rows.T)):
+            self.knots[j] = knots = column[places]
+            doubled = np.searchsorted(column, knots, "left") + np.searchsorted(
+                column, knots, "right"
+            )
+            self.ranks[j] = doubled / (2 * len(rows)) - 0.5
+
+    def __call__(self, X: Matrix) -> Array:
+        ranks = np.array(to_dense(X).T, dtype=np.float64, order="C")
+        for column, knots, values in zip(ranks, self.knots, self.ranks, strict=True):
+            column[:] = np.interp(column, knots, values)
+        return ranks.T
+
+
+@stored_as("plain_geometry")
+class PlainGeometry(KernelFunction):
+    """A weighted sum of kernels against landmarks, whose total variance on the landmarks is 1.
+
+    The kernels are x·y and exp(−‖x − y‖² / width) and, for rows narrow enough to be ranked, q·q'
+    and exp(−‖q − q'‖ / width) on the ranks q. In x·y, a row far outside the data is shortened to
+    `radius`, so that one wild value cannot take all the variance.
+    """
+
+    is_thread_safe = True
+
+    def __init__(self, rows: Matrix, landmarks: Array) -> None:
+        """Take distinct rows, and the positions of the landmarks among them."""
+        is_ranked = rows.shape[1] <= tuning.RANKED_COLUMNS
+        rows = to_dense(rows) if is_ranked else rows
+        self.ranks = Ranks(rows) if is_ranked else None
+        self.is_cityblock = rows.shape[1] <= tuning.CITYBLOCK_COLUMNS
+        self.origin = np.asarray(rows.mean(axis=0, dtype=np.float64)).ravel()
+        self.points = rows[landmarks].astype(np.float64)
+        norms = _about(self.origin, self.points, self.points[:1])[1]
+        self.radius = tuning.LINEAR_RADIUS * np.sqrt(np.quantile(norms, 0.99, method="higher"))
+        if not issparse(rows):
+            # Landmarks need not be exact, and float32 halves their part of a stored model.
+            self.points = ((self.points - self.origin) / self.radius).astype(np.float32)
+        self._prepare()
+        self.widths = np.ones(2)
+        parts = self._parts(self._landmarks, sets_widths=True)
+        variances = np.array([np.diag(K).mean() - K.mean() for K in parts])
+        shares = np.array(tuning.PLAIN_SHARES[: len(parts)]) * (variances > 0)
+        self.weights = shares / shares.sum() / np.where(variances > 0, variances, 1)
+
+    def __call__(self, X: Matrix, backend: Backend, dtype: DTypeLike) -> DeviceArray:
+        total, *others = self._parts(X)
+        total *= self.weights[0]
+        for weight, K in zip(self.weights[1:], others, strict=True):
+            total += np.multiply(K, weight, out=K)
+        return backend.asarray(total, dtype)
+
+    def gram(self) -> Array:
+        return self(self._landmarks, NUMPY, np.float64)
+
+    def keep(self, landmarks: Array) -> None:
+        self.points = self.points[landmarks]
+        self._prepare()
+
+    def __getstate__(self) -> State:
+        return {name: value for name, value in vars(self).items() if not name.startswith("_")}
+
+    def __setstate__(self, state: State) -> None:
+        vars(self).update(state)
+        self._prepare()
+
+    def _prepare(self) -> None:
+        """Derive from the stored points the landmarks in the data's units, and their ranks."""
+        points = self.points.astype(np.float64)
+        self._landmarks = points if issparse(points) else points * self.radius + self.origin
+        self._ranked = np.empty(0) if self.ranks is None else self.ranks(self._landmarks)
+
+    def _parts(self, X: Matrix, sets_widths: bool = False) -> list[Array]:
+        linear, norms, own_norms = _about(self.origin, X, self._landmarks)
+        squares = _from_products(linear, norms, own_norms)
+        if sets_widths:
+            self.widths[0] = tuning.PLAIN_WIDTH * typical(squares, 1e-12 * own_norms.max())
+        linear /= np.maximum(np.sqrt(norms), self.radius)[:, None]
+        linear /= np.maximum(np.sqrt(own_norms), self.radius)
+        squares /= -self.widths[0]
+        parts = [linear, np.exp(squares, out=squares)]
+        if self.ranks is not None:
+            q = self.ranks(X)
+            products = q @ self._ranked.T
+            if self.is_cityblock:
+                steps = cdist(q, self._ranked, "cityblock")
+            else:
+                steps = _from_products(products, squared_norms(q), squared_norms(self._ranked))
+                # Without the offset, the root would magnify the rounding error of a zero distance.
+                steps = np.sqrt(steps + 1e-6)
+            if sets_widths:
+                self.widths[1] = steps.mean()
+            steps /= -self.widths[1]
+            parts += [products, np.exp(steps, out=steps)]
+        return parts
+
+
+def _about(origin: Array, X: Matrix, points: Matrix) -> tuple[Array, Array, Array]:
+    """Return x·p, ‖x‖² and ‖p‖² for the rows x and the points p, both taken about the origin."""
+    if not issparse(points):
+        X, points = to_dense(X) - origin, points - origin
+        return X @ points.T, squared_norms(X), squared_norms(points)
+    # Sparse rows are not centred, since that would fill them.
+    X = X.astype(np.float64)
+    x, p = (A @ origin - origin @ origin / 2 for A in (X, points))
+    x_norms, p_norms = (np.maximum(squared_norms(A) - 2 * a, 0) for A, a in ((X, x), (points, p)))
+    return to_dense(X @ points.T) - x[:, None] - p, x_norms, p_norms
+
+
+def _from_products(products: Array, norms: Array, other_norms: Array) -> Array:
+    squares = -2 * products
+    squares += norms[:, None]
+    squares += other_norms
+    return np.maximum(squares, 0, out=squares)

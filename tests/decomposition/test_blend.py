@@ -1,0 +1,237 @@
+"""The blend of the slow functions with the rows' plain geometry."""
+
+import pickle
+
+import dask.array as da
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse, stats
+from scipy.spatial.distance import cdist
+from sklearn.base import clone
+from sklearn.datasets import make_friedman1
+from sklearn.linear_model import RidgeCV
+from sklearn.neighbors import kneighbors_graph
+
+from contrastive_sklearn import (
+    ContrastiveKernelPCA,
+    NeuralContrastiveKernel,
+    PositivePairEigenbasis,
+)
+from contrastive_sklearn._linalg import PairSample
+from contrastive_sklearn._utils import tuning
+from contrastive_sklearn.augment import GaussianNoise
+from contrastive_sklearn.diagnostics import alignment_matrix, pair_discrepancy, subspace_score
+from contrastive_sklearn.kernels import PlainGeometry
+from contrastive_sklearn.neural import ConvNet
+from contrastive_sklearn.pairs import GroupPairs, MixedPairs, NeighborPairs
+
+rng = np.random.default_rng(0)
+GROUPS = np.arange(300) // 3
+X = (rng.normal(size=(100, 4)) * [3, 2, 1, 0.5])[GROUPS] + 0.5 * rng.normal(size=(300, 4))
+NET = NeuralContrastiveKernel(8, max_steps=10, batch_size=32, n_landmarks=100, random_state=0)
+BASIS, PCA = PositivePairEigenbasis(8, random_state=0), ContrastiveKernelPCA(8, random_state=0)
+every_estimator = pytest.mark.parametrize("model", [BASIS, PCA, NET], ids=["basis", "pca", "net"])
+closed_forms = pytest.mark.parametrize("model", [BASIS, PCA], ids=["basis", "pca"])
+
+
+def neighbour_pairs(rows):
+    A = kneighbors_graph(rows, 7).toarray()
+    return (A + A.T) / (2 * A.sum())
+
+
+@pytest.mark.parametrize(
+    ("model", "params", "is_blended"),
+    [
+        (BASIS, {}, True),
+        (BASIS, {"pairs": NeighborPairs(4), "regularization": 1, "n_landmarks": 50}, True),
+        (BASIS, {"pairs": GroupPairs()}, False),
+        (BASIS, {"pairs": NeighborPairs(augmenter=GaussianNoise()), "n_views": 1}, False),
+        (BASIS, {"pairs": MixedPairs([NeighborPairs(), GroupPairs()])}, False),
+        (BASIS, {"kernel": "laplacian"}, False),
+        (BASIS, {"kernel_params": {"gamma": 0.1}}, False),
+        (BASIS, {"center": False}, False),
+        (BASIS, {"regularization": 0, "n_landmarks": 50}, False),
+        (PCA, {}, True),
+        (PCA, {"kernel": "rbf"}, False),
+        (NET, {}, True),
+        (NET, {"head": "exponential"}, False),
+        (NET, {"encoder": ConvNet((2, 2), width=2)}, False),
+    ],
+)
+def test_auto_blends_only_a_guess(model, params, is_blended):
+    model = clone(model).set_params(**params).fit(X, groups=GROUPS)
+    assert model.blend_ == (tuning.AUTO_BLEND if is_blended else 0)
+    explicit = clone(model).set_params(blend=model.blend_).fit(X, groups=GROUPS)
+    assert_array_equal(explicit.transform(X), model.transform(X))
+
+
+@every_estimator
+def test_columns_are_nested_uncorrelated_and_described_by_their_eigenvalues(model):
+    joint = neighbour_pairs(X)
+    model = clone(model).set_params(weighting="unit")
+    F, mass = model.fit_transform(X), joint.sum(axis=1)
+    assert_allclose(mass @ F, 0, atol=1e-7)
+    assert_allclose(F.T * mass @ F, np.eye(8), atol=1e-6)
+    measured = np.diag(F.T @ joint @ F)
+    assert_allclose(
+        model.set_params(weighting="sqrt_eigenvalue").transform(X), F * measured**0.5, atol=1e-6
+    )
+    if not hasattr(model, "sources_"):
+        assert_allclose(model.eigenvalues_, measured, atol=1e-6)
+    assert_allclose(
+        model.set_params(n_components=3, weighting="unit").fit_transform(X), F[:, :3], atol=1e-9
+    )
+
+
+def test_the_columns_are_the_principal_components_of_gram():
+    pca = clone(PCA).set_params(weighting="unit").fit(X)
+    mass = neighbour_pairs(X).sum(axis=1)
+    centring = np.eye(300) - mass
+    root = np.sqrt(mass)[:, None]
+    variances, vectors = np.linalg.eigh(root * (centring @ pca.gram(X) @ centring.T) * root.T)
+    assert_allclose(pca.eigenvalues_, variances[::-1][:8], atol=1e-8)
+    assert_allclose(np.abs(pca.transform(X)), np.abs(vectors[:, ::-1][:, :8] / root), atol=1e-5)
+    posterior = pca.posterior(X)
+    loadings = pca.transform(X).T @ posterior / np.sqrt(posterior.sum(axis=0))
+    assert_allclose(
+        pca.source_components_, loadings / np.linalg.norm(loadings, axis=1)[:, None], atol=1e-6
+    )
+
+
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("width", [3, 70, 300])
+def test_the_plain_kernel_is_its_formula(width, container):
+    rows = np.round(rng.normal(size=(40, width)), 1)
+    centred, ranks = rows - rows.mean(axis=0), (stats.rankdata(rows, axis=0) - 0.5) / 40 - 0.5
+    squares = cdist(rows, rows, "sqeuclidean")
+    steps = np.sqrt(cdist(ranks, ranks, "sqeuclidean") + 1e-6)
+    steps = cdist(ranks, ranks, "cityblock") if width == 3 else steps
+    parts = [centred @ centred.T, np.exp(-2 * squares / np.median(squares[squares > 0]))]
+    parts += [ranks @ ranks.T, np.exp(-steps / steps.mean())] * (width < 300)
+    shares = tuning.PLAIN_SHARES[: len(parts)]
+    expected = np.average([K / (np.diag(K).mean() - K.mean()) for K in parts], 0, shares)
+    assert_allclose(PlainGeometry(container(rows), np.arange(40)).gram(), expected, atol=1e-5)
+
+
+def test_a_small_share_tends_to_the_directions_of_the_slow_functions():
+    slow = clone(BASIS).set_params(n_components=tuning.BLENDED_COLUMNS, blend=0).fit_transform(X)
+    slow /= np.linalg.norm(slow, axis=1, keepdims=True)
+    F = clone(BASIS).set_params(n_components=3, blend=1e-6).fit_transform(X)
+    assert np.linalg.lstsq(np.c_[slow, np.ones(300)], F)[1].max() < 1e-6 * (F**2).sum()
+
+
+def test_a_full_blend_ignores_the_slow_functions():
+    basis = clone(BASIS).set_params(blend=1)
+    assert_allclose(basis.fit_transform(X), basis.set_params(regularization=50).fit_transform(X))
+
+
+@every_estimator
+def test_irrelevant_categories_do_not_ruin_a_regression(model):
+    numbers, y = make_friedman1(600, 5, noise=0.5, random_state=0)
+    rows = np.c_[
+        stats.zscore(numbers), stats.zscore(np.random.default_rng(0).random((600, 3)) > 0.5)
+    ]
+
+    def score(Z):
+        return (
+            RidgeCV(np.logspace(-2, 2, 9) * Z.var(axis=0).sum())
+            .fit(Z[:60], y[:60])
+            .score(Z[60:], y[60:])
+        )
+
+    model = clone(model).set_params(n_components=64)
+    assert score(model.fit_transform(rows)) > score(rows) - 0.1
+
+
+@closed_forms
+@pytest.mark.parametrize("way", ["sparse", "shuffled", "torch", "repeated"])
+def test_other_forms_of_the_same_rows_give_the_same_columns(model, way):
+    model = clone(model).set_params(landmarks=X[::5])
+    expected = model.fit_transform(X)
+    rows = {
+        "sparse": sparse.csr_array(X),
+        "shuffled": rng.permutation(X),
+        "repeated": np.tile(X, (3, 1)),
+    }
+    model.set_params(device="cpu" if way == "torch" else None).fit(rows.get(way, X))
+    assert_allclose(model.transform(X), expected, atol=1e-5)
+
+
+def test_chunks_and_blocks_give_the_one_shot_result_on_the_same_pairs():
+    groups = np.arange(300) // 2
+    whole = clone(BASIS).set_params(pairs=GroupPairs(), blend=0.5, landmarks=X[::10])
+    expected, stream = whole.fit_transform(X, groups=groups), clone(whole)
+    for rows in np.split(np.arange(300), [2, 100, 104]):
+        stream = pickle.loads(pickle.dumps(stream.partial_fit(X[rows], groups=groups[rows])))
+    assert_allclose(stream.transform(X), expected, atol=1e-6)
+    assert_allclose(
+        whole.fit(da.from_array(X, chunks=75), groups=groups).transform(X), expected, atol=1e-6
+    )
+
+
+@closed_forms
+@pytest.mark.parametrize("way", ["fit", "stream", "dask"])
+def test_a_sample_of_many_rows_is_bounded_and_fair(model, way, monkeypatch):
+    rows = np.random.default_rng(1).normal(size=(3000, 3)) * [3, 2, 1]
+    rows[1500:, 1] += 4  # The later chunks differ, so a sample of the first would not do.
+    model = clone(model).set_params(n_components=3, landmarks=rows[::30], n_landmarks=100)
+    expected = model.fit_transform(rows)
+    monkeypatch.setattr(tuning, "SAMPLE_ROWS", 800)
+    model = clone(model)
+    if way == "stream":
+        for chunk in np.split(rows, 3):
+            model.partial_fit(chunk)
+    else:
+        model.fit(da.from_array(rows, chunks=1000) if way == "dask" else rows)
+    assert model._fit.moments.sample.views.shape[0] in (799, 800)
+    assert subspace_score(model.transform(rows), expected) > 0.85
+    assert np.triu(alignment_matrix(*[model.transform(rows)] * 2), 1).max() < 0.04
+
+
+@pytest.mark.parametrize("pairs", [GroupPairs(), GaussianNoise(1.0)], ids=repr)
+def test_real_pairs_can_be_blended_and_their_eigenvalues_hold(pairs):
+    basis = clone(BASIS).set_params(pairs=pairs, blend=0.5, n_landmarks=100, n_views=4)
+    measured = pair_discrepancy(basis.fit(X, groups=GROUPS), X, groups=GROUPS, random_state=0)
+    assert_allclose(measured.discrepancy, 2 - 2 * basis.eigenvalues_, atol=0.15)
+
+
+def test_a_sample_of_pairs_is_unbiased(monkeypatch):
+    monkeypatch.setattr(tuning, "SAMPLE_ROWS", 12)
+    weight, totals = np.arange(1.0, 21), np.zeros(20)
+    ids, ends = np.arange(21.0)[:, None], np.c_[np.arange(20), np.arange(1, 21)]
+    for _ in range(3000):
+        a, b = (
+            PairSample.of(ids, ends[part], weight[part], rng) for part in (slice(8), slice(8, 20))
+        )
+        both = a + b
+        totals[both.views[both.ends[:, 0], 0].astype(int)] += both.mass
+    assert_allclose(totals[4:] / 3000, weight[4:], rtol=0.15)
+
+
+@pytest.mark.parametrize(
+    ("params", "message"),
+    [
+        ({"blend": 1.5}, r"blend must be a number in \[0, 1\]"),
+        ({"blend": "half"}, "blend must be 'auto' or a number"),
+        ({"blend": 0.5, "kernel": "precomputed"}, "X does not hold points"),
+    ],
+)
+def test_a_blend_that_cannot_be_is_refused(params, message):
+    with pytest.raises(ValueError, match=message):
+        PositivePairEigenbasis(**params).fit(X @ X.T)
+
+
+@closed_forms
+@pytest.mark.parametrize("in_chunks", [False, True])
+def test_a_few_rows_among_many_copies_are_not_lost(model, in_chunks):
+    rows, model = np.vstack([X[:20], np.zeros((20_000, 4))]), clone(model)
+    for chunk in np.array_split(rows, 5 if in_chunks else 1):
+        model.partial_fit(chunk)
+    assert np.linalg.matrix_rank(model.transform(rows[:21]), 1e-3) == 8
+
+
+def test_a_dense_chunk_leaves_the_sample_of_a_sparse_stream_sparse():
+    rows = sparse.random_array((200, 5000), density=0.004, format="csr", random_state=0)
+    basis = clone(BASIS).set_params(n_landmarks=20).partial_fit(rows[:190])
+    assert len(pickle.dumps(basis.partial_fit(rows[190:].toarray()))) < 200 * 5000
