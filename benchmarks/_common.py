@@ -9,8 +9,6 @@ from sklearn.decomposition import KernelPCA
 from sklearn.metrics import pairwise_distances
 from sklearn.preprocessing import StandardScaler
 
-YARDSTICK_SETS = ["pendigits", "optdigits", "satimage", "spambase", "splice", "mnist"]
-
 
 def parse(description, parts):
     """Return the data folder and the chosen parts of a benchmark, by default all."""

@@ -5,7 +5,7 @@ import time
 
 import numpy as np
 import torch
-from _common import YARDSTICK_SETS, few_label_accuracy, kernel_pca, load_pool, measure, parse
+from _common import few_label_accuracy, load_pool, parse
 from skorch.callbacks import Callback
 
 from contrastive_sklearn import NeuralContrastiveKernel
@@ -31,25 +31,6 @@ def mnist(data):
     )
     accuracy, seconds = timed_accuracy(net, *load_pool(data / "mnist.npz", 20_000))
     print(f"mnist, 20,000 rows: {accuracy:.1f}% after {seconds:.0f} s")
-
-
-def yardstick(data):
-    """All defaults on the six yardstick sets."""
-    print(f"{'':12}{'accuracy':>10}{'seconds':>10}")
-    scores = []
-    for name in YARDSTICK_SETS:
-        net = NeuralContrastiveKernel(random_state=0)
-        accuracy, seconds = timed_accuracy(net, *load_pool(data / f"{name}.npz"))
-        print(f"{name:12}{accuracy:10.1f}{seconds:10.1f}", flush=True)
-        scores.append(accuracy)
-    print(f"{'mean':12}{np.mean(scores):10.1f}")
-
-
-def baseline(data):
-    """KernelPCA on the same sets."""
-    splits = (load_pool(data / f"{name}.npz") for name in YARDSTICK_SETS)
-    scores = [measure(kernel_pca(split[0]), *split) for split in splits]
-    print("KernelPCA", *np.round(scores, 1), f"mean {np.mean(scores):.1f}")
 
 
 class Race(Callback):
@@ -104,7 +85,7 @@ def step(data):
 
 
 if __name__ == "__main__":
-    PARTS = {part.__name__: part for part in (step, yardstick, baseline, mnist)}
+    PARTS = {part.__name__: part for part in (step, mnist)}
     folder, chosen = parse(__doc__, PARTS)
     for part in chosen:
         PARTS[part](folder)

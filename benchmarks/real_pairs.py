@@ -1,7 +1,7 @@
-"""Few-label accuracy of the defaults, and of real pairs in time and on a graph."""
+"""Few-label accuracy of real pairs in time and on a graph."""
 
 import numpy as np
-from _common import YARDSTICK_SETS, few_label_accuracy, kernel_pca, load_pool, measure, parse
+from _common import kernel_pca, measure, parse
 from scipy import sparse
 from sklearn.decomposition import PCA
 from sklearn.feature_extraction.text import TfidfTransformer
@@ -9,30 +9,10 @@ from sklearn.model_selection import PredefinedSplit
 from sklearn.preprocessing import StandardScaler
 
 from contrastive_sklearn import (
-    ContrastiveKernelPCA,
     PositivePairEigenbasis,
     TruncatedLogisticRegressionCV,
 )
 from contrastive_sklearn.pairs import GraphPairs, TemporalPairs
-
-
-def defaults(data):
-    """Ten labels a class, on six data sets, with every parameter at its default."""
-    names = ["raw", "PCA", "KernelPCA", "ContrastiveKernelPCA", "PositivePairEigenbasis"]
-    print(f"{'':10}" + "".join(f"{name:>24}" for name in names))
-    table = []
-    for name in YARDSTICK_SETS:
-        split = load_pool(data / f"{name}.npz")
-        transformers = [
-            PCA(min(256, split[0].shape[1]), random_state=0),
-            kernel_pca(split[0]),
-            ContrastiveKernelPCA(256, random_state=0),
-            PositivePairEigenbasis(256, random_state=0),
-        ]
-        raw = few_label_accuracy(*split, ordered=False)
-        table.append([raw] + [measure(transformer, *split) for transformer in transformers])
-        print(f"{name:10}" + "".join(f"{value:24.1f}" for value in table[-1]), flush=True)
-    print(f"{'mean':10}" + "".join(f"{value:24.1f}" for value in np.mean(table, axis=0)))
 
 
 def watch(data):
@@ -74,7 +54,7 @@ def cora(data):
 
 
 if __name__ == "__main__":
-    PARTS = {"defaults": defaults, "watch": watch, "cora": cora}
+    PARTS = {"watch": watch, "cora": cora}
     folder, chosen = parse(__doc__, PARTS)
     for part in chosen:
         PARTS[part](folder)

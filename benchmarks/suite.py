@@ -1,0 +1,109 @@
+"""The default features under a stock linear model, on every set of a suite, at three label budgets.
+
+The folder `suite` holds .npz files with X and y. A name that begins with "reg_" is a regression,
+and the columns of "img_" and "emb_" sets share one unit. Every second set in alphabetical order,
+from the first, was used to choose the package's defaults. The others are reported as held out.
+"""
+
+import warnings
+
+import numpy as np
+from _common import kernel_pca, parse
+from sklearn.linear_model import LogisticRegression, RidgeCV
+from sklearn.metrics import accuracy_score, balanced_accuracy_score, r2_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
+
+import contrastive_sklearn as cs
+
+#: For each budget: labels a class (None for a random draw), labels in a random draw, and draws.
+BUDGETS = [(5, 30, 8), (25, 150, 4), (None, 1000, 2)]
+
+
+def scaled_kernel_pca(pool):
+    """Return KernelPCA with the total variance that the package's own columns have."""
+    peer = kernel_pca(pool)
+    factor = 10 / np.sqrt(peer.fit_transform(pool).var(axis=0).sum())
+    return make_pipeline(peer, FunctionTransformer(lambda Z: Z * factor))
+
+
+def fitted(cls, n_components=256, **params):
+    return lambda pool: cls(n_components, random_state=0, **params).fit(pool)
+
+
+METHODS = {
+    "columns": lambda pool: FunctionTransformer().fit(pool),
+    "KernelPCA": scaled_kernel_pca,
+    "eigenbasis": fitted(cs.PositivePairEigenbasis),
+    "eigenbasis-64": fitted(cs.PositivePairEigenbasis, 64),
+    "unblended": fitted(cs.PositivePairEigenbasis, blend=0),
+    "contrastive": fitted(cs.ContrastiveKernelPCA),
+    "network": fitted(cs.NeuralContrastiveKernel),
+}
+
+
+def load(path):
+    """Return scaled rows and targets: a pool of at most 3,000, then up to 1,000 to test."""
+    with np.load(path) as file:
+        X, y = file["X"].astype(float), file["y"]
+    test, rest = np.split(np.random.default_rng(0).permutation(len(y)), [min(len(y) // 4, 1000)])
+    pool = rest[:3000]
+    scaler = StandardScaler().fit(X[pool])
+    if path.stem[:4] in ("img_", "emb_"):
+        scaler.scale_[:] = np.sqrt(scaler.var_.mean())
+    return scaler.transform(X[pool]), y[pool], scaler.transform(X[test]), y[test]
+
+
+def budget_scores(Z, y, Z_test, y_test, is_regression):
+    """Return the mean test score, times 100, at each budget. An R² counts as −1 at worst."""
+    if is_regression:
+        model = RidgeCV(Z.var(axis=0).sum() * np.geomspace(0.01, 100, 9))
+    else:
+        model = LogisticRegression(max_iter=300)
+    means = []
+    for per_class, total, n_draws in BUDGETS:
+        is_balanced = per_class is not None and not is_regression
+        metric = balanced_accuracy_score if is_balanced else accuracy_score
+        scores = []
+        for rng in map(np.random.default_rng, range(n_draws)):
+            if is_balanced:
+                classes = (np.flatnonzero(y == label) for label in np.unique(y))
+                rows = np.hstack([rng.permutation(members)[:per_class] for members in classes])
+            else:
+                rows = rng.permutation(len(y))[:total]
+            predicted = model.fit(Z[rows], y[rows]).predict(Z_test)
+            scores.append((r2_score if is_regression else metric)(y_test, predicted))
+        means.append(100 * np.mean(np.maximum(scores, -1)))
+    return means
+
+
+def main(folder, methods):
+    paths = sorted((folder / "suite").glob("*.npz"))
+    is_regression = np.array([path.stem.startswith("reg_") for path in paths])
+    is_held_out = np.arange(len(paths)) % 2 == 1
+    results = {}
+    for method in methods:
+        table = []
+        for path, regression in zip(paths, is_regression, strict=True):
+            X, y, X_test, y_test = load(path)
+            step = METHODS[method](X)
+            table.append(
+                budget_scores(step.transform(X), y, step.transform(X_test), y_test, regression)
+            )
+            print(f"{method:14}{path.stem:22}", np.round(table[-1], 1), flush=True)
+        results[method] = np.array(table)
+    for method, table in results.items():
+        for name, sets in (("all sets", True), ("held out", is_held_out)):
+            means = (
+                table[sets & kind].mean(axis=0).round(1) for kind in (~is_regression, is_regression)
+            )
+            print(f"{method:14}{name}: classification", next(means), "regression", next(means))
+        for peer in results.keys() & {"columns", "KernelPCA"} - {method}:
+            behind = [np.sum(table < results[peer] - gap) for gap in (3, 5)]
+            print(f"{method:14}cells over 3 and over 5 behind {peer}: {behind[0]}, {behind[1]}")
+
+
+if __name__ == "__main__":
+    # Small sets have fewer than 256 components, and the stock models keep their iteration limits.
+    warnings.simplefilter("ignore")
+    main(*parse(__doc__, METHODS))
