@@ -25,7 +25,7 @@ from contrastive_sklearn import (
     TruncatedRidgeClassifierCV,
     TruncatedRidgeCV,
 )
-from contrastive_sklearn.exceptions import ScoreWarning
+from contrastive_sklearn.exceptions import OutlierWarning
 
 PENALTIES = np.geomspace(1e-4, 1e4, 40)
 
@@ -149,7 +149,7 @@ def hard():
             (TruncatedRidgeClassifierCV(), total > 0),
             (TruncatedLogisticRegressionCV(), total > 0),
         ]:
-            with warnings.catch_warnings(action="ignore", category=ScoreWarning):
+            with warnings.catch_warnings(action="ignore", category=OutlierWarning):
                 print(f"{name}, {model}: {model.fit(F[:200], y[:200]).score(F[200:], y[200:]):.2f}")
 
 
