@@ -35,6 +35,8 @@ class Rows:
         Whether X is a Gram matrix between the rows.
     weights : ndarray of shape (n_samples,) or None
         The `sample_weight`, or None if every row weighs 1.
+    is_held_out : bool
+        Whether the rows only measure a fit, as in `score`. Many may then lack their partners.
     """
 
     X: Matrix
@@ -42,6 +44,7 @@ class Rows:
     names: Array | None = None
     is_kernel: bool = False
     weights: Array | None = None
+    is_held_out: bool = False
 
     def __len__(self) -> int:
         return int(self.X.shape[0])

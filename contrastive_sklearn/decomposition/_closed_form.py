@@ -102,7 +102,7 @@ class ClosedFormTransformer(ContrastiveTransformer[Fit]):
                 "kernel='precomputed' needs the square Gram matrix of the training rows, in "
                 f"memory or as a memmap; got shape {rows.X.shape}."
             )
-        return LinkSearch(pairing, rows, seed, _generator(seed, 0))
+        return LinkSearch(pairing.survey(rows), rows, seed, _generator(seed, 0))
 
     def _feature_map(self, links: LinkSearch, cache: StageCache) -> Fit:
         rows, rng, blend = links.rows, np.random.default_rng(links.seed), self._blend(links)

@@ -127,7 +127,7 @@ class Fit:
 
     def locate(self, rows: Rows) -> Rows:
         """Return new rows in the coordinates in which their neighbours are found."""
-        return replace(rows, X=self.features.coordinates(rows.X))
+        return replace(rows, X=self.features.coordinates(rows.X), is_held_out=True)
 
     def compacted(self) -> Self:
         """Return the fit without what only `partial_fit` needs. The feature map is changed."""

@@ -67,6 +67,12 @@ class PairSource(Estimator, metaclass=ABCMeta):
                 "that is not zero for both members of some pairs."
             )
 
+    def _survey(self, rows: Rows, is_sole: bool) -> None:
+        """Note or warn of how the pairs cover a fit's rows; `is_sole` unless in a mixture.
+
+        It is called on the fit's own copy of the source, before any method is chosen.
+        """
+
     def _count_classes(self, rows: Rows) -> int:
         """Return the number of disconnected classes, if the user is unlikely to expect them."""
         return 1

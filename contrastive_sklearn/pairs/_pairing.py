@@ -97,6 +97,12 @@ class Pairing:
                 found = (replace(links, weight=links.weight * scale) for links in found)
             yield from ((number, links) for links in found)
 
+    def survey(self, rows: Rows) -> Self:
+        """Show the pair sources all rows of a fit, or the first chunk of a stream."""
+        for part in self.parts:
+            part.pairs._survey(rows, len(self.parts) == 1)
+        return self
+
     def count_classes(self, rows: Rows) -> int:
         """Return the disconnected classes that the pair source knows of; 1 for a mixture."""
         return self.parts[0].pairs._count_classes(rows) if len(self.parts) == 1 else 1
