@@ -31,6 +31,7 @@ from .validation import (
     check_rows,
     check_weights,
     float_dtype,
+    refuse_series,
 )
 from .warning import warn
 
@@ -71,6 +72,7 @@ __all__ = [
     "is_unlabeled",
     "issparse",
     "progress_bar",
+    "refuse_series",
     "rows_per_chunk",
     "sample_rows",
     "serial_if",

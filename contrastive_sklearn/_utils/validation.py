@@ -29,6 +29,7 @@ def check_rows(
     chunk by chunk to `float_dtype(X)`. With an estimator, the count and names of the columns are
     recorded (`reset`) or compared. Values must be smaller in size than `largest`.
     """
+    refuse_series(X)
     _refuse_text_columns(X)
     is_numeric = getattr(getattr(X, "dtype", None), "kind", "O") in "biuf"
     options = {
@@ -54,6 +55,34 @@ def check_rows(
 def float_dtype(X: Matrix) -> type[np.float32 | np.float64]:
     """Return the dtype of results: float32 for float32 input, float64 for any other."""
     return np.float32 if X.dtype == np.float32 else np.float64
+
+
+def refuse_series(X: Any) -> None:
+    """Refuse a 3-D array or a collection of series, and show how to make rows of it."""
+    shape = getattr(X, "shape", ())
+    holds_objects = len(shape) == 1 and getattr(X, "dtype", None) == np.dtype(object)
+    if len(shape) > 2:
+        got = f"an array with dim {len(shape)}, of shape {tuple(shape)}"
+    elif (holds_objects or isinstance(X, list | tuple | dict)) and _holds_series(X):
+        got = f"{len(X)} series, or rows of different lengths, in a {type(X).__name__}"
+    else:
+        return
+    raise ValueError(
+        f"X must have two dimensions, rows and columns; got {got}. If X lists series of shape "
+        "(n_steps, n_features), stack them and number each one: `fit(numpy.concatenate(X), "
+        "groups=numpy.repeat(range(len(X)), [len(series) for series in X]))`. If each entry is one "
+        "window or image, flatten it: `numpy.reshape(X, (len(X), -1))`."
+    )
+
+
+def _holds_series(X: Any) -> bool:
+    """Tell whether the entries of X have two dimensions or more, or differ in length."""
+    entries = list(X.values() if isinstance(X, dict) else X)
+    if not entries or not all(hasattr(e, "shape") or isinstance(e, list | tuple) for e in entries):
+        return False
+    lengths = {entry.shape[:1] if hasattr(entry, "shape") else (len(entry),) for entry in entries}
+    first = entries[0] if hasattr(entries[0], "shape") else np.array(entries[0][:1], dtype=object)
+    return len(lengths) > 1 or len(first.shape) > 1
 
 
 def _refuse_text_columns(X: Any) -> None:
