@@ -18,6 +18,7 @@ from .._utils import (
     Rows,
     check_rows,
     float_dtype,
+    refuse_series,
     serial_if,
     stack,
 )
@@ -47,6 +48,8 @@ def is_dask(X: object) -> bool:
 
 def check_blocks(X: Any, estimator: BaseEstimator, reset: bool = False) -> Matrix:
     """Return a Dask array whose blocks are whole rows. Values are checked as blocks are read."""
+    if getattr(X, "ndim", 2) > 2:
+        refuse_series(X)
     if not hasattr(X, "numblocks") or X.ndim != 2:
         raise ValueError(
             "Dask input must be a two-dimensional array. Convert a Dask data frame with "
