@@ -23,6 +23,27 @@ TIE_JITTER = 1e-9
 #: The ratio of squared distances at which float32 has one digit left for the typical rows.
 FAR_ROW = 1e6
 
+# Listed pairs, and pairs in time
+
+#: Past this share of rows without a given partner, the given pairs alone do worse than a blend with
+#: neighbours. docs/benchmarks.md says on which data this was chosen.
+MOSTLY_UNPAIRED = 0.5
+#: Leaving out half the rows of a series or more makes over a quarter of its gaps shorter than this
+#: share of the median. Jitter and a few early readings make far fewer so, hence the second share.
+SHORT_GAP = 0.7
+SHORT_GAPS_SHARE = 0.2
+#: Times lie on a grid if this share of their gaps are within this many steps of a multiple of its
+#: step. By chance, half of them would be.
+REGULAR_SHARE = 0.9
+GRID_SLACK = 0.25
+#: A warning is given if the median partner misses the lag by more than this share of it. Times that
+#: are spread at random miss by about a quarter.
+LAG_MISS = 1 / 6
+#: A warning is given past this share of rows without a partner in time. A random half of a series
+#: has 0.25, and a held-out fifth has 0.64.
+UNPAIRED_TIMES = 0.3
+UNPAIRED_HELD_OUT = 0.8
+
 # Feature maps
 
 #: With this many landmarks, the eigenproblem takes a fraction of a second.
