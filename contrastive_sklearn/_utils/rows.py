@@ -136,6 +136,8 @@ def gather_rows(
     for name, values in metadata.items():
         if values is None:
             continue
+        if name in ("groups", "node_ids") and isinstance(values, list) and _are_tuples(values):
+            values = np.fromiter(values, dtype=object)  # Each tuple is one id.
         column = as_column(values)
         if column.ndim == 2 and column.shape[1] == 1:
             column = column[:, 0]
@@ -159,3 +161,7 @@ def gather_rows(
             "multiplied and summed. Divide the weights by it."
         )
     return Rows(X, columns, names, weights=None if (weights == 1).all() else weights)
+
+
+def _are_tuples(values: list[object]) -> bool:
+    return any(isinstance(value, tuple) and len(value) > 1 for value in values)

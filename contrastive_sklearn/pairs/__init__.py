@@ -10,6 +10,7 @@ from ._graph import GraphPairs
 from ._groups import GroupPairs, LabelPairs
 from ._groups import encode as encode
 from ._links import Links
+from ._listed import ListedPairs
 from ._mixed import MixedPairs
 from ._neighbors import NeighborPairs
 from ._pairing import Found as Found
@@ -25,6 +26,7 @@ __all__ = [
     "GroupPairs",
     "LabelPairs",
     "Links",
+    "ListedPairs",
     "MixedPairs",
     "NeighborPairs",
     "PairSource",

@@ -64,6 +64,8 @@ MIXTURE = [pairs.GroupPairs(), pairs.LabelPairs(), pairs.TemporalPairs(), CHAIN]
 CLOSED_FORM = {
     "eigenbasis": (eigenbasis(), WIDE),
     "eigenbasis_mixed": (eigenbasis(pairs=pairs.MixedPairs(MIXTURE), n_transform_views=2), X),
+    "eigenbasis_listed": (eigenbasis(pairs=pairs.ListedPairs(np.c_[0:7, 1:8])), X[:9]),
+    "eigenbasis_lags": (eigenbasis(pairs=pairs.TemporalPairs([1, 2], tolerance=0.1)), X),
     "eigenbasis_linear": (eigenbasis(kernel="linear", weighting=diffusion.Heat(1.0)), X),
     "eigenbasis_named": (eigenbasis(kernel="laplacian"), X),
     "eigenbasis_precomputed": (eigenbasis(kernel="precomputed"), X @ X.T),
