@@ -45,7 +45,8 @@ _FRAGMENTS = {
         functions. The columns are then the principal components of both together. "auto" is 0.72
         where the pairs are only a guess: for plain neighbours, with the default kernel (no
         `kernel_params`; for a network, an MLP with the default head and loss), `center=True` and
-        any `regularization` above 0. Otherwise it is 0.""",
+        any `regularization` above 0. `ListedPairs` counts as neighbours if it fills most rows.
+        Otherwise it is 0.""",
     "{shared_attributes}": """blend_ : float
         The share of the plain geometry that was used.
     n_components_ : int
