@@ -1,7 +1,8 @@
 """Moments, eigenproblems and neighbour search: arrays in, arrays out."""
 
 from .copies import find_copies
-from .eigen import principal_axes, slowest_functions, smooth_slow_functions
+from .eigen import penalized, principal_axes, slowest_functions, smooth_slow_functions
+from .id_sums import IdSample, IdSums, sum_by_slot
 from .landmarks import independent_landmarks
 from .moments import Moments
 from .neighbors import kmeans, nearest_centres, nearest_neighbors, regions, smallest
@@ -11,6 +12,8 @@ from .search_space import SearchSpace, unit_rows
 from .signs import canonical_order, fix_signs, project_rows
 
 __all__ = [
+    "IdSample",
+    "IdSums",
     "Moments",
     "PairSample",
     "SearchSpace",
@@ -21,12 +24,14 @@ __all__ = [
     "kmeans",
     "nearest_centres",
     "nearest_neighbors",
+    "penalized",
     "principal_axes",
     "project_rows",
     "regions",
     "slowest_functions",
     "smallest",
     "smooth_slow_functions",
+    "sum_by_slot",
     "unit_rows",
     "without_far_rows",
 ]

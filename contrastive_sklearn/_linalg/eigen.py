@@ -1,4 +1,4 @@
-"""The two eigenproblems. Each returns every column, in order, with unit second moment.
+"""The eigenproblems. Each returns every column, in order, with unit second moment.
 
 C is E[φφ'] and `metric` is the matrix G for which v'Gv is the squared kernel norm of v·φ. A
 diagonal metric is passed as a vector. `noise` holds the rounding error of each diagonal entry of C.
@@ -7,7 +7,7 @@ diagonal metric is passed as a vector. `noise` holds the rounding error of each 
 import numpy as np
 from scipy import linalg
 
-from .._utils import Array
+from .._utils import Array, tuning
 
 
 def principal_axes(C: Array, metric: Array, noise: Array, dtype: str) -> tuple[Array, Array]:
@@ -40,20 +40,31 @@ def slowest_functions(C: Array, cross: Array, noise: Array) -> tuple[Array, Arra
 
 
 def smooth_slow_functions(
-    C: Array, cross: Array, metric: Array, noise: Array, penalty: float, dtype: str
+    C: Array,
+    cross: Array,
+    metric: Array,
+    noise: Array,
+    penalty: float,
+    dtype: str,
+    added: Array | None = None,
 ) -> tuple[Array, Array]:
     """Solve C v = ν (L + penalty · tr(G⁻¹L) · G) v, where L = C − cross. Return ν and the v.
 
-    L can be singular, so the solver sees θ = ν/(1 + ν) against the sum of both sides.
+    L can be singular, so the solver sees θ = ν/(1 + ν) against the sum of both sides. `added` is
+    what a later step adds to L. It counts in the trace, which it may raise only so far.
     """
     L = C - cross
+    terms = [L] if added is None else [L, added]
     if metric.ndim == 1:
-        roughness = np.diag(L) @ _inverse_root(metric) ** 2
+        roughness, *more = (np.diag(M) @ _inverse_root(metric) ** 2 for M in terms)
         metric = np.diag(metric)
     else:
         factor = linalg.cholesky(metric, lower=True, check_finite=False)
         inverse, _ = linalg.lapack.dpotri(factor, lower=True)  # Its lower triangle only.
-        roughness = 2 * np.vdot(inverse.T, L) - np.diag(inverse) @ np.diag(L)
+        roughness, *more = (
+            2 * np.vdot(inverse.T, M) - np.diag(inverse) @ np.diag(M) for M in terms
+        )
+    roughness = min(roughness + max(sum(more), 0), tuning.NUISANCE_SMOOTHING * roughness)
     both = C + L
     both += penalty * max(roughness, 0) * metric
     both[np.diag_indices_from(both)] += noise
@@ -63,6 +74,22 @@ def smooth_slow_functions(
     keep = _is_resolved(theta, V, noise) & (theta > 16 * np.finfo(dtype).eps)
     theta = theta[keep]
     return theta / np.maximum(1 - theta, 1e-12), V[:, keep] / np.sqrt(theta)
+
+
+def penalized(values: Array, A: Array, chance: float, strength: float) -> tuple[Array, Array]:
+    """Solve u = ν (D⁻² + strength · P) u for D² = diag(values). Return ν and the orthonormal u.
+
+    P is what A'A has above `chance`: D P D is the positive part of D (A'A − chance · I) D.
+    """
+    if not len(values):
+        return values, np.empty((0, 0))
+    root = np.sqrt(values)
+    scaled = A * root
+    excess, V = _eigh(scaled.T @ scaled - np.diag(chance * values))
+    V = V * root[:, None] / np.sqrt(1 + strength * np.maximum(excess, 0))
+    lowered, U = _eigh(V @ V.T)
+    # The smallest values are lost in the rounding of the largest, and may come out negative.
+    return np.maximum(lowered, np.finfo(float).eps * lowered[0]), U
 
 
 def _eigh(A: Array, B: Array | None = None, dtype: str = "float64") -> tuple[Array, Array]:

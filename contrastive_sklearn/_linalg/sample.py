@@ -44,9 +44,7 @@ class PairSample:
         return np.maximum(self.weight, self.threshold)
 
     def __add__(self, other: "PairSample") -> "PairSample":
-        # One dense chunk must not make the sample of a sparse stream dense.
-        both = [self.views, other.views]
-        views = stack([*map(sparse.csr_array, both)] if any(map(issparse, both)) else both)
+        views = stack_views([self.views, other.views])
         first, numbers = find_copies(views)
         return PairSample(
             views,
@@ -76,3 +74,8 @@ class PairSample:
             priority=self.priority[kept],
             threshold=float(threshold),
         )
+
+
+def stack_views(samples: list[Matrix]) -> Matrix:
+    """Return the views of some samples. One dense chunk does not make a sparse stream's dense."""
+    return stack([*map(sparse.csr_array, samples)] if any(map(issparse, samples)) else samples)

@@ -28,7 +28,7 @@ class Rows:
     X : {ndarray, sparse matrix} of shape (n_samples, n_features)
         The rows. It is a Dask array in a fit on one, and must not be written to.
     metadata : dict
-        Those of `y`, `groups`, `times` and `node_ids` that were given, as arrays.
+        Those of `y`, `groups`, `times`, `node_ids` and `nuisance` that were given, as arrays.
     names : ndarray of shape (n_features,) or None
         The names of the columns.
     is_kernel : bool
@@ -51,7 +51,7 @@ class Rows:
 
         Parameters
         ----------
-        name : {"y", "groups", "times", "node_ids"}
+        name : {"y", "groups", "times", "node_ids", "nuisance"}
             What is needed.
         pairs : pair source
             Who needs it.

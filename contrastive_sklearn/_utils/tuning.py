@@ -114,6 +114,19 @@ SAMPLE_ROWS = 3072
 #: The most pairs in the sample for each view. That is enough for all neighbours of a small fit.
 SAMPLE_PAIRS_PER_ROW = 16
 
+# The penalty on nuisance ids
+
+#: The most ids whose sums are kept. Their table is then as large as the moments.
+NUISANCE_IDS = 2048
+#: What ids explain is free up to this many standard deviations above chance. Otherwise the noise in
+#: the means of many small ids would reorder the slow functions.
+NUISANCE_MARGIN = 4.0
+#: A blend's sample takes rows of one id in runs of this length, which give a usable mean.
+NUISANCE_RUN = 8
+#: The penalty counts as roughness, so it also raises the effect of `regularization`, by at most
+#: this factor. Without a limit, ids that lie far apart would turn the fit into kernel PCA.
+NUISANCE_SMOOTHING = 4.0
+
 # Warnings
 
 #: Under this eigenvalue of an exact kernel, a view says next to nothing about its source.

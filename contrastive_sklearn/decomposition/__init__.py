@@ -12,6 +12,7 @@ from ._kernel_pca import ContrastiveKernelPCA
 from ._leading import LeadingComponents
 from ._links import LinkSearch as LinkSearch
 from ._moment_pass import MomentPass as MomentPass
+from ._nuisance import Penalty as Penalty
 from ._projection import Projection as Projection
 from ._solvers import RayleighRitz as RayleighRitz
 

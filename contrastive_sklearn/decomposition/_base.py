@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import ABCMeta, abstractmethod
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import ClassVar, Generic, Self, TypeVar
 
 import numpy as np
@@ -41,6 +42,8 @@ from ._blend import Blend
 from ._checks import LARGEST, check_rows_vary
 from ._fit import Fit
 from ._links import LinkSearch
+from ._moment_pass import MomentPass
+from ._nuisance import Nuisance
 from ._projection import Projection
 from ._score import pair_score
 from ._solvers import Solver
@@ -49,6 +52,7 @@ from ._weighting import check_weighting, column_weights
 F = TypeVar("F", bound=Fit)
 
 _METADATA = {"groups": True, "times": True, "node_ids": True}
+_FIT_METADATA = _METADATA | {"sample_weight": False, "nuisance": True}
 
 
 class ContrastiveTransformer(
@@ -60,8 +64,8 @@ class ContrastiveTransformer(
     cache, so no stage writes to `self`.
     """
 
-    __metadata_request__fit: ClassVar = _METADATA | {"sample_weight": False}
-    __metadata_request__partial_fit: ClassVar = _METADATA | {"sample_weight": False}
+    __metadata_request__fit: ClassVar = _FIT_METADATA
+    __metadata_request__partial_fit: ClassVar = _FIT_METADATA
     __metadata_request__score: ClassVar = _METADATA
 
     _ACCEPTS_DASK = False
@@ -78,6 +82,7 @@ class ContrastiveTransformer(
     n_landmarks: int | None
     #: A model that was stored without this parameter has no blend.
     blend: float | str = 0
+    nuisance_penalty: float | None = None
     _fit: F
 
     def fit(
@@ -89,6 +94,7 @@ class ContrastiveTransformer(
         node_ids: ArrayLike | None = None,
         *,
         sample_weight: ArrayLike | None = None,
+        nuisance: ArrayLike | None = None,
     ) -> Self:
         """Find the ordered features.
 
@@ -97,19 +103,28 @@ class ContrastiveTransformer(
         X : {array-like, sparse matrix} of shape (n_samples, n_features)
             The rows, labelled or not.
         y : array-like of shape (n_samples,), default=None
-            Labels, read only by `LabelPairs`.
+            Labels, read only by `LabelPairs`. For a second view, use `TwoViewEigenbasis`.
         groups, times, node_ids : array-like of shape (n_samples,), default=None
             What the pair source needs to know about each row. They never change the method.
         sample_weight : array-like of shape (n_samples,), default=None
             The mass of each row: a weight of w counts as w copies, and 0 leaves the row out. Each
             pair source says what that means for its pairs.
+        nuisance : array-like of shape (n_samples,), default=None
+            Ids of any type, such as subjects, batches or devices, that the features should not tell
+            apart. They are read only under a `nuisance_penalty`, and may be missing for some rows.
 
         Returns
         -------
         self : object
             The fitted estimator. If the fit fails or is interrupted, it is left as it was.
         """
-        metadata = {"y": y, "groups": groups, "times": times, "node_ids": node_ids}
+        metadata = {
+            "y": y,
+            "groups": groups,
+            "times": times,
+            "node_ids": node_ids,
+            "nuisance": nuisance,
+        }
         with all_or_nothing(self):
             pairing = self._check_parameters()
             rows = self._rows(X, pairing, metadata, sample_weight, reset=True, min_rows=2)
@@ -117,8 +132,9 @@ class ContrastiveTransformer(
 
             links = self._links(pairing, rows, cache.seed(self.random_state), cache)
             fit = self._feature_map(links, cache)
-            fit = self._moments(fit, links, cache)
-            basis = cache.stage("solve", fit.solver, lambda: self._decompose(fit), "moments")
+            fit = self._nuisance(self._moments(fit, links, cache), links, cache)
+            settings, after = (fit.solver, fit.nuisance_penalty), ("moments", "nuisance")
+            basis = cache.stage("solve", settings, lambda: self._decompose(fit), *after)
             self._fit = self._output(fit, fit.blended(basis, cache), links)
         return self
 
@@ -156,6 +172,18 @@ class ContrastiveTransformer(
         n_landmarks = min(self.n_landmarks or tuning.PLAIN_LANDMARKS, tuning.PLAIN_LANDMARKS)
         share = self._blend_share(links.pairing)
         return Blend(share, max(n_landmarks, 2), links.seed) if share else None
+
+    def _nuisance(self, fit: F, links: LinkSearch, cache: StageCache) -> F:
+        """Return the fit with its `nuisance_penalty`, and with the sums over these rows' ids."""
+        if not self.nuisance_penalty:
+            return replace(fit, nuisance_penalty=0.0)
+        rows, seed = links.rows, [fit.seed, 6, fit.n_chunks]
+        task = MomentPass.sized_for(len(rows), fit.features, fit.pairing)
+        task.keeps_sample = fit.blend is not None
+        run = partial(Nuisance.of, rows, fit.pairing, task, seed)
+        found = cache.stage("nuisance", task.keeps_sample, run, "feature map")
+        total = found if fit.nuisance is None else fit.nuisance + found
+        return replace(fit, nuisance=total, nuisance_penalty=float(self.nuisance_penalty))
 
     def _decompose(self, fit: F) -> Basis:
         """Return every column that exists."""
@@ -200,7 +228,8 @@ class ContrastiveTransformer(
 
         The score is 2 E₊[k] − E[k²] for k = Σ max(λ, 0) f f' over the unweighted, centred columns.
         True eigenfunctions give Σ λ², and useless ones 0 or less. It always prefers weaker
-        augmentation, so search the parameters of `pairs` with a supervised scorer only.
+        augmentation, so search the parameters of `pairs` with a supervised scorer only. The same
+        holds for `nuisance_penalty`, since it rewards columns that identify the ids.
 
         E[k²] is taken between different rows. Under `GroupPairs` it is taken between different
         groups, so hold out whole groups, and several at a time.
@@ -291,6 +320,11 @@ class ContrastiveTransformer(
 
     def _fit_as_kernel(self, rows: Rows) -> None:
         """Fit on another estimator's rows, as its `kernel`."""
+        if self.nuisance_penalty:
+            raise ValueError(
+                f"nuisance_penalty does not change the kernel of a {type(self).__name__}, which is "
+                "all that is used here. Set it on the estimator that takes this one as `kernel`."
+            )
         self.n_features_in_ = rows.X.shape[1]
         if rows.names is not None:
             self.feature_names_in_ = rows.names
@@ -313,6 +347,8 @@ class ContrastiveTransformer(
         check_integer(self.n_components, "n_components")
         check_choice(self.center, "center", [True, False])
         check_weighting(self.weighting)
+        if self.nuisance_penalty is not None:
+            check_number(self.nuisance_penalty, "nuisance_penalty")
         if self.device is not None:
             check_device(self.device)
         pairing = Pairing.of(self.pairs)
@@ -354,9 +390,12 @@ class ContrastiveTransformer(
             )
         if not self._uses_labels(pairing):
             metadata = {**metadata, "y": None}
-        return gather_rows(
+        rows = gather_rows(
             checked, getattr(self, "feature_names_in_", None), sample_weight, **metadata
         )
+        if self.nuisance_penalty and "nuisance" in metadata:  # Only the fitting methods take it.
+            rows.require("nuisance", self)
+        return rows
 
     def _default_for(self, name: str) -> object:
         return NeighborPairs() if name == "pairs" else None

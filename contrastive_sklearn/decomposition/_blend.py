@@ -6,6 +6,7 @@ that the moments carry, which holds every pair of a small fit. So its cost does 
 rows, and it can be solved again after any chunk of a stream.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -39,8 +40,12 @@ from ..kernels import Blended, Direction, FeatureMap, Nystrom, PlainGeometry
 from ..pairs import Links, NeighborPairs, batches
 from ._basis import Basis
 from ._moment_pass import add_batches
+from ._nuisance import Penalty
 from ._solvers import RayleighRitz, Solver, invariance_of
 from ._weighting import to_total_variance
+
+#: Gives the penalty of the nuisance ids on a feature map.
+PenaltyOn = Callable[[FeatureMap], Penalty]
 
 
 @dataclass
@@ -68,7 +73,13 @@ class Blend:
     seed: int
 
     def __call__(
-        self, slow: Basis, features: FeatureMap, moments: Moments, solver: Solver, cache: StageCache
+        self,
+        slow: Basis,
+        features: FeatureMap,
+        moments: Moments,
+        solver: Solver,
+        cache: StageCache,
+        penalty_on: PenaltyOn | None = None,
     ) -> Basis:
         """Return every column. `slow` is the solver's result for the features and their moments."""
         sample, settings = moments.sample, (self.n_landmarks, self.seed)
@@ -76,7 +87,7 @@ class Blend:
         geometry = cache.stage("geometry", settings, lambda: self._geometry(sample), "moments")
         own = [_direction(slow, features, moments.dtype == "float32")] if self.share < 1 else []
         blended = Blended(geometry.plain, geometry.by_rank + own)
-        solve = partial(self._solve, blended, geometry, sample.views, solver)
+        solve = partial(self._solve, blended, geometry, sample.views, solver, penalty_on)
         basis, blended.weights = cache.stage("blend", self.share, solve, "geometry", "solve")
         return replace(basis, features=blended)
 
@@ -113,7 +124,12 @@ class Blend:
         return _Geometry(plain, by_rank, distinct, values, links, _moments(values, links))
 
     def _solve(
-        self, blended: Blended, geometry: _Geometry, views: Matrix, solver: Solver
+        self,
+        blended: Blended,
+        geometry: _Geometry,
+        views: Matrix,
+        solver: Solver,
+        penalty_on: PenaltyOn | None,
     ) -> tuple[Basis, Array]:
         """Return the principal components, and the weights of the kernel's blocks."""
         directions = np.empty(
@@ -136,12 +152,15 @@ class Blend:
         del summed, directions  # The eigenproblem is the peak of the memory.
         with serial_if_small(blended.n_features):
             variances, coef = principal_axes(C, blended.metric(), noise, "float64")
+            if penalty_on is not None:
+                variances, coef = penalty_on(blended).on_variances(variances, coef)
             coef *= fix_signs(some @ coef)
             invariance = invariance_of(coef, cross, "float64")
         means, reported = (mean - origin) @ coef, solver.reported(variances, invariance)
         strength = to_total_variance(np.sqrt(variances), means)
         basis = Basis(coef, origin @ coef, means, reported, invariance, strength, mean)
-        return solver.ordered(basis), blended.weights
+        # An order by λ would put the ids' indicators first again.
+        return basis if penalty_on else solver.ordered(basis), blended.weights
 
 
 def _direction(

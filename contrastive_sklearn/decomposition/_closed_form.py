@@ -54,6 +54,7 @@ class ClosedFormTransformer(ContrastiveTransformer[Fit]):
         node_ids: ArrayLike | None = None,
         *,
         sample_weight: ArrayLike | None = None,
+        nuisance: ArrayLike | None = None,
     ) -> Self:
         """Add the pairs within a chunk of rows.
 
@@ -69,13 +70,21 @@ class ClosedFormTransformer(ContrastiveTransformer[Fit]):
             As in `fit`.
         sample_weight : array-like of shape (n_samples,), default=None
             As in `fit`, and in the same unit for every chunk.
+        nuisance : array-like of shape (n_samples,), default=None
+            As in `fit`. An id may span chunks, and a chunk may hold a single id.
 
         Returns
         -------
         self : object
             The estimator. A chunk that is refused leaves it as it was.
         """
-        metadata = {"y": y, "groups": groups, "times": times, "node_ids": node_ids}
+        metadata = {
+            "y": y,
+            "groups": groups,
+            "times": times,
+            "node_ids": node_ids,
+            "nuisance": nuisance,
+        }
         with all_or_nothing(self):
             pairing, cache = self._check_parameters(), StageCache()
             if self.__sklearn_is_fitted__():
@@ -92,7 +101,7 @@ class ClosedFormTransformer(ContrastiveTransformer[Fit]):
                 )
                 links = self._links(pairing, rows, cache.seed(self.random_state), cache)
                 fit = self._feature_map(links, cache)
-            self._fit = self._moments(fit, links, cache)
+            self._fit = self._nuisance(self._moments(fit, links, cache), links, cache)
         return self
 
     def _links(self, pairing: Pairing, rows: Rows, seed: int, cache: StageCache) -> LinkSearch:

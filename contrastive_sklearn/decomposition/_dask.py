@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 from joblib import cpu_count
@@ -27,6 +27,8 @@ from ._moment_pass import MomentPass
 if TYPE_CHECKING:
     from dask.delayed import Delayed
     from distributed import Client
+
+T = TypeVar("T", Array, Moments)
 
 
 @dataclass
@@ -77,7 +79,30 @@ def sample(rows: Rows, seed: int) -> Rows:
     """Return in memory a bounded sample of the rows, to fix landmarks and augmenters on."""
     size = int(np.clip(2**24 // rows.X.shape[1], 2048, 32768))
     chosen, weights = rows._sample(size, np.random.default_rng([seed, 2]))
-    return Rows(check_rows(_gather(rows.X, chosen).compute()), names=rows.names, weights=weights)
+    metadata = {name: values[chosen] for name, values in rows.metadata.items()}
+    return Rows(take(rows.X, chosen), metadata, rows.names, weights=weights)
+
+
+def take(X: Matrix, rows: Array) -> Matrix:
+    """Return the given sorted rows in memory, whether or not X is a Dask array."""
+    return check_rows(_gather(X, rows).compute()) if is_dask(X) else X[rows]
+
+
+def sum_blocks(
+    function: Callable[..., Array], X: Any, columns: list[Array], seed: list[int]
+) -> Array:
+    """Return the sum of function(block, *its parts of `columns`, rng). X in memory is one block."""
+    if not is_dask(X):
+        return function(X, *columns, np.random.default_rng(seed))
+    import dask
+
+    shared, bounds = dask.delayed(function, traverse=False), np.cumsum(X.chunks[0])[:-1]
+    parts = zip(X.to_delayed().ravel(), *(np.split(c, bounds) for c in columns), strict=True)
+    sums = [
+        shared(dask.delayed(check_rows)(block), *own, np.random.default_rng([*seed, i]))
+        for i, (block, *own) in enumerate(parts)
+    ]
+    return _total(sums).compute()
 
 
 def moments(
@@ -111,9 +136,15 @@ def moments(
             "No block of X holds two rows of positive weight, so there are no neighbours to pair. "
             "Use larger blocks, as with X.rechunk."
         )
+    return _compute(_total(sums), len(blocks), verbose)
+
+
+def _total(sums: list["Delayed"]) -> "Delayed":
+    import dask
+
     while len(sums) > 1:
         sums = [dask.delayed(_add)(*sums[i : i + 4]) for i in range(0, len(sums), 4)]
-    return _compute(sums[0], len(blocks), verbose)
+    return sums[0]
 
 
 def _compute(total: "Delayed", n_blocks: int, verbose: bool) -> Moments:
@@ -142,7 +173,7 @@ def _active_client() -> "Client | None":
         return None
 
 
-def _add(first: Moments, *others: Moments) -> Moments:
+def _add(first: T, *others: T) -> T:
     return sum(others, first)
 
 

@@ -21,7 +21,7 @@ _FRAGMENTS = {
         If set, `transform` takes clean rows and averages the features of this many views of each.
     memory : path or joblib.Memory, default=None
         Caches each stage of `fit`. A search over `n_components` or `weighting` then solves once
-        per fold, and one over `regularization` repeats only the solve.
+        per fold, and one over `regularization` or `nuisance_penalty` repeats only the solve.
     device : str, default=None
         A torch device, such as "cuda", for the heavy arithmetic. None is the CPU.
     verbose : bool, default=False
@@ -46,6 +46,11 @@ _FRAGMENTS = {
         where the pairs are only a guess: for plain neighbours, with the default kernel (no
         `kernel_params`; for a network, an MLP with the default head and loss), `center=True` and
         any `regularization` above 0. Otherwise it is 0.""",
+    "{nuisance_penalty}": """nuisance_penalty : float, default=None
+        Keeps the columns from telling apart the ids given as `fit(X, nuisance=ids)`, such as
+        subjects, batches or devices. The share of a function's variance that the ids explain, times
+        this, is added to its roughness. Use 20; None and 0 turn it off. `transform` needs no ids.
+        Whatever differs between the ids on average is removed, even if it is your target.""",
     "{shared_attributes}": """blend_ : float
         The share of the plain geometry that was used.
     n_components_ : int

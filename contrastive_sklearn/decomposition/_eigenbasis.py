@@ -35,17 +35,19 @@ class PositivePairEigenbasis(ClosedFormTransformer):
         The penalty on a function's kernel norm, relative to the mean of L's diagonal. Zero orders
         the columns by invariance alone; large values tend to kernel PCA.
     {blend}
+    {nuisance_penalty}
 
     Attributes
     ----------
     eigenvalues_ : ndarray of shape (`n_components_`,)
         Each column's signed λ, for which E(f(a) − f(b))² = 2 − 2λ at unit variance. They are
-        sorted only at `regularization=0`.
+        sorted only at `regularization=0`, without a `nuisance_penalty`.
     {shared_attributes}
 
     See Also
     --------
     ContrastiveKernelPCA : The same functions by PCA of an exact or learned contrastive kernel.
+    TwoViewEigenbasis : For two matrices on the same items. Here, `fit(A, B)` ignores B.
 
     Examples
     --------
@@ -75,6 +77,7 @@ class PositivePairEigenbasis(ClosedFormTransformer):
         n_views: int | None = None,
         regularization: float = 0.05,
         blend: float | str = "auto",
+        nuisance_penalty: float | None = None,
     ) -> None:
         self.n_components = n_components
         self.pairs = pairs
@@ -92,6 +95,7 @@ class PositivePairEigenbasis(ClosedFormTransformer):
         self.n_views = n_views
         self.regularization = regularization
         self.blend = blend
+        self.nuisance_penalty = nuisance_penalty
 
     def _check_parameters(self) -> Pairing:
         check_number(self.regularization, "regularization")

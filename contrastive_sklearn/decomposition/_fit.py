@@ -1,6 +1,7 @@
 """The fitted state of the three transformers."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self
 
 from .._linalg import Moments
@@ -19,6 +20,7 @@ from ..pairs import Pairing
 from . import _checks
 from ._basis import Basis
 from ._blend import Blend
+from ._nuisance import Nuisance
 from ._projection import Projection
 from ._solvers import Solver
 
@@ -52,6 +54,9 @@ class Fit:
     verbose: bool = False
     is_compact: bool = False
     solved: Basis | None = None
+    #: Kept as long as the moments are, if some chunk was fitted with a `nuisance_penalty`.
+    nuisance: Nuisance | None = None
+    nuisance_penalty: float = 0.0
 
     @property
     def basis(self) -> Basis:
@@ -86,9 +91,11 @@ class Fit:
         features, moments, solver = self.features, self.moments, self.solver
         assert moments is not None
         _checks.check_pairs_differ(moments)
+        strength = self.nuisance_penalty
+        penalty = self.nuisance.penalty(strength) if self.nuisance and strength else None
         with progress_bar("Eigenproblem", 1, self.verbose, "stage") as bar:
             with serial_if_small(features.n_features):
-                basis = solver(features, moments)
+                basis = solver(features, moments, penalty)
             bar.update()
         _checks.warn_of_weak_pairs(basis, features, moments, solver.center)
         can_tie = solver.can_tie(features)
@@ -100,8 +107,11 @@ class Fit:
         if self.blend is None:
             return slow
         assert self.moments is not None
+        penalty_on = None
+        if self.nuisance and self.nuisance_penalty:
+            penalty_on = partial(self.nuisance.penalty_on, strength=self.nuisance_penalty)
         with progress_bar("Blend", 1, self.verbose, "stage") as bar:
-            basis = self.blend(slow, self.features, self.moments, self.solver, cache)
+            basis = self.blend(slow, self.features, self.moments, self.solver, cache, penalty_on)
             bar.update()
         return basis
 
@@ -134,4 +144,4 @@ class Fit:
         solved = self.basis
         self.features.compact()
         (solved.features or self.features).compact()
-        return replace(self, moments=None, is_compact=True, solved=solved)
+        return replace(self, moments=None, nuisance=None, is_compact=True, solved=solved)

@@ -54,13 +54,14 @@ class ContrastiveKernelPCA(ClosedFormTransformer):
         Under those, the pairs give only the distribution of views.
     {kernel_parameters}
     {blend}
+    {nuisance_penalty}
 
     Attributes
     ----------
     eigenvalues_ : ndarray of shape (`n_components_`,)
         The variances, largest first. Under "exact" they are the chain's eigenvalues λ. Under other
         kernels and in a blend, `score` and `weighting` use λ = 1 − discrepancy / 2, as measured on
-        the pairs.
+        the pairs. A `nuisance_penalty` lowers the variances, and λ is then measured too.
     sources_ : {ndarray, sparse matrix} of shape (n_sources, n_features)
         Under "exact", the distinct rows of X in order of appearance. With `pairs=None` they are
         the centres, in the coordinates of the neighbour search.
@@ -72,6 +73,7 @@ class ContrastiveKernelPCA(ClosedFormTransformer):
     See Also
     --------
     PositivePairEigenbasis : The same functions for any pairs, within the span of a kernel.
+    TwoViewEigenbasis : For two matrices on the same items. Here, `fit(A, B)` ignores B.
 
     Examples
     --------
@@ -100,6 +102,7 @@ class ContrastiveKernelPCA(ClosedFormTransformer):
         landmarks: MatrixLike | None = None,
         n_views: int | None = None,
         blend: float | str = "auto",
+        nuisance_penalty: float | None = None,
     ) -> None:
         self.n_components = n_components
         self.pairs = pairs
@@ -116,12 +119,14 @@ class ContrastiveKernelPCA(ClosedFormTransformer):
         self.landmarks = landmarks
         self.n_views = n_views
         self.blend = blend
+        self.nuisance_penalty = nuisance_penalty
 
     def gram(self, A: MatrixLike, B: MatrixLike | None = None) -> Array:
         """Return the whole kernel between views, neither centred nor cut to `n_components`.
 
         Under "exact" this is Σ p(x|a) p(x|b) / p(x). Under other kernels it is the Nyström
-        approximation that was decomposed. In a blend it is the blended kernel.
+        approximation that was decomposed. In a blend it is the blended kernel. The last step of a
+        `nuisance_penalty`, which rotates the components, does not enter it.
 
         Parameters
         ----------
@@ -177,9 +182,7 @@ class ContrastiveKernelPCA(ClosedFormTransformer):
         fit = self._model()
         posterior, basis = fit.posterior, fit.basis
         if fit.blend is None:
-            return (
-                basis.coef * np.sqrt(basis.feature_mean)[:, None] * np.sqrt(basis.eigenvalues)
-            ).T
+            return unit_rows(basis.coef.T * np.sqrt(basis.feature_mean))
         if fit.moments is None or (sample := fit.moments.sample) is None:
             raise AttributeError(
                 "This blend was made by `compact`, which drops the rows that source_components_ is "

@@ -12,6 +12,7 @@ from .._utils import Array, tuning
 from ..kernels import FeatureMap
 from . import _weighting
 from ._basis import Basis
+from ._nuisance import Penalty
 
 
 class Eigenpairs(NamedTuple):
@@ -29,7 +30,9 @@ class Solver(metaclass=ABCMeta):
 
     center: bool
 
-    def __call__(self, features: FeatureMap, moments: Moments) -> Basis:
+    def __call__(
+        self, features: FeatureMap, moments: Moments, nuisance: Penalty | None = None
+    ) -> Basis:
         """Return every column that exists."""
         feature_mean = moments.first / moments.weight
         origin = feature_mean if self.center else np.zeros_like(feature_mean) - features.shift
@@ -40,7 +43,7 @@ class Solver(metaclass=ABCMeta):
             )
         noise = features.rounding_error(moments, np.diag(C))
         coef, eigenvalues, invariance, strength = self._eigenpairs(
-            features, moments, C, cross, noise
+            features, moments, C, cross, noise, nuisance
         )
         if not len(eigenvalues):
             raise ValueError(
@@ -55,7 +58,13 @@ class Solver(metaclass=ABCMeta):
 
     @abstractmethod
     def _eigenpairs(
-        self, features: FeatureMap, moments: Moments, C: Array, cross: Array | None, noise: Array
+        self,
+        features: FeatureMap,
+        moments: Moments,
+        C: Array,
+        cross: Array | None,
+        noise: Array,
+        nuisance: Penalty | None,
     ) -> Eigenpairs:
         """Solve, given both moments about the origin and the rounding error of C's diagonal."""
 
@@ -89,18 +98,30 @@ class RayleighRitz(Solver):
     regularization: float
 
     def _eigenpairs(
-        self, features: FeatureMap, moments: Moments, C: Array, cross: Array | None, noise: Array
+        self,
+        features: FeatureMap,
+        moments: Moments,
+        C: Array,
+        cross: Array | None,
+        noise: Array,
+        nuisance: Penalty | None,
     ) -> Eigenpairs:
         assert cross is not None
         if self.regularization == 0:
             invariance, coef = slowest_functions(C, cross, noise)
-            return Eigenpairs(
-                coef, invariance, invariance, _weighting.by_smoothness(1 - invariance)
+            if nuisance is None:
+                return Eigenpairs(
+                    coef, invariance, invariance, _weighting.by_smoothness(1 - invariance)
+                )
+            ratio = 1 / np.maximum(1 - invariance, 1e-9)
+        else:
+            penalty = self.regularization / min(features.n_basis, tuning.PENALTY_LANDMARKS)
+            added = None if nuisance is None else nuisance.excess(C)
+            ratio, coef = smooth_slow_functions(
+                C, cross, features.metric(), noise, penalty, moments.dtype, added
             )
-        penalty = self.regularization / min(features.n_basis, tuning.PENALTY_LANDMARKS)
-        ratio, coef = smooth_slow_functions(
-            C, cross, features.metric(), noise, penalty, moments.dtype
-        )
+        if nuisance is not None:
+            ratio, coef = nuisance(ratio, coef)
         invariance = invariance_of(coef, cross, moments.dtype)
         return Eigenpairs(coef, invariance, invariance, _weighting.by_smoothness(1 / ratio))
 
@@ -124,20 +145,34 @@ class PrincipalComponents(Solver):
         return variances
 
     def _eigenpairs(
-        self, features: FeatureMap, moments: Moments, C: Array, cross: Array | None, noise: Array
+        self,
+        features: FeatureMap,
+        moments: Moments,
+        C: Array,
+        cross: Array | None,
+        noise: Array,
+        nuisance: Penalty | None,
     ) -> Eigenpairs:
         if cross is not None:
             variances, coef = principal_axes(C, features.metric(), noise, moments.dtype)
+            if nuisance is not None:
+                variances, coef = nuisance.on_variances(variances, coef)
             invariance = invariance_of(coef, cross, moments.dtype)
             return Eigenpairs(
                 coef, variances, invariance, _weighting.by_variance(variances, invariance)
             )
         # The variances of a posterior are its chain's λ. Its measured mean serves as the metric,
         # since with the nominal prior the rows of the sampled chain would not sum to one.
-        variances, coef = principal_axes(C, moments.first / moments.weight, noise, moments.dtype)
-        variances = np.minimum(variances, 1)
+        prior = moments.first / moments.weight
+        variances, coef = principal_axes(C, prior, noise, moments.dtype)
+        invariance = variances = np.minimum(variances, 1)
+        if nuisance is not None:
+            variances, coef = nuisance(variances, coef)
+            # λ is the mean square of E[f | x] over the sources x.
+            seen = prior > 0
+            invariance = np.minimum(1 / prior[seen] @ (C[seen] @ coef) ** 2, 1)
         return Eigenpairs(
-            coef, variances, variances, _weighting.by_gap(variances, features.gap_power)
+            coef, variances, invariance, _weighting.by_gap(variances, features.gap_power)
         )
 
 

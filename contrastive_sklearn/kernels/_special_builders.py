@@ -103,7 +103,8 @@ class ExactBuilder(Builder):
             KernelWarning,
         )
         chosen, weights = rows._sample(limit, rng)
-        return replace(rows, X=rows.X[chosen], metadata={}, weights=weights)
+        metadata = {name: values[chosen] for name, values in rows.metadata.items()}
+        return replace(rows, X=rows.X[chosen], metadata=metadata, weights=weights)
 
     def build(self, rows: Rows, views: Views, rng: np.random.Generator) -> FeatureMap:
         given, rows = self._given_landmarks(rows), rows._with_weight()

@@ -58,6 +58,7 @@ _NOT_FOR_TRAINING = {
     "memory",
     "n_components",
     "n_transform_views",
+    "nuisance_penalty",
     "output",
     "random_state",
     "regularization",
@@ -130,6 +131,7 @@ class NeuralContrastiveKernel(ContrastiveTransformer[NeuralFit]):
         Whether the processes of a torch process group train one network together, each calling
         `fit` on the same data. "auto" does so under `torchrun` or if a group exists.
     {blend}
+    {nuisance_penalty}
 
     Attributes
     ----------
@@ -140,13 +142,14 @@ class NeuralContrastiveKernel(ContrastiveTransformer[NeuralFit]):
         The losses of each epoch and step, as in `history_[:, "train_loss"]`.
     eigenvalues_ : ndarray of shape (`n_components_`,)
         Each column's signed λ, for which E(f(a) − f(b))² = 2 − 2λ at unit variance. Components
-        are sorted by it.
+        are sorted by it, unless there is a `nuisance_penalty`.
     {shared_attributes}
 
     See Also
     --------
     PositivePairEigenbasis : The same features in the span of a fixed kernel, without training.
     ContrastiveKernelPCA : Takes this estimator as its `kernel`, for PCA of the learned kernel.
+    TwoViewEigenbasis : For two matrices on the same items. Here, `fit(A, B)` ignores B.
 
     Examples
     --------
@@ -188,6 +191,7 @@ class NeuralContrastiveKernel(ContrastiveTransformer[NeuralFit]):
         regularization: float = 0.2,
         distributed: bool | str = "auto",
         blend: float | str = "auto",
+        nuisance_penalty: float | None = None,
     ) -> None:
         self.n_components = n_components
         self.pairs = pairs
@@ -214,6 +218,7 @@ class NeuralContrastiveKernel(ContrastiveTransformer[NeuralFit]):
         self.regularization = regularization
         self.distributed = distributed
         self.blend = blend
+        self.nuisance_penalty = nuisance_penalty
 
     def fit(
         self,
@@ -224,6 +229,7 @@ class NeuralContrastiveKernel(ContrastiveTransformer[NeuralFit]):
         node_ids: ArrayLike | None = None,
         *,
         sample_weight: ArrayLike | None = None,
+        nuisance: ArrayLike | None = None,
     ) -> Self:
         """Train the network, and find the ordered features of its kernel.
 
@@ -232,21 +238,23 @@ class NeuralContrastiveKernel(ContrastiveTransformer[NeuralFit]):
         X : {array-like, sparse matrix} of shape (n_samples, n_features)
             The rows, labelled or not.
         y : array-like of shape (n_samples,), default=None
-            Labels, read only by `LabelPairs`.
+            Labels, read only by `LabelPairs`. For a second view, use `TwoViewEigenbasis`.
         groups, times, node_ids : array-like of shape (n_samples,), default=None
             What the pair source needs to know about each row. They never change the method.
         sample_weight : array-like of shape (n_samples,), default=None
             The mass of each row: a weight of w counts as w copies, and 0 leaves the row out. Pairs
             are drawn for training in proportion to the weight that this gives them.
+        nuisance : array-like of shape (n_samples,), default=None
+            Ids of any type, such as subjects, batches or devices, that the features should not tell
+            apart. They are read only under a `nuisance_penalty`, and may be missing for some rows.
 
         Returns
         -------
         self : object
             The fitted estimator. If the fit fails or is interrupted, it is left as it was.
         """
-        if self.warm_start and self.__sklearn_is_fitted__():
-            return self.partial_fit(X, y, groups, times, node_ids, sample_weight=sample_weight)
-        return super().fit(X, y, groups, times, node_ids, sample_weight=sample_weight)
+        run = self.partial_fit if self.warm_start and self.__sklearn_is_fitted__() else super().fit
+        return run(X, y, groups, times, node_ids, sample_weight=sample_weight, nuisance=nuisance)
 
     def partial_fit(
         self,
@@ -257,6 +265,7 @@ class NeuralContrastiveKernel(ContrastiveTransformer[NeuralFit]):
         node_ids: ArrayLike | None = None,
         *,
         sample_weight: ArrayLike | None = None,
+        nuisance: ArrayLike | None = None,
     ) -> Self:
         """Train for `max_steps` more steps on the pairs within a chunk of rows.
 
@@ -270,13 +279,21 @@ class NeuralContrastiveKernel(ContrastiveTransformer[NeuralFit]):
             A chunk of rows.
         y, groups, times, node_ids, sample_weight : array-like of shape (n_samples,), default=None
             As in `fit`.
+        nuisance : array-like of shape (n_samples,), default=None
+            As in `fit`. Only the ids of this chunk count.
 
         Returns
         -------
         self : object
             The estimator. A chunk that is refused leaves it as it was.
         """
-        metadata = {"y": y, "groups": groups, "times": times, "node_ids": node_ids}
+        metadata = {
+            "y": y,
+            "groups": groups,
+            "times": times,
+            "node_ids": node_ids,
+            "nuisance": nuisance,
+        }
         with all_or_nothing(self):
             pairing, cache = self._check_parameters(), StageCache()
             earlier = self._continued() if self.__sklearn_is_fitted__() else None
@@ -285,7 +302,7 @@ class NeuralContrastiveKernel(ContrastiveTransformer[NeuralFit]):
             seed = cache.seed(self.random_state) if earlier is None else earlier.seed
             links = self._links(pairing, rows, seed, cache, earlier.n_chunks if earlier else 0)
             fit = self._feature_map(links, cache, earlier)
-            fit = self._moments(fit, links, cache)
+            fit = self._nuisance(self._moments(fit, links, cache), links, cache)
             self._fit = self._output(fit, fit.blended(self._decompose(fit), cache), links)
         return self
 
@@ -435,7 +452,7 @@ class NeuralContrastiveKernel(ContrastiveTransformer[NeuralFit]):
         else:  # Only `score` uses the components then, so their number needs no warning.
             basis = replace(basis, n_classes=fit.pairing.count_classes(links.rows))
             fit = replace(fit, solved=basis.select(slice(self.n_components)))
-        return replace(fit, moments=None)
+        return replace(fit, moments=None, nuisance=None)
 
     def _training(self) -> Training:
         head = choose_head(self.head, self.loss)
@@ -455,6 +472,11 @@ class NeuralContrastiveKernel(ContrastiveTransformer[NeuralFit]):
 
     def _check_parameters(self) -> Pairing:
         check_choice(self.output, "output", _OUTPUTS)
+        if self.nuisance_penalty and self.output != "components":
+            raise ValueError(
+                "nuisance_penalty acts on the components and not on training, so it cannot change "
+                f"output={self.output!r}. Use output='components'."
+            )
         check_number(self.regularization, "regularization")
         check_basis_size(check_integer(self.n_landmarks, "n_landmarks", minimum=2))
         self._training()

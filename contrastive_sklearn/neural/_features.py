@@ -14,7 +14,7 @@ from numpy.typing import DTypeLike
 from .._linalg import Moments
 from .._storage import stored_as
 from .._utils import Array, Backend, DeviceArray, Matrix, rows_per_chunk, slices, tuning
-from ..decomposition import Basis, Fit, RayleighRitz
+from ..decomposition import Basis, Fit, Penalty, RayleighRitz
 from ..kernels import Columns, FeatureMap, Gaussian, Nystrom
 from ..pairs import PairSampler
 from ._net import ContrastiveNet
@@ -41,10 +41,14 @@ class NeuralFit(Fit):
 class SortedRayleighRitz(RayleighRitz):
     """The most invariant functions of a network's output, sorted by λ."""
 
-    def __call__(self, features: FeatureMap, moments: Moments) -> Basis:
+    def __call__(
+        self, features: FeatureMap, moments: Moments, nuisance: Penalty | None = None
+    ) -> Basis:
         # Listed views give exact expectations, which cannot be overfitted.
         regularization = 0 if np.isinf(moments.n_pairs) else self.regularization
-        return self.ordered(RayleighRitz(self.center, regularization)(features, moments))
+        basis = RayleighRitz(self.center, regularization)(features, moments, nuisance)
+        # An order by λ would put the ids' indicators first again.
+        return basis if nuisance else self.ordered(basis)
 
     def ordered(self, basis: Basis) -> Basis:
         return basis.select(np.argsort(-basis.eigenvalues, kind="stable"))

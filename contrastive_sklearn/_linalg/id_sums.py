@@ -1,0 +1,108 @@
+"""Sums of features for each id, and a sample of rows with their ids. Both are bounded, and add."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+
+from .._storage import stored_as
+from .._utils import Array, Matrix, to_dense, tuning
+from .sample import stack_views
+
+
+@stored_as("id_sums")
+@dataclass
+class IdSums:
+    """For each id: its key, which is a 64-bit hash, Σ w, its number of rows, and Σ w φ.
+
+    If there are too many ids, it holds a priority sample of them, as `PairSample` does of pairs.
+    An id's key is its random number, so every chunk of a stream prefers the same ids.
+    """
+
+    keys: Array
+    weight: Array
+    n_rows: Array
+    sums: Array
+    threshold: float = 0.0
+
+    @classmethod
+    def of(cls, keys: Array, weight: Array, F: Array) -> Self:
+        """Return the sums of the rows of F. As in `GroupPairs`, a heavy row counts as copies."""
+        return cls(keys, weight, np.maximum(weight, 1), F * weight[:, None])._merged()
+
+    def __add__(self, other: "IdSums") -> "IdSums":
+        return IdSums(
+            np.concatenate([self.keys, other.keys]),
+            np.concatenate([self.weight, other.weight]),
+            np.concatenate([self.n_rows, other.n_rows]),
+            np.vstack([self.sums, other.sums]),
+            max(self.threshold, other.threshold),
+        )._merged()
+
+    def between(self) -> tuple[Array, float]:
+        """Return A, for which A'A is the covariance of the ids' means, and a level of chance.
+
+        The level is the share of a function's variance that unrelated ids might explain: its mean
+        c, plus some standard deviations √(2c(1 − c) / n).
+        """
+        share = np.maximum(self.weight, self.threshold)
+        share /= share.sum()
+        means, n = self.sums / self.weight[:, None], self.n_rows.sum()
+        c = np.clip(share @ ((1 - share) / self.n_rows), 0, 1)
+        chance = c + tuning.NUISANCE_MARGIN * np.sqrt(2 * c * (1 - c) / n)
+        return (means - share @ means) * np.sqrt(share)[:, None], float(chance)
+
+    def _merged(self) -> Self:
+        """Return one entry for each of the ids of highest priority, sorted by key."""
+        keys, slots = np.unique(self.keys, return_inverse=True)
+        weight, n_rows = (np.bincount(slots, column) for column in (self.weight, self.n_rows))
+        priority = weight * 2.0**64 / (keys + 1.0)
+        kept, dropped = np.split(np.argsort(-priority), [tuning.NUISANCE_IDS])
+        kept.sort()
+        sums = sum_by_slot(self.sums, slots, np.ones(len(slots)), len(keys))[kept]
+        threshold = float(priority[dropped].max(initial=self.threshold))
+        return type(self)(keys[kept], weight[kept], n_rows[kept], sums, threshold)
+
+
+@stored_as("id_sample")
+@dataclass
+class IdSample:
+    """The views of highest `priority`, with their ids' keys and their weights."""
+
+    views: Matrix
+    keys: Array
+    weight: Array
+    priority: Array
+
+    @staticmethod
+    def choose(keys: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+        """Return the sorted positions of the rows to keep, and their priorities.
+
+        Rows of one id are drawn in runs, so that even among very many ids some rows share one.
+        """
+        priority = np.empty(len(keys))
+        runs = np.arange(len(keys)) // tuning.NUISANCE_RUN
+        priority[np.lexsort((rng.random(len(keys)), keys))] = rng.random(len(keys))[runs]
+        kept = _highest(priority)
+        return kept, priority[kept]
+
+    def __add__(self, other: "IdSample") -> "IdSample":
+        priority = np.concatenate([self.priority, other.priority])
+        kept = _highest(priority)
+        return IdSample(
+            stack_views([self.views, other.views])[kept],
+            np.concatenate([self.keys, other.keys])[kept],
+            np.concatenate([self.weight, other.weight])[kept],
+            priority[kept],
+        )
+
+
+def sum_by_slot(F: Matrix, slots: Array, weight: Array, n_slots: int) -> Array:
+    """Return the weighted sum of the rows of F in each slot."""
+    table = sparse.csr_array((weight, (slots, np.arange(len(slots)))), shape=(n_slots, len(slots)))
+    return to_dense(table @ F)
+
+
+def _highest(priority: Array) -> Array:
+    return np.sort(np.argsort(-priority, kind="stable")[: tuning.SAMPLE_ROWS])
