@@ -5,7 +5,7 @@ __version__ = "0.1.0"
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
-from . import augment, exceptions, linear_model, model_selection, pairs
+from . import augment, exceptions, linear_model, model_selection, pairs, semi_supervised
 from ._storage import answer_old_paths as _answer_old_paths
 from ._storage import compact
 from .decomposition import ContrastiveKernelPCA, LeadingComponents, PositivePairEigenbasis
@@ -15,11 +15,14 @@ from .linear_model import (
     TruncatedRidgeClassifierCV,
     TruncatedRidgeCV,
 )
+from .semi_supervised import FewLabelClassifier, FewLabelRegressor, suggest_rows
 
 __all__ = [
     "ContrastiveKernelPCA",
     "DiffusionFeatures",
     "DiffusionMap",
+    "FewLabelClassifier",
+    "FewLabelRegressor",
     "GraphSmoother",
     "LeadingComponents",
     "NeuralContrastiveKernel",
@@ -33,6 +36,8 @@ __all__ = [
     "linear_model",
     "model_selection",
     "pairs",
+    "semi_supervised",
+    "suggest_rows",
 ]
 
 compact.__module__ = __name__

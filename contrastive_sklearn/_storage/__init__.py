@@ -1,6 +1,6 @@
 """The stored form of every fitted thing, and the reader of older formats."""
 
-from .compaction import compact
+from .compaction import compact, compact_within
 from .estimator import Estimator
 from .format_1 import answer_old_paths
 from .records import FORMAT_VERSION, State, load, publish, stored_as
@@ -11,6 +11,7 @@ __all__ = [
     "State",
     "answer_old_paths",
     "compact",
+    "compact_within",
     "load",
     "publish",
     "stored_as",

@@ -37,11 +37,13 @@ def compact(estimator: T) -> T:
     """
     check_is_fitted(estimator)
     result = copy.deepcopy(estimator)
-    _compact_within(result, set())
+    compact_within(result)
     return result
 
 
-def _compact_within(value: object, seen: set[int]) -> None:
+def compact_within(value: object, seen: set[int] | None = None) -> None:
+    """Compact, in place, every estimator that the value is or holds."""
+    seen = set() if seen is None else seen
     if id(value) in seen:
         return
     if isinstance(value, BaseEstimator):
@@ -54,4 +56,4 @@ def _compact_within(value: object, seen: set[int]) -> None:
         value = list(value.values())
     if isinstance(value, list | tuple):
         for item in value:
-            _compact_within(item, seen)
+            compact_within(item, seen)

@@ -11,6 +11,7 @@ from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from typing import TypeVar
 
+from joblib import effective_n_jobs
 from sklearn import config_context, get_config
 from threadpoolctl import ThreadpoolController
 
@@ -21,12 +22,16 @@ R = TypeVar("R")
 SMALL = 1500
 
 
-def thread_map(function: Callable[[T], R], items: Iterable[T], allowed: bool = True) -> Iterator[R]:
-    """Yield `function(item)` in order, on as many threads as BLAS is allowed."""
+def thread_map(
+    function: Callable[[T], R], items: Iterable[T], allowed: bool = True, n_jobs: int | None = None
+) -> Iterator[R]:
+    """Yield `function(item)` in order, on `n_jobs` threads or as many as BLAS is allowed."""
     items = list(items)
     n_threads = 1
     if allowed and len(items) > 1 and _may_limit():
         n_threads = min((library["num_threads"] for library in _blas().info()), default=1)
+        if n_jobs is not None:
+            n_threads = min(effective_n_jobs(n_jobs), len(items))
     if n_threads == 1 or len(items) < n_threads:
         yield from map(function, items)
         return

@@ -148,6 +148,67 @@ NUISANCE_RUN = 8
 #: this factor. Without a limit, ids that lie far apart would turn the fit into kernel PCA.
 NUISANCE_SMOOTHING = 4.0
 
+# The few-label models. docs/few_labels.md says on which data these were chosen.
+
+#: The most distinct rows, and the most values, from which the label-free views are learned.
+POOL_ROWS = 20_000
+POOL_VALUES = 2**25
+#: With fewer distinct rows, all are each other's neighbours, and there are no slow functions.
+FEWEST_POOL_ROWS = 16
+#: The pool rows on which a kernel's width and variance, and a fit's gradients, are measured.
+PROBE_ROWS = 200
+#: A column's scale is at least this share of its range, so that a rare category is no outlier.
+SMALLEST_SCALE = 0.125
+#: Rows in their own units are shortened to this many times the length that 99% keep to.
+GIVEN_RADIUS = 10.0
+#: Whitening adds this share of the mean variance to each direction's.
+WHITENING_FLOOR = 1e-4
+#: The ridge penalties, for kernels of total variance 1 and labels of mean weight 1.
+FEW_LABEL_PENALTIES = (1e-3, 1e-2, 1e-1, 1.0, 10.0)
+#: A model weighs its held-out squared error to the power −n / this, for n labels. The errors of
+#: real targets have heavier tails than those of classes, so they are trusted less.
+LABELS_PER_POWER_OF_CLASSES = 4
+LABELS_PER_POWER_OF_VALUES = 8
+#: With this many labels, those weights and the least-squares combination count equally.
+STACKING_LABELS = 100
+#: A kernel with less weight than this is left out of the model.
+SMALLEST_SHARE = 0.005
+#: The folds for kernels that read labels and for fits on landmarks, and those for the weights.
+KERNEL_FOLDS = 3
+WEIGHT_FOLDS = 10
+#: Relevance is learned in this many steps, each of which fits at this penalty and then scales a
+#: direction by this power of its mean squared gradient.
+RELEVANCE_STEPS = 3
+RELEVANCE_PENALTY = 0.1
+RELEVANCE_POWER = 0.33
+#: The most labels from which it is learned, and the most columns that get a scale each.
+RELEVANCE_LABELS = 1000
+RELEVANCE_COLUMNS = 1024
+#: The `nuisance_penalty` of the slow functions, when `nuisance` is given.
+NUISANCE_PENALTY = 20.0
+#: Up to this many labels, threads would mostly wait for each other.
+FEW_LABELS = 200
+#: Up to this many labels, every kernel is solved exactly, in seconds.
+EXACT_LABELS = 2000
+#: Beyond, this many labels choose this many kernels, and only those are fitted on all.
+SCREENING_LABELS = 1000
+SCREENED_KERNELS = 3
+#: They get between the fewest landmarks and EXACT_LABELS, for about this many multiplications.
+FEWEST_LABEL_LANDMARKS = 1000
+LABEL_LANDMARK_WORK = 4e10
+#: With this many rows for each distinct one, equal rows are separate observations of a discrete
+#: table. With fewer they are taken as copies, which are held out together.
+ROWS_PER_CELL = 5
+#: The most rows among which suggestions are made, unless more than half as many are asked for.
+SUGGESTION_ROWS = 3000
+#: One suggestion in so many is drawn from the rows beyond this quantile of distance to a label.
+DISTANT_EVERY = 5
+DISTANT_QUANTILE = 0.8
+#: A row counts by this power of one less the margin between its two likeliest classes.
+DOUBT_POWER = 2
+#: The noise variance that suggestions for regression assume, beside a kernel of variance 1.
+SUGGESTION_NOISE = 0.1
+
 # Warnings
 
 #: Under this eigenvalue of an exact kernel, a view says next to nothing about its source.

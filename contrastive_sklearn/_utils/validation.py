@@ -1,5 +1,6 @@
 """Checks of X and of parameters, with errors that name the cause and the remedy."""
 
+import datetime
 from collections.abc import Collection, Iterable
 from numbers import Integral, Real
 from typing import Any
@@ -13,6 +14,12 @@ from .chunks import rows_per_chunk, slices
 from .labels import is_missing
 from .types import Array, Matrix, MatrixLike, issparse
 
+_TIMES = datetime.date | datetime.time | datetime.timedelta
+_ENCODE = (
+    "Encode it in an earlier step, such as OneHotEncoder inside a ColumnTransformer, or "
+    "OrdinalEncoder for ids."
+)
+
 
 def check_rows(
     X: MatrixLike,
@@ -22,6 +29,8 @@ def check_rows(
     min_rows: int = 1,
     accept_sparse: bool = True,
     largest: float = np.inf,
+    allow_nan: bool = False,
+    text_remedy: str = _ENCODE,
 ) -> Matrix:
     """Return X as a finite, two-dimensional array or CSR matrix of numbers.
 
@@ -30,7 +39,7 @@ def check_rows(
     recorded (`reset`) or compared. Values must be smaller in size than `largest`.
     """
     refuse_series(X)
-    _refuse_text_columns(X)
+    _refuse_text_columns(X, text_remedy)
     is_numeric = getattr(getattr(X, "dtype", None), "kind", "O") in "biuf"
     options = {
         "accept_sparse": "csr" if accept_sparse else False,
@@ -48,7 +57,7 @@ def check_rows(
             f"Found X with {rows.shape[0]} sample(s) while a minimum of {min_rows} is required. "
             "Check the filter or split that produced it."
         )
-    _refuse_non_finite(rows, names, largest)
+    _refuse_non_finite(rows, names, largest, allow_nan)
     return rows
 
 
@@ -85,7 +94,7 @@ def _holds_series(X: Any) -> bool:
     return len(lengths) > 1 or len(first.shape) > 1
 
 
-def _refuse_text_columns(X: Any) -> None:
+def _refuse_text_columns(X: Any, remedy: str) -> None:
     if hasattr(X, "columns") and hasattr(X, "dtypes"):
         columns = (
             (name, X.iloc[:, j] if hasattr(X, "iloc") else X[name])
@@ -103,19 +112,19 @@ def _refuse_text_columns(X: Any) -> None:
         if values.dtype.kind in "biuf":
             continue
         try:
-            if values.dtype.kind in "mM":
+            values = values[~is_missing(values)]
+            if values.dtype.kind in "mM" or any(isinstance(value, _TIMES) for value in values[:1]):
                 raise ValueError("it holds dates or durations")
-            values[~is_missing(values)].astype(float)
+            values.astype(float)
         except ValueError as error:
-            raise ValueError(
-                f"Column {name!r} of X is not numeric ({error}). Encode it in an earlier step, "
-                "such as OneHotEncoder inside a ColumnTransformer, or OrdinalEncoder for ids."
-            ) from None
+            raise ValueError(f"Column {name!r} of X is not numeric ({error}). {remedy}") from None
         except TypeError:
             continue  # scikit-learn's own message for such objects is the expected one.
 
 
-def _refuse_non_finite(X: Matrix, names: Iterable[object] | None, largest: float) -> None:
+def _refuse_non_finite(
+    X: Matrix, names: Iterable[object] | None, largest: float, allow_nan: bool
+) -> None:
     if X.dtype.kind != "f":
         return
     values = X.data[:, None] if issparse(X) else X
@@ -123,7 +132,11 @@ def _refuse_non_finite(X: Matrix, names: Iterable[object] | None, largest: float
         # NaN fails both comparisons.
         if -largest < float(values[rows].min()) and float(values[rows].max()) < largest:
             continue
-        row, column = np.argwhere(~(np.abs(values[rows]) < np.float64(largest)))[0]
+        sizes = np.abs(values[rows])
+        wrong = sizes >= np.float64(largest) if allow_nan else ~(sizes < np.float64(largest))
+        if not wrong.any():
+            continue
+        row, column = np.argwhere(wrong)[0]
         row += rows.start
         value = values[row, column]
         if issparse(X):

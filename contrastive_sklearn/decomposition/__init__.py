@@ -3,7 +3,9 @@
 from .._storage import publish
 from ._base import ContrastiveTransformer as ContrastiveTransformer
 from ._basis import Basis as Basis
+from ._checks import LARGEST as LARGEST
 from ._checks import check_rows_vary as check_rows_vary
+from ._docs import with_docs as with_docs
 from ._docs import with_shared_docs as with_shared_docs
 from ._eigenbasis import PositivePairEigenbasis
 from ._fit import Fit as Fit

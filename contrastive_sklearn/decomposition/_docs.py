@@ -1,5 +1,6 @@
 """Parameter descriptions that the estimators have in common, kept in one place."""
 
+from collections.abc import Callable, Mapping
 from typing import TypeVar
 
 T = TypeVar("T", bound=type)
@@ -63,11 +64,20 @@ _FRAGMENTS = {
 }
 
 
+def with_docs(fragments: Mapping[str, str]) -> Callable[[T], T]:
+    """Return a decorator that fills these placeholders in a class's docstring."""
+
+    def fill(cls: T) -> T:
+        if cls.__doc__ is not None:
+            # From Python 3.13 the compiler removes a docstring's common indentation.
+            indent = "\n    " if "\n    Parameters" in cls.__doc__ else "\n"
+            for placeholder, text in fragments.items():
+                cls.__doc__ = cls.__doc__.replace(placeholder, text.replace("\n    ", indent))
+        return cls
+
+    return fill
+
+
 def with_shared_docs(cls: T) -> T:
-    """Fill the placeholders in a class's docstring."""
-    if cls.__doc__ is not None:
-        # From Python 3.13 the compiler removes a docstring's common indentation.
-        indent = "\n    " if "\n    Parameters" in cls.__doc__ else "\n"
-        for placeholder, text in _FRAGMENTS.items():
-            cls.__doc__ = cls.__doc__.replace(placeholder, text.replace("\n    ", indent))
-    return cls
+    """Fill the placeholders in a transformer's docstring."""
+    return with_docs(_FRAGMENTS)(cls)

@@ -9,7 +9,10 @@ from ._embedding import Whitened as Whitened
 from ._embedding import evaluate as evaluate
 from ._functions import Gaussian as Gaussian
 from ._functions import Named as Named
+from ._functions import squared_norms as squared_norms
+from ._functions import squares_from_products as squares_from_products
 from ._geometry import PlainGeometry as PlainGeometry
+from ._geometry import Ranks as Ranks
 from ._nystrom import Nystrom as Nystrom
 from ._plain import Columns as Columns
 from ._posterior import ExactPosterior as ExactPosterior

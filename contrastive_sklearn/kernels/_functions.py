@@ -224,7 +224,15 @@ def typical(distances: Array, negligible: float) -> float:
 
 def _squared_distances(X: Matrix) -> Array:
     norms = squared_norms(X)
-    return np.maximum(norms[:, None] + norms - 2 * to_dense(X @ X.T), 0)
+    return squares_from_products(to_dense(X @ X.T), norms, norms)
+
+
+def squares_from_products(products: Array, norms: Array, other_norms: Array) -> Array:
+    """Return ‖a − b‖² from a·b, ‖a‖² and ‖b‖²."""
+    squares = -2 * products
+    squares += norms[:, None]
+    squares += other_norms
+    return np.maximum(squares, 0, out=squares)
 
 
 def squared_norms(X: Matrix) -> Array:

@@ -6,7 +6,7 @@ from scipy.spatial.distance import cdist
 
 from .._storage import State, stored_as
 from .._utils import NUMPY, Array, Backend, DeviceArray, Matrix, issparse, to_dense, tuning
-from ._functions import KernelFunction, squared_norms, typical
+from ._functions import KernelFunction, squared_norms, squares_from_products, typical
 
 
 @stored_as("ranks")
@@ -91,7 +91,7 @@ class PlainGeometry(KernelFunction):
 
     def _parts(self, X: Matrix, sets_widths: bool = False) -> list[Array]:
         linear, norms, own_norms = _about(self.origin, X, self._landmarks)
-        squares = _from_products(linear, norms, own_norms)
+        squares = squares_from_products(linear, norms, own_norms)
         if sets_widths:
             self.widths[0] = tuning.PLAIN_WIDTH * typical(squares, 1e-12 * own_norms.max())
         linear /= np.maximum(np.sqrt(norms), self.radius)[:, None]
@@ -104,7 +104,9 @@ class PlainGeometry(KernelFunction):
             if self.is_cityblock:
                 steps = cdist(q, self._ranked, "cityblock")
             else:
-                steps = _from_products(products, squared_norms(q), squared_norms(self._ranked))
+                steps = squares_from_products(
+                    products, squared_norms(q), squared_norms(self._ranked)
+                )
                 # Without the offset, the root would magnify the rounding error of a zero distance.
                 steps = np.sqrt(steps + 1e-6)
             if sets_widths:
@@ -124,10 +126,3 @@ def _about(origin: Array, X: Matrix, points: Matrix) -> tuple[Array, Array, Arra
     x, p = (A @ origin - origin @ origin / 2 for A in (X, points))
     x_norms, p_norms = (np.maximum(squared_norms(A) - 2 * a, 0) for A, a in ((X, x), (points, p)))
     return to_dense(X @ points.T) - x[:, None] - p, x_norms, p_norms
-
-
-def _from_products(products: Array, norms: Array, other_norms: Array) -> Array:
-    squares = -2 * products
-    squares += norms[:, None]
-    squares += other_norms
-    return np.maximum(squares, 0, out=squares)

@@ -4,14 +4,20 @@ from .._storage import publish
 from ._base import TruncatedSearch as TruncatedSearch
 from ._folds import CrossValidation as CrossValidation
 from ._folds import Split as Split
+from ._folds import deal_folds as deal_folds
 from ._folds import split_labeled as split_labeled
 from ._logistic import TruncatedLogisticRegressionCV
 from ._ridge import TruncatedRidgeClassifierCV, TruncatedRidgeCV
+from ._targets import ClassWeight as ClassWeight
+from ._targets import check_classes as check_classes
+from ._targets import class_factors as class_factors
 from ._targets import count_rows as count_rows
 from ._targets import group_codes as group_codes
 from ._targets import labeled_targets as labeled_targets
+from ._targets import labeled_weights as labeled_weights
 from ._targets import take_rows as take_rows
 from ._targets import warn_if_marker_is_a_class as warn_if_marker_is_a_class
+from ._temperature import fit_temperature as fit_temperature
 
 __all__ = ["TruncatedLogisticRegressionCV", "TruncatedRidgeCV", "TruncatedRidgeClassifierCV"]
 

@@ -2,21 +2,18 @@
 
 from __future__ import annotations
 
-import warnings
-
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import log_softmax, softmax
 from sklearn.base import ClassifierMixin
 from sklearn.metrics import accuracy_score
-from sklearn.utils import assert_all_finite, column_or_1d
-from sklearn.utils.multiclass import check_classification_targets
 
 from .._utils import Array, MatrixLike
 from ._base import TruncatedSearch
 from ._rows import LabeledRows, class_logits, decided_classes
 from ._targets import (
     ClassWeight,
+    check_classes,
     class_factors,
     warn_if_marker_is_a_class,
 )
@@ -112,12 +109,7 @@ class TruncatedClassifier(ClassifierMixin, TruncatedSearch):
         return class_logits(self._outputs(X))
 
     def _encode(self, y: Array) -> tuple[Array, Array]:
-        y = column_or_1d(y, warn=True)
-        assert_all_finite(y, input_name="y")
-        with warnings.catch_warnings():
-            # scikit-learn warns when most labels are distinct, which is normal with few labels.
-            warnings.filterwarnings("ignore", "The number of unique classes")
-            check_classification_targets(y)
+        y = check_classes(y)
         if self.unlabeled is None:
             warn_if_marker_is_a_class(y, type(self).__name__)
         self.classes_, encoded = np.unique(y, return_inverse=True)

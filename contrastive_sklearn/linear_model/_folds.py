@@ -109,10 +109,18 @@ def _folds(n_folds: int, y: Array, groups: Array | None, stratify: bool) -> Iter
         yield from (StratifiedKFold if stratify else KFold)(n_folds).split(units, classes)
         return
     # StratifiedKFold and StratifiedGroupKFold refuse small classes, which are common with few
-    # labels. So the units (groups, or single rows) are sorted by class and decreasing size, and
-    # assigned to the folds in turn. This spreads each class over the folds and leaves none empty.
-    counts = sparse.csr_array((np.ones(n), (units, classes)))
-    order = np.lexsort((-np.bincount(units), np.ravel(counts.argmax(axis=1))))
-    fold = (np.argsort(order) % n_folds)[units]
+    # labels.
+    fold = deal_folds(units, classes, n_folds)
     for k in range(n_folds):
         yield np.flatnonzero(fold != k), np.flatnonzero(fold == k)
+
+
+def deal_folds(units: Array, classes: Array, n_folds: int) -> Array:
+    """Return the fold of each row, given the numbers of its unit (a group, or itself) and class.
+
+    The units are sorted by class and decreasing size, and assigned to the folds in turn. This
+    spreads each class over the folds, and leaves none empty if there are enough units.
+    """
+    counts = sparse.csr_array((np.ones(len(units)), (units, classes)))
+    order = np.lexsort((-np.bincount(units), np.ravel(counts.argmax(axis=1))))
+    return (np.argsort(order) % n_folds)[units]

@@ -2,13 +2,20 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Hashable, Mapping, Sized
 from numbers import Real
 from typing import Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils import _safe_indexing, indexable  # Both are in the public API reference.
+from sklearn.utils import (
+    _safe_indexing,  # It is in the public API reference.
+    assert_all_finite,
+    column_or_1d,
+    indexable,
+)
+from sklearn.utils.multiclass import check_classification_targets
 
 from .._utils import Array, MatrixLike, as_column, is_missing, is_unlabeled, issparse, warn
 from ..exceptions import LabelWarning
@@ -32,11 +39,12 @@ def take_rows(X: MatrixLike, rows: Array) -> MatrixLike:
 
 
 def labeled_targets(
-    y: MatrixLike | None, marker: object, n_rows: int, owner: str
+    y: MatrixLike | None, marker: object, n_rows: int, owner: str, marked: Array | None = None
 ) -> tuple[Array, Array]:
     """Return the numbers of the labelled rows, and their targets.
 
-    A row with several outputs is unlabelled when all of them hold the marker.
+    A row with several outputs is unlabelled when all of them hold the marker. A caller
+    with a rule of its own passes the entries that it has `marked`.
     """
     if y is None:
         raise ValueError(f"{owner} requires y to be passed, but the target y is None.")
@@ -50,7 +58,8 @@ def labeled_targets(
             f"Found input variables with inconsistent numbers of samples: X has {n_rows} rows and "
             f"y has {len(y)}. Give every row a target, with the marker where it is unknown."
         )
-    rows = np.flatnonzero(~is_unlabeled(y, marker).reshape(n_rows, -1).all(axis=1))
+    marked = is_unlabeled(y, marker) if marked is None else marked
+    rows = np.flatnonzero(~marked.reshape(n_rows, -1).all(axis=1))
     if len(rows) == 0:
         raise ValueError(
             f"{owner} got no labelled row: all {n_rows} targets are the marker {marker!r}. In "
@@ -86,6 +95,17 @@ def _restore_dtype(y: Array) -> Array:
             f"unlabeled={other!r}; otherwise give all labels one type."
         )
     return np.array(y.tolist())
+
+
+def check_classes(y: Array) -> Array:
+    """Return the labels as one column, refusing targets that are not classes."""
+    y = column_or_1d(y, warn=True)
+    assert_all_finite(y, input_name="y")
+    with warnings.catch_warnings():
+        # scikit-learn warns when most labels are distinct, which is normal with few labels.
+        warnings.filterwarnings("ignore", "The number of unique classes")
+        check_classification_targets(y)
+    return y
 
 
 def warn_if_marker_is_a_class(y: Array, owner: str) -> None:

@@ -21,7 +21,7 @@ def fit_temperature(outputs: Array, classes: Array, weights: Array, n_labels: fl
     It minimises n_labels · (weighted mean log loss) + log²(T / usual) / (2 spread²).
     """
     logits = class_logits(np.clip(outputs, -_LARGEST_OUTPUT, _LARGEST_OUTPUT))
-    shares = n_labels * weights / weights.sum()
+    shares = n_labels * weights / (weights.sum() or 1)
 
     def cost(offset: float) -> float:
         log_proba = log_softmax(logits / (_USUAL * np.exp(offset)), axis=1)

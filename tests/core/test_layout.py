@@ -17,6 +17,7 @@ LAYERS = [
     ["decomposition"],
     ["linear_model"],
     ["model_selection", "neural", "diffusion", "datasets"],
+    ["semi_supervised"],
     ["diagnostics"],
     ["plotting"],
 ]

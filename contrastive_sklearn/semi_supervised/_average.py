@@ -1,0 +1,150 @@
+"""A ridge fit on each candidate at each penalty, and their average as the labels weigh it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import linalg
+from scipy.optimize import nnls
+from scipy.special import softmax
+
+from .._utils import Array, ProgressBar, thread_map, tuning
+from ._candidates import Candidate, Candidates
+from ._kernels import Expansion, Kernel, mix
+from ._labels import Labels
+from ._pool import Pool
+from ._ridge import Exact, OnLandmarks, Path
+
+
+@dataclass
+class Averaging:
+    """The stage that reads the labels. Classes share one set of weights; outputs do not."""
+
+    pool: Pool
+    is_classes: bool
+    n_jobs: int | None
+    bar: ProgressBar
+
+    def __call__(self, labels: Labels) -> tuple[Expansion, Array]:
+        """Return the averaged function, and its held-out outputs."""
+        candidates, solver = self._plan(labels)
+        paths = self._paths(candidates, solver)
+        held_out = np.stack([path.held_out for path in paths], axis=1)
+        weights, averaged = self._weigh(held_out, labels, solver.left_out)
+        weights *= (weights.sum(axis=1).max(axis=1) > tuning.SMALLEST_SHARE)[:, None, None]
+        weights /= weights.sum(axis=(0, 1))
+
+        coef: dict[Kernel, Array] = {}
+        for candidate, path, own in zip(candidates, paths, weights, strict=True):
+            for kernel, share in candidate.mixture.items() if own.any() else ():
+                coef[kernel] = coef.get(kernel, 0) + share * (path.coef * own).sum(axis=1)
+        intercept = (weights * [path.intercept for path in paths]).sum(axis=(0, 1))
+        centres = [solver.centres[kernel.view] for kernel in coef]
+        mixture = mix([candidate.mixture for candidate in candidates], weights.sum(axis=(1, 2)))
+        shares = [mixture[kernel] for kernel in coef]
+        return Expansion([*coef], shares, centres, [*coef.values()], intercept), averaged
+
+    def _plan(self, labels: Labels) -> tuple[list[Candidate], Exact | OnLandmarks]:
+        """Return the candidates and their solver. With many labels, a sample picks a few."""
+        pool, candidates = self.pool, Candidates(self.pool)(labels)
+        if len(labels) <= tuning.EXACT_LABELS:
+            return candidates, Exact(labels, pool.rows.take(labels.rows))
+        some = labels.sample(tuning.SCREENING_LABELS, pool.seed + 1)
+        if not some.units.any():  # The sample holds one group only, so its rows are held out.
+            some = replace(some, units=np.arange(len(some)))
+        paths = self._paths(Candidates(pool)(some), Exact(some, pool.rows.take(some.rows)))
+        held_out = np.stack([path.held_out for path in paths], axis=1)
+        shares = self._weigh(held_out, some, some.units)[0].sum(axis=(1, 2))
+        best = np.sort(np.argsort(-shares, kind="stable")[: tuning.SCREENED_KERNELS])
+        size = np.sqrt(tuning.LABEL_LANDMARK_WORK / len(labels))
+        size = np.clip(size, tuning.FEWEST_LABEL_LANDMARKS, tuning.EXACT_LABELS)
+        centres = pool.rows.take(labels.sample(int(size), pool.seed).rows)
+        return [candidates[i] for i in best], OnLandmarks(labels, centres, pool.rows, self.n_jobs)
+
+    def _paths(self, candidates: list[Candidate], solver: Exact | OnLandmarks) -> list[Path]:
+        """Return each candidate's path. Its held-out predictions never come from a kernel that
+        has read their own labels.
+        """
+        everywhere = np.ones(len(solver.labels), dtype=bool)
+        tasks = []
+        for candidate in candidates:
+            tasks.append((candidate.mixture, ~everywhere if candidate.without else everywhere))
+            tasks += [(mixture, fold) for fold, mixture in candidate.without or ()]
+        # Views may run the user's code, so they are computed before the threads start.
+        solver.centres = solver.centres.only(k.view for mixture, _ in tasks for k in mixture)
+        self.bar.total = self.bar.n + len(tasks)
+        results = []
+        for path in thread_map(lambda task: solver(*task), tasks, solver.is_parallel, self.n_jobs):
+            results.append(path)
+            self.bar.update()
+        paths = []
+        for candidate in candidates:
+            paths.append(path := results.pop(0))
+            if candidate.without:
+                path.held_out = np.empty(
+                    (len(everywhere), *path.intercept.shape), path.held_out.dtype
+                )
+                for fold, _ in candidate.without:
+                    path.held_out[fold] = results.pop(0).held_out
+        return paths
+
+    def _weigh(self, held_out: Array, labels: Labels, left_out: Array) -> tuple[Array, Array]:
+        """Return the weights (candidates, penalties, outputs) and the averaged predictions.
+
+        Each fold's predictions are averaged under weights that were found without that fold.
+        """
+        models = held_out.reshape(len(labels), -1, held_out.shape[-1])
+        if self.is_classes:
+            models += _shift_of_mean(labels, left_out)[:, None]
+            outputs, per_power = [slice(None)], tuning.LABELS_PER_POWER_OF_CLASSES
+        else:
+            outputs = [slice(j, j + 1) for j in range(models.shape[2])]
+            per_power = tuning.LABELS_PER_POWER_OF_VALUES
+        weights, averaged = np.empty(models.shape[1:]), np.empty(labels.targets.shape)
+        folds, scored = labels.folds(tuning.WEIGHT_FOLDS), labels.predictable
+        counts = np.array([np.count_nonzero(fold & scored) for fold in folds])
+        for own in outputs:
+            errors = []
+            for rows in (fold & scored for fold in folds):
+                R = models[rows, :, own] - labels.targets[rows, None, own]
+                R *= np.sqrt(labels.weights[rows, None, None])
+                errors.append(np.tensordot(R, R, [(0, 2), (0, 2)]))
+            weights[:, own] = combine(np.sum(errors, axis=0), counts.sum(), per_power)[:, None]
+            for k, fold in enumerate(folds):
+                others = np.delete(errors, k, axis=0).sum(axis=0)
+                found = combine(others, counts.sum() - counts[k], per_power)
+                averaged[fold, own] = np.tensordot(models[fold, :, own], found, [1, 0])
+        return weights.reshape(held_out.shape[1:]), averaged
+
+
+def combine(errors: Array, n_labels: int, labels_per_power: float) -> Array:
+    """Return the weights of models, given the summed products of their held-out errors.
+
+    With few labels a model weighs a power of its own error, which spreads the weight over all that
+    the labels cannot rule out. With more, the weights move to the convex combination of least
+    error, which can join models that err in different ways.
+    """
+    if not n_labels or not errors.any():
+        return np.full(len(errors), 1 / len(errors))
+    errors = errors / errors.diagonal().max() + 1e-12 * np.eye(len(errors))
+    errors /= errors.diagonal().min()
+    by_power = softmax(-n_labels / labels_per_power * np.log(errors.diagonal()))
+    # The minimum of w'Ew + (Σw − 1)² over w ≥ 0 is a multiple of that of w'Ew on the simplex.
+    root = linalg.cholesky(errors + np.diag(1e-6 * errors.diagonal()))
+    system = np.vstack([root, np.ones(len(root))])
+    stacked = nnls(system, np.r_[np.zeros(len(root)), 1], maxiter=100 * len(root))[0]
+    share = n_labels / (n_labels + tuning.STACKING_LABELS)
+    return (1 - share) * by_power + share * stacked / stacked.sum()
+
+
+def _shift_of_mean(labels: Labels, left_out: Array) -> Array:
+    """Return the mean target of all rows, less that of the rows that remain when each is left out.
+
+    Leaving a row out makes its own class rarer. Unless that is added back, labels that carry no
+    signal are predicted worse than by chance.
+    """
+    mass = np.bincount(left_out, labels.weights)
+    centred = labels.targets - np.average(labels.targets, axis=0, weights=labels.weights)
+    sums = np.column_stack([np.bincount(left_out, labels.weights * y) for y in centred.T])
+    return (sums / (mass.sum() - mass)[:, None])[left_out]

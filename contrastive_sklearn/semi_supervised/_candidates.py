@@ -1,0 +1,113 @@
+"""The kernels among which the labels choose. Some are fixed, and some are learned from labels."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from .._utils import Array, to_dense, tuning, warn
+from ..exceptions import LabelWarning
+from ._bases import Basis
+from ._columns import Linear
+from ._kernels import EXPONENTIAL, GAUSSIAN, LINEAR, Mixture
+from ._labels import Labels
+from ._pool import Pool
+from ._relevance import relevance
+from ._views import Coordinates, View
+
+#: Returns mixtures that are learned from the given labels.
+Learner = Callable[[Labels], list[Mixture]]
+
+
+@dataclass
+class Candidate:
+    """A mixture. If it has read the labels, `without` pairs each fold with one that has not."""
+
+    mixture: Mixture
+    without: list[tuple[Array, Mixture]] | None = None
+
+
+@dataclass
+class Candidates:
+    """Lists the candidates of a pool."""
+
+    pool: Pool
+
+    def __call__(self, labels: Labels) -> list[Candidate]:
+        """Return every candidate for these labels."""
+        learners: list[Learner] = [self._by_direction]
+        if self.pool.probe[self.pool.geometry.standard].shape[1] <= tuning.RELEVANCE_COLUMNS:
+            learners.append(self._by_column)
+        found = [Candidate(mixture) for mixture in self.pool.geometry.mixtures]
+        for learner in learners:
+            found += _learned(learner, labels)
+        for view, basis in self.pool.supervised:
+            try:
+                found += _learned(partial(self._with_basis, view, basis), labels)
+            except ValueError as error:
+                if np.bincount(labels.classes).min() >= 2 * tuning.KERNEL_FOLDS:
+                    raise
+                warn(
+                    f"The {view.name} are left out, because they cannot be fitted on so few labels "
+                    f"with a fold held out: {error}",
+                    LabelWarning,
+                )
+        return found
+
+    def _by_column(self, labels: Labels) -> list[Mixture]:
+        views = self.pool.geometry.standard, self.pool.geometry.robust
+        # One fit sees both views, each at total variance 1, and finds the scales of both.
+        units = [1 / np.sqrt(to_dense(self.pool.probe[v]).var(axis=0).sum() or 1) for v in views]
+
+        def joined(rows: Coordinates) -> Array:
+            return np.hstack([to_dense(rows[v]) * u for v, u in zip(views, units, strict=True)])
+
+        scales = np.split(self._relevance(joined, labels, by_column=True).factors, 2)
+        standard, robust = (
+            View(f"{view.name}, scaled by relevance", Linear(factors), view)
+            for view, factors in zip(views, scales, strict=True)
+        )
+        return self.pool.geometry.fitted(
+            [self.pool.geometry.plain(standard, robust)], self.pool.probe
+        )
+
+    def _by_direction(self, labels: Labels) -> list[Mixture]:
+        leading = self.pool.geometry.leading
+        stretch = self._relevance(lambda rows: rows[leading], labels, by_column=False)
+        view = View("relevant directions", stretch, leading)
+        recipe = [(view, shape, 1) for shape in (LINEAR, GAUSSIAN, EXPONENTIAL)]
+        return self.pool.geometry.fitted([recipe], self.pool.probe)
+
+    def _relevance(
+        self, locate: Callable[[Coordinates], Array], labels: Labels, by_column: bool
+    ) -> Linear:
+        labels = labels.sample(tuning.RELEVANCE_LABELS, self.pool.seed)
+        Z = locate(self.pool.rows.take(labels.rows))
+        return relevance(Z, labels.targets, labels.weights, locate(self.pool.probe), by_column)
+
+    def _with_basis(self, view: View, basis: Basis, labels: Labels) -> list[Mixture]:
+        assert view.source is not None
+        if basis.needs_labels:
+            X, y = self.pool.rows.take(labels.rows)[view.source], labels.y
+            metadata = {name: values[labels.rows] for name, values in self.pool.metadata.items()}
+        else:
+            X, y, metadata = (
+                self.pool.rows.copy()[view.source],
+                np.full(len(self.pool.rows), None),
+                self.pool.metadata,
+            )
+            y[labels.rows] = labels.y
+        fitted = View(view.name, basis.fitted(X, y, metadata, self.pool.seed), view.source)
+        return self.pool.geometry.fitted(self.pool.geometry.around(fitted), self.pool.probe)
+
+
+def _learned(learner: Learner, labels: Labels) -> list[Candidate]:
+    folds = labels.folds(tuning.KERNEL_FOLDS)
+    by_fold = [learner(labels.take(~fold)) for fold in folds]
+    return [
+        Candidate(mixture, list(zip(folds, others, strict=True)))
+        for mixture, *others in zip(learner(labels), *by_fold, strict=True)
+    ]

@@ -1,0 +1,38 @@
+"""Descriptions that the two models have in common."""
+
+FRAGMENTS = {
+    "{candidates}": """pairs : pair source or augmenter, default=None
+        Which rows should get similar predictions, if you know. The slow functions of these pairs
+        become further candidates, which get no weight unless they help.
+    bases : list of transformers, default=None
+        Further candidates. Each is cloned and fitted on X, with medians in place of NaN, unless it
+        is frozen. One that reads labels is fitted again without each held-out fold.""",
+    "{settings}": """memory : path or joblib.Memory, default=None
+        Keeps all that does not depend on y, so that a refit with more labels redoes none of it.
+    n_jobs : int, default=None
+        The threads on which kernels are fitted and evaluated. None is as many as BLAS may use.
+    verbose : bool, default=False
+        Whether to show the progress of each long stage.
+    random_state : int, RandomState or Generator, default=None
+        Seeds the samples of rows and landmarks, and any basis that has no seed of its own.""",
+    "{attributes}": """estimated_score_ : float
+        The score of the held-out predictions. It estimates the score on new rows if the labelled
+        rows are a random sample, and with `groups` on new groups.
+    estimated_score_interval_ : tuple of two floats
+        A 95% confidence interval for that score.
+    labeled_rows_ : ndarray of shape (n_labeled,)
+        The numbers of the rows that had a label and a positive weight.
+    held_out_predictions_ : ndarray with n_labeled rows
+        The prediction for each of them by a model that has not seen its label, or its group's.
+    transduction_ : ndarray with n_samples rows
+        What `predict` gives for the rows of the fit, labelled or not.
+    kernel_weights_ : dict
+        The share of each kernel in the model, by name, largest first.
+    feature_importances_ : ndarray of shape (`n_features_in_`,)
+        The mean squared change in the output when a column takes another row's value, as shares
+        of one. It is computed when it is read.
+    n_features_in_ : int
+        The number of columns seen in `fit`.
+    feature_names_in_ : ndarray of shape (`n_features_in_`,)
+        Their names, if X had string names.""",
+}

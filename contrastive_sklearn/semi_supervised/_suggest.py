@@ -1,0 +1,137 @@
+"""The choice of rows to label next."""
+
+from __future__ import annotations
+
+import warnings
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, clone
+
+from .._linalg import find_copies
+from .._utils import (
+    Array,
+    MatrixLike,
+    Seed,
+    as_column,
+    check_fits_in_memory,
+    check_integer,
+    draw_seed,
+    sample_rows,
+    tuning,
+    warn,
+)
+from ..exceptions import LabelWarning, ScoreWarning
+from ._base import FewLabelModel
+from ._geometry import without_nan
+from ._kernels import gram, mix
+from ._pipeline import last_step
+from ._pool import Pool
+from ._selection import by_coverage, by_variance
+from ._views import Coordinates
+
+
+def suggest_rows(
+    estimator: BaseEstimator,
+    X: MatrixLike,
+    y: ArrayLike | None = None,
+    *,
+    n_rows: int = 10,
+    random_state: Seed = None,
+    **metadata: ArrayLike,
+) -> Array:
+    """Return the positions of the unlabelled rows that are most worth labelling, best first.
+
+    For classes, the rows are typical of the parts of the pool that are far from any label or, given
+    `y`, that the model is unsure of; every fifth is drawn from the distant rows, so that a diffuse
+    class is not missed. For regression, each row is the one that most lowers the pool's mean
+    posterior variance. Such labels are no random sample, so `estimated_score_` is then biased.
+
+    Parameters
+    ----------
+    estimator : FewLabelClassifier, FewLabelRegressor or a Pipeline that ends in one
+        It is left unchanged. If it is fitted, what it learned without labels is used again.
+    X : {array-like, sparse matrix} of shape (n_samples, n_features)
+        The pool, as `estimator` takes it. Past 3,000 distinct rows, a random sample is searched.
+    y : array-like of shape (n_samples,) or (n_samples, n_outputs), default=None
+        The labels so far, with the estimator's marker where there is none.
+    n_rows : int, default=10
+        How many rows to suggest. If fewer different ones are left, all come, with a warning.
+    random_state : int, RandomState or Generator, default=None
+        Seeds the choice, and the estimator if it has no seed of its own.
+    **metadata : array-like of shape (n_samples,)
+        `groups`, `times`, `node_ids` or `nuisance`, as `fit` takes them.
+
+    Returns
+    -------
+    rows : ndarray of shape (n_rows,)
+        Positions in X, to be used with `iloc` on a pandas frame. No two of the rows are equal.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from contrastive_sklearn import FewLabelClassifier, suggest_rows
+    >>> X, y = load_wine(return_X_y=True)
+    >>> rows = suggest_rows(FewLabelClassifier(), X, n_rows=3, random_state=0)
+    >>> sorted(y[rows].tolist())
+    [0, 1, 2]
+    """
+    n_rows, seed = check_integer(n_rows, "n_rows"), draw_seed(random_state)
+    if unknown := metadata.keys() - {"groups", "times", "node_ids", "nuisance"}:
+        raise TypeError(f"suggest_rows got an unexpected keyword argument {unknown.pop()!r}.")
+    given, received = last_step(estimator, X)
+    model = clone(given)
+    rows, columns = model._rows(received, metadata)
+    is_labeled = _is_labeled(model, y, rows.shape[0])
+    if is_labeled.all():
+        raise ValueError(
+            f"Every row has a label under unlabeled={model.unlabeled!r}, so there is none to "
+            "suggest. Mark the rows that have none with NaN."
+        )
+    if (geometry := getattr(given, "_geometry", None)) is not None:
+        given._check(received)
+        pool = Pool(geometry, Coordinates(rows), Coordinates(geometry.probe), seed, columns, [])
+    else:
+        if model.random_state is None and model.memory is None:
+            model.set_params(random_state=seed)
+        pool = model._pool(rows, columns, received)
+
+    rng = np.random.default_rng([seed, 9])
+    unlabeled, labeled = np.flatnonzero(~is_labeled), np.flatnonzero(is_labeled)
+    first, sets = find_copies(without_nan(rows), unlabeled)
+    if len(first) < n_rows:
+        warn(
+            f"n_rows={n_rows} was asked for, but only {len(first)} different rows have no label, "
+            "and those are returned.",
+            LabelWarning,
+        )
+    some = sample_rows(len(first), max(tuning.SUGGESTION_ROWS, 2 * n_rows), rng)
+    options, masses = unlabeled[first[some]], np.bincount(sets)[some].astype(float)
+    labeled = labeled[sample_rows(len(labeled), tuning.EXACT_LABELS, rng)]
+    places = pool.rows.take(np.r_[options, labeled])
+    check_fits_in_memory(48.0 * len(places) ** 2, f"Choosing {n_rows:,} rows", "Lower n_rows.")
+
+    mixture, doubt = pool.geometry.mixtures[0], np.ones(len(options))
+    if y is not None and len(np.unique(as_column(y)[is_labeled].astype(str), axis=0)) > 1:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", ScoreWarning)  # No score is reported.
+            model._fit_labels(pool, *model._labels(rows, y, columns))
+        mixture = mix([mixture, model._function.mixture], [1, 1])
+        doubt = model._doubt(places.take(slice(len(options))))
+    K = gram(mixture, places, places)
+    n_rows = min(n_rows, len(options))
+    if model._IS_CLASSES:
+        return options[by_coverage(K, masses * doubt, n_rows, rng)]
+    return options[by_variance(K, masses, n_rows)]
+
+
+def _is_labeled(model: FewLabelModel, y: ArrayLike | None, n_rows: int) -> Array:
+    """Mark the rows that have a label, of which there may be none."""
+    if y is None:
+        return np.zeros(n_rows, dtype=bool)
+    y = as_column(y)
+    if y.shape[:1] != (n_rows,):
+        raise ValueError(
+            f"y must have an entry for each of the {n_rows} rows; got shape {y.shape}."
+        )
+    return ~model._is_marked(y, in_fit=True).reshape(n_rows, -1).all(axis=1)
