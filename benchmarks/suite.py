@@ -42,37 +42,52 @@ METHODS = {
 }
 
 
-def load(path):
-    """Return scaled rows and targets: a pool of at most 3,000, then up to 1,000 to test."""
-    with np.load(path) as file:
-        X, y = file["X"].astype(float), file["y"]
+def split(X, y):
+    """Return rows and targets: a pool of at most 3,000, then up to 1,000 to test."""
     test, rest = np.split(np.random.default_rng(0).permutation(len(y)), [min(len(y) // 4, 1000)])
-    pool = rest[:3000]
-    scaler = StandardScaler().fit(X[pool])
-    if path.stem[:4] in ("img_", "emb_"):
+    return X[rest[:3000]], y[rest[:3000]], X[test], y[test]
+
+
+def load(path, scaled=True):
+    """Return the split of a set, standardised unless its own units are wanted."""
+    with np.load(path) as file:
+        X, y, X_test, y_test = split(file["X"].astype(float), file["y"])
+    scaler = StandardScaler(with_mean=scaled, with_std=scaled).fit(X)
+    if scaled and path.stem[:4] in ("img_", "emb_"):
         scaler.scale_[:] = np.sqrt(scaler.var_.mean())
-    return scaler.transform(X[pool]), y[pool], scaler.transform(X[test]), y[test]
+    return scaler.transform(X), y, scaler.transform(X_test), y_test
 
 
-def budget_scores(Z, y, Z_test, y_test, is_regression):
-    """Return the mean test score, times 100, at each budget. An R² counts as −1 at worst."""
+def by_class(y, per_class, rng):
+    """Return the numbers of so many random rows of each class."""
+    classes = (np.flatnonzero(y == label) for label in np.unique(y))
+    return np.hstack([rng.permutation(members)[:per_class] for members in classes])
+
+
+def stock_scores(Z, y, Z_test, y_test, is_regression):
+    """Return the `budget_scores` of a stock linear model."""
     if is_regression:
         model = RidgeCV(Z.var(axis=0).sum() * np.geomspace(0.01, 100, 9))
     else:
         model = LogisticRegression(max_iter=300)
+    return budget_scores(
+        lambda rows: model.fit(Z[rows], y[rows]).predict(Z_test), y, y_test, is_regression
+    )
+
+
+def budget_scores(predict, y, y_test, is_regression):
+    """Return the mean score of `predict(labelled rows)`, times 100, at each budget.
+
+    An R² counts as −1 at worst.
+    """
     means = []
     for per_class, total, n_draws in BUDGETS:
         is_balanced = per_class is not None and not is_regression
         metric = balanced_accuracy_score if is_balanced else accuracy_score
         scores = []
         for rng in map(np.random.default_rng, range(n_draws)):
-            if is_balanced:
-                classes = (np.flatnonzero(y == label) for label in np.unique(y))
-                rows = np.hstack([rng.permutation(members)[:per_class] for members in classes])
-            else:
-                rows = rng.permutation(len(y))[:total]
-            predicted = model.fit(Z[rows], y[rows]).predict(Z_test)
-            scores.append((r2_score if is_regression else metric)(y_test, predicted))
+            rows = by_class(y, per_class, rng) if is_balanced else rng.permutation(len(y))[:total]
+            scores.append((r2_score if is_regression else metric)(y_test, predict(rows)))
         means.append(100 * np.mean(np.maximum(scores, -1)))
     return means
 
@@ -88,7 +103,7 @@ def main(folder, methods):
             X, y, X_test, y_test = load(path)
             step = METHODS[method](X)
             table.append(
-                budget_scores(step.transform(X), y, step.transform(X_test), y_test, regression)
+                stock_scores(step.transform(X), y, step.transform(X_test), y_test, regression)
             )
             print(f"{method:14}{path.stem:22}", np.round(table[-1], 1), flush=True)
         results[method] = np.array(table)

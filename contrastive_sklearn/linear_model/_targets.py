@@ -9,6 +9,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.metrics import roc_auc_score
 from sklearn.utils import (
     _safe_indexing,  # It is in the public API reference.
     assert_all_finite,
@@ -128,6 +129,32 @@ def warn_if_marker_is_a_class(y: Array, owner: str) -> None:
         "to silence this warning.",
         LabelWarning,
     )
+
+
+def warn_if_marker_was_recoded(classes: Array, codes: Array, held_out: Array, owner: str) -> None:
+    """Warn when the commonest class seems to be a marker that a LabelEncoder has renumbered.
+
+    Such a class is the first or the last of 0, 1, 2…, and is a mixture of the others. So its
+    held-out scores do not tell it from them, although theirs tell them from each other.
+    """
+    counts = np.bincount(codes)
+    suspect, others = int(counts.argmax()), codes != counts.argmax()
+    is_numbered = len(classes) > 2 and classes.tolist() == list(range(len(classes)))
+    if not is_numbered or suspect not in (0, len(classes) - 1) or others.mean() > 0.5:
+        return
+    guesses = np.where(np.arange(len(classes)) == suspect, -np.inf, held_out[others]).argmax(axis=1)
+    chance = np.sort(counts)[-2] / others.sum()
+    lead = np.mean(guesses == codes[others]) - chance
+    # The AUC of a mixture is 0.5, with a standard error of about 0.3 over the root of the rows.
+    most = 0.55 + 0.6 / np.sqrt(others.sum())
+    if lead > 1 / np.sqrt(others.sum()) and roc_auc_score(~others, held_out[:, suspect]) < most:
+        warn(
+            f"{owner} is learning {suspect} as a class ({counts[suspect]:,} of {len(codes):,} "
+            "labels), but its rows look like a mixture of the other classes. If it is the marker "
+            "of rows without a label, renumbered by a wrapper or by cross_val_predict, pass "
+            f"unlabeled={suspect}. If it is a class, pass unlabeled=np.nan to silence this warning.",
+            LabelWarning,
+        )
 
 
 def labeled_weights(sample_weight: ArrayLike | None, n_rows: int, rows: Array) -> Array | None:

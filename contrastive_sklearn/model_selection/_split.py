@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from numbers import Integral
 from typing import ClassVar
 
@@ -37,6 +37,10 @@ class SemiSupervisedSplit(BaseCrossValidator):
         as `GroupKFold`. `PredefinedSplit` and explicit indices refer to all rows of X.
     unlabeled : scalar or None, default=-1
         The target of rows without a label. NaN stands for any missing value, and '-1' matches -1.
+    partition : bool, default=False
+        Whether each test set also gets a share of the unlabelled rows, so that every row is tested
+        once, as `cross_val_predict` requires. They stay in the training sets, and go with their
+        group if it has a label. Leave it off for a scorer, which would count them.
 
     Examples
     --------
@@ -49,11 +53,16 @@ class SemiSupervisedSplit(BaseCrossValidator):
     """
 
     __metadata_request__split: ClassVar[dict[str, bool]] = {"groups": True}
+    #: A splitter that was stored without this parameter tests labelled rows only.
+    partition = False
 
-    def __init__(self, cv: CrossValidation = 5, unlabeled: object = -1) -> None:
+    def __init__(
+        self, cv: CrossValidation = 5, unlabeled: object = -1, *, partition: bool = False
+    ) -> None:
         # A search counts the splits before it draws them, which would exhaust a generator.
         self.cv: CrossValidation = list(cv) if isinstance(cv, Iterator) else cv
         self.unlabeled = unlabeled
+        self.partition = partition
 
     def split(
         self, X: MatrixLike, y: ArrayLike | None = None, groups: ArrayLike | None = None
@@ -74,14 +83,14 @@ class SemiSupervisedSplit(BaseCrossValidator):
         train : ndarray of int
             Sorted numbers of the training rows.
         test : ndarray of int
-            Numbers of the test rows, all labelled.
+            Numbers of the test rows, all labelled unless `partition` is set.
         """
         n_rows = count_rows(X)
         rows, y = labeled_targets(y, self.unlabeled, n_rows, type(self).__name__)
         codes = None if groups is None else group_codes(groups, n_rows)
         unlabeled = np.setdiff1d(np.arange(n_rows), rows, assume_unique=True)
         is_classes = y.ndim == 1 and (y.dtype.kind != "f" or bool((y == np.floor(y)).all()))
-        for train, test in split_labeled(
+        splits: Iterable[Split] = split_labeled(
             self.cv,
             take_rows(X, rows),
             y,
@@ -89,13 +98,17 @@ class SemiSupervisedSplit(BaseCrossValidator):
             rows=rows,
             n_rows=n_rows,
             stratify=is_classes,
-        ):
-            kept = (
-                unlabeled
-                if codes is None
-                else unlabeled[~np.isin(codes[unlabeled], codes[rows[test]])]
-            )
-            yield np.sort(np.concatenate([rows[train], kept])), rows[test]
+        )
+        n_splits = len(splits := list(splits)) if self.partition else 0
+        codes = np.arange(n_rows) if codes is None else codes
+        is_free = ~np.isin(codes[unlabeled], codes[rows])
+        is_untested = np.ones(len(unlabeled), dtype=bool)
+        for number, (train, test) in enumerate(splits):
+            is_related, test = np.isin(codes[unlabeled], codes[rows[test]]), rows[test]
+            if self.partition:
+                is_own = is_untested & (is_related | is_free & (unlabeled % n_splits == number))
+                test, is_untested = np.sort(np.r_[test, unlabeled[is_own]]), is_untested & ~is_own
+            yield np.sort(np.concatenate([rows[train], unlabeled[~is_related]])), test
 
     def get_n_splits(
         self,

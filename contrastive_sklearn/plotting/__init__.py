@@ -4,6 +4,7 @@ Drawing needs matplotlib, the `plot` extra.
 """
 
 from .._storage import publish
+from ._few_labels import ImportanceDisplay, PoolDisplay
 from ._fitting import SearchSurfaceDisplay, TrainingCurveDisplay
 from ._functions import EigenfunctionDisplay, TargetExpansionDisplay
 from ._matrices import AlignmentDisplay, GramDisplay
@@ -15,7 +16,9 @@ __all__ = [
     "DiscrepancyDisplay",
     "EigenfunctionDisplay",
     "GramDisplay",
+    "ImportanceDisplay",
     "PairsDisplay",
+    "PoolDisplay",
     "SearchSurfaceDisplay",
     "SpectrumDisplay",
     "TargetExpansionDisplay",

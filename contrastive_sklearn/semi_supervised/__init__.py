@@ -1,7 +1,6 @@
 """Models that weigh many kernels by a handful of labels, and the choice of rows to label next."""
 
 from .._storage import publish
-from ._base import FewLabelModel as FewLabelModel
 from ._classifier import FewLabelClassifier
 from ._pipeline import last_step as last_step
 from ._regressor import FewLabelRegressor

@@ -109,12 +109,12 @@ class Averaging:
             for rows in (fold & scored for fold in folds):
                 R = models[rows, :, own] - labels.targets[rows, None, own]
                 R *= np.sqrt(labels.weights[rows, None, None])
-                errors.append(np.tensordot(R, R, [(0, 2), (0, 2)]))
+                errors.append(np.tensordot(R, R, ((0, 2), (0, 2))))
             weights[:, own] = combine(np.sum(errors, axis=0), counts.sum(), per_power)[:, None]
             for k, fold in enumerate(folds):
                 others = np.delete(errors, k, axis=0).sum(axis=0)
                 found = combine(others, counts.sum() - counts[k], per_power)
-                averaged[fold, own] = np.tensordot(models[fold, :, own], found, [1, 0])
+                averaged[fold, own] = np.tensordot(models[fold, :, own], found, (1, 0))
         return weights.reshape(held_out.shape[1:]), averaged
 
 

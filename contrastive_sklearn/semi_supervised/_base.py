@@ -32,13 +32,14 @@ from .._utils import (
     tuning,
 )
 from ..decomposition import LARGEST
+from ..kernels import squares_from_products
 from ..linear_model import count_rows, labeled_targets, labeled_weights, take_rows
 from ..pairs import NeighborPairs, Pairing, PairsLike
 from ._average import Averaging
 from ._bases import Frame
 from ._geometry import Geometry
 from ._importance import column_importances
-from ._kernels import Expansion
+from ._kernels import Expansion, Mixture, gram, mix
 from ._labels import Labels, merge_copies
 from ._pool import Pool
 from ._views import Coordinates
@@ -186,7 +187,7 @@ class FewLabelModel(Estimator, metaclass=ABCMeta):
         """Return the targets of the distinct labelled rows, their weights and their classes."""
 
     @abstractmethod
-    def _calibrate(self, labels: Labels, held_out: Array, sets: Array) -> None:
+    def _calibrate(self, labels: Labels, held_out: Array, sets: Array, is_complete: bool) -> None:
         """Set the attributes that come from the held-out outputs."""
 
     @abstractmethod
@@ -245,6 +246,15 @@ class FewLabelModel(Estimator, metaclass=ABCMeta):
         """Mark the entries of y that say that there is no label."""
         return is_unlabeled(y, np.nan if self._is_auto else self.unlabeled)
 
+    def _is_labeled(self, y: ArrayLike | None, n_rows: int) -> Array:
+        """Mark the rows that have a label, of which there may be none."""
+        if y is None:
+            return np.zeros(n_rows, dtype=bool)
+        y = as_column(y)
+        if y.shape[:1] != (n_rows,):
+            raise ValueError(f"y must have an entry for each of the {n_rows} rows; got {y.shape}.")
+        return np.asarray(~self._is_marked(y, in_fit=True).reshape(n_rows, -1).all(axis=1))
+
     def _targets(self, y: ArrayLike | None, n_rows: int, in_fit: bool) -> tuple[Array, Array]:
         """Return the numbers of the labelled rows, and their labels."""
         marked = None if y is None else self._is_marked(as_column(y), in_fit)
@@ -286,12 +296,25 @@ class FewLabelModel(Estimator, metaclass=ABCMeta):
         ):
             self._function, held_out = Averaging(pool, self._IS_CLASSES, self.n_jobs, bar)(labels)
         self._geometry = pool.geometry
-        self._calibrate(labels, held_out, sets)
+        self._calibrate(labels, held_out, sets, len(sets) == len(pool.rows))
         self.held_out_predictions_ = self._predictions(held_out)[sets]
 
     def _outputs(self, X: MatrixLike) -> Array:
         check_is_fitted(self)
         return self._function(Coordinates(self._check(X)), self.n_jobs)
+
+    @property
+    def _hedged_mixture(self) -> Mixture:
+        """The model's kernel plus the first guess, which shows what the labels have not met yet."""
+        guess = [] if self._geometry is None else self._geometry.mixtures[:1]
+        return mix([self._function.mixture, *guess], [1] * (1 + len(guess)))
+
+    def _chart(self, X: Matrix) -> tuple[Array, Array]:
+        """Return the predictions for validated rows, and the distances between them."""
+        rows = Coordinates(X)
+        K = gram(self._hedged_mixture, rows, rows)
+        squares = squares_from_products(K, K.diagonal(), K.diagonal())
+        return self._predictions(self._function(rows, self.n_jobs)), np.sqrt(squares)
 
     def _compact(self) -> None:
         if self.__sklearn_is_fitted__() and self._geometry is not None:
@@ -299,7 +322,7 @@ class FewLabelModel(Estimator, metaclass=ABCMeta):
             functions = [kernel.view.function for kernel in self._function.kernels]
             compact_within([getattr(function, "transformer", None) for function in functions])
             for name in ("transduction_", "held_out_predictions_", "held_out_proba_"):
-                vars(self).pop(name, None)
+                self.__dict__.pop(name, None)
 
     def _default_for(self, name: str) -> object:
         return NeighborPairs() if name == "pairs" else None

@@ -12,7 +12,13 @@ from sklearn.metrics import accuracy_score
 from .._utils import Array, MatrixLike, MemoryLike, Seed, is_unlabeled, tuning, warn
 from ..decomposition import with_docs
 from ..exceptions import ScoreWarning
-from ..linear_model import ClassWeight, check_classes, class_factors, fit_temperature
+from ..linear_model import (
+    ClassWeight,
+    check_classes,
+    class_factors,
+    fit_temperature,
+    warn_if_marker_was_recoded,
+)
 from ..pairs import PairsLike
 from ._base import FewLabelModel
 from ._docs import FRAGMENTS
@@ -179,7 +185,9 @@ class FewLabelClassifier(ClassifierMixin, FewLabelModel):
             weights = weights * class_factors(self.class_weight, self.classes_, totals)[values]
         return np.eye(len(self.classes_))[values], weights, values
 
-    def _calibrate(self, labels: Labels, held_out: Array, sets: Array) -> None:
+    def _calibrate(self, labels: Labels, held_out: Array, sets: Array, is_complete: bool) -> None:
+        if self._is_auto and is_complete:
+            warn_if_marker_was_recoded(self.classes_, labels.classes, held_out, type(self).__name__)
         known = labels.predictable
         self._temperature = fit_temperature(
             _signed(held_out[known]), labels.classes[known], labels.weights[known], known.sum()

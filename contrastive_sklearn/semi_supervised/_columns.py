@@ -26,7 +26,7 @@ class Filled:
 
     def __call__(self, X: Matrix) -> Matrix:
         medians = self.medians.astype(np.result_type(X.dtype, np.float32))
-        return _by_value(lambda x, median: np.where(np.isnan(x), median, x), X, medians)
+        return _by_value(_fill, X, medians)
 
 
 @stored_as("few_label_table")
@@ -134,6 +134,10 @@ def _by_value(function: Callable[..., Array], X: Matrix, *by_column: Array) -> M
         return function(X, *by_column)
     values = function(X.data, *(settings[X.indices] for settings in by_column))
     return sparse.csr_array((values, X.indices.copy(), X.indptr.copy()), shape=X.shape)
+
+
+def _fill(values: Array, medians: Array) -> Array:
+    return np.where(np.isnan(values), medians, values)
 
 
 def _flags(X: Matrix) -> Matrix:

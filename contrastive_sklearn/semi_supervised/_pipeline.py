@@ -1,5 +1,7 @@
 """The few-label model at the end of a Pipeline, and the rows as that model receives them."""
 
+from typing import overload
+
 from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import Pipeline
@@ -9,6 +11,10 @@ from .._utils import MatrixLike
 from ._base import FewLabelModel
 
 
+@overload
+def last_step(estimator: BaseEstimator) -> tuple[FewLabelModel, None]: ...
+@overload
+def last_step(estimator: BaseEstimator, X: MatrixLike) -> tuple[FewLabelModel, MatrixLike]: ...
 def last_step(
     estimator: BaseEstimator, X: MatrixLike | None = None
 ) -> tuple[FewLabelModel, MatrixLike | None]:

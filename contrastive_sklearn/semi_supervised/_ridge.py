@@ -110,7 +110,7 @@ class OnLandmarks:
                 root = np.sqrt(self.labels.weights[some, None])
                 F *= root
                 sums[-1] += np.hstack([F.T @ F, F.T @ (self.labels.targets[some] * root)])
-        total = sum(sums)
+        total = sum(sums[1:], sums[0])
         solution = _solve(total, G)
         held_out = np.empty((len(self.labels), *solution.shape[1:]), dtype=np.float32)
         for fold, own in zip(folds, sums, strict=True):

@@ -21,7 +21,8 @@ def by_coverage(K: Array, masses: Array, n_rows: int, rng: np.random.Generator) 
     squares = squares_from_products(K[:n], norms[:n], norms)
     nearest = squares[:, n:].min(axis=1) if len(K) > n else squares.max(axis=1)
     # A row's gain only falls as others are chosen, so an old value is an upper bound.
-    bounds, chosen = [(-np.inf, row) for row in range(n)], {}
+    bounds = [(-np.inf, row) for row in range(n)]
+    chosen: dict[int, None] = {}
     while len(chosen) < n_rows:
         if (len(chosen) + 1) % tuning.DISTANT_EVERY == 0:
             free = np.setdiff1d(np.arange(n), [*chosen])

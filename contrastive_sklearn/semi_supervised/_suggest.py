@@ -22,9 +22,8 @@ from .._utils import (
     warn,
 )
 from ..exceptions import LabelWarning, ScoreWarning
-from ._base import FewLabelModel
 from ._geometry import without_nan
-from ._kernels import gram, mix
+from ._kernels import gram
 from ._pipeline import last_step
 from ._pool import Pool
 from ._selection import by_coverage, by_variance
@@ -82,7 +81,7 @@ def suggest_rows(
     given, received = last_step(estimator, X)
     model = clone(given)
     rows, columns = model._rows(received, metadata)
-    is_labeled = _is_labeled(model, y, rows.shape[0])
+    is_labeled = model._is_labeled(y, rows.shape[0])
     if is_labeled.all():
         raise ValueError(
             f"Every row has a label under unlabeled={model.unlabeled!r}, so there is none to "
@@ -116,22 +115,10 @@ def suggest_rows(
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ScoreWarning)  # No score is reported.
             model._fit_labels(pool, *model._labels(rows, y, columns))
-        mixture = mix([mixture, model._function.mixture], [1, 1])
+        mixture = model._hedged_mixture
         doubt = model._doubt(places.take(slice(len(options))))
     K = gram(mixture, places, places)
     n_rows = min(n_rows, len(options))
     if model._IS_CLASSES:
         return options[by_coverage(K, masses * doubt, n_rows, rng)]
     return options[by_variance(K, masses, n_rows)]
-
-
-def _is_labeled(model: FewLabelModel, y: ArrayLike | None, n_rows: int) -> Array:
-    """Mark the rows that have a label, of which there may be none."""
-    if y is None:
-        return np.zeros(n_rows, dtype=bool)
-    y = as_column(y)
-    if y.shape[:1] != (n_rows,):
-        raise ValueError(
-            f"y must have an entry for each of the {n_rows} rows; got shape {y.shape}."
-        )
-    return ~model._is_marked(y, in_fit=True).reshape(n_rows, -1).all(axis=1)

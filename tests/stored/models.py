@@ -20,6 +20,7 @@ WIDE = X @ rng.normal(size=(4, 64)) + 0.1 * rng.normal(size=(60, 64))
 Y = (X[:, 0] > 0).astype(int)
 IMAGES = np.abs(WIDE) / 10
 IDS = (np.arange(60) % 6)[:, None]
+GAPS = np.where(np.abs(X) < 0.05, np.nan, X)
 BITS = (X > 0).astype(int)
 RANKINGS = np.argsort(X + 3 * rng.normal(size=X.shape), axis=1)
 DIRECTIONS = X[:, :3] / np.linalg.norm(X[:, :3], axis=1, keepdims=True)
@@ -40,6 +41,10 @@ def net(**options):
     small = {"encoder": neural.MLP(width=8), "head": neural.ExponentialHead(hidden_sizes=())}
     sizes = {"projection_dim": 4, "max_steps": 20, "batch_size": 16, "n_landmarks": 8, "blend": 0}
     return cs.NeuralContrastiveKernel(2, random_state=0, **small | sizes | options)
+
+
+def few(kind, **options):
+    return kind(random_state=0, **options)
 
 
 def features(space):
@@ -100,6 +105,8 @@ MODELS = CLOSED_FORM | {
     "ridge": (cs.TruncatedRidgeCV(alphas=[0.1, 10]), X),
     "ridge_classifier": (cs.TruncatedRidgeClassifierCV(alphas=[0.1, 10]), X),
     "logistic": (cs.TruncatedLogisticRegressionCV(Cs=[0.1, 10]), X),
+    "few_label_classifier": (few(cs.FewLabelClassifier, pairs=pairs.GroupPairs()), GAPS),
+    "few_label_regressor": (few(cs.FewLabelRegressor, bases=[eigenbasis()]), X),
     "labeled_only": (cs.model_selection.LabeledOnly(cs.TruncatedRidgeCV(alphas=[1.0])), X),
     "norm_bounded": (NormBoundedRegressor(), X),
     "diffusion_map": (cs.DiffusionMap(2), X),

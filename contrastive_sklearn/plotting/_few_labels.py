@@ -1,0 +1,291 @@
+"""Displays of a few-label model: what it relies on, and a map of its pool."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, is_classifier
+from sklearn.manifold import TSNE
+from sklearn.utils.validation import check_is_fitted
+
+from .._utils import (
+    Array,
+    MatrixLike,
+    Seed,
+    as_column,
+    as_generator,
+    check_ids,
+    check_integer,
+    draw_seed,
+    sample_rows,
+)
+from ..semi_supervised import last_step
+from ._canvas import PanelAxes, numbers, one_axes, panels, plain, pyplot, style
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+class ImportanceDisplay:
+    """The kernels and the columns on which a few-label model relies most.
+
+    Parameters
+    ----------
+    kernel_weights : dict
+        The share of each kernel, by name.
+    feature_importances : array-like of shape (n_features,)
+        The share of each column.
+    feature_names : list of str, default=None
+        The names of the columns. By default they are numbered.
+
+    Attributes
+    ----------
+    kernel_bars_, feature_bars_ : matplotlib BarContainer
+        The bars of each panel.
+    axes_ : ndarray of two matplotlib Axes
+        The panels.
+    figure_ : matplotlib Figure
+        Their figure.
+    """
+
+    def __init__(
+        self,
+        kernel_weights: Mapping[str, float],
+        feature_importances: ArrayLike,
+        *,
+        feature_names: Sequence[str] | Array | None = None,
+    ) -> None:
+        self.kernel_weights = kernel_weights
+        self.feature_importances = feature_importances
+        self.feature_names = feature_names
+
+    def plot(self, ax: PanelAxes = None, *, n_bars: int = 10, **kwargs: Any) -> Self:
+        """Draw the largest shares.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes or a list of two, default=None
+            Where to draw; by default in a new figure.
+        n_bars : int, default=10
+            The most bars in a panel.
+        **kwargs : dict
+            Passed to `Axes.barh`.
+
+        Returns
+        -------
+        display : ImportanceDisplay
+            Itself.
+        """
+        names, n_bars = self.feature_names, check_integer(n_bars, "n_bars")
+        length = None if names is None else len(names)
+        importances = numbers(self.feature_importances, "feature_importances", 1, length)
+        names = [f"x{j}" for j in range(len(importances))] if names is None else names
+        weights = numbers([*self.kernel_weights.values()], "kernel_weights", 1)
+        self.axes_ = panels(ax, 2, 2, (11, 4))
+        self.kernel_bars_, self.feature_bars_ = (
+            _bars(self.axes_[0], [*self.kernel_weights], weights, n_bars, kwargs),
+            _bars(self.axes_[1], [*names], importances, n_bars, kwargs),
+        )
+        self.axes_[0].set(title="Kernels", xlabel="Share of the model")
+        self.axes_[1].set(title="Columns", xlabel="Share of the change in predictions")
+        self.figure_ = self.axes_[0].figure
+        return self
+
+    @classmethod
+    def from_estimator(
+        cls, estimator: BaseEstimator, *, ax: PanelAxes = None, **kwargs: Any
+    ) -> Self:
+        """Draw `kernel_weights_` and `feature_importances_`.
+
+        Parameters
+        ----------
+        estimator : FewLabelClassifier, FewLabelRegressor or a Pipeline that ends in one
+            Fitted. Columns are named if it received a data frame.
+        ax : matplotlib Axes or a list of two, default=None
+            Where to draw; by default in a new figure.
+        **kwargs : dict
+            Passed to `plot`.
+
+        Returns
+        -------
+        display : ImportanceDisplay
+            The drawn display.
+        """
+        pyplot()
+        model = last_step(estimator)[0]
+        names = getattr(model, "feature_names_in_", None)
+        display = cls(model.kernel_weights_, model.feature_importances_, feature_names=names)
+        return display.plot(ax, **kwargs)
+
+
+def _bars(
+    ax: Axes, names: list[str], shares: Array, n_bars: int, options: dict[str, Any]
+) -> object:
+    top = np.argsort(-shares, kind="stable")[:n_bars][::-1]
+    ax.set_yticks(range(len(top)), [plain(names[j]) for j in top])
+    return ax.barh(range(len(top)), shares[top], **options)
+
+
+class PoolDisplay:
+    """A map of the rows, coloured by prediction, with the labelled and the suggested ones marked.
+
+    Parameters
+    ----------
+    embedding : array-like of shape (n_rows, 2)
+        Where each row is drawn.
+    predictions : array-like of shape (n_rows,)
+        Its class or value.
+    labeled, suggestions : array-like of int, default=None
+        The positions in `embedding` of the rows that have a label, and of those to label next.
+    is_classes : bool, default=True
+        Whether the predictions are classes, with a legend, or values, with a colour bar.
+
+    Attributes
+    ----------
+    scatter_, labeled_, suggestions_ : matplotlib PathCollection
+        All rows, and the marks of the two kinds.
+    ax_ : matplotlib Axes
+        The axes.
+    figure_ : matplotlib Figure
+        Their figure.
+    """
+
+    def __init__(
+        self,
+        embedding: ArrayLike,
+        predictions: ArrayLike,
+        *,
+        labeled: ArrayLike | None = None,
+        suggestions: ArrayLike | None = None,
+        is_classes: bool = True,
+    ) -> None:
+        self.embedding = embedding
+        self.predictions = predictions
+        self.labeled = labeled
+        self.suggestions = suggestions
+        self.is_classes = is_classes
+
+    def plot(self, ax: Axes | None = None, **kwargs: object) -> Self:
+        """Draw the map.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, default=None
+            Where to draw; by default in a new figure.
+        **kwargs : dict
+            Passed to `Axes.scatter`.
+
+        Returns
+        -------
+        display : PoolDisplay
+            Itself.
+        """
+        values = as_column(self.predictions)
+        points, ax = numbers(self.embedding, "embedding", 2, len(values)), one_axes(ax, (7.2, 5.2))
+        x, y = points[:, 0], points[:, 1]
+        options: dict[str, object] = {"s": 9, "linewidths": 0, "c": values}
+        if self.is_classes:
+            classes, codes = np.unique(values, return_inverse=True)
+            colours = _class_colours(len(classes))
+            options["c"] = colours[codes]
+            for name, colour in zip(classes, colours, strict=True) if len(classes) <= 20 else ():
+                ax.scatter([], [], s=25, color=colour, label=plain(name))
+        self.scatter_ = ax.scatter(x, y, **style(options, kwargs, "Collection"))
+        if not self.is_classes:
+            ax.figure.colorbar(self.scatter_, ax=ax, label="Prediction")
+
+        def mark(rows: ArrayLike | None, name: str, marker: str, size: int) -> object:
+            at = _positions(rows, len(points), name)
+            label = name if len(at) else None
+            return ax.scatter(
+                x[at], y[at], size, "none", marker=marker, edgecolors="k", label=label
+            )
+
+        self.labeled_ = mark(self.labeled, "labelled", "o", 30)
+        self.suggestions_ = mark(self.suggestions, "suggested", "*", 140)
+        if ax.get_legend_handles_labels()[0]:
+            beside = {"loc": "upper left", "bbox_to_anchor": (1, 1), "title": "Prediction"}
+            ax.legend(**beside if self.is_classes else {})
+        ax.set(xticks=[], yticks=[], xlabel="t-SNE 1", ylabel="t-SNE 2")
+        self.ax_, self.figure_ = ax, ax.figure
+        return self
+
+    @classmethod
+    def from_estimator(
+        cls,
+        estimator: BaseEstimator,
+        X: MatrixLike,
+        y: ArrayLike | None = None,
+        *,
+        suggestions: ArrayLike | None = None,
+        max_rows: int = 2000,
+        random_state: Seed = 0,
+        ax: Axes | None = None,
+        **kwargs: Any,
+    ) -> Self:
+        """Lay the rows out by t-SNE, from their distances under the model's whole kernel.
+
+        Parameters
+        ----------
+        estimator : FewLabelClassifier, FewLabelRegressor or a Pipeline that ends in one
+            Fitted. Of several outputs, the first is drawn.
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The rows, usually those of the fit.
+        y : array-like of shape (n_samples,), default=None
+            Says which rows have a label. By default they are those of the fit, if X is as long.
+        suggestions : array-like of int, default=None
+            Positions in X, as `suggest_rows` gives them.
+        max_rows : int, default=2000
+            A sample of so many rows is drawn, and up to as many labelled ones, and the suggestions.
+        random_state : int, RandomState or Generator, default=0
+            Seeds the sample and the layout.
+        ax : matplotlib Axes, default=None
+            Where to draw; by default in a new figure.
+        **kwargs : dict
+            Passed to `plot`.
+
+        Returns
+        -------
+        display : PoolDisplay
+            The drawn display.
+        """
+        pyplot()
+        check_is_fitted(last_step(estimator)[0])
+        model, X = last_step(estimator, X)
+        rows, rng = model._check(X), as_generator(random_state)
+        n_rows, max_rows = rows.shape[0], check_integer(max_rows, "max_rows", 2)
+        labeled = np.flatnonzero(model._is_labeled(y, n_rows))
+        if y is None and len(getattr(model, "transduction_", ())) == n_rows:
+            labeled = model.labeled_rows_
+        labeled = labeled[sample_rows(len(labeled), max_rows, rng)]
+        marked = labeled, _positions(suggestions, n_rows, "suggestions")
+        shown = np.unique(np.concatenate([sample_rows(n_rows, max_rows, rng), *marked]))
+        predictions, distances = model._chart(rows[shown])
+        layout = TSNE(
+            perplexity=min(30, len(shown) / 4),
+            metric="precomputed",
+            init="random",
+            random_state=draw_seed(rng),
+        )
+        display = cls(
+            layout.fit_transform(distances),
+            predictions.reshape(len(shown), -1)[:, 0],
+            labeled=np.searchsorted(shown, marked[0]),
+            suggestions=np.searchsorted(shown, marked[1]),
+            is_classes=is_classifier(model),
+        )
+        return display.plot(ax, **kwargs)
+
+
+def _positions(rows: ArrayLike | None, n_rows: int, name: str) -> Array:
+    return check_ids([] if rows is None else rows, n_rows, f"The positions in `{name}`")
+
+
+def _class_colours(n_classes: int) -> Array:
+    colour_maps = pyplot().colormaps
+    if n_classes > 20:
+        return colour_maps["turbo"](np.linspace(0, 1, n_classes))
+    return colour_maps["tab10" if n_classes <= 10 else "tab20"](np.arange(n_classes))
