@@ -8,7 +8,12 @@ from typing import TYPE_CHECKING as _TYPE_CHECKING
 from . import augment, exceptions, linear_model, model_selection, pairs
 from ._storage import answer_old_paths as _answer_old_paths
 from ._storage import compact
-from .decomposition import ContrastiveKernelPCA, LeadingComponents, PositivePairEigenbasis
+from .decomposition import (
+    ContrastiveKernelPCA,
+    LeadingComponents,
+    PositivePairEigenbasis,
+    TwoViewEigenbasis,
+)
 from .diffusion import DiffusionFeatures, DiffusionMap, GraphSmoother
 from .linear_model import (
     TruncatedLogisticRegressionCV,
@@ -27,6 +32,7 @@ __all__ = [
     "TruncatedLogisticRegressionCV",
     "TruncatedRidgeCV",
     "TruncatedRidgeClassifierCV",
+    "TwoViewEigenbasis",
     "augment",
     "compact",
     "exceptions",

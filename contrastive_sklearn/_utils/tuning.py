@@ -137,6 +137,8 @@ CERTAIN_POSTERIOR = 0.99
 #: than sample one, so they are not tested against chance.
 FEWEST_TESTED_PAIRS = 30
 FEWEST_TESTED_PAIRS_PER_STATE = 10
+#: Two views are related from this many standard deviations above chance, which has a long tail.
+UNRELATED_MARGIN = 4.0
 
 # Training
 

@@ -15,7 +15,13 @@ from ._moment_pass import MomentPass as MomentPass
 from ._nuisance import Penalty as Penalty
 from ._projection import Projection as Projection
 from ._solvers import RayleighRitz as RayleighRitz
+from ._two_views import TwoViewEigenbasis
 
-__all__ = ["ContrastiveKernelPCA", "LeadingComponents", "PositivePairEigenbasis"]
+__all__ = [
+    "ContrastiveKernelPCA",
+    "LeadingComponents",
+    "PositivePairEigenbasis",
+    "TwoViewEigenbasis",
+]
 
 publish(globals())

@@ -302,13 +302,7 @@ class ContrastiveTransformer(
 
     def _continued(self) -> F:
         """Return the fitted state for `partial_fit` to go on from."""
-        if self._fit.is_compact:
-            raise ValueError(
-                f"This {type(self).__name__} was made by `compact`, which drops what partial_fit "
-                "needs to go on. Use the model from before `compact`, or start afresh with fit "
-                "and no warm_start."
-            )
-        return self._fit
+        return self._fit.continued(type(self).__name__)
 
     def _compact(self) -> None:
         if self.__sklearn_is_fitted__():

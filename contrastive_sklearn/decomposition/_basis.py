@@ -29,7 +29,7 @@ class Basis:
     feature_mean: Array
     #: The classes of views that no pair connects, as far as they are known.
     n_classes: int = 1
-    #: The map φ of a blend. None means the fit's own feature map.
+    #: The map φ of a blend, or of either of two views. None means the fit's own feature map.
     features: FeatureMap | None = None
 
     def __len__(self) -> int:

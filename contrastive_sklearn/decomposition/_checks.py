@@ -12,7 +12,7 @@ from ._basis import Basis
 LARGEST = 1e120
 
 
-def check_rows_vary(X: Matrix) -> None:
+def check_rows_vary(X: Matrix, name: str = "X") -> None:
     """Refuse rows that are all the same, or too close to square their differences."""
     spread = 0.0
     for rows in slices(X.shape[0], 64):
@@ -23,11 +23,12 @@ def check_rows_vary(X: Matrix) -> None:
             return
     if spread > 0:
         raise ValueError(
-            f"The rows differ by at most {spread:g}, which is too small to square. Multiply X by a "
-            "constant."
+            f"The rows differ by at most {spread:g}, which is too small to square. Multiply {name} "
+            "by a constant."
         )
     raise ValueError(
-        f"The data do not vary: all {X.shape[0]} rows are the same. Check the steps that produce X."
+        f"The data do not vary: all {X.shape[0]} rows are the same. Check the steps that "
+        f"produce {name}."
     )
 
 

@@ -18,6 +18,7 @@ from .._utils import (
     Rows,
     check_rows,
     float_dtype,
+    issparse,
     serial_if,
     stack,
 )
@@ -47,7 +48,7 @@ def is_dask(X: object) -> bool:
     return hasattr(X, "__dask_graph__")
 
 
-def check_blocks(X: Any, estimator: BaseEstimator, reset: bool = False) -> Matrix:
+def check_blocks(X: Any, estimator: BaseEstimator | None, reset: bool = False) -> Matrix:
     """Return a Dask array whose blocks are whole rows. Values are checked as blocks are read."""
     if not hasattr(X, "numblocks") or X.ndim != 2:
         raise ValueError(
@@ -58,8 +59,20 @@ def check_blocks(X: Any, estimator: BaseEstimator, reset: bool = False) -> Matri
         X = X.copy().compute_chunk_sizes()
     if not X.shape[0]:
         raise ValueError("X has no rows.")
-    validate_data(estimator, X, reset=reset, skip_check_array=True)
+    if estimator is not None:
+        validate_data(estimator, X, reset=reset, skip_check_array=True)
     return X.rechunk({0: tuple(size for size in X.chunks[0] if size), 1: -1})
+
+
+def side_by_side(first: Matrix, second: Matrix) -> Matrix:
+    """Return the columns of two matrices, of which one or both are Dask arrays, as one."""
+    import dask.array as da
+
+    if issparse(first) or issparse(second):
+        raise ValueError(
+            "A sparse matrix cannot go with a Dask array. Pass chunks of both to partial_fit."
+        )
+    return da.hstack([first, second]).rechunk({1: -1})
 
 
 def map_rows(function: Callable[[Matrix], Array], X: Any, width: int) -> Any:
@@ -75,9 +88,9 @@ def _apply(block: Matrix, function: Callable[[Matrix], Array]) -> Array:
     return function(check_rows(block))
 
 
-def sample(rows: Rows, seed: int) -> Rows:
+def sample(rows: Rows, seed: int, at_least: int = 0) -> Rows:
     """Return in memory a bounded sample of the rows, to fix landmarks and augmenters on."""
-    size = int(np.clip(2**24 // rows.X.shape[1], 2048, 32768))
+    size = max(int(np.clip(2**24 // rows.X.shape[1], 2048, 32768)), at_least)
     chosen, weights = rows._sample(size, np.random.default_rng([seed, 2]))
     metadata = {name: values[chosen] for name, values in rows.metadata.items()}
     return Rows(take(rows.X, chosen), metadata, rows.names, weights=weights)

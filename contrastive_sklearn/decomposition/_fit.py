@@ -72,6 +72,16 @@ class Fit:
             raise AttributeError("Only a fit with kernel='exact' has sources.")
         return self.features
 
+    def continued(self, owner: str) -> Self:
+        """Return the fit for `partial_fit` to go on from, unless `compact` has ruled that out."""
+        if self.is_compact:
+            raise ValueError(
+                f"This {owner} was made by `compact`, which drops what partial_fit "
+                "needs to go on. Use the model from before `compact`, or start afresh with fit "
+                "and no warm_start."
+            )
+        return self
+
     def with_chunk(self, moments: Moments, n_rows: int) -> Self:
         """Return the unsolved fit that has the moments of a further chunk too."""
         moments = moments if self.moments is None else self.moments + moments

@@ -14,26 +14,30 @@ from ..pairs import Pairing
 from ._base import ContrastiveTransformer
 from ._fit import Fit
 from ._projection import Projection
+from ._two_views import TwoViewEigenbasis
 
 
 class Inspection:
     """A fitted transformer as it was when this was made. Nothing here changes it.
 
-    `basis` holds the components, which a network has even if it outputs its embedding.
+    `basis` holds the components, which a network has even if it outputs its embedding. The
+    `rows` of two views hold both, and the projections take those as well as rows of the first view.
     """
 
-    def __init__(self, transformer: ContrastiveTransformer[Fit]) -> None:
+    def __init__(self, transformer: ContrastiveTransformer[Fit] | TwoViewEigenbasis) -> None:
         self._transformer, self._fit = transformer, transformer._model()
         self.name = type(transformer).__name__
         self.pairing, self.features = self._fit.pairing, self._fit.features
         self.basis, self.solver = self._fit.basis, self._fit.solver
         self.n_components, self.chunk_rows = self._fit.n_components, self._fit.chunk_rows
         self.is_blended = self._fit.blend is not None
+        self.nuisance_penalty = self._fit.nuisance_penalty
+        self.has_two_views = transformer.__sklearn_tags__().target_tags.required
         self.n_inputs: int = transformer.n_features_in_
-        is_gram = transformer.__sklearn_tags__().input_tags.pairwise
+        self.is_gram = transformer.__sklearn_tags__().input_tags.pairwise
         #: The names of the input columns, if they have names and are not a Gram matrix's.
         self.names: Array | None = (
-            None if is_gram else getattr(transformer, "feature_names_in_", None)
+            None if self.is_gram else getattr(transformer, "feature_names_in_", None)
         )
         #: The whole kernel between views, if the transformer has one.
         self.gram: Callable[[MatrixLike], Array] | None = getattr(transformer, "gram", None)

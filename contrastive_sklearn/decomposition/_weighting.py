@@ -46,6 +46,11 @@ def by_variance(variances: Array, invariance: Array) -> Array:
     return np.sqrt(variances) * kept
 
 
+def by_correlation(correlations: Array) -> Array:
+    """Return the strength of columns that two views share: their signal over their noise."""
+    return correlations / np.sqrt(np.maximum(1 - correlations**2, 1 / tuning.MAX_RATIO))
+
+
 def to_total_variance(strength: Array, mean: Array) -> Array:
     """Scale the strengths of columns with E f² = 1 and these means to the default variance."""
     variance = max(strength**2 @ np.maximum(1 - mean**2, 0), 1e-6 * strength.max() ** 2)

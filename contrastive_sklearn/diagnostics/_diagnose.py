@@ -5,12 +5,13 @@ from __future__ import annotations
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
-from .._utils import MatrixLike, Seed, as_generator
-from ._evidence import closest_columns, gather
-from ._findings import judge_components, judge_fit
+from .._utils import MatrixLike, Seed, as_generator, gather_rows
+from ._evidence import gather
+from ._findings import conclude, judge_components, judge_fit
 from ._fitted import inspect_fit
 from ._held_out import PairedRows
 from ._report import Diagnosis
+from ._shortcuts import Sample
 
 
 def diagnose(
@@ -23,29 +24,35 @@ def diagnose(
     y: ArrayLike | None = None,
     n_pairs: int | None = None,
     random_state: Seed = 0,
+    nuisance: ArrayLike | None = None,
 ) -> Diagnosis:
     """Check on held-out rows, without labels, whether a fit worked and what to change if not.
 
     Pairs are formed among the rows as in `fit`, except that `n_neighbors` is scaled by their number
     so that neighbours lie as far apart as they did there. Each component's discrepancy is compared
-    with the 2 − 2λ that the fit promises, and with the 2 of unrelated rows.
+    with the 2 − 2λ that the fit promises, and with the 2 of unrelated rows. The report also
+    says if the leading components mostly identify ids or follow one input column.
 
     Parameters
     ----------
     estimator : estimator
-        A fitted `PositivePairEigenbasis`, `ContrastiveKernelPCA` or `NeuralContrastiveKernel`, or a
-        fitted Pipeline, FrozenEstimator or search that holds one. Earlier steps transform X.
+        A fitted `PositivePairEigenbasis`, `ContrastiveKernelPCA`, `NeuralContrastiveKernel` or
+        `TwoViewEigenbasis`, or a fitted Pipeline, FrozenEstimator or search that holds one. Earlier
+        steps transform X.
     X : {array-like, sparse matrix} of shape (n_samples, n_features)
         Rows that the fit has not seen, from groups that it has not seen; a few hundred are enough.
         On the training rows, overfitting cannot show.
     groups, times, node_ids : array-like of shape (n_samples,), default=None
         What the pair source needs to know about each row. `groups` also enter the errors.
-    y : array-like of shape (n_samples,), default=None
-        Labels, read only by `LabelPairs`.
+    y : array-like of shape (n_samples,) or (n_samples, n_other_features), default=None
+        Labels, read only by `LabelPairs`, or the second view for `TwoViewEigenbasis`.
     n_pairs : int, default=None
         How many pairs to draw; by default 16 a row, from 4,096 to 32,768 (8,192 with augmenters).
     random_state : int, RandomState or Generator, default=0
         Seeds the draw. The default gives the same report every time.
+    nuisance : array-like of shape (n_samples,), default=None
+        Ids that the components should not tell apart, such as subjects. It is a problem if they do.
+        Without these ids `groups` are checked, and give only a note.
 
     Returns
     -------
@@ -68,15 +75,16 @@ def diagnose(
     evidence = gather(fit, paired, paired.count_pairs(n_pairs), rng)
     verdicts = judge_components(evidence)
     findings = judge_fit(fit, evidence, verdicts, paired.has_neighbors)
+    sample = Sample.of(fit, gather_rows(fit.check(X), groups=groups, nuisance=nuisance), rng)
     return Diagnosis(
-        findings={finding.code: finding for finding in findings},
+        findings=conclude(fit, findings + sample.findings(verdicts, rng), verdicts),
         eigenvalues=basis.eigenvalues.copy(),
         expected_discrepancy=2 - 2 * basis.invariance,
         discrepancy=evidence.discrepancy,
         standard_error=evidence.standard_error,
         variance=evidence.variance,
         verdicts=verdicts,
-        closest_columns=closest_columns(fit, paired.rows.X, rng),
+        closest_columns=sample.closest_columns(),
         caveat=evidence.caveat,
         estimator_name=fit.name,
         n_rows=len(paired.rows),

@@ -57,7 +57,7 @@ def pair_discrepancy(
     X : {array-like, sparse matrix} of shape (n_samples, n_features)
         The rows among which pairs are formed.
     y : array-like of shape (n_samples,), default=None
-        Labels, read only by `LabelPairs`.
+        Labels, read only by `LabelPairs`, or the second view for `TwoViewEigenbasis`.
     pairs : pair source or augmenter, default=None
         None means the estimator's own pairs, formed as in `diagnose`, or else `NeighborPairs()`.
     groups, times, node_ids : array-like of shape (n_samples,), default=None

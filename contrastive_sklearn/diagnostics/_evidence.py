@@ -56,7 +56,8 @@ def gather(fit: Inspection, paired: PairedRows, n_pairs: int, rng: np.random.Gen
     random = rng.standard_normal((len(project.coef), _N_CONTROLS))
     project.coef = np.hstack([project.coef, random])
     project.offset = np.r_[project.offset, np.zeros(_N_CONTROLS)]
-    n_inputs = 0 if fit.features.takes_ids else _N_CONTROLS
+    # Two views have no column in common.
+    n_inputs = 0 if fit.features.takes_ids or fit.has_two_views else _N_CONTROLS
     columns = _varying_columns(paired.rows.X, n_inputs, rng)
 
     def evaluate(views: Matrix) -> Array:
@@ -122,15 +123,3 @@ def _caveat(fit: Inspection, paired: PairedRows) -> str | None:
             "raises every discrepancy, so overfitting is reported only where it is gross."
         )
     return None
-
-
-def closest_columns(fit: Inspection, X: Matrix, rng: np.random.Generator) -> Array | None:
-    """Return the name of the input column that correlates best with each component, if any."""
-    if fit.names is None:
-        return None
-    rows = X[sample_rows(X.shape[0], min(2048, 2**23 // X.shape[1] + 2), rng)]
-    views = fit.pairing.view(rows, rng)
-    A, F = to_dense(views).astype(np.float64), fit.unit_projection()(views)
-    A -= A.mean(axis=0)
-    A /= np.maximum(np.linalg.norm(A, axis=0), 1e-300)
-    return fit.names[np.abs(A.T @ (F - F.mean(axis=0))).argmax(axis=0)]

@@ -1,18 +1,27 @@
 """The rules that turn measurements into verdicts on components and findings about the fit."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from .._utils import Array
 from ..decomposition import Inspection
 from ._evidence import FLAT, Correlations, Evidence
-from ._report import Finding
+from ._report import Finding, count_reliable
 
 #: A correlation under this is of no use, however sure.
 _FAINT = 0.05
 #: A component is overfitted if it loses this much correlation, and this share of what it had.
 _LOSS, _LOST_SHARE, _GROSS_SHARE = 0.15, 0.3, 0.7
 #: The first components carry most of the weight, and the last ones of any fit are noisy.
-_N_LEADING = 8
+N_LEADING = 8
+#: Two views have no augmenter, lag or groups to change.
+_FOR_TWO_VIEWS = {
+    "no_signal": "Check that row i of X and row i of y describe the same item.",
+    "pairs_too_strong": "Scale the columns of both views, or use more rows.",
+    "disconnected": "If these classes are batches, subtract each one's mean from one of the views.",
+    "identifies_groups": "Subtract each id's mean from one of the views.",
+}
 
 
 def judge_components(evidence: Evidence) -> Array:
@@ -34,7 +43,7 @@ def judge_fit(
     fit: Inspection, evidence: Evidence, verdicts: Array, has_neighbors: bool
 ) -> list[Finding]:
     """Return the findings. A cause is reported, and not the symptoms that follow from it."""
-    leading = np.flatnonzero(~evidence.is_constant)[:_N_LEADING]
+    leading = np.flatnonzero(~evidence.is_constant)[:N_LEADING]
     if not len(leading):
         message = "The only component is the constant."
         return [Finding("collapse", message, "Raise n_components, or set center=True.")]
@@ -49,6 +58,25 @@ def judge_fit(
     if not any(findings):
         findings = [_disconnected(fit, evidence), _too_strong(evidence)]
     return [finding for finding in findings if finding]
+
+
+def conclude(fit: Inspection, findings: list[Finding], verdicts: Array) -> dict[str, Finding]:
+    """Return the findings by code. If the leading components fail, one of them is a problem."""
+    verdicts = verdicts[verdicts != "constant"]
+    if not any(f.is_problem for f in findings) and not count_reliable(verdicts == "trusted"):
+        findings = [_unreliable(fit, verdicts[:N_LEADING]), *findings]
+    remedies = _FOR_TWO_VIEWS if fit.has_two_views else {}
+    return {f.code: replace(f, remedy=remedies.get(f.code, f.remedy)) for f in findings}
+
+
+def _unreliable(fit: Inspection, verdicts: Array) -> Finding:
+    failed = verdicts[verdicts != "trusted"]
+    message = f"{len(failed)} of the first {len(verdicts)} components, the very first among them, "
+    if (failed == "uncertain").mean() >= 0.5:
+        message += "cannot be confirmed on these rows."
+        return Finding("too_few_rows", message, "Hold out more rows, from more groups.")
+    remedy = fit.features.overfitting_remedy(fit.solver.or_regularize)
+    return Finding("unreliable", message + "do not hold up on these pairs.", remedy)
 
 
 def _is_clear(correlations: Correlations, evidence: Evidence) -> bool:
@@ -87,7 +115,7 @@ def _too_weak(fit: Inspection, evidence: Evidence, has_neighbors: bool) -> Findi
     is_exact = fit.features.holds_sources
     # Neighbours in few dimensions are close by nature, and still order the functions well.
     too_alike = 1 - 1e-6 if has_neighbors else 0.995
-    if is_exact and len(fitted) >= _N_LEADING and (fitted.min() > 0.999 or is_memorised):
+    if is_exact and len(fitted) >= N_LEADING and (fitted.min() > 0.999 or is_memorised):
         what = "Views identify their source"
     elif evidence.inputs > too_alike and np.median(fitted) > 0.95:
         what = "The members of a pair are nearly the same row"

@@ -11,7 +11,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from .._utils import MatrixLike
-from ..decomposition import Basis, ContrastiveTransformer, Inspection
+from ..decomposition import Basis, ContrastiveTransformer, Inspection, TwoViewEigenbasis
 
 M = TypeVar("M", bound=MatrixLike | None)
 
@@ -31,24 +31,25 @@ def steps_of(estimator: object) -> Iterator[BaseEstimator]:
 
 
 def _place_of_basis(steps: list[BaseEstimator]) -> int | None:
-    """Return the position of the last of the three transformers among the steps."""
-    places = [i for i, step in enumerate(steps) if isinstance(step, ContrastiveTransformer)]
+    """Return the position of the last of the package's bases among the steps."""
+    kinds = ContrastiveTransformer, TwoViewEigenbasis
+    places = [i for i, step in enumerate(steps) if isinstance(step, kinds)]
     return places[-1] if places else None
 
 
 def holds_basis(estimator: object) -> bool:
-    """Tell whether one of the three transformers is among the steps."""
+    """Tell whether one of the package's bases is among the steps."""
     return _place_of_basis(list(steps_of(estimator))) is not None
 
 
 def inspect_fit(estimator: object, X: M) -> tuple[Inspection, M]:
-    """Return the fit of the last of the three transformers, and X as it reaches that step."""
+    """Return the fit of the last of the package's bases, and X as it reaches that step."""
     steps = list(steps_of(estimator))
     if (place := _place_of_basis(steps)) is None:
         raise ValueError(
-            "Expected a fitted PositivePairEigenbasis, ContrastiveKernelPCA or "
-            "NeuralContrastiveKernel, or a fitted Pipeline, FrozenEstimator or search that has one "
-            f"as a step; got {type(estimator).__name__}."
+            "Expected a fitted PositivePairEigenbasis, ContrastiveKernelPCA, "
+            "NeuralContrastiveKernel or TwoViewEigenbasis, or a fitted Pipeline, FrozenEstimator "
+            f"or search that has one as a step; got {type(estimator).__name__}."
         )
     check_is_fitted(steps[place])
     if hasattr(X, "dask"):

@@ -11,6 +11,11 @@ from .._utils import Array
 _MAX_ROWS = 20
 
 
+def count_reliable(is_trusted: Array) -> int:
+    """Return the k that maximises trusted minus untrusted components among the first k."""
+    return int(np.argmax(np.r_[0, np.cumsum(np.where(is_trusted, 1, -1))]))
+
+
 @dataclass(frozen=True)
 class Finding:
     """One thing that `diagnose` noticed about a fit.
@@ -19,7 +24,7 @@ class Finding:
     ----------
     code : str
         "collapse", "overfitting", "no_signal", "pairs_too_strong", "pairs_too_weak",
-        "disconnected" or "too_few_rows".
+        "disconnected", "identifies_groups", "one_column", "unreliable" or "too_few_rows".
     message : str
         What was seen, with its numbers.
     remedy : str
@@ -93,7 +98,7 @@ class Diagnosis:
     @property
     def n_reliable(self) -> int:
         """The k that maximises trusted minus untrusted components among the first k."""
-        return int(np.argmax(np.r_[0, np.cumsum(np.where(self.trusted, 1, -1))]))
+        return count_reliable(self.trusted)
 
     def to_dict(self) -> dict[str, Array]:
         """Return the whole table of components, ready for `pandas.DataFrame`.
@@ -152,19 +157,31 @@ class Diagnosis:
 
     def _paragraphs(self) -> list[tuple[str, str]]:
         """Return each paragraph as its opening words, which HTML shows in bold, and the rest."""
-        n_trusted, d = np.count_nonzero(self.trusted), len(self.verdicts)
-        count = f"{n_trusted} of {d} components hold up."
-        if self.ok and 0 < self.n_reliable < d:
-            count += f" Past the first {self.n_reliable}, most do not."
         paragraphs = [
             (self.estimator_name, f"on {self.n_pairs:,} pairs among {self.n_rows:,} held-out rows"),
-            ("No problem found." if self.ok else "This fit needs attention.", count),
+            self._summary(),
         ]
         for finding in self.findings.values():
             lead = finding.code.replace("_", " ").capitalize()
             lead += "." if finding.is_problem else " (a note)."
             paragraphs.append((lead, f"{finding.message} {finding.remedy}"))
         return paragraphs + ([("Caveat.", self.caveat)] if self.caveat else [])
+
+    def _summary(self) -> tuple[str, str]:
+        """Return the verdict, which claims no more than the count of components bears out."""
+        n_trusted, d, k = np.count_nonzero(self.trusted), len(self.verdicts), self.n_reliable
+        count = f"{n_trusted} of {d} components hold up"
+        if not self.ok:
+            doubt = ", but that alone does not make them useful." if 2 * n_trusted > d else "."
+            return "This fit needs attention.", count + doubt
+        lead = "No problem found" + " in the leading components" * (k < d)
+        lead += ", but read the notes." if self.findings else "."
+        if k == d:
+            return lead, f"{count}."
+        return lead, (
+            f"{count}, including {np.count_nonzero(self.trusted[:k])} of the first {k}. The last "
+            f"components of any fit are noisy, and n_components={k} leaves them out."
+        )
 
     def _table(self) -> list[list[str]]:
         table = [["component", "eigenvalue", "expected", "discrepancy", "variance", "verdict"]]

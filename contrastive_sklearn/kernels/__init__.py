@@ -16,3 +16,6 @@ from ._posterior import ExactPosterior as ExactPosterior
 from ._posterior import Posterior as Posterior
 from ._table import KernelLike as KernelLike
 from ._table import builder_of as builder_of
+from ._two_views import BothViews as BothViews
+from ._two_views import EitherView as EitherView
+from ._two_views import Side as Side

@@ -49,6 +49,8 @@ class Builder(metaclass=ABCMeta):
     takes_gram: ClassVar[bool] = False
     #: The rows of X are points, between which lines, distances and ranks have a meaning.
     has_geometry: ClassVar[bool] = True
+    #: The kernel is a function of two rows, which needs no pairs and no other rows.
+    compares_rows: ClassVar[bool] = False
 
     @abstractmethod
     def build(self, rows: Rows, views: Views, rng: np.random.Generator) -> FeatureMap:

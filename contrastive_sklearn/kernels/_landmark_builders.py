@@ -33,6 +33,8 @@ from ._plain import Columns
 class OnLandmarks(Builder):
     """Nyström features on the given landmarks, or on views of random rows."""
 
+    compares_rows = True
+
     def build(self, rows: Rows, views: Views, rng: np.random.Generator) -> FeatureMap:
         return Nystrom(self._function(self._landmarks(rows, views, rng), rows, rng))
 

@@ -2,7 +2,12 @@ import pytest
 from sklearn.utils import estimator_checks
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from contrastive_sklearn import ContrastiveKernelPCA, LeadingComponents, PositivePairEigenbasis
+from contrastive_sklearn import (
+    ContrastiveKernelPCA,
+    LeadingComponents,
+    PositivePairEigenbasis,
+    TwoViewEigenbasis,
+)
 from contrastive_sklearn.augment import GaussianNoise
 
 # The checks' tiny random data sets earn these warnings.
@@ -22,6 +27,7 @@ ESTIMATORS = [
     ContrastiveKernelPCA(),
     ContrastiveKernelPCA(2, pairs=GaussianNoise(0.5), n_views=4),
     ContrastiveKernelPCA(2, kernel="rbf"),
+    TwoViewEigenbasis(),
     LeadingComponents(1),
 ]
 
@@ -61,6 +67,6 @@ def test_scikit_learn_checks(estimator, check):
         "check_global_set_output_transform_polars",
     ],
 )
-@pytest.mark.parametrize("estimator", [ESTIMATORS[0], ESTIMATORS[4], ESTIMATORS[-1]], ids=repr)
+@pytest.mark.parametrize("estimator", [ESTIMATORS[0], ESTIMATORS[4], *ESTIMATORS[-2:]], ids=repr)
 def test_feature_names_and_output_containers(estimator, check):
     getattr(estimator_checks, check)(type(estimator).__name__, estimator)

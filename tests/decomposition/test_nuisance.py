@@ -188,8 +188,9 @@ def test_ids_that_explain_nothing_leave_the_columns():
 def test_a_routed_search_repeats_only_the_solve(monkeypatch, tmp_path):
     counts = Counter()
     for cls, name in [(MomentPass, "run"), (Nuisance, "__init__")]:
+        original = getattr(cls, name)
 
-        def counted(*arguments, name=name, original=getattr(cls, name), **options):
+        def counted(*arguments, name=name, original=original, **options):
             counts[name] += 1
             return original(*arguments, **options)
 

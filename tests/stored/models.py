@@ -76,6 +76,8 @@ CLOSED_FORM = {
     "eigenbasis_blend": (eigenbasis(blend="auto"), X),
     "eigenbasis_blend_pending": (eigenbasis(blend=0.5), X),
     "pca_blend": (pca(blend="auto", n_landmarks=12), np.c_[WIDE, X]),
+    "eigenbasis_nuisance_pending": (eigenbasis(blend=0.5, nuisance_penalty=20), X),
+    "two_views": (cs.TwoViewEigenbasis(2, n_landmarks=12, random_state=0), X),
     "pca": (pca(n_landmarks=12), WIDE),
     "pca_finite": (pca(pairs=augment.FiniteAugmenter(TABLE)), IDS),
     "pca_columns": (pca(pairs=BY_COLUMN), BITS),
@@ -117,11 +119,16 @@ MODELS = CLOSED_FORM | {
 
 def metadata(model, n_rows):
     """Return the arguments, beyond X, of the model's `fit` and `score`."""
+    if isinstance(model, cs.TwoViewEigenbasis):
+        return {"y": WIDE[:n_rows]}
     return {"y": Y[:n_rows]} | ({"groups": GROUPS[:n_rows]} if hasattr(model, "pairs") else {})
 
 
 def fitted(name):
     model, rows = MODELS[name]
+    if "nuisance" in name:  # The sums are stored, and later chunks need no ids.
+        model = clone(model).partial_fit(rows, nuisance=IDS // 2)
+        return model.set_params(nuisance_penalty=None), rows
     if name.endswith("_pending"):  # A stream whose eigenproblem has not been solved yet.
         return clone(model).partial_fit(rows[::2]).partial_fit(rows[1::2]), rows
     return clone(model).fit(rows, **metadata(model, len(rows))), rows

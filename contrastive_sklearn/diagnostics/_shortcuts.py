@@ -1,0 +1,136 @@
+"""What the components follow: ids, or a single input column. Such components are invariant too."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from .._linalg import sum_by_slot
+from .._utils import Array, Rows, sample_rows, to_dense
+from ..decomposition import Inspection
+from ..pairs import encode
+from ._findings import N_LEADING
+from ._report import Finding
+
+#: Ids are reported if they explain this share of the leading components. Subjects who only move
+#: differently explain about a tenth.
+_BY_IDS = 0.2
+#: A column is reported if it explains this share of half of them. In standardised tables, one
+#: column seldom explains over 0.6.
+_BY_COLUMN = 0.7
+#: Its units are the cause if its variance is this many times that of a typical other column.
+_DOMINANT = 10
+#: Only this many columns, those of largest variance, are tried.
+_N_COLUMNS = 256
+
+
+@dataclass
+class Sample:
+    """A dense view of some of the rows, its components at E f² = 1, and the rows' ids."""
+
+    fit: Inspection
+    views: Array
+    components: Array
+    ids: dict[str, Array]
+
+    @classmethod
+    def of(cls, fit: Inspection, rows: Rows, rng: np.random.Generator) -> Self:
+        chosen = sample_rows(len(rows), min(2048, 2**23 // rows.X.shape[1] + 2), rng)
+        views = fit.pairing.view(rows.X[chosen], rng)
+        ids = {name: encode(values[chosen]) for name, values in rows.metadata.items()}
+        components = fit.unit_projection()(views).astype(np.float64)
+        return cls(fit, to_dense(views).astype(np.float64), components, ids)
+
+    def closest_columns(self) -> Array | None:
+        """Return the name of the input column that correlates best with each component, if any."""
+        if self.fit.names is None:
+            return None
+        A, F = self.views - self.views.mean(axis=0), self.components
+        A /= np.maximum(np.linalg.norm(A, axis=0), 1e-300)
+        return self.fit.names[np.abs(A.T @ (F - F.mean(axis=0))).argmax(axis=0)]
+
+    def findings(self, verdicts: Array, rng: np.random.Generator) -> list[Finding]:
+        """Return what the leading components identify, if anything."""
+        is_varied = ~np.isin(verdicts, ["constant", "collapsed"]) & (
+            self.components.std(axis=0) > 0
+        )
+        leading = np.flatnonzero(is_varied)[:N_LEADING]
+        if not len(leading) or len(self.views) < 4 * N_LEADING:
+            return []
+        F, weights = self.components[:, leading], self.fit.basis.strength[leading] ** 2
+        found = [self._ids(F, weights), self._column(F, rng)]
+        return [finding for finding in found if finding]
+
+    def _ids(self, F: Array, weights: Array) -> Finding | None:
+        name = "nuisance" if "nuisance" in self.ids else "groups"
+        # Under GroupPairs, to tell the groups apart is what was asked for.
+        is_asked = name == "groups" and any(p.pairs._joins_groups for p in self.fit.pairing.parts)
+        if name not in self.ids or is_asked:
+            return None
+        shares = _explained_by_ids(F, self.ids[name])
+        share = max(shares.mean(), np.average(shares, weights=weights))
+        if share < _BY_IDS:
+            return None
+        remedy = "Fit with nuisance_penalty=20, and pass them to fit as `nuisance`."
+        if self.fit.nuisance_penalty:
+            remedy = (
+                f"Fit on more of them as `nuisance`, or raise nuisance_penalty (now "
+                f"{self.fit.nuisance_penalty:g}): it removes only the differences that it has seen."
+            )
+        finding = Finding(
+            "identifies_groups",
+            f"The leading components tell the ids in `{name}` apart: those explain {share:.0%} of "
+            f"the variance of the first {F.shape[1]}.",
+            remedy,
+        )
+        if name == "nuisance":
+            return finding
+        # Without labels, recordings of one class each look the same as recordings of one subject.
+        advice = "That is good if a group has one target, and bad for subjects, batches or devices."
+        return replace(finding, message=f"{finding.message} {advice}", is_problem=False)
+
+    def _column(self, F: Array, rng: np.random.Generator) -> Finding | None:
+        variances = self.views.var(axis=0) * (np.ptp(self.views, axis=0) > 0)
+        varying = np.argsort(-variances)[: np.count_nonzero(variances)]
+        if len(varying) < 2 or self.fit.is_gram:
+            return None
+        order = rng.permutation(len(F))  # Rows with equal values must not follow their series.
+        shares = [
+            np.quantile(_explained_by_column(F[order], self.views[order, j]), 0.5, method="lower")
+            for j in varying[:_N_COLUMNS]
+        ]
+        column, share = varying[np.argmax(shares)], max(shares)
+        if share < _BY_COLUMN:
+            return None
+        name = int(column) if self.fit.names is None else self.fit.names[column]
+        ratio = variances[column] / np.median(variances[varying[varying != column]])
+        message = (
+            f"The leading components mostly follow input column {name!r}: it explains at least "
+            f"{share:.0%} of the variance of most of the first {F.shape[1]}."
+        )
+        if ratio < _DOMINANT:
+            remedy = "If it is an id, a row number or a time, drop it."
+            return Finding("one_column", message, remedy, is_problem=False)
+        return Finding(
+            "one_column",
+            f"{message} Its spread is {np.sqrt(ratio):,.0f} times that of a typical other column, "
+            "so it decides the distances.",
+            "Put a StandardScaler before this step, or drop the column if it is an id or a weight.",
+        )
+
+
+def _explained_by_ids(F: Array, codes: Array) -> Array:
+    """Return each column's adjusted R² on the ids, which is 0 on average for unrelated ones."""
+    F = F[codes >= 0]
+    _, slots, counts = np.unique(codes[codes >= 0], return_inverse=True, return_counts=True)
+    if len(F) - len(counts) < 2 * N_LEADING:
+        return np.zeros(F.shape[1])
+    means = sum_by_slot(F, slots, 1 / counts[slots], len(counts))
+    within = ((F - means[slots]) ** 2).sum(axis=0) / (len(F) - len(counts))
+    return 1 - (within + 1e-300) / (F.var(axis=0, ddof=1) + 1e-300)
+
+
+def _explained_by_column(F: Array, x: Array) -> Array:
+    """Return the R² of any function of x, from how much each column changes between adjacent x."""
+    steps = np.diff(F[np.argsort(x, kind="stable")], axis=0)
+    return 1 - np.mean(steps**2, axis=0) / 2 / F.var(axis=0, ddof=1)
