@@ -14,7 +14,7 @@ from .sample import stack_views
 @stored_as("id_sums")
 @dataclass
 class IdSums:
-    """For each id: its key, which is a 64-bit hash, Σ w, its number of rows, and Σ w φ.
+    """For each id: its key, which is a 64-bit hash, Σ w, its independent units, and Σ w φ.
 
     If there are too many ids, it holds a priority sample of them, as `PairSample` does of pairs.
     An id's key is its random number, so every chunk of a stream prefers the same ids.
@@ -22,20 +22,26 @@ class IdSums:
 
     keys: Array
     weight: Array
-    n_rows: Array
+    n_units: Array
     sums: Array
     threshold: float = 0.0
 
     @classmethod
-    def of(cls, keys: Array, weight: Array, F: Array) -> Self:
-        """Return the sums of the rows of F. As in `GroupPairs`, a heavy row counts as copies."""
-        return cls(keys, weight, np.maximum(weight, 1), F * weight[:, None])._merged()
+    def of(cls, keys: Array, groups: Array, weight: Array, F: Array) -> Self:
+        """Return the sums of the rows of F.
+
+        An id's rows with one key in `groups` are replicates, and make one unit. The key 0 means no
+        group. Such a row is a unit by itself, or several if its weight stands for copies.
+        """
+        _, cells, sizes = np.unique(keys + 3 * groups, return_inverse=True, return_counts=True)
+        n_units = np.where(groups == 0, np.maximum(weight, 1), 1 / sizes[cells])
+        return cls(keys, weight, n_units, F * weight[:, None])._merged()
 
     def __add__(self, other: "IdSums") -> "IdSums":
         return IdSums(
             np.concatenate([self.keys, other.keys]),
             np.concatenate([self.weight, other.weight]),
-            np.concatenate([self.n_rows, other.n_rows]),
+            np.concatenate([self.n_units, other.n_units]),
             np.vstack([self.sums, other.sums]),
             max(self.threshold, other.threshold),
         )._merged()
@@ -44,34 +50,35 @@ class IdSums:
         """Return A, for which A'A is the covariance of the ids' means, and a level of chance.
 
         The level is the share of a function's variance that unrelated ids might explain: its mean
-        c, plus some standard deviations √(2c(1 − c) / n).
+        c, plus some standard deviations √(2c(1 − c) / n) for n units.
         """
         share = np.maximum(self.weight, self.threshold)
         share /= share.sum()
-        means, n = self.sums / self.weight[:, None], self.n_rows.sum()
-        c = np.clip(share @ ((1 - share) / self.n_rows), 0, 1)
+        means, n = self.sums / self.weight[:, None], self.n_units.sum()
+        c = np.clip(share @ ((1 - share) / self.n_units), 0, 1)
         chance = c + tuning.NUISANCE_MARGIN * np.sqrt(2 * c * (1 - c) / n)
         return (means - share @ means) * np.sqrt(share)[:, None], float(chance)
 
     def _merged(self) -> Self:
         """Return one entry for each of the ids of highest priority, sorted by key."""
         keys, slots = np.unique(self.keys, return_inverse=True)
-        weight, n_rows = (np.bincount(slots, column) for column in (self.weight, self.n_rows))
+        weight, n_units = (np.bincount(slots, column) for column in (self.weight, self.n_units))
         priority = weight * 2.0**64 / (keys + 1.0)
         kept, dropped = np.split(np.argsort(-priority), [tuning.NUISANCE_IDS])
         kept.sort()
         sums = sum_by_slot(self.sums, slots, np.ones(len(slots)), len(keys))[kept]
         threshold = float(priority[dropped].max(initial=self.threshold))
-        return type(self)(keys[kept], weight[kept], n_rows[kept], sums, threshold)
+        return type(self)(keys[kept], weight[kept], n_units[kept], sums, threshold)
 
 
 @stored_as("id_sample")
 @dataclass
 class IdSample:
-    """The views of highest `priority`, with their ids' keys and their weights."""
+    """The views of highest `priority`, with the keys of their ids and groups, and their weights."""
 
     views: Matrix
     keys: Array
+    groups: Array
     weight: Array
     priority: Array
 
@@ -93,6 +100,7 @@ class IdSample:
         return IdSample(
             stack_views([self.views, other.views])[kept],
             np.concatenate([self.keys, other.keys])[kept],
+            np.concatenate([self.groups, other.groups])[kept],
             np.concatenate([self.weight, other.weight])[kept],
             priority[kept],
         )

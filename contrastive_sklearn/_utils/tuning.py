@@ -33,6 +33,10 @@ NEGLIGIBLE_WEIGHT = 1e-8
 EXACT_SOURCES = 8192
 #: How often the default bandwidth may be halved to follow shapes in few dimensions.
 BANDWIDTH_HALVINGS = 3
+#: One of two views that varies in more dimensions than this gets this many times the bandwidth.
+#: Landmarks cannot cover such data, so smoother functions carry over better to new rows.
+VIEW_DIMENSION = 10
+VIEW_WIDENING = 2.0
 #: Float32 resolves the landmarks if the median pivot of their Gram matrix is above this.
 FLOAT32_PIVOT = 2e-2
 #: k-means places one centre for this many rows, so that each centre averages out some noise.

@@ -53,9 +53,13 @@ class Nuisance:
     def of(cls, rows: Rows, pairing: Pairing, task: MomentPass, seed: list[int]) -> Self:
         """Pass over the rows that have an id and a weight."""
         weights = np.ones(len(rows)) if rows.weights is None else rows.weights
-        known, keys = _keys(rows.metadata["nuisance"], weights > 0)
+        keys = _keys(rows.metadata["nuisance"])
+        known = np.flatnonzero((keys != 0) & (weights > 0))
+        keys, groups = keys[known], np.zeros(len(known), np.uint64)
+        if any(part.pairs._joins_groups for part in pairing.parts) and "groups" in rows.metadata:
+            groups = _keys(rows.metadata["groups"][known])
         # The ids to keep are chosen first, so that only their rows are evaluated.
-        sums = IdSums.of(keys, weights[known], np.empty((len(keys), 0)))
+        sums = IdSums.of(keys, groups, weights[known], np.empty((len(keys), 0)))
         slots = np.full(len(rows), -1)
         slots[known] = np.where(np.isin(keys, sums.keys), np.searchsorted(sums.keys, keys), -1)
         of_block = partial(_sums, task, pairing, len(sums.keys))
@@ -65,7 +69,7 @@ class Nuisance:
         rng = np.random.default_rng(seed)
         kept, priority = IdSample.choose(keys, rng)
         views = pairing.view(_dask.take(rows.X, known[kept]), rng)
-        return cls(sums, IdSample(views, keys[kept], weights[known[kept]], priority))
+        return cls(sums, IdSample(views, keys[kept], groups[kept], weights[known[kept]], priority))
 
     def __add__(self, other: "Nuisance") -> "Nuisance":
         if self.sample is None or other.sample is None:
@@ -74,11 +78,11 @@ class Nuisance:
 
     def penalty(self, strength: float) -> Penalty:
         """Return the penalty on the fit's own features, after checking that the ids allow one."""
-        if self.sums.n_rows.max(initial=0) < 2:
+        if self.sums.n_units.max(initial=0) < 1.5:
             raise ValueError(
                 "nuisance_penalty needs rows that share an id, but every `nuisance` value is "
-                "missing or occurs once. Pass the subject, batch or device of each row. A number, "
-                "such as an age, must be cut into bins first."
+                "missing or occurs once (under GroupPairs, in one group). Pass the subject, batch "
+                "or device of each row. A number, such as an age, must be cut into bins first."
             )
         if len(self.sums.keys) == 1:
             warn(
@@ -93,7 +97,8 @@ class Nuisance:
         assert self.sample is not None
         views, size = self.sample.views, rows_per_chunk(96 * features.n_features, 1024)
         F = np.vstack([features(views[s], NUMPY, np.float64) for s in slices(views.shape[0], size)])
-        return Penalty(strength, *IdSums.of(self.sample.keys, self.sample.weight, F).between())
+        sums = IdSums.of(self.sample.keys, self.sample.groups, self.sample.weight, F)
+        return Penalty(strength, *sums.between())
 
 
 def _sums(
@@ -115,13 +120,11 @@ def _sums(
     return total
 
 
-def _keys(ids: Array, is_wanted: Array) -> tuple[Array, Array]:
-    """Return the positions of the wanted rows that have an id, and a hash of each one's id."""
-    codes = encode(ids)
-    known = np.flatnonzero(is_wanted & (codes >= 0))
-    _, first, slots = np.unique(codes[known], return_index=True, return_inverse=True)
-    hashes = b"".join(blake2b(_name(v).encode(), digest_size=8).digest() for v in ids[known[first]])
-    return known, np.frombuffer(hashes, "<u8")[slots]
+def _keys(ids: Array) -> Array:
+    """Return a 64-bit hash of each row's id, or 0 where it is missing."""
+    codes, first, slots = np.unique(encode(ids), return_index=True, return_inverse=True)
+    hashes = b"".join(blake2b(_name(v).encode(), digest_size=8).digest() for v in ids[first])
+    return (np.frombuffer(hashes, "<u8") * (codes >= 0))[slots]
 
 
 def _name(value: object) -> str:

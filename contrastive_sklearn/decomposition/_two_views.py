@@ -414,7 +414,8 @@ class TwoViewEigenbasis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estim
         for kernel, params in zip(self._each("kernel"), self._each("kernel_params"), strict=True):
             if not isinstance(params, Mapping | None):
                 raise ValueError(f"kernel_params must be a dict or None; got {params!r}.")
-            builder = builder_of(kernel)(kernel, dict(params or {}), self.n_landmarks, None, None)
+            kind = builder_of(kernel)
+            builder = kind(kernel, dict(params or {}), self.n_landmarks, None, None, is_view=True)
             if not builder.compares_rows or builder.fits_on_rows:
                 raise ValueError(
                     f"kernel={kernel!r} cannot serve for two views, which each need a fixed "

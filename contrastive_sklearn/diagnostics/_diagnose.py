@@ -75,7 +75,8 @@ def diagnose(
     evidence = gather(fit, paired, paired.count_pairs(n_pairs), rng)
     verdicts = judge_components(evidence)
     findings = judge_fit(fit, evidence, verdicts, paired.has_neighbors)
-    sample = Sample.of(fit, gather_rows(fit.check(X), groups=groups, nuisance=nuisance), rng)
+    rows = gather_rows(fit.check(X), groups=groups, nuisance=nuisance)
+    sample = Sample.of(fit, rows, rng)
     return Diagnosis(
         findings=conclude(fit, findings + sample.findings(verdicts, rng), verdicts),
         eigenvalues=basis.eigenvalues.copy(),
@@ -87,6 +88,6 @@ def diagnose(
         closest_columns=sample.closest_columns(),
         caveat=evidence.caveat,
         estimator_name=fit.name,
-        n_rows=len(paired.rows),
+        n_rows=len(rows),
         n_pairs=evidence.n_pairs,
     )

@@ -178,9 +178,10 @@ class Diagnosis:
         lead += ", but read the notes." if self.findings else "."
         if k == d:
             return lead, f"{count}."
+        some = "" if self.trusted[:k].all() else f"{np.count_nonzero(self.trusted[:k])} of "
         return lead, (
-            f"{count}, including {np.count_nonzero(self.trusted[:k])} of the first {k}. The last "
-            f"components of any fit are noisy, and n_components={k} leaves them out."
+            f"{count}, including {some}the first {k}. The last components of any fit are noisy, "
+            f"and n_components={k} leaves them out."
         )
 
     def _table(self) -> list[list[str]]:

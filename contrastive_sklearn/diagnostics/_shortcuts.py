@@ -12,9 +12,9 @@ from ..pairs import encode
 from ._findings import N_LEADING
 from ._report import Finding
 
-#: Ids are reported if they explain this share of the leading components. Subjects who only move
-#: differently explain about a tenth.
-_BY_IDS = 0.2
+#: Ids are reported if they explain this share of the leading components. After a penalty, unseen
+#: subjects explain under a tenth.
+_BY_IDS = 0.15
 #: A column is reported if it explains this share of half of them. In standardised tables, one
 #: column seldom explains over 0.6.
 _BY_COLUMN = 0.7

@@ -83,6 +83,11 @@ def sample_trajectory(
     """
     (fit, X), rng = inspect_fit(estimator, X), as_generator(random_state)
     features, pairing = fit.features, fit.pairing
+    if fit.has_two_views:
+        raise ValueError(
+            "The pairs of two views only lead from an item to itself, so there is no walk to show. "
+            "Walk an estimator that was fitted on one of the views."
+        )
     n_steps = check_integer(n_steps, "n_steps")
     if X is None and not features.holds_sources:
         raise ValueError(

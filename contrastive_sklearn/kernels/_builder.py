@@ -44,6 +44,8 @@ class Builder(metaclass=ABCMeta):
     landmarks: MatrixLike | None
     pairs: object
     is_blended: bool = False
+    #: The rows are one of two views.
+    is_view: bool = False
 
     #: X is a Gram matrix between the rows.
     takes_gram: ClassVar[bool] = False

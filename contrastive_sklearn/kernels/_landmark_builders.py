@@ -101,6 +101,8 @@ class GaussianBuilder(NamedBuilder):
         landmarks = self._landmarks(rows, views, rng)
         with serial_if_small(landmarks.shape[0]):
             kernel = Gaussian(landmarks, self._gamma)
+            if self.is_view and self._gamma is None and _dimension(kernel) > tuning.VIEW_DIMENSION:
+                kernel = Gaussian(landmarks, kernel.gamma / tuning.VIEW_WIDENING**2)
             features = Nystrom(kernel)
             if self._gamma is not None or not views.traces_neighbors:
                 return features
@@ -125,6 +127,13 @@ class GaussianBuilder(NamedBuilder):
         drawn = super()._draw(rows, views, rng)
         # A far landmark describes no other row, and its size would round the others' distances.
         return without_far_rows(drawn) if self._gamma is None else drawn
+
+
+def _dimension(kernel: Gaussian) -> float:
+    """Return the d for which Gaussian rows have squared distances as even as the landmarks'."""
+    gram = kernel.gram()
+    squares = -np.log(np.maximum(gram[np.triu_indices_from(gram, 1)], 1e-300))
+    return float(2 * squares.mean() ** 2 / max(squares.var(), 1e-300))
 
 
 class LinearBuilder(NamedBuilder):

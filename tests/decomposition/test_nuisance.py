@@ -19,6 +19,7 @@ from contrastive_sklearn import (
     PositivePairEigenbasis,
     compact,
 )
+from contrastive_sklearn._linalg import IdSums
 from contrastive_sklearn._utils import tuning
 from contrastive_sklearn.augment import FiniteAugmenter, GaussianNoise
 from contrastive_sklearn.decomposition import MomentPass
@@ -58,9 +59,10 @@ def output(ids, rows=X, **arguments):
 
 
 def test_it_adds_the_covariance_of_the_means_to_the_roughness(monkeypatch):
-    monkeypatch.setattr(tuning, "NUISANCE_MARGIN", 0)
+    between = IdSums.between
+    monkeypatch.setattr(IdSums, "between", lambda sums: (between(sums)[0], 0.0))  # No chance level.
     model = basis(kernel="linear", landmarks=None, regularization=0, weighting="unit")
-    # Heavy rows count as many copies, so chance explains nothing.
+    # Heavy rows also pair with themselves, which makes L the covariance within the groups.
     model.set_params(nuisance_penalty=0.5)
     model.fit(X, groups=GROUPS, nuisance=IDS, sample_weight=np.full(600, 1e9))
     centred = X - X.mean(axis=0)
@@ -107,7 +109,7 @@ def test_new_rows_no_longer_show_their_ids(model):
         model.fit(X, groups=GROUPS, nuisance=IDS)
         shares.append(explained(model.transform(batches(IDS, seed=1)), IDS))
     assert shares[0] > 0.4
-    assert shares[1] < 0.06
+    assert shares[1] < 0.1
 
 
 def test_without_a_penalty_the_ids_change_nothing():
@@ -169,19 +171,20 @@ def test_a_blend_sees_the_ids_of_every_chunk_and_block(monkeypatch):
 @pytest.mark.parametrize("blend", [0, 0.5])
 def test_many_small_ids_take_bounded_room(blend, monkeypatch):
     monkeypatch.setattr(tuning, "NUISANCE_IDS", 300)
-    ids, groups = np.arange(4000) // 4, np.arange(4000) // 2
-    rows, model = batches(ids), basis(blend=blend, n_landmarks=40, nuisance_penalty=20)
-    ids = ids // 2 * 2 + np.arange(4000) % 2  # Otherwise the ids would explain the signal too.
+    # An id holds four groups, so it explains a quarter of the signal by chance.
+    ids, groups = np.arange(4000) // 8, np.arange(4000) // 2
+    rows, model = batches(ids), basis(blend=blend, n_landmarks=40)
     for chunk in np.split(np.arange(4000), 4):
         model.partial_fit(rows[chunk], groups=groups[chunk], nuisance=ids[chunk])
     assert len(model._fit.nuisance.sums.keys) == 300
-    first = model.transform(rows)[:, 0]
-    assert abs(np.corrcoef(first, rows[:, 1])[0, 1]) < 0.3
+    with_signal, with_ids = abs(np.corrcoef(model.transform(rows).T, rows[:, :2].T)[3:, :3])
+    assert with_signal.max() > 0.8
+    assert with_ids.max() < 0.3
 
 
 def test_ids_that_explain_nothing_leave_the_columns():
     plain = basis(nuisance_penalty=None).fit(X, groups=GROUPS).transform(X)
-    unrelated = output(np.random.default_rng(0).permutation(GROUPS))
+    unrelated = output(np.random.default_rng(0).permutation(300)[GROUPS] // 3)
     assert np.corrcoef(plain[:, 0], unrelated[:, 0])[0, 1] > 0.99
 
 
@@ -211,6 +214,7 @@ def test_what_cannot_work_says_why():
         (None, r"needs `nuisance`.*<step>__nuisance"),
         (IDS[:5], "one entry for each"),
         (np.arange(600), "missing or occurs once"),
+        (GROUPS, "in one group"),
         ([None] * 600, "missing or occurs once"),
     ]:
         with pytest.raises(ValueError, match=message):

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import linalg, sparse
+from scipy.spatial.distance import pdist
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import Ridge
@@ -15,7 +16,12 @@ from sklearn.preprocessing import StandardScaler
 
 from contrastive_sklearn import ContrastiveKernelPCA, TwoViewEigenbasis, compact
 from contrastive_sklearn.decomposition import MomentPass
-from contrastive_sklearn.diagnostics import diagnose, pair_discrepancy, worst_case_discrepancy
+from contrastive_sklearn.diagnostics import (
+    diagnose,
+    pair_discrepancy,
+    sample_trajectory,
+    worst_case_discrepancy,
+)
 from contrastive_sklearn.exceptions import DimensionWarning, PairsWarning
 from contrastive_sklearn.pairs import NeighborPairs
 
@@ -54,6 +60,14 @@ def test_gaussian_views_give_hermite_eigenvalues_at_any_scale():
     model = basis().fit(z[:8000], other[:8000])
     assert_allclose(model.eigenvalues_, [0.8, 0.64, 0.512], atol=0.05)
     assert model.score(z[8000:], other[8000:]) == pytest.approx(0.64 + 0.41 + 0.262, abs=0.15)
+
+
+def test_only_a_view_of_many_dimensions_gets_a_wider_kernel():
+    wide = np.c_[A, np.random.default_rng(0).normal(0, 0.4, (600, 40))][:100]
+    first, second = (1 / np.median(pdist(view, "sqeuclidean")) for view in (wide, B[:100]))
+    params = {"gamma": first / 4}, {"gamma": second}
+    fits = [basis(n_landmarks=100, kernel_params=p).fit(wide, B[:100]) for p in (None, params)]
+    assert_allclose(fits[0].eigenvalues_, fits[1].eigenvalues_)
 
 
 def test_the_score_is_its_definition():
@@ -136,6 +150,8 @@ def test_the_diagnostics_measure_the_two_views():
     )
     assert_allclose(within.discrepancy, of_array.discrepancy)
     assert worst_case_discrepancy(model, 2) == pytest.approx(2 - 2 * model.eigenvalues_.max())
+    with pytest.raises(ValueError, match="no walk to show"):
+        sample_trajectory(model, X=A_NEW, y=B_NEW)
 
 
 def test_rows_that_do_not_line_up_are_reported():
