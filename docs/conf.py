@@ -28,12 +28,20 @@ numpydoc_show_class_members = False
 sphinx_gallery_conf = {
     "examples_dirs": "../examples",
     "gallery_dirs": "gallery",
-    "ignore_pattern": r"demo\.py",
+    "ignore_pattern": r"(demo|make_shipments)\.py",
     "download_all_examples": False,
     "within_subsection_order": "FileNameSortKey",
 }
 
-MODULES = ["pairs", "augment", "neural", "diffusion", "linear_model", "model_selection"]
+MODULES = [
+    "semi_supervised",
+    "pairs",
+    "augment",
+    "neural",
+    "diffusion",
+    "linear_model",
+    "model_selection",
+]
 MODULES += ["diagnostics", "plotting", "datasets", "exceptions"]
 
 

@@ -177,6 +177,8 @@ LABELS_PER_POWER_OF_VALUES = 8
 STACKING_LABELS = 100
 #: A kernel with less weight than this is left out of the model.
 SMALLEST_SHARE = 0.005
+#: Before the temperature, no class gets less than this, where the outputs sum to 1.
+PROBABILITY_FLOOR = 0.1
 #: The folds for kernels that read labels and for fits on landmarks, and those for the weights.
 KERNEL_FOLDS = 3
 WEIGHT_FOLDS = 10
@@ -205,13 +207,14 @@ LABEL_LANDMARK_WORK = 4e10
 ROWS_PER_CELL = 5
 #: The most rows among which suggestions are made, unless more than half as many are asked for.
 SUGGESTION_ROWS = 3000
-#: One suggestion in so many is drawn from the rows beyond this quantile of distance to a label.
-DISTANT_EVERY = 5
+#: The first suggestion that comes from the rows beyond this quantile of distance to a label. One in
+#: every five cost a point of accuracy, so the later ones come at doubling intervals.
+FIRST_DISTANT = 8
 DISTANT_QUANTILE = 0.8
 #: A row counts by this power of one less the margin between its two likeliest classes.
 DOUBT_POWER = 2
 #: The noise variance that suggestions for regression assume, beside a kernel of variance 1.
-SUGGESTION_NOISE = 0.1
+SUGGESTION_NOISE = 0.5
 
 # Warnings
 

@@ -152,7 +152,7 @@ def warn_if_marker_was_recoded(classes: Array, codes: Array, held_out: Array, ow
             f"{owner} is learning {suspect} as a class ({counts[suspect]:,} of {len(codes):,} "
             "labels), but its rows look like a mixture of the other classes. If it is the marker "
             "of rows without a label, renumbered by a wrapper or by cross_val_predict, pass "
-            f"unlabeled={suspect}. If it is a class, pass unlabeled=np.nan to silence this warning.",
+            f"unlabeled={suspect}. If it is a class, pass unlabeled=np.nan to silence this.",
             LabelWarning,
         )
 

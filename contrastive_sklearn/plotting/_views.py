@@ -293,6 +293,12 @@ class PairsDisplay:
         if n_pairs is None:
             n_pairs = 40 if image_shape is None else 10
         fit, X = inspect_fit(estimator, X)
+        if fit.has_two_views:
+            raise ValueError(
+                "The pairs of two views are the rows of X and y, which share no columns to draw "
+                "them in. Draw what they map to, with "
+                "`PairsDisplay(*basis.transform(X, y)).plot()`."
+            )
         paired = PairedRows.like_fit(fit, X, y, groups=groups, times=times, node_ids=node_ids)
         rng, X = as_generator(random_state), paired.rows.X
         first, second = paired.sampler(rng).draw(check_integer(n_pairs, "n_pairs"), rng)

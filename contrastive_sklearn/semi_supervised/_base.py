@@ -39,7 +39,7 @@ from ._average import Averaging
 from ._bases import Frame
 from ._geometry import Geometry
 from ._importance import column_importances
-from ._kernels import Expansion, Mixture, gram, mix
+from ._kernels import Expansion, gram
 from ._labels import Labels, merge_copies
 from ._pool import Pool
 from ._views import Coordinates
@@ -258,6 +258,11 @@ class FewLabelModel(Estimator, metaclass=ABCMeta):
     def _targets(self, y: ArrayLike | None, n_rows: int, in_fit: bool) -> tuple[Array, Array]:
         """Return the numbers of the labelled rows, and their labels."""
         marked = None if y is None else self._is_marked(as_column(y), in_fit)
+        if in_fit and marked is not None and marked.size and marked.all():
+            raise ValueError(
+                f"{type(self).__name__} got no labelled row: under unlabeled={self.unlabeled!r}, "
+                "every entry of y marks a row without one. suggest_rows says which to label first."
+            )
         return labeled_targets(y, self.unlabeled, n_rows, type(self).__name__, marked)
 
     def _labels(self, X: Matrix, y: ArrayLike, metadata: dict[str, Array]) -> tuple[Labels, Array]:
@@ -303,16 +308,10 @@ class FewLabelModel(Estimator, metaclass=ABCMeta):
         check_is_fitted(self)
         return self._function(Coordinates(self._check(X)), self.n_jobs)
 
-    @property
-    def _hedged_mixture(self) -> Mixture:
-        """The model's kernel plus the first guess, which shows what the labels have not met yet."""
-        guess = [] if self._geometry is None else self._geometry.mixtures[:1]
-        return mix([self._function.mixture, *guess], [1] * (1 + len(guess)))
-
     def _chart(self, X: Matrix) -> tuple[Array, Array]:
         """Return the predictions for validated rows, and the distances between them."""
         rows = Coordinates(X)
-        K = gram(self._hedged_mixture, rows, rows)
+        K = gram(self._function.mixture, rows, rows)
         squares = squares_from_products(K, K.diagonal(), K.diagonal())
         return self._predictions(self._function(rows, self.n_jobs)), np.sqrt(squares)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -11,7 +12,7 @@ from sklearn.metrics import accuracy_score
 
 from .._utils import Array, MatrixLike, MemoryLike, Seed, is_unlabeled, tuning, warn
 from ..decomposition import with_docs
-from ..exceptions import ScoreWarning
+from ..exceptions import LabelWarning, ScoreWarning
 from ..linear_model import (
     ClassWeight,
     check_classes,
@@ -40,7 +41,7 @@ class FewLabelClassifier(ClassifierMixin, FewLabelModel):
     ----------
     {candidates}
     unlabeled : "auto", scalar or None, default="auto"
-        The marker of rows without a label. "auto" is any missing value or empty string, and also
+        The marker of rows without a label. "auto" is any missing value or blank string, and also
         -1, unless the labels are only -1 and +1. NaN is any missing value, and None is no marker.
     {settings}
     class_weight : dict or "balanced", default=None
@@ -147,10 +148,10 @@ class FewLabelClassifier(ClassifierMixin, FewLabelModel):
         return (1 - (best - second)) ** tuning.DOUBT_POWER
 
     def _logits(self, outputs: Array) -> Array:
-        return _signed(outputs) / self._temperature
+        return _log_shares(outputs) / self._temperature
 
     def _predictions(self, outputs: Array) -> Array:
-        return self.classes_[_signed(outputs).argmax(axis=1)]
+        return self.classes_[outputs.argmax(axis=1)]
 
     def _metric(self, y: Array, predicted: Array, weights: Array | None) -> float:
         return float(accuracy_score(y, predicted, sample_weight=weights))
@@ -159,7 +160,8 @@ class FewLabelClassifier(ClassifierMixin, FewLabelModel):
         marked = super()._is_marked(y, in_fit)
         if not self._is_auto:
             return marked
-        marked |= is_unlabeled(y, "")
+        if y.dtype.kind in "OUS":
+            marked |= np.strings.strip(y.astype(str)) == ""
         minus = is_unlabeled(y, -1)
         if in_fit:
             plus = is_unlabeled(y, 1)
@@ -177,6 +179,8 @@ class FewLabelClassifier(ClassifierMixin, FewLabelModel):
                 f"weight hold only one class, {y[:1].tolist()[0]!r}. Label more rows; suggest_rows "
                 "says which."
             )
+        if self._is_auto:
+            _warn_of_spellings(self.classes_)
         return y, codes
 
     def _fitted_targets(self, values: Array, weights: Array) -> tuple[Array, Array, Array]:
@@ -190,7 +194,7 @@ class FewLabelClassifier(ClassifierMixin, FewLabelModel):
             warn_if_marker_was_recoded(self.classes_, labels.classes, held_out, type(self).__name__)
         known = labels.predictable
         self._temperature = fit_temperature(
-            _signed(held_out[known]), labels.classes[known], labels.weights[known], known.sum()
+            _log_shares(held_out[known]), labels.classes[known], labels.weights[known], known.sum()
         )
         self.held_out_proba_ = softmax(self._logits(held_out), axis=1)[sets]
         if not known.any():
@@ -209,6 +213,26 @@ class FewLabelClassifier(ClassifierMixin, FewLabelModel):
         self.estimated_score_interval_ = low, high
 
 
-def _signed(outputs: Array) -> Array:
-    """Return outputs that aim at 0 and 1 on the scale of −1 and 1."""
-    return 2 * outputs - 1
+def _warn_of_spellings(classes: Array) -> None:
+    """Warn of labels, as people type them, that seem to be one class or no class."""
+    names = [name for name in classes.tolist() if isinstance(name, str)]
+    plain = Counter(name.strip().casefold() for name in names)
+    doubtful = {key for key, count in plain.items() if count > 1} | {"n/a", "#n/a", "null", "?"}
+    if found := [name for name in names if name.strip().casefold() in doubtful or name == "NA"]:
+        warn(
+            f"FewLabelClassifier is learning each of {found} as a class. Give a class one "
+            "spelling, and rows without a label None. If these are all classes, pass "
+            "unlabeled=np.nan to silence this warning.",
+            LabelWarning,
+        )
+
+
+def _log_shares(outputs: Array) -> Array:
+    """Return logits before the temperature.
+
+    Ridge outputs on one-hot targets estimate probabilities, but may be negative. So each is kept
+    above a floor, smoothly, before its logarithm is taken. The factor puts the usual temperature
+    near that of a plain ridge classifier.
+    """
+    floor = tuning.PROBABILITY_FLOOR
+    return 0.7 * np.log(floor * (1 + np.logaddexp(0, 2 * outputs / floor) / 2))

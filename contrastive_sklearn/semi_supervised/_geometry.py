@@ -35,11 +35,13 @@ class Geometry:
     standard: View
     #: The ranks of narrow rows, or the directions of wide ones.
     robust: View
+    #: The shape of the kernel of distances in that view.
+    robust_shape: str
     leading: View
     whitened: View
     #: The slow functions of neighbours in the given, standard and robust views.
     slow: list[View | None] = field(default_factory=list)
-    #: The mixtures that need no labels. The first is the best guess for any target.
+    #: The mixtures that need no labels: those of `_recipes`, then those of the user's bases.
     mixtures: list[Mixture] = field(default_factory=list)
 
     @classmethod
@@ -47,8 +49,8 @@ class Geometry:
         """Learn from the distinct rows among those that are `present`, or from a sample of them."""
         rng = np.random.default_rng([seed, 7])
         distinct = _distinct(X, present)
-        width = X.nnz / X.shape[0] if issparse(X) else X.shape[1]
-        size = int(np.clip(tuning.POOL_VALUES // max(width, 1), 2048, tuning.POOL_ROWS))
+        row_size = X.nnz / X.shape[0] if issparse(X) else X.shape[1]
+        size = int(np.clip(tuning.POOL_VALUES // max(row_size, 1), 2048, tuning.POOL_ROWS))
         pool = Coordinates(X[distinct[sample_rows(len(distinct), size, rng)]].astype(np.float64))
         check_rows_vary(without_nan(pool.X))
 
@@ -56,7 +58,9 @@ class Geometry:
         table = View("columns", Table(pool.X, medians))
         given = View("columns as given", Shortened.for_far_rows(pool[table]), table)
         standard = View("standardised columns", Standardized(pool[table]), table)
-        if pool[table].shape[1] <= tuning.RANKED_COLUMNS:
+        width = pool[table].shape[1]
+        shape = CITYBLOCK if width <= tuning.CITYBLOCK_COLUMNS else EXPONENTIAL
+        if width <= tuning.RANKED_COLUMNS:
             robust = View("ranks", Ranks(pool[table]), table)
         else:
             robust = View("rows of length one", Shortened(1e-12), given)
@@ -64,7 +68,7 @@ class Geometry:
         whitened = View("whitened columns", Linear.whitening(pool[leading]), leading)
         probe = pool.X[sample_rows(len(pool), tuning.PROBE_ROWS, rng)]
         filled = View("columns", Filled(medians))
-        geometry = cls(probe, filled, given, standard, robust, leading, whitened)
+        geometry = cls(probe, filled, given, standard, robust, shape, leading, whitened)
         for view in (given, standard, robust):
             geometry.slow.append(_slow_view(view, pool[view], seed))
             bar.update()
@@ -88,13 +92,20 @@ class Geometry:
     def plain(self, standard: View | None = None, robust: View | None = None) -> Recipe:
         """Return lines and distances in the standard and robust views, or in rescaled ones."""
         standard, robust = standard or self.standard, robust or self.robust
-        is_ranked = self.robust.source is not self.given
         return [
             (standard, LINEAR, 1),
             (standard, GAUSSIAN, 1),
             (robust, LINEAR, 1),
-            (robust, CITYBLOCK if is_ranked else EXPONENTIAL, 1),
+            (robust, self.robust_shape, 1),
         ]
+
+    def first_guess(self, is_classes: bool) -> Mixture:
+        """Return the kernel by which rows are compared before any has a label.
+
+        Classes often follow clusters. Values more often follow trends, in any direction.
+        """
+        blend, plain, _, whitened, *_ = self.mixtures
+        return mix([blend, plain], [1, 1]) if is_classes else mix([plain, whitened], [2, 1])
 
     def around(self, basis: View) -> list[Recipe]:
         """Return a basis by itself, and beside the plain geometry."""

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from .._storage import stored_as
-from .._utils import Array, Matrix, issparse, rows_per_chunk, slices, thread_map, to_dense, tuning
+from .._utils import Array, Matrix, issparse, rows_per_chunk, slices, thread_map, to_dense
 from ..kernels import squared_norms, squares_from_products
 from ._views import Coordinates, View
 
@@ -56,8 +56,6 @@ class Kernel:
     def fit(cls, view: View, shape: str, probe: Coordinates) -> Kernel:
         """Return the kernel whose width is the median distance, and whose total variance is 1."""
         points = probe[view]
-        if shape == CITYBLOCK and points.shape[1] > tuning.CITYBLOCK_COLUMNS:
-            shape = EXPONENTIAL
         kernel, between = cls(view, shape), Between(points, points)
         if shape != LINEAR:
             distances = between.distances(shape)

@@ -75,16 +75,19 @@ class Pool:
             return
         settings = basis, self.metadata, self.seed
         fit = partial(self._fitted, view, basis)
-        view.function, values = cache.stage(view.name, settings, fit, "geometry")
+        view.function, self.probe.known[view], values = cache.stage(
+            view.name, settings, fit, "geometry"
+        )
         if values is not None:
             self.rows.known[view] = values
         self.geometry.mixtures += self.geometry.fitted(self.geometry.around(view), self.probe)
 
-    def _fitted(self, view: View, basis: Basis) -> tuple[Basis, Matrix | None]:
+    def _fitted(self, view: View, basis: Basis) -> tuple[Basis, Matrix, Matrix | None]:
+        """Return the fitted basis, its values on the probe, and those on a small pool."""
         assert view.source is not None
         X = self.rows.copy()[view.source]
         basis = basis.fitted(X, None, self.metadata, self.seed)
-        return basis, basis(X) if _is_held(X) else None
+        return basis, basis(self.probe[view.source]), basis(X) if _is_held(X) else None
 
 
 def _is_held(X: Matrix) -> bool:

@@ -12,22 +12,25 @@ from .._utils import Array, tuning
 from ..kernels import squares_from_products
 
 
-def by_coverage(K: Array, masses: Array, n_rows: int, rng: np.random.Generator) -> Array:
+def by_coverage(K: Array, masses: Array, n_rows: int) -> Array:
     """Return rows that each most lower Σ mass · (squared distance to the nearest labelled row).
 
-    Such rows are all typical, so some are instead drawn from those far from every label.
+    Such rows are all typical. So at doubling intervals only the distant rows count, all alike.
     """
     n, norms = len(masses), K.diagonal().copy()
     squares = squares_from_products(K[:n], norms[:n], norms)
     nearest = squares[:, n:].min(axis=1) if len(K) > n else squares.max(axis=1)
+    # Counting the earlier labels gives short rounds their share of distant rows too.
+    next_distant, earlier = tuning.FIRST_DISTANT, (len(K) - n) % tuning.FIRST_DISTANT
     # A row's gain only falls as others are chosen, so an old value is an upper bound.
     bounds = [(-np.inf, row) for row in range(n)]
     chosen: dict[int, None] = {}
     while len(chosen) < n_rows:
-        if (len(chosen) + 1) % tuning.DISTANT_EVERY == 0:
-            free = np.setdiff1d(np.arange(n), [*chosen])
+        if earlier + len(chosen) + 1 == next_distant:
+            free, next_distant = np.setdiff1d(np.arange(n), [*chosen]), 2 * next_distant
             far = free[nearest[free] >= np.quantile(nearest[free], tuning.DISTANT_QUANTILE)]
-            row = int(rng.choice(far))
+            gains = np.maximum(nearest[far] - squares[np.ix_(far, far)], 0).sum(axis=1)
+            row = int(far[gains.argmax()])
         else:
             row = heapq.heappop(bounds)[1]
             if row in chosen:

@@ -23,7 +23,7 @@ from .._utils import (
 )
 from ..exceptions import LabelWarning, ScoreWarning
 from ._geometry import without_nan
-from ._kernels import gram
+from ._kernels import gram, mix
 from ._pipeline import last_step
 from ._pool import Pool
 from ._selection import by_coverage, by_variance
@@ -42,7 +42,7 @@ def suggest_rows(
     """Return the positions of the unlabelled rows that are most worth labelling, best first.
 
     For classes, the rows are typical of the parts of the pool that are far from any label or, given
-    `y`, that the model is unsure of; every fifth is drawn from the distant rows, so that a diffuse
+    `y`, that the model is unsure of; the 8th, 16th, 32nd and so on are distant rows, so that a diffuse
     class is not missed. For regression, each row is the one that most lowers the pool's mean
     posterior variance. Such labels are no random sample, so `estimated_score_` is then biased.
 
@@ -110,15 +110,16 @@ def suggest_rows(
     places = pool.rows.take(np.r_[options, labeled])
     check_fits_in_memory(48.0 * len(places) ** 2, f"Choosing {n_rows:,} rows", "Lower n_rows.")
 
-    mixture, doubt = pool.geometry.mixtures[0], np.ones(len(options))
+    mixture, doubt = pool.geometry.first_guess(model._IS_CLASSES), np.ones(len(options))
     if y is not None and len(np.unique(as_column(y)[is_labeled].astype(str), axis=0)) > 1:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ScoreWarning)  # No score is reported.
             model._fit_labels(pool, *model._labels(rows, y, columns))
-        mixture = model._hedged_mixture
+        # The first guess stays in, since it shows what the labels have not met yet.
+        mixture = mix([mixture, model._function.mixture], [1, 1])
         doubt = model._doubt(places.take(slice(len(options))))
     K = gram(mixture, places, places)
     n_rows = min(n_rows, len(options))
     if model._IS_CLASSES:
-        return options[by_coverage(K, masses * doubt, n_rows, rng)]
+        return options[by_coverage(K, masses * doubt, n_rows)]
     return options[by_variance(K, masses, n_rows)]

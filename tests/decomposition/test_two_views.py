@@ -24,6 +24,7 @@ from contrastive_sklearn.diagnostics import (
 )
 from contrastive_sklearn.exceptions import DimensionWarning, PairsWarning
 from contrastive_sklearn.pairs import NeighborPairs
+from contrastive_sklearn.plotting import PairsDisplay
 
 
 def views(n, seed):
@@ -152,6 +153,8 @@ def test_the_diagnostics_measure_the_two_views():
     assert worst_case_discrepancy(model, 2) == pytest.approx(2 - 2 * model.eigenvalues_.max())
     with pytest.raises(ValueError, match="no walk to show"):
         sample_trajectory(model, X=A_NEW, y=B_NEW)
+    with pytest.raises(ValueError, match="share no columns"):
+        PairsDisplay.from_estimator(model, A_NEW, B_NEW)
 
 
 def test_rows_that_do_not_line_up_are_reported():

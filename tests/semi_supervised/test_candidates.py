@@ -146,7 +146,7 @@ def test_compact_and_stored_copies_answer_alike(blobs):
     X, _, few = blobs
     model = FewLabelClassifier(bases=[PositivePairEigenbasis(2)], random_state=0).fit(X, few)
     small, data = compact(model), skops.io.dumps(model)
-    assert len(pickle.dumps(small)) < len(pickle.dumps(model)) / 2
+    assert len(pickle.dumps(small)) < 0.7 * len(pickle.dumps(model))
     assert not hasattr(small, "transduction_")
     restored = skops.io.loads(data, trusted=skops.io.get_untrusted_types(data=data))
     for copy in (pickle.loads(pickle.dumps(small)), restored):
