@@ -22,6 +22,39 @@ ANGLE_DIRECTIONS = 10
 TIE_JITTER = 1e-9
 #: The ratio of squared distances at which float32 has one digit left for the typical rows.
 FAR_ROW = 1e6
+#: Under mutual=True a row keeps this many of its nearest rows even if they do not name it, at this
+#: share of a mutual pair's weight. So no row is left alone, and few form islands.
+WEAK_LINKS = 2
+WEAK_LINK_STRENGTH = 0.1
+
+# The front ends for images and windows. docs/images.md says on which data these were chosen.
+
+#: The rows that a front end is fitted on. That is enough for a few hundred principal components.
+FRONT_END_ROWS = 8192
+#: Larger images are reduced to this many pixels between grid points. Finer gradients are mostly
+#: texture and noise.
+PIXELS_PER_CELL = 8
+#: The σ, in those pixels, of the blur before the gradient. It removes the steps of slanted edges.
+GRADIENT_BLUR = 0.6
+#: The σ of the pooling, as a share of the grid's spacing. Adjacent points overlap, so a shift moves
+#: votes gradually from one to the next.
+POOLING_WIDTH = 0.55
+#: The principal components for each output column, among which the steady directions are sought.
+AXES_PER_DIRECTION = 4
+#: The neighbours of an image whose differences show what to ignore. Few of the nearest are wrong.
+STEADY_NEIGHBORS = 5
+#: The ridge, relative to the mean squared difference. Without it faint directions would win.
+STEADY_RIDGE = 0.3
+#: The variance of a window's means, band energies, skewnesses, correlations and leads, each in sum.
+#: The last three are noisier in a short window.
+WINDOW_SHARES = (1.0, 1.0, 0.3, 0.3, 0.3)
+#: These shares of a channel's variance are added to a window's variance and to a band's energy.
+#: Otherwise the noise of a sensor at rest would be magnified to the size of a signal. The first is
+#: also added to each feature's variance, so that a kind that hardly varies stays small.
+QUIET_VARIANCE = 0.01
+QUIET_ENERGY = 0.002
+#: With more channels than this, their couples would make over a thousand columns.
+COUPLED_CHANNELS = 32
 
 # Feature maps
 

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from .._storage import Estimator, stored_as
-from .._utils import Rows, slices
+from .._utils import Rows, StageCache, slices
 from ..augment import AugmenterLike
 from ._links import Links
 
@@ -37,6 +37,8 @@ class PairSource(Estimator, metaclass=ABCMeta):
     _joins_views = False
     #: Whether pairs are near rows, so that they trace the shape of the data.
     _joins_neighbors = False
+    #: Whether the pairs are only a guess, which `blend="auto"` hedges.
+    _is_guess = False
     #: Whether the sets of rows are separate groups, which were sampled independently.
     _joins_groups = False
     #: Whether pairs follow a series, in which near times depend on each other.
@@ -45,6 +47,10 @@ class PairSource(Estimator, metaclass=ABCMeta):
     @abstractmethod
     def _links(self, rows: Rows, rng: np.random.Generator) -> Iterable[Links]:
         """Yield every pair, or raise if there is none."""
+
+    def _fitted(self, rows: Rows, seed: int, cache: StageCache) -> Self:
+        """Return a source that keeps what it learns from a fit's rows, to pair later rows alike."""
+        return self
 
     def _checked_links(self, rows: Rows, rng: np.random.Generator) -> Iterator[Links]:
         """Yield the pairs that have a positive weight under the rows' weights."""

@@ -41,17 +41,18 @@ class DistinctRows:
         return Z
 
     def edges(
-        self, region: Array, neighbors: Array, rng: np.random.Generator
+        self, region: Array, neighbors: Array, strength: Array | float, rng: np.random.Generator
     ) -> tuple[Array, Array]:
         """Return the ends and weights of edges from every copy of the region's rows.
 
         A row shares its weight among its neighbours in proportion to the weight of all their
-        copies, and each edge leads to a random one of those copies.
+        copies, and each edge leads to a random one of those copies. The weight is then multiplied
+        by `strength`, which is one number or has one for each of the `neighbors`.
         """
         k = neighbors.shape[1]
         if self._is_plain:
             ends = np.column_stack([np.repeat(region, k), region[neighbors.ravel()]])
-            return ends, np.broadcast_to(1 / k, len(ends))
+            return ends, np.broadcast_to(strength / k, neighbors.shape).reshape(-1)
         sets = self._by_value[region]
         counts = np.diff(self._starts)[sets]
         places = np.arange(counts.sum()) + np.repeat(
@@ -60,6 +61,7 @@ class DistinctRows:
         own, others = self._copies[places], np.repeat(sets[neighbors], counts, axis=0)
         masses = self._masses[others]
         weight = self._weights[own, None] * masses / masses.sum(axis=1, keepdims=True)
+        weight *= np.repeat(np.broadcast_to(strength, neighbors.shape), counts, axis=0)
         bounds = self._starts[others.ravel()], self._starts[others.ravel() + 1]
         partners = self._copies[draw_entries(self._shares, *bounds, 1, rng.spawn(1)[0])[:, 0]]
         return np.column_stack([np.repeat(own, k), partners]), weight.ravel()

@@ -5,7 +5,8 @@ from functools import cache, partial
 from typing import Self
 
 import numpy as np
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
+from sklearn.frozen import FrozenEstimator
 from sklearn.preprocessing import normalize
 
 from .._linalg import (
@@ -20,9 +21,11 @@ from .._utils import (
     Matrix,
     Rows,
     SparseMatrix,
+    StageCache,
     check_choice,
     check_fits_in_memory,
     check_integer,
+    draw_seed,
     issparse,
     rows_per_chunk,
     slices,
@@ -33,6 +36,7 @@ from ..augment import AugmenterLike
 from ._base import PairSource
 from ._distinct import DistinctRows
 from ._links import Links
+from ._space import check_space, embed, fit_space, needs_labels
 
 
 class NeighborPairs(PairSource):
@@ -55,6 +59,14 @@ class NeighborPairs(PairSource):
         directions. The other two use every column. A precomputed kernel gives its own distances.
     augmenter : augmenter, default=None
         Applied to both members of each pair.
+    mutual : bool, default=False
+        Whether to keep only neighbours that name each other, which makes fewer wrong pairs. Every
+        row also keeps a weak link to its nearest two, so that none is left alone.
+    space : transformer, default=None
+        Neighbours are sought in its output, under `metric`, while the features remain functions of
+        X. A clone is fitted with the estimator, unless it is in a `FrozenEstimator`. The clone gets
+        the fit's seed where its own is None, `y` if it needs labels, and the `sample_weight`,
+        `groups`, `times` and `node_ids` that its `fit` names.
 
     Examples
     --------
@@ -65,20 +77,62 @@ class NeighborPairs(PairSource):
     """
 
     _is_local = _joins_neighbors = _uses_weights = True
+    #: For sources that were stored without these parameters.
+    mutual = False
+    space: BaseEstimator | None = None
 
     def __init__(
-        self, n_neighbors: int = 7, *, metric: str = "auto", augmenter: AugmenterLike | None = None
+        self,
+        n_neighbors: int = 7,
+        *,
+        metric: str = "auto",
+        augmenter: AugmenterLike | None = None,
+        mutual: bool = False,
+        space: BaseEstimator | None = None,
     ):
         self.n_neighbors = n_neighbors
         self.metric = metric
         self.augmenter = augmenter
+        self.mutual = mutual
+        self.space = space
+
+    @property
+    def _uses_labels(self) -> bool:  # type: ignore[override]
+        if self.space is None:
+            return False
+        check_space(self.space)
+        return needs_labels(self.space)
+
+    @property
+    def _is_guess(self) -> bool:  # type: ignore[override]
+        return not self.mutual and self.space is None
+
+    def _fitted(self, rows: Rows, seed: int, cache: StageCache) -> Self:
+        """Return the source with a frozen space, so that later rows are searched in the same."""
+        if self.space is None:
+            return self
+        check_space(self.space)
+        if rows.is_kernel:
+            raise ValueError(
+                "space transforms rows, but under kernel='precomputed' X is a Gram matrix. Leave "
+                "space at None, or pass the rows with a named or callable kernel."
+            )
+        if isinstance(self.space, FrozenEstimator):
+            return self
+        space = cache.stage("space", (self.space, seed), lambda: fit_space(self.space, rows, seed))
+        return clone(self).set_params(space=space)
 
     def _links(self, rows: Rows, rng: np.random.Generator) -> Iterator[Links]:
+        check_choice(self.mutual, "mutual", [True, False])
         present = None if rows.weights is None else np.flatnonzero(rows.weights)
         rows = rows._with_weight()
         distinct = DistinctRows(rows)
+        if self.space is not None:
+            # Copies are found in X, since different rows that the space merges are good pairs.
+            rows = embed(self._fitted(rows, draw_seed(rng), StageCache()).space, rows)
         for region, neighbors in self._search(rows, distinct, rng):
-            ends, weight = distinct.edges(region, neighbors, rng)
+            strength = _mutual_strength(neighbors) if self.mutual else 1.0
+            ends, weight = distinct.edges(region, neighbors, strength, rng)
             yield Links(ends if present is None else present[ends], weight)
 
     def _for_fewer_rows(self, share: float) -> tuple[Self, bool]:
@@ -148,6 +202,14 @@ class NeighborPairs(PairSource):
 
         origin = np.median(to_dense(X[:: X.shape[0] // 15 + 1]).astype(np.float64), axis=0)
         return locate
+
+
+def _mutual_strength(neighbors: Array) -> Array:
+    """Return 1 for each neighbour that names the row in turn, else a little for the nearest few."""
+    own = np.arange(len(neighbors))[:, None]
+    is_mutual = np.isin(neighbors * len(own) + own, own * len(own) + neighbors)
+    is_nearest = np.arange(neighbors.shape[1]) < tuning.WEAK_LINKS
+    return np.where(is_mutual, 1.0, tuning.WEAK_LINK_STRENGTH * is_nearest)
 
 
 def _dense_neighbors(

@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.base import clone
 
 from .._storage import stored_as
-from .._utils import Array, Matrix, Rows, float_dtype, stack
+from .._utils import Array, Matrix, Rows, StageCache, float_dtype, stack
 from ..augment import Augmenter, AugmenterLike, Compose, as_augmenter
 from ._base import PairSource, SameRow
 from ._links import Links
@@ -70,6 +70,16 @@ class Pairing:
     def traces_neighbors(self) -> bool:
         """Whether some pairs are neighbours that no augmenter blurs."""
         return any(part.pairs._joins_neighbors and part.augmenter is None for part in self.parts)
+
+    @property
+    def is_guess(self) -> bool:
+        """Whether the pairs are only plain neighbours, of which the user has said nothing."""
+        return len(self.parts) == 1 and self.traces_neighbors and self.parts[0].pairs._is_guess
+
+    def fit_sources(self, rows: Rows, seed: int, cache: StageCache) -> None:
+        """Let the pair sources learn from the rows. One that has not learns anew in each search."""
+        for part in self.parts:
+            part.pairs = part.pairs._fitted(rows, seed, cache)
 
     def fit(self, rows: Rows) -> Self:
         """Fit the augmenters on the rows that have weight, which they keep until `forget_rows`."""

@@ -1,0 +1,100 @@
+"""The user's transformer in whose output neighbours are sought."""
+
+import sys
+from dataclasses import replace
+
+from sklearn.base import BaseEstimator, clone
+from sklearn.frozen import FrozenEstimator
+from sklearn.utils import get_tags
+from sklearn.utils.validation import has_fit_parameter
+
+from .._utils import (
+    Matrix,
+    MatrixLike,
+    Rows,
+    check_rows,
+    issparse,
+    rows_per_chunk,
+    slices,
+    stack,
+    warn,
+)
+from ..exceptions import PairsWarning
+
+
+def check_space(space: object) -> None:
+    """Refuse what is not a transformer."""
+    needed = "fit", "transform", "get_params", "__sklearn_tags__"
+    if isinstance(space, type) or not all(hasattr(space, name) for name in needed):
+        raise ValueError(
+            "space must be a scikit-learn transformer that can transform new rows, such as "
+            f"PCA(20); got {space!r:.80}. Wrap a function of rows in FunctionTransformer."
+        )
+
+
+def needs_labels(space: BaseEstimator) -> bool:
+    """Tell whether fitting the space, or an estimator within it, reads y."""
+    if isinstance(space, FrozenEstimator):
+        return False
+    return any(
+        part._uses_labels()
+        if hasattr(part, "_fit_as_kernel")  # The package's own transformers ask their pairs.
+        else get_tags(part).target_tags.required
+        for part in [space, *space.get_params().values()]
+        if isinstance(part, BaseEstimator) and not isinstance(part, FrozenEstimator)
+    )
+
+
+def fit_space(space: BaseEstimator, rows: Rows, seed: int) -> FrozenEstimator:
+    """Return a frozen clone, fitted on the rows of positive weight and on what came with them."""
+    space, rows = clone(space), rows._with_weight()
+    unseeded = [
+        name
+        for name, value in space.get_params().items()
+        if name.rpartition("__")[2] == "random_state" and value is None
+    ]
+    space.set_params(**dict.fromkeys(unseeded, seed))
+    given = rows.metadata | ({} if rows.weights is None else {"sample_weight": rows.weights})
+    y = given.pop("y", None)
+    accepted = {name: values for name, values in given.items() if has_fit_parameter(space, name)}
+    return FrozenEstimator(space.fit(_named(rows.X, rows), y, **accepted))
+
+
+def embed(space: FrozenEstimator, rows: Rows) -> Rows:
+    """Return the rows as the space transforms them, which it does in chunks."""
+    width = getattr(space, "n_features_in_", None)
+    names = getattr(space, "feature_names_in_", None)
+    if width is not None:
+        rows._check_columns(width, names, "The frozen space")
+        rows = replace(rows, names=names)  # It gets its input in the form that it was fitted on.
+    blocks = []
+    for chunk in slices(len(rows), rows_per_chunk(8 * rows.X.shape[1], 1024)):
+        output = space.transform(_named(rows.X[chunk], rows))
+        try:
+            blocks.append(check_rows(output))
+            if blocks[-1].shape[0] != chunk.stop - chunk.start:
+                raise ValueError("It does not have one row for each row that it was given.")
+        except ValueError as error:
+            raise ValueError(
+                f"The output of `space` for rows {chunk.start} to {chunk.stop - 1} cannot be "
+                f"searched for neighbours. {error}"
+            ) from error
+    Z = stack(blocks)
+    if not (Z.max(axis=0) != Z.min(axis=0)).sum():
+        warn(
+            f"`space` gives all {len(rows):,} rows the same output, so their neighbours are "
+            "arbitrary. Check its parameters, and that X is scaled as it expects.",
+            PairsWarning,
+        )
+    return Rows(Z, weights=rows.weights)
+
+
+def _named(X: Matrix, rows: Rows) -> MatrixLike:
+    """Return X as a data frame if the rows came as one, so that columns can be chosen by name."""
+    if rows.names is None or issparse(X):
+        return X
+    if pandas := sys.modules.get("pandas"):
+        return pandas.DataFrame(X, columns=rows.names)
+    import polars
+
+    return polars.DataFrame(X, schema=list(rows.names), orient="row")
