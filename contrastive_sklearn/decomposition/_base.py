@@ -148,7 +148,7 @@ class ContrastiveTransformer(
             return check_number(self.blend, "blend", high=1)
         if self.blend != "auto":
             raise ValueError(f"blend must be 'auto' or a number in [0, 1]; got {self.blend!r}.")
-        is_guess = len(pairing.parts) == 1 and pairing.traces_neighbors
+        is_guess = pairing.is_guess
         return tuning.AUTO_BLEND if is_guess and self.center and self._has_default_kernel() else 0.0
 
     def _blend(self, links: LinkSearch) -> Blend | None:

@@ -116,6 +116,7 @@ class ClosedFormTransformer(ContrastiveTransformer[Fit]):
             rows = _dask.sample(rows, links.seed)
         if (chosen := builder.choose_rows(rows, rng)) is not rows:
             links.rows = chosen
+        links.pairing.fit_sources(rows, links.seed, cache)
 
         def build() -> tuple[Pairing, FeatureMap]:
             pairing = links.pairing.fit(rows)

@@ -378,6 +378,7 @@ class NeuralContrastiveKernel(ContrastiveTransformer[NeuralFit]):
     ) -> LinkSearch:
         processes = Processes.join(self.distributed, training_device(self.device))
         seed = processes.agree_on(seed, rows.X)
+        pairing.fit_sources(rows, seed, cache)
         links = LinkSearch(pairing, rows, seed, np.random.default_rng([seed, 4, n_earlier + 1]))
         links.hold(cache)  # Training draws from all of them at every step.
         return links
