@@ -1,7 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 DATA ?= data
-BENCHMARKS ?= suite real_pairs speed scale linear_models likelihood neural diffusion_citation diffusion_kernels diffusion_speed
+BENCHMARKS ?= suite real_pairs speed scale linear_models likelihood neural images diffusion_citation diffusion_kernels diffusion_speed
 BIN := $(VENV)/bin
 OLDEST := $(VENV)/oldest
 

@@ -5,7 +5,7 @@ __version__ = "0.1.0"
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
-from . import augment, exceptions, linear_model, model_selection, pairs
+from . import augment, exceptions, features, linear_model, model_selection, pairs
 from ._storage import answer_old_paths as _answer_old_paths
 from ._storage import compact
 from .decomposition import ContrastiveKernelPCA, LeadingComponents, PositivePairEigenbasis
@@ -30,6 +30,7 @@ __all__ = [
     "augment",
     "compact",
     "exceptions",
+    "features",
     "linear_model",
     "model_selection",
     "pairs",

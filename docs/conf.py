@@ -33,7 +33,7 @@ sphinx_gallery_conf = {
     "within_subsection_order": "FileNameSortKey",
 }
 
-MODULES = ["pairs", "augment", "neural", "diffusion", "linear_model", "model_selection"]
+MODULES = ["pairs", "augment", "features", "neural", "diffusion", "linear_model", "model_selection"]
 MODULES += ["diagnostics", "plotting", "datasets", "exceptions"]
 
 

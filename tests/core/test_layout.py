@@ -13,6 +13,7 @@ LAYERS = [
     ["_utils", "_storage"],
     ["_linalg"],
     ["augment"],
+    ["features"],
     ["pairs", "kernels"],
     ["decomposition"],
     ["linear_model"],

@@ -12,6 +12,7 @@ import contrastive_sklearn as cs
 from contrastive_sklearn import augment, diffusion, neural, pairs
 from contrastive_sklearn._storage import FORMAT_VERSION
 from contrastive_sklearn.diagnostics import NormBoundedRegressor
+from contrastive_sklearn.features import ImageGradients, WindowFeatures
 
 rng = np.random.default_rng(0)
 GROUPS = np.arange(60) // 3
@@ -58,6 +59,8 @@ CHAIN = augment.Compose([augment.FeatureMasking(0.1), augment.FeatureSwap(0.1)])
 BY_COLUMN = augment.ColumnAugmenter(
     [("a", augment.GaussianNoise(0.7), [0, 1]), ("b", augment.CategoricalNoise(0.2), [2, 3])]
 )
+GRADIENTS = ImageGradients((8, 8), n_components=4, n_orientations=4, grid_size=2)
+IN_SPACE = pairs.NeighborPairs(mutual=True, space=GRADIENTS)
 JITTER = augment.ImageJitter((8, 8))
 MIXTURE = [pairs.GroupPairs(), pairs.LabelPairs(), pairs.TemporalPairs(), CHAIN]
 
@@ -75,6 +78,7 @@ CLOSED_FORM = {
     "pca_pending": (pca(pairs=augment.GaussianNoise(1.0), center=False), X),
     "eigenbasis_blend": (eigenbasis(blend="auto"), X),
     "eigenbasis_blend_pending": (eigenbasis(blend=0.5), X),
+    "eigenbasis_space": (eigenbasis(pairs=IN_SPACE), IMAGES),
     "pca_blend": (pca(blend="auto", n_landmarks=12), np.c_[WIDE, X]),
     "pca": (pca(n_landmarks=12), WIDE),
     "pca_finite": (pca(pairs=augment.FiniteAugmenter(TABLE)), IDS),
@@ -94,6 +98,8 @@ MODELS = CLOSED_FORM | {
     "net_resnet": (net(encoder=RESNET), IMAGES),
     "net_pretrained": (net(encoder=pretrained()), X),
     "net_as_kernel": (pca(kernel=net(), n_landmarks=8), X),
+    "image_gradients": (GRADIENTS, IMAGES),
+    "window_features": (WindowFeatures(2), WIDE),
     "leading": (cs.LeadingComponents(2), X),
     "ridge": (cs.TruncatedRidgeCV(alphas=[0.1, 10]), X),
     "ridge_classifier": (cs.TruncatedRidgeClassifierCV(alphas=[0.1, 10]), X),

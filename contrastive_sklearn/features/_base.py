@@ -1,0 +1,108 @@
+"""What the front ends share: checks, a sample to fit on, and a transform in chunks."""
+
+from abc import ABCMeta, abstractmethod
+from collections.abc import Callable
+from typing import ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+from sklearn.base import TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from .._storage import Estimator
+from .._utils import (
+    Array,
+    Matrix,
+    MatrixLike,
+    all_or_nothing,
+    check_rows,
+    float_dtype,
+    rows_per_chunk,
+    sample_rows,
+    slices,
+    thread_map,
+    to_dense,
+    tuning,
+)
+
+
+class FrontEnd(TransformerMixin, Estimator, metaclass=ABCMeta):
+    """Describes each row by fixed formulas, then scales the descriptions as a sample suggests."""
+
+    #: How an array with more than two axes becomes rows.
+    _HOW_TO_FLATTEN: ClassVar[str]
+
+    def fit(self, X: MatrixLike, y: ArrayLike | None = None) -> Self:
+        """Learn the scales of the features, from a fixed sample of at most 8,192 rows.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The flat rows.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        self : object
+            The fitted transformer.
+        """
+        with all_or_nothing(self):
+            rows = self._check(X, reset=True)
+            rng = np.random.default_rng(0)
+            self._fit(rows, sample_rows(rows.shape[0], tuning.FRONT_END_ROWS, rng), rng)
+        return self
+
+    def transform(self, X: MatrixLike) -> Array:
+        """Return the features of each row.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The flat rows. They are read in chunks, so a memmap stays on disk.
+
+        Returns
+        -------
+        features : ndarray of shape (n_samples, n_features_out)
+            Float32 for float32 input, otherwise float64.
+        """
+        check_is_fitted(self)
+        rows = self._check(X)
+        return in_chunks(self._transform, rows, np.arange(rows.shape[0]), float_dtype(rows))
+
+    @abstractmethod
+    def _fit(self, X: Matrix, sample: Array, rng: np.random.Generator) -> None:
+        """Check the parameters, and set the fitted attributes from the rows numbered `sample`."""
+
+    @abstractmethod
+    def _transform(self, X: Array) -> Array:
+        """Return the features of a chunk."""
+
+    def _check(self, X: MatrixLike, reset: bool = False) -> Matrix:
+        n_axes = np.ndim(X[:1]) if isinstance(X, list | tuple) else getattr(X, "ndim", 2)
+        if n_axes > 2:
+            raise ValueError(
+                f"{type(self).__name__} takes flat rows, but X has {n_axes} axes. "
+                + self._HOW_TO_FLATTEN
+            )
+        return check_rows(X, self, reset=reset, min_rows=2 if reset else 1, largest=1e30)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+
+def in_chunks(
+    function: Callable[[Array], Array], X: Matrix, rows: Array, dtype: DTypeLike = np.float64
+) -> Array:
+    """Return a function of the given rows of X, which gets them as small dense float64 chunks."""
+
+    def apply(chunk: slice) -> Array:
+        return function(to_dense(X[rows[chunk]]).astype(np.float64)).astype(dtype, copy=False)
+
+    # Chunks that stay in the processor's cache make the element-wise steps cheap.
+    size = rows_per_chunk(200 * X.shape[1], 2**15 // X.shape[1] + 1)
+    return np.vstack(list(thread_map(apply, slices(len(rows), size))))

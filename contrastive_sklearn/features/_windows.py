@@ -1,0 +1,163 @@
+"""Levels, spectra and couplings of the channels in a window of a recording."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import fft, signal
+from sklearn.base import OneToOneFeatureMixin
+from sklearn.utils.validation import check_is_fitted
+
+from .._utils import Array, Matrix, check_integer, tuning
+from ._base import FrontEnd, in_chunks
+
+
+class WindowFeatures(FrontEnd):
+    """Describe windows of a recording in ways that do not depend on where a rhythm starts.
+
+    Two windows of one activity are far apart as flat rows, since their peaks fall on different
+    samples. This gives five kinds of features for which they are near:
+
+    - each channel's mean;
+    - the logarithm of its energy in bands about an octave wide;
+    - its skewness;
+    - the correlation of every two channels;
+    - the correlation of one with the other's slope, whose sign says which of them leads.
+
+    The last two are left out for more than 32 channels. Each kind is centred and scaled as a whole,
+    so that the first two make most of a distance. The output does not depend on a channel's unit or
+    origin, and should not be standardised again.
+
+    Parameters
+    ----------
+    n_channels : int
+        The number of channels. A row holds all samples of the first channel in time order, then
+        those of the second, and so on.
+
+    Attributes
+    ----------
+    mean_, scale_ : ndarray of shape (n_features_out,)
+        What is subtracted from each feature, and what it is then divided by.
+    n_features_in_ : int
+        The number of values in a window.
+    feature_names_in_ : ndarray of shape (`n_features_in_`,)
+        The names of the columns, if X had any.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from contrastive_sklearn.features import WindowFeatures
+    >>> windows = np.random.default_rng(0).normal(size=(100, 3, 64))
+    >>> WindowFeatures(3).fit_transform(windows.reshape(100, -1)).shape
+    (100, 30)
+    """
+
+    _HOW_TO_FLATTEN = (
+        "For the shape (windows, channels, samples) pass `X.reshape(len(X), -1)`. If the channels "
+        "are on the last axis, take `X.transpose(0, 2, 1)` first."
+    )
+
+    def __init__(self, n_channels: int) -> None:
+        self.n_channels = n_channels
+
+    def get_feature_names_out(self, input_features: ArrayLike | None = None) -> Array:
+        """Get the names of the output columns, such as "energy_2_band0" for channel 2.
+
+        Parameters
+        ----------
+        input_features : array-like of str, default=None
+            Only compared with the names that `fit` saw.
+
+        Returns
+        -------
+        names : ndarray of str objects
+            Channels are numbered from 0, and bands from the lowest.
+        """
+        check_is_fitted(self)
+        OneToOneFeatureMixin.get_feature_names_out(self, input_features)
+        return np.array([name for kind in self._names() for name in kind], dtype=object)
+
+    def _fit(self, X: Matrix, sample: Array, rng: np.random.Generator) -> None:
+        n_channels = check_integer(self.n_channels, "n_channels")
+        length, left_over = divmod(X.shape[1], n_channels)
+        if left_over:
+            raise ValueError(
+                f"X has {X.shape[1]} columns, which n_channels={n_channels} does not divide. Each "
+                "row must hold equally many samples of every channel, and no other columns."
+            )
+
+        def moments(rows: Array) -> Array:
+            windows = rows.reshape(len(rows), n_channels, length)
+            return np.stack([windows.mean(axis=2), windows.var(axis=2)], axis=1)
+
+        means, variances = np.moveaxis(in_chunks(moments, X, sample), 1, 0)
+        self._units = _channel_units(means, variances)
+        self._bands = _octave_bands(length)
+        n_coupled = n_channels if n_channels <= tuning.COUPLED_CHANNELS else 0
+        self._couples = np.array(np.triu_indices(n_coupled, 1))
+        F = _winsorized(in_chunks(self._describe, X, sample))
+        self.mean_ = F.mean(axis=0)
+        kind = np.repeat(np.arange(5), [len(names) for names in self._names()])
+        totals = np.bincount(kind, F.var(axis=0) + tuning.QUIET_VARIANCE, minlength=5)
+        self.scale_ = np.sqrt(totals / tuning.WINDOW_SHARES)[kind]
+
+    def _transform(self, X: Array) -> Array:
+        return (self._describe(X) - self.mean_) / self.scale_
+
+    def _describe(self, X: Array) -> Array:
+        """Return the five kinds of features side by side, before they are scaled."""
+        windows = X.reshape(len(X), len(self._units), -1) / self._units[:, None]
+        length, means = windows.shape[2], windows.mean(axis=2)
+        windows -= means[..., None]
+        taper = signal.windows.hann(length + 2)[1:-1]
+        power = np.abs(fft.rfft(windows * taper, norm="forward")[..., 1:]) ** 2
+        energies = np.log(power @ self._bands + tuning.QUIET_ENERGY)
+        deviations = np.sqrt(np.mean(windows**2, axis=2) + tuning.QUIET_VARIANCE)
+        waves = windows / deviations[..., None]
+        slopes = np.diff(windows)
+        slopes /= np.sqrt(np.sum(slopes**2, axis=2) / length + tuning.QUIET_VARIANCE)[..., None]
+        first, second = self._couples
+        coupled = slice(second.max(initial=0) + 1)
+        midway = (waves[:, coupled, 1:] + waves[:, coupled, :-1]) / 2
+        return np.hstack(
+            [
+                means,
+                energies.reshape(len(X), -1),
+                np.mean(waves * waves * waves, axis=2),
+                (waves[:, coupled] @ waves[:, coupled].mT)[:, first, second] / length,
+                (midway @ slopes[:, coupled].mT)[:, first, second] / length,
+            ]
+        )
+
+    def _names(self) -> list[list[str]]:
+        channels, bands = range(len(self._units)), range(self._bands.shape[1])
+        return [
+            [f"mean_{c}" for c in channels],
+            [f"energy_{c}_band{b}" for c in channels for b in bands],
+            [f"skewness_{c}" for c in channels],
+            [f"correlation_{a}_{b}" for a, b in self._couples.T],
+            [f"lead_{a}_{b}" for a, b in self._couples.T],
+        ]
+
+
+def _channel_units(means: Array, variances: Array) -> Array:
+    """Return each channel's standard deviation, given its mean and variance in each window."""
+    usual_means = _winsorized(means)
+    usual = np.sqrt(usual_means.var(axis=0) + _winsorized(variances).mean(axis=0))
+    overall = np.sqrt(means.var(axis=0) + variances.mean(axis=0))
+    level = np.abs(usual_means).max(axis=0)
+    # A channel may be constant, up to rounding, in most windows or in all.
+    varies = [usual > 1e-12 * level, overall > 1e-12 * level]
+    return np.select(varies, [usual, overall], np.maximum(level, 1))
+
+
+def _winsorized(values: Array) -> Array:
+    """Clip each column's outer hundredths, so that a few faulty readings do not set a scale."""
+    return np.clip(values, *np.quantile(values, [0.01, 0.99], axis=0, method="nearest"))
+
+
+def _octave_bands(length: int) -> Array:
+    """Return each frequency's weight in each band: triangles in log frequency that sum to one."""
+    octaves = np.log2(np.arange(1, length // 2 + 1))
+    if not len(octaves):
+        return np.empty((0, 0))
+    centres = np.linspace(0, octaves[-1], round(octaves[-1]) + 1)
+    return np.column_stack([np.interp(octaves, centres, band) for band in np.eye(len(centres))])
