@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from .._linalg import Moments
-from .._storage import compact_within, stored_as
+from .._storage import _compact_within, stored_as
 from .._utils import (
     Array,
     Device,
@@ -132,7 +132,7 @@ class Fit:
     def compacted(self) -> Self:
         """Return the fit without what only `partial_fit` needs. The feature map is changed."""
         solved = self.basis
-        compact_within([part.pairs for part in self.pairing.parts], set())
+        _compact_within([part.pairs for part in self.pairing.parts], set())
         self.features.compact()
         (solved.features or self.features).compact()
         return replace(self, moments=None, is_compact=True, solved=solved)

@@ -69,7 +69,8 @@ def embed(space: FrozenEstimator, rows: Rows) -> Rows:
         rows = replace(rows, names=names)  # It gets its input in the form that it was fitted on.
     blocks = []
     for chunk in slices(len(rows), rows_per_chunk(8 * rows.X.shape[1], 1024)):
-        output = space.transform(_named(rows.X[chunk], rows))
+        # The chunk is copied, since a user's function may scale its input in place.
+        output = space.transform(_named(rows.X[chunk].copy(), rows))
         try:
             blocks.append(check_rows(output))
             if blocks[-1].shape[0] != chunk.stop - chunk.start:

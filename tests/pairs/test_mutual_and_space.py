@@ -110,6 +110,12 @@ def test_rows_that_the_space_merges_are_neighbours():
     assert (a != b).all()
 
 
+def test_a_function_that_works_in_place_leaves_x_alone():
+    rows = X.copy()
+    linear(FunctionTransformer(lambda chunk: np.tanh(chunk, out=chunk))).fit(rows)
+    assert_array_equal(rows, X)
+
+
 def test_one_clone_is_fitted_and_serves_later_rows():
     space = Column()
     model = linear(space).fit(X[:120]).partial_fit(X[120:])
@@ -171,7 +177,8 @@ def test_a_search_reaches_into_the_space():
 def test_the_space_can_choose_columns_by_name(frame):
     table = frame(dict(zip("abcd", X.T, strict=True)))
     by_name = make_column_transformer((StandardScaler(), ["a"]))
-    for space in by_name, *map(FrozenEstimator, [clone(by_name).fit(table), Column().fit(X)]):
+    fitted = clone(by_name).fit(pd.DataFrame(X, columns=list("abcd"))), Column().fit(X)
+    for space in by_name, *map(FrozenEstimator, fitted):
         model = linear(space).fit(table)
         assert follows_the_first_column(model, table)
         assert model.score(table) > 0.8
