@@ -39,10 +39,10 @@ def full_recipe(shape, seed):
         random_state=seed,
     )
     basis = PositivePairEigenbasis(
-        pairs=NeighborPairs(25, mutual=True),
+        pairs=NeighborPairs(mutual=True),
         n_landmarks=2000,
         regularization=0.01,
-        weighting=Heat(100),
+        weighting=Heat(125),
         random_state=seed,
     )
     return make_pipeline(make_union(make_pipeline(net, Normalizer()), ImageGradients(shape)), basis)
