@@ -1,4 +1,5 @@
 import pickle
+import sys
 
 import dask.array as da
 import numpy as np
@@ -176,12 +177,23 @@ def test_a_search_reaches_into_the_space():
 @pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
 def test_the_space_can_choose_columns_by_name(frame):
     table = frame(dict(zip("abcd", X.T, strict=True)))
+    if not hasattr(StandardScaler().fit(table), "feature_names_in_"):
+        pytest.skip("This scikit-learn does not read the names in this release of polars.")
     by_name = make_column_transformer((StandardScaler(), ["a"]))
-    fitted = clone(by_name).fit(pd.DataFrame(X, columns=list("abcd"))), Column().fit(X)
+    fitted = clone(by_name).fit(table), Column().fit(X)
     for space in by_name, *map(FrozenEstimator, fitted):
         model = linear(space).fit(table)
         assert follows_the_first_column(model, table)
         assert model.score(table) > 0.8
+
+
+def test_names_reach_the_space_without_pandas(monkeypatch):
+    monkeypatch.delitem(sys.modules, "pandas")
+    space = FunctionTransformer(lambda table: table.select("a").to_numpy())
+    a, b = sample_pairs(
+        NeighborPairs(space=space), pl.DataFrame(X, list("abcd"), orient="row"), random_state=0
+    )
+    assert np.abs(a - b)[:, 0].mean() < 0.2
 
 
 def test_the_space_gets_the_labels_and_groups_that_it_needs():
