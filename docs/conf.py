@@ -33,15 +33,8 @@ sphinx_gallery_conf = {
     "within_subsection_order": "FileNameSortKey",
 }
 
-MODULES = [
-    "semi_supervised",
-    "pairs",
-    "augment",
-    "neural",
-    "diffusion",
-    "linear_model",
-    "model_selection",
-]
+MODULES = ["semi_supervised", "pairs", "augment", "features", "neural", "diffusion"]
+MODULES += ["linear_model", "model_selection"]
 MODULES += ["diagnostics", "plotting", "datasets", "exceptions"]
 
 
