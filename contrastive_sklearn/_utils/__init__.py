@@ -6,6 +6,7 @@ from .atomic import all_or_nothing
 from .backend import NUMPY, Backend, check_device, device_is_present
 from .cache import StageCache
 from .chunks import check_fits_in_memory, rows_per_chunk, slices, stack, to_dense
+from .inner import fit_clone, needs_labels, reads_labels
 from .labels import as_column, is_missing, is_unlabeled
 from .progress import ProgressBar, progress_bar
 from .rows import Rows, gather_rows
@@ -65,13 +66,16 @@ __all__ = [
     "check_weights",
     "device_is_present",
     "draw_seed",
+    "fit_clone",
     "float_dtype",
     "gather_rows",
     "hash_rows",
     "is_missing",
     "is_unlabeled",
     "issparse",
+    "needs_labels",
     "progress_bar",
+    "reads_labels",
     "refuse_series",
     "rows_per_chunk",
     "sample_rows",

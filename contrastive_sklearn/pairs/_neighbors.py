@@ -27,6 +27,7 @@ from .._utils import (
     check_integer,
     draw_seed,
     issparse,
+    reads_labels,
     rows_per_chunk,
     slices,
     to_dense,
@@ -36,7 +37,7 @@ from ..augment import AugmenterLike
 from ._base import PairSource
 from ._distinct import DistinctRows
 from ._links import Links
-from ._space import check_space, embed, fit_space, needs_labels
+from ._space import check_space, embed, fit_space
 
 
 class NeighborPairs(PairSource):
@@ -101,7 +102,7 @@ class NeighborPairs(PairSource):
         if self.space is None:
             return False
         check_space(self.space)
-        return needs_labels(self.space)
+        return reads_labels(self.space)
 
     @property
     def _is_guess(self) -> bool:  # type: ignore[override]

@@ -3,16 +3,15 @@
 import sys
 from dataclasses import replace
 
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import BaseEstimator
 from sklearn.frozen import FrozenEstimator
-from sklearn.utils import get_tags
-from sklearn.utils.validation import has_fit_parameter
 
 from .._utils import (
     Matrix,
     MatrixLike,
     Rows,
     check_rows,
+    fit_clone,
     issparse,
     rows_per_chunk,
     slices,
@@ -32,32 +31,12 @@ def check_space(space: object) -> None:
         )
 
 
-def needs_labels(space: BaseEstimator) -> bool:
-    """Tell whether fitting the space, or an estimator within it, reads y."""
-    if isinstance(space, FrozenEstimator):
-        return False
-    return any(
-        part._uses_labels()
-        if hasattr(part, "_fit_as_kernel")  # The package's own transformers ask their pairs.
-        else get_tags(part).target_tags.required
-        for part in [space, *space.get_params().values()]
-        if isinstance(part, BaseEstimator) and not isinstance(part, FrozenEstimator)
-    )
-
-
 def fit_space(space: BaseEstimator, rows: Rows, seed: int) -> FrozenEstimator:
     """Return a frozen clone, fitted on the rows of positive weight and on what came with them."""
-    space, rows = clone(space), rows._with_weight()
-    unseeded = [
-        name
-        for name, value in space.get_params().items()
-        if name.rpartition("__")[2] == "random_state" and value is None
-    ]
-    space.set_params(**dict.fromkeys(unseeded, seed))
+    rows = rows._with_weight()
     given = rows.metadata | ({} if rows.weights is None else {"sample_weight": rows.weights})
     y = given.pop("y", None)
-    accepted = {name: values for name, values in given.items() if has_fit_parameter(space, name)}
-    return FrozenEstimator(space.fit(_named(rows.X, rows), y, **accepted))
+    return FrozenEstimator(fit_clone(space, _named(rows.X, rows), y, given, seed))
 
 
 def embed(space: FrozenEstimator, rows: Rows) -> Rows:

@@ -9,17 +9,12 @@ from importlib import import_module
 from typing import Self
 
 import numpy as np
-from sklearn import config_context
-from sklearn.base import BaseEstimator, clone
-from sklearn.frozen import FrozenEstimator
-from sklearn.pipeline import Pipeline
-from sklearn.utils import get_tags
-from sklearn.utils.validation import has_fit_parameter
+from sklearn.base import BaseEstimator
 
 from .._linalg import unit_rows
 from .._storage import compact, stored_as
-from .._utils import Array, Matrix, MatrixLike, check_rows, issparse, tuning
-from ..decomposition import ContrastiveTransformer, PositivePairEigenbasis
+from .._utils import Array, Matrix, MatrixLike, check_rows, fit_clone, issparse, tuning
+from ..decomposition import PositivePairEigenbasis
 from ..exceptions import DimensionWarning
 
 
@@ -60,26 +55,12 @@ class Basis:
     frame: Frame | None = None
     by_direction: bool = False
 
-    @property
-    def needs_labels(self) -> bool:
-        """Whether some part of it is supervised, and so can take labelled rows only."""
-        return any(get_tags(part).target_tags.required for part in _parts(self.transformer))
-
-    @property
-    def reads_labels(self) -> bool:
-        ours = (p for p in _parts(self.transformer) if isinstance(p, ContrastiveTransformer))
-        return self.needs_labels or any(part._uses_labels() for part in ours)
-
     def fitted(self, X: Matrix, y: Array | None, metadata: Mapping[str, Array], seed: int) -> Basis:
-        """Return a fitted copy. Each step gets the metadata that its `fit` names."""
-        transformer = clone(self.transformer)
-        for part in _parts(transformer):
-            if getattr(part, "random_state", 0) is None:
-                part.set_params(random_state=seed)
-        with warnings.catch_warnings(), config_context(enable_metadata_routing=False):
+        """Return the basis with a fitted clone of its transformer."""
+        with warnings.catch_warnings():
             if self.by_direction:  # The user did not choose the number of columns.
                 warnings.simplefilter("ignore", DimensionWarning)
-            transformer.fit(self._input(X), y, **_fit_params(transformer, metadata))
+            transformer = fit_clone(self.transformer, self._input(X), y, metadata, seed)
         if self.by_direction:
             transformer = compact(transformer).set_output(transform="default")
         return Basis(transformer, self.frame, self.by_direction)
@@ -90,23 +71,3 @@ class Basis:
 
     def _input(self, X: Matrix) -> MatrixLike:
         return X if self.frame is None else self.frame(X)
-
-
-def _parts(estimator: object) -> list[BaseEstimator]:
-    """Return the estimator and those inside it, except what is frozen."""
-    if isinstance(estimator, list | tuple):
-        return [part for item in estimator for part in _parts(item)]
-    if not isinstance(estimator, BaseEstimator) or isinstance(estimator, FrozenEstimator):
-        return []
-    return [estimator, *_parts(list(estimator.get_params(deep=False).values()))]
-
-
-def _fit_params(estimator: BaseEstimator, metadata: Mapping[str, Array]) -> dict[str, Array]:
-    if not isinstance(estimator, Pipeline):
-        return {k: v for k, v in metadata.items() if has_fit_parameter(estimator, k)}
-    steps = [(name, step) for name, step in estimator.steps if hasattr(step, "fit")]
-    return {
-        f"{name}__{key}": value
-        for name, step in steps
-        for key, value in _fit_params(step, metadata).items()
-    }

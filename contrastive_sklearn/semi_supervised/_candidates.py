@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from .._utils import Array, to_dense, tuning, warn
+from .._utils import Array, needs_labels, to_dense, tuning, warn
 from ..exceptions import LabelWarning
 from ._bases import Basis
 from ._columns import Linear
@@ -90,7 +90,7 @@ class Candidates:
 
     def _with_basis(self, view: View, basis: Basis, labels: Labels) -> list[Mixture]:
         assert view.source is not None
-        if basis.needs_labels:
+        if needs_labels(basis.transformer):
             X, y = self.pool.rows.take(labels.rows)[view.source], labels.y
             metadata = {name: values[labels.rows] for name, values in self.pool.metadata.items()}
         else:

@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from .._utils import Array, Matrix, ProgressBar, StageCache, tuning
+from .._utils import Array, Matrix, ProgressBar, StageCache, reads_labels, tuning
 from ..pairs import Pairing, PairsLike
 from ._bases import Basis, Frame, slow_functions
 from ._geometry import Geometry
@@ -70,7 +70,7 @@ class Pool:
             self._add(View(f"bases[{number}]", basis, self.geometry.filled), basis, cache)
 
     def _add(self, view: View, basis: Basis, cache: StageCache) -> None:
-        if basis.reads_labels:
+        if reads_labels(basis.transformer):
             self.supervised.append((view, basis))
             return
         settings = basis, self.metadata, self.seed
