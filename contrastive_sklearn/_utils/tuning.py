@@ -243,7 +243,7 @@ SUGGESTION_ROWS = 3000
 #: The first suggestion that comes from the rows beyond this quantile of distance to a label. One in
 #: every five cost a point of accuracy, so the later ones come at doubling intervals.
 FIRST_DISTANT = 8
-DISTANT_QUANTILE = 0.8
+DISTANT_QUANTILE = 0.95
 #: A row counts by this power of one less the margin between its two likeliest classes.
 DOUBT_POWER = 2
 #: The noise variance that suggestions for regression assume, beside a kernel of variance 1.

@@ -12,13 +12,16 @@ from .._utils import Array, tuning
 from ..kernels import squares_from_products
 
 
-def by_coverage(K: Array, masses: Array, n_rows: int) -> Array:
+def by_coverage(K: Array, products: Array, masses: Array, n_rows: int) -> Array:
     """Return rows that each most lower Σ mass · (squared distance to the nearest labelled row).
 
-    Such rows are all typical. So at doubling intervals only the distant rows count, all alike.
+    Such rows are all typical. So at doubling intervals only the most distant rows count, all alike.
+    They are found by plain inner `products`, since under a bounded kernel few rows stand out.
     """
-    n, norms = len(masses), K.diagonal().copy()
-    squares = squares_from_products(K[:n], norms[:n], norms)
+    n = len(masses)
+    squares, plain = (
+        squares_from_products(G[:n], G.diagonal()[:n], G.diagonal()) for G in (K, products)
+    )
     nearest = squares[:, n:].min(axis=1) if len(K) > n else squares.max(axis=1)
     # Counting the earlier labels gives short rounds their share of distant rows too.
     next_distant, earlier = tuning.FIRST_DISTANT, (len(K) - n) % tuning.FIRST_DISTANT
@@ -28,8 +31,13 @@ def by_coverage(K: Array, masses: Array, n_rows: int) -> Array:
     while len(chosen) < n_rows:
         if earlier + len(chosen) + 1 == next_distant:
             free, next_distant = np.setdiff1d(np.arange(n), [*chosen]), 2 * next_distant
-            far = free[nearest[free] >= np.quantile(nearest[free], tuning.DISTANT_QUANTILE)]
-            gains = np.maximum(nearest[far] - squares[np.ix_(far, far)], 0).sum(axis=1)
+            gaps = plain[np.ix_(free, [*chosen, *range(n, len(K))])].min(axis=1)
+            is_far = gaps >= np.quantile(gaps, tuning.DISTANT_QUANTILE)
+            far = free[is_far]
+            # The choice is the most central of them, and not the wildest.
+            gains = np.sum(plain[np.ix_(far, far)] < gaps[is_far], axis=1) - gaps[is_far] / (
+                2 * gaps.max() or 1
+            )
             row = int(far[gains.argmax()])
         else:
             row = heapq.heappop(bounds)[1]

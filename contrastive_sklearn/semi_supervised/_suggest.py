@@ -18,6 +18,7 @@ from .._utils import (
     check_integer,
     draw_seed,
     sample_rows,
+    to_dense,
     tuning,
     warn,
 )
@@ -108,7 +109,7 @@ def suggest_rows(
     options, masses = unlabeled[first[some]], np.bincount(sets)[some].astype(float)
     labeled = labeled[sample_rows(len(labeled), tuning.EXACT_LABELS, rng)]
     places = pool.rows.take(np.r_[options, labeled])
-    check_fits_in_memory(48.0 * len(places) ** 2, f"Choosing {n_rows:,} rows", "Lower n_rows.")
+    check_fits_in_memory(64.0 * len(places) ** 2, f"Choosing {n_rows:,} rows", "Lower n_rows.")
 
     mixture, doubt = pool.geometry.first_guess(model._IS_CLASSES), np.ones(len(options))
     if y is not None and len(np.unique(as_column(y)[is_labeled].astype(str), axis=0)) > 1:
@@ -121,5 +122,6 @@ def suggest_rows(
     K = gram(mixture, places, places)
     n_rows = min(n_rows, len(options))
     if model._IS_CLASSES:
-        return options[by_coverage(K, masses * doubt, n_rows)]
+        Z = places[pool.geometry.standard]
+        return options[by_coverage(K, to_dense(Z @ Z.T), masses * doubt, n_rows)]
     return options[by_variance(K, masses, n_rows)]

@@ -109,7 +109,7 @@ def test_greedy_choices_equal_brute_force():
 
     for cost, found in [
         (variance, _selection.by_variance(Z @ Z.T, masses, 4)),
-        (distance, _selection.by_coverage(Z @ Z.T, masses, 4)),
+        (distance, _selection.by_coverage(Z @ Z.T, Z @ Z.T, masses, 4)),
     ]:
         rows = [30, 31, 32]
         for _ in range(4):

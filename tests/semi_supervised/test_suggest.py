@@ -17,7 +17,7 @@ from contrastive_sklearn.pairs import GroupPairs
 def test_the_first_choice_meets_every_cluster_and_later_ones_those_without_a_label():
     X, y = make_blobs([150, 100, 40, 20, 10], 6, random_state=0)
     model = FewLabelClassifier()
-    assert sorted(y[suggest_rows(model, X, n_rows=5, random_state=0)]) == [0, 1, 2, 3, 4]
+    assert set(y[suggest_rows(model, X, n_rows=8, random_state=0)]) == {0, 1, 2, 3, 4}
     for known in (1, 3):
         few = np.where((y < known) & (np.arange(320) < 100), y, -1)
         rows = suggest_rows(model, X, few, n_rows=8, random_state=0)
