@@ -1,4 +1,5 @@
 import pickle
+import sys
 
 import dask.array as da
 import numpy as np
@@ -29,6 +30,10 @@ from contrastive_sklearn.pairs import GroupPairs, MixedPairs, NeighborPairs, Row
 # The first column matters. The others are louder, and decide the plain neighbours.
 X = np.random.default_rng(0).normal(size=(200, 4)) * [1, 20, 20, 20]
 FITS = []
+reads_polars = pytest.mark.skipif(
+    not hasattr(StandardScaler().fit(pl.DataFrame({"a": [0.0]})), "feature_names_in_"),
+    reason="This scikit-learn does not read column names from this release of polars.",
+)
 
 
 class Column(TransformerMixin, BaseEstimator):
@@ -173,15 +178,25 @@ def test_a_search_reaches_into_the_space():
     assert search.fit(X, X[:, 0]).best_params_ == {name: 0}
 
 
-@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+@pytest.mark.parametrize("frame", [pd.DataFrame, pytest.param(pl.DataFrame, marks=reads_polars)])
 def test_the_space_can_choose_columns_by_name(frame):
     table = frame(dict(zip("abcd", X.T, strict=True)))
     by_name = make_column_transformer((StandardScaler(), ["a"]))
-    fitted = clone(by_name).fit(pd.DataFrame(X, columns=list("abcd"))), Column().fit(X)
+    fitted = clone(by_name).fit(table), Column().fit(X)
     for space in by_name, *map(FrozenEstimator, fitted):
         model = linear(space).fit(table)
         assert follows_the_first_column(model, table)
         assert model.score(table) > 0.8
+
+
+@reads_polars
+def test_names_reach_the_space_without_pandas(monkeypatch):
+    monkeypatch.delitem(sys.modules, "pandas")
+    space = FunctionTransformer(lambda table: table.select("a").to_numpy())
+    a, b = sample_pairs(
+        NeighborPairs(space=space), pl.DataFrame(X, list("abcd"), orient="row"), random_state=0
+    )
+    assert np.abs(a - b)[:, 0].mean() < 0.2
 
 
 def test_the_space_gets_the_labels_and_groups_that_it_needs():
