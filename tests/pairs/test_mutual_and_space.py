@@ -30,6 +30,10 @@ from contrastive_sklearn.pairs import GroupPairs, MixedPairs, NeighborPairs, Row
 # The first column matters. The others are louder, and decide the plain neighbours.
 X = np.random.default_rng(0).normal(size=(200, 4)) * [1, 20, 20, 20]
 FITS = []
+reads_polars = pytest.mark.skipif(
+    not hasattr(StandardScaler().fit(pl.DataFrame({"a": [0.0]})), "feature_names_in_"),
+    reason="This scikit-learn does not read column names from this release of polars.",
+)
 
 
 class Column(TransformerMixin, BaseEstimator):
@@ -174,11 +178,9 @@ def test_a_search_reaches_into_the_space():
     assert search.fit(X, X[:, 0]).best_params_ == {name: 0}
 
 
-@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+@pytest.mark.parametrize("frame", [pd.DataFrame, pytest.param(pl.DataFrame, marks=reads_polars)])
 def test_the_space_can_choose_columns_by_name(frame):
     table = frame(dict(zip("abcd", X.T, strict=True)))
-    if not hasattr(StandardScaler().fit(table), "feature_names_in_"):
-        pytest.skip("This scikit-learn does not read the names in this release of polars.")
     by_name = make_column_transformer((StandardScaler(), ["a"]))
     fitted = clone(by_name).fit(table), Column().fit(X)
     for space in by_name, *map(FrozenEstimator, fitted):
@@ -187,6 +189,7 @@ def test_the_space_can_choose_columns_by_name(frame):
         assert model.score(table) > 0.8
 
 
+@reads_polars
 def test_names_reach_the_space_without_pandas(monkeypatch):
     monkeypatch.delitem(sys.modules, "pandas")
     space = FunctionTransformer(lambda table: table.select("a").to_numpy())
