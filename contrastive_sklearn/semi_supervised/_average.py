@@ -56,16 +56,15 @@ class Averaging:
         paths = self._paths(Candidates(pool)(some), Exact(some, pool.rows.take(some.rows)))
         held_out = np.stack([path.held_out for path in paths], axis=1)
         shares = self._weigh(held_out, some, some.units)[0].sum(axis=(1, 2))
-        best = np.sort(np.argsort(-shares, kind="stable")[: tuning.SCREENED_KERNELS])
+        best = np.argsort(-shares, kind="stable")[: tuning.SCREENED_KERNELS]
+        best = best[shares[best] > tuning.SMALLEST_SHARE]
         size = np.sqrt(tuning.LABEL_LANDMARK_WORK / len(labels))
         size = np.clip(size, tuning.FEWEST_LABEL_LANDMARKS, tuning.EXACT_LABELS)
         centres = pool.rows.take(labels.sample(int(size), pool.seed).rows)
         return [candidates[i] for i in best], OnLandmarks(labels, centres, pool.rows, self.n_jobs)
 
     def _paths(self, candidates: list[Candidate], solver: Exact | OnLandmarks) -> list[Path]:
-        """Return each candidate's path. Its held-out predictions never come from a kernel that
-        has read their own labels.
-        """
+        """Return each candidate's path. No row is held out under a kernel that read its label."""
         everywhere = np.ones(len(solver.labels), dtype=bool)
         tasks = []
         for candidate in candidates:
@@ -82,9 +81,8 @@ class Averaging:
         for candidate in candidates:
             paths.append(path := results.pop(0))
             if candidate.without:
-                path.held_out = np.empty(
-                    (len(everywhere), *path.intercept.shape), path.held_out.dtype
-                )
+                shape = len(everywhere), *path.intercept.shape
+                path.held_out = np.empty(shape, path.held_out.dtype)
                 for fold, _ in candidate.without:
                     path.held_out[fold] = results.pop(0).held_out
         return paths

@@ -89,19 +89,16 @@ class Candidates:
         return relevance(Z, labels.targets, labels.weights, locate(self.pool.probe), by_column)
 
     def _with_basis(self, view: View, basis: Basis, labels: Labels) -> list[Mixture]:
+        pool, metadata = self.pool, self.pool.metadata
         assert view.source is not None
         if needs_labels(basis.transformer):
-            X, y = self.pool.rows.take(labels.rows)[view.source], labels.y
-            metadata = {name: values[labels.rows] for name, values in self.pool.metadata.items()}
+            X, y = pool.rows.take(labels.rows)[view.source], labels.y
+            metadata = {name: values[labels.rows] for name, values in metadata.items()}
         else:
-            X, y, metadata = (
-                self.pool.rows.copy()[view.source],
-                np.full(len(self.pool.rows), None),
-                self.pool.metadata,
-            )
+            X, y = pool.rows.copy()[view.source], np.full(len(pool.rows), None)
             y[labels.rows] = labels.y
-        fitted = View(view.name, basis.fitted(X, y, metadata, self.pool.seed), view.source)
-        return self.pool.geometry.fitted(self.pool.geometry.around(fitted), self.pool.probe)
+        fitted = View(view.name, basis.fitted(X, y, metadata, pool.seed), view.source)
+        return pool.geometry.fitted(pool.geometry.around(fitted), pool.probe)
 
 
 def _learned(learner: Learner, labels: Labels) -> list[Candidate]:

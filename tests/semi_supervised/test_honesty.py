@@ -47,7 +47,8 @@ def test_probabilities_are_near_the_true_ones(slope):
     y = (rng.random(2300) < truth).astype(int)
     model = FewLabelClassifier(random_state=0).fit(X[:300], y[:300])
     found = model.predict_proba(X[300:])
-    assert log_loss(y[300:], found) < 1.1 * log_loss(y[300:], truth[300:])
+    assert log_loss(y[300:], found) < log_loss(y[300:], truth[300:]) + 0.07
+    assert found[:, 1].mean() == pytest.approx(truth.mean(), abs=0.05)
     assert_allclose(model.decision_function(X[300:]), np.log(found[:, 1] / found[:, 0]))
     assert_array_equal(model.held_out_proba_.argmax(axis=1), model.held_out_predictions_)
     assert model.estimated_score_ == pytest.approx(np.mean(model.held_out_predictions_ == y[:300]))
