@@ -14,7 +14,11 @@ from .types import Array, MatrixLike
 
 def needs_labels(transformer: BaseEstimator) -> bool:
     """Tell whether some part of it is supervised, and so needs a label for every row."""
-    return any(get_tags(part).target_tags.required for part in _parts(transformer))
+    # The tags of the univariate selectors leave that to their score function.
+    return any(
+        get_tags(part).target_tags.required or hasattr(part, "score_func")
+        for part in _parts(transformer)
+    )
 
 
 def reads_labels(transformer: BaseEstimator) -> bool:

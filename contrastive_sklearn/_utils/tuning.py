@@ -194,6 +194,9 @@ POOL_VALUES = 2**25
 FEWEST_POOL_ROWS = 16
 #: The pool rows on which a kernel's width and variance, and a fit's gradients, are measured.
 PROBE_ROWS = 200
+#: The rows, and the values, that are kept to measure importances, so that rare categories occur.
+KEPT_ROWS = 4096
+KEPT_VALUES = 2**18
 #: A column's scale is at least this share of its range, so that a rare category is no outlier.
 SMALLEST_SCALE = 0.125
 #: Rows in their own units are shortened to this many times the length that 99% keep to.
@@ -235,9 +238,9 @@ SCREENED_KERNELS = 3
 #: They get between the fewest landmarks and EXACT_LABELS, for about this many multiplications.
 FEWEST_LABEL_LANDMARKS = 1000
 LABEL_LANDMARK_WORK = 4e10
-#: With this many rows for each distinct one, equal rows are separate observations of a discrete
-#: table. With fewer they are taken as copies, which are held out together.
-ROWS_PER_CELL = 5
+#: The labels of a row that occurs this often in the pool are separate observations. Those of a
+#: rarer row are taken as copies, which are held out together.
+COMMON_ROW = 5
 #: The most rows among which suggestions are made, unless more than half as many are asked for.
 SUGGESTION_ROWS = 3000
 #: The first suggestion that comes from the rows beyond this quantile of distance to a label. One in

@@ -31,7 +31,7 @@ class Averaging:
         candidates, solver = self._plan(labels)
         paths = self._paths(candidates, solver)
         held_out = np.stack([path.held_out for path in paths], axis=1)
-        weights, averaged = self._weigh(held_out, labels, solver.left_out)
+        weights, averaged = self._weigh(held_out, labels)
         weights *= (weights.sum(axis=1).max(axis=1) > tuning.SMALLEST_SHARE)[:, None, None]
         weights /= weights.sum(axis=(0, 1))
 
@@ -55,7 +55,7 @@ class Averaging:
             some = replace(some, units=np.arange(len(some)))
         paths = self._paths(Candidates(pool)(some), Exact(some, pool.rows.take(some.rows)))
         held_out = np.stack([path.held_out for path in paths], axis=1)
-        shares = self._weigh(held_out, some, some.units)[0].sum(axis=(1, 2))
+        shares = self._weigh(held_out, some)[0].sum(axis=(1, 2))
         best = np.argsort(-shares, kind="stable")[: tuning.SCREENED_KERNELS]
         best = best[shares[best] > tuning.SMALLEST_SHARE]
         size = np.sqrt(tuning.LABEL_LANDMARK_WORK / len(labels))
@@ -87,14 +87,14 @@ class Averaging:
                     path.held_out[fold] = results.pop(0).held_out
         return paths
 
-    def _weigh(self, held_out: Array, labels: Labels, left_out: Array) -> tuple[Array, Array]:
+    def _weigh(self, held_out: Array, labels: Labels) -> tuple[Array, Array]:
         """Return the weights (candidates, penalties, outputs) and the averaged predictions.
 
         Each fold's predictions are averaged under weights that were found without that fold.
         """
         models = held_out.reshape(len(labels), -1, held_out.shape[-1])
         if self.is_classes:
-            models += _shift_of_mean(labels, left_out)[:, None]
+            models += _shift_of_mean(labels)[:, None]
             outputs, per_power = [slice(None)], tuning.LABELS_PER_POWER_OF_CLASSES
         else:
             outputs = [slice(j, j + 1) for j in range(models.shape[2])]
@@ -136,13 +136,12 @@ def combine(errors: Array, n_labels: int, labels_per_power: float) -> Array:
     return (1 - share) * by_power + share * stacked / stacked.sum()
 
 
-def _shift_of_mean(labels: Labels, left_out: Array) -> Array:
-    """Return the mean target of all rows, less that of the rows that remain when each is left out.
+def _shift_of_mean(labels: Labels) -> Array:
+    """Return how far the mean target moves when one row of average weight is left out.
 
     Leaving a row out makes its own class rarer. Unless that is added back, labels that carry no
-    signal are predicted worse than by chance.
+    signal are predicted worse than by chance. A whole group's shift is not added back, since it
+    would give the group's label away.
     """
-    mass = np.bincount(left_out, labels.weights)
-    centred = labels.targets - np.average(labels.targets, axis=0, weights=labels.weights)
-    sums = np.column_stack([np.bincount(left_out, labels.weights * y) for y in centred.T])
-    return (sums / (mass.sum() - mass)[:, None])[left_out]
+    mean = np.average(labels.targets, axis=0, weights=labels.weights)
+    return (labels.targets - mean) / (len(labels) - 1)

@@ -176,7 +176,7 @@ class FewLabelModel(Estimator, metaclass=ABCMeta):
         check_is_fitted(self)
         if self._geometry is None:
             return self._importances
-        return column_importances(self._function, self._geometry.probe, self.n_jobs)
+        return column_importances(self._function, self._geometry.sample, self.n_jobs)
 
     @abstractmethod
     def _encode(self, y: Array) -> tuple[Array, Array]:

@@ -96,7 +96,8 @@ class Candidates:
             metadata = {name: values[labels.rows] for name, values in metadata.items()}
         else:
             X, y = pool.rows.copy()[view.source], np.full(len(pool.rows), None)
-            y[labels.rows] = labels.y
+            # Classes are numbered, since a basis may take a class such as -1 for its own marker.
+            y[labels.rows] = labels.classes if labels.classes.any() else labels.y
         fitted = View(view.name, basis.fitted(X, y, metadata, pool.seed), view.source)
         return pool.geometry.fitted(pool.geometry.around(fitted), pool.probe)
 

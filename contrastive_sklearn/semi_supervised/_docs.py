@@ -23,7 +23,7 @@ FRAGMENTS = {
     labeled_rows_ : ndarray of shape (n_labeled,)
         The numbers of the rows that had a label and a positive weight.
     held_out_predictions_ : ndarray with n_labeled rows
-        The prediction for each of them by a model that has not seen its label, or its group's.
+        The prediction for each of them by fits that leave it out, with its group.
     transduction_ : ndarray with n_samples rows
         What `predict` gives for the rows of the fit, labelled or not.
     kernel_weights_ : dict

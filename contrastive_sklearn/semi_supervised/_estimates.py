@@ -38,7 +38,9 @@ def r2_interval(
         np.bincount(units, (errors - totals * errors.sum(axis=0)).sum(axis=1)) / errors.sum()
     )
     n = len(influence)
-    factor = np.exp(stats.t.ppf(0.975, n - 1) * np.sqrt(influence @ influence * n / (n - 1)))
+    # The last term keeps a few units that happen to agree from giving an interval of no width.
+    variance = influence @ influence * n / (n - 1) + 1 / n**2
+    factor = np.exp(stats.t.ppf(0.975, n - 1) * np.sqrt(variance))
     return float(1 - (1 - r2) * factor), float(1 - (1 - r2) / factor)
 
 

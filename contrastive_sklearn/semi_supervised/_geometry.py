@@ -30,6 +30,8 @@ class Geometry:
 
     #: A few rows of the pool, on which kernels are scaled.
     probe: Matrix
+    #: More of them, on which the columns' importances are measured.
+    sample: Matrix
     filled: View
     given: View
     standard: View
@@ -49,6 +51,11 @@ class Geometry:
         """Learn from the distinct rows among those that are `present`, or from a sample of them."""
         rng = np.random.default_rng([seed, 7])
         distinct = _distinct(X, present)
+        if len(distinct) == 1:
+            raise ValueError(
+                "The data do not vary: all rows of positive weight are the same. Check the steps "
+                "that produce X."
+            )
         row_size = X.nnz / X.shape[0] if issparse(X) else X.shape[1]
         size = int(np.clip(tuning.POOL_VALUES // max(row_size, 1), 2048, tuning.POOL_ROWS))
         pool = Coordinates(X[distinct[sample_rows(len(distinct), size, rng)]].astype(np.float64))
@@ -67,8 +74,10 @@ class Geometry:
         leading = View("leading axes", Linear.leading_axes(pool[standard], rng), standard)
         whitened = View("whitened columns", Linear.whitening(pool[leading]), leading)
         probe = pool.X[sample_rows(len(pool), tuning.PROBE_ROWS, rng)]
+        size = np.clip(tuning.KEPT_VALUES // max(row_size, 1), tuning.PROBE_ROWS, tuning.KEPT_ROWS)
+        sample = pool.X[sample_rows(len(pool), int(size), np.random.default_rng(seed))]
         filled = View("columns", Filled(medians))
-        geometry = cls(probe, filled, given, standard, robust, shape, leading, whitened)
+        geometry = cls(probe, sample, filled, given, standard, robust, shape, leading, whitened)
         for view in (given, standard, robust):
             geometry.slow.append(_slow_view(view, pool[view], seed))
             bar.update()

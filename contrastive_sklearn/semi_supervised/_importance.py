@@ -12,19 +12,30 @@ from ._views import Coordinates
 _CHANGES = 20_000
 
 
-def column_importances(function: Expansion, probe: Matrix, n_jobs: int | None) -> Array:
-    """Return the shares of E ‖f(x) − f(x with another row's value in column j)‖², for each j."""
-    n_rows, width = probe.shape
-    donors = np.roll(np.random.default_rng(0).permutation(n_rows), 1)
-    takers, comparable = np.roll(donors, -1), without_nan(probe)
-    pairs, columns = (comparable[takers] != comparable[donors]).nonzero()
-    kept = pairs <= pairs[min(_CHANGES, len(pairs)) - 1] if len(pairs) else pairs
-    takers, donors, columns = takers[pairs[kept]], donors[pairs[kept]], columns[kept]
-    before, total = function(Coordinates(probe), n_jobs), np.zeros(width)
-    for some in slices(len(columns), rows_per_chunk(24 * probe.size / n_rows, 4096)):
-        changed, cells = probe[takers[some]], (np.arange(len(columns[some])), columns[some])
+def column_importances(function: Expansion, sample: Matrix, n_jobs: int | None) -> Array:
+    """Return the shares of E ‖f(x) − f(x with another row's value in column j)‖², for each j.
+
+    Only pairs of rows that differ in a column are evaluated, and an equal number for each column.
+    """
+    n_rows, width = sample.shape
+    donors = np.random.default_rng(0).permutation(n_rows)
+    takers, comparable = np.roll(donors, 1), without_nan(sample)
+    differ = sparse.csc_array(comparable[takers] != comparable[donors])
+    counts = np.diff(differ.indptr)
+    quota = _CHANGES // max(np.count_nonzero(counts), 1) + 1
+    columns = np.repeat(np.arange(width), counts)
+    kept = np.arange(len(columns)) - differ.indptr[columns] < quota
+    takers, donors, columns = (
+        takers[differ.indices[kept]],
+        donors[differ.indices[kept]],
+        columns[kept],
+    )
+    before, total = function(Coordinates(sample), n_jobs), np.zeros(width)
+    for some in slices(len(columns), rows_per_chunk(24 * sample.size / n_rows, 4096)):
+        changed, cells = sample[takers[some]], (np.arange(len(columns[some])), columns[some])
         changed = sparse.lil_array(changed) if issparse(changed) else changed
-        changed[cells] = np.ravel(to_dense(probe[donors[some], columns[some]]))
+        changed[cells] = np.ravel(to_dense(sample[donors[some], columns[some]]))
         after = function(Coordinates(changed.tocsr() if issparse(changed) else changed), n_jobs)
         total += np.bincount(cells[1], np.sum((after - before[takers[some]]) ** 2, axis=1), width)
+    total *= np.maximum(counts / quota, 1)
     return total / (total.sum() or 1)

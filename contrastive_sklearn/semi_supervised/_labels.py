@@ -60,29 +60,26 @@ def merge_copies(
 
     Copies have the same row, target `values` and group. Merging them makes a weight equal to
     repeated rows, and keeps a held-out row's copy out of training. The sets are ordered by value.
-    In a discrete table, equal rows are separate observations, and none are merged.
+    A row that is common in the pool will come again, so its labels are separate observations.
     """
     cells = find_copies(without_nan(X[rows]))[1]
-    is_discrete = cells.max() + 1 < len(rows) and _is_discrete(X)
     groups = None if groups is None else group_codes(groups, X.shape[0])[rows]
-    units = cells if groups is None else groups
     if groups is not None and (groups == groups[0]).all():
         warn(
             "All labelled rows are in one group, so rows are held out one at a time, and "
             "estimated_score_ says nothing of new groups. Label rows of other groups.",
             ScoreWarning,
         )
-        units, groups = cells, None
-    keys = [cells, units, values, np.arange(len(rows)) * is_discrete]
-    _, first, sets = np.unique(
-        np.column_stack(keys), axis=0, return_index=True, return_inverse=True
-    )
-    is_by_row = groups is None and (is_discrete or not cells.any())
-    return first, sets.ravel(), np.arange(len(first)) if is_by_row else _renumbered(units[first])
-
-
-def _is_discrete(X: Matrix) -> bool:
-    return bool(X.shape[0] >= tuning.ROWS_PER_CELL * len(find_copies(without_nan(X))[0]))
+        groups = None
+    apart = np.zeros(len(rows), dtype=np.intp)
+    if cells.max() + 1 < len(rows):
+        in_pool = find_copies(without_nan(X))[1]
+        is_common = np.bincount(in_pool)[in_pool[rows]] >= tuning.COMMON_ROW
+        apart = np.where(is_common | (not cells.any()), np.arange(len(rows)) + 1, 0)
+    units = _renumbered(cells * (len(rows) + 1) + apart) if groups is None else groups
+    keys = np.column_stack([cells, apart, units, values])
+    _, first, sets = np.unique(keys, axis=0, return_index=True, return_inverse=True)
+    return first, sets.ravel(), _renumbered(units[first])
 
 
 def _renumbered(ids: Array) -> Array:

@@ -14,9 +14,11 @@ from ._base import FewLabelModel
 @overload
 def last_step(estimator: BaseEstimator) -> tuple[FewLabelModel, None]: ...
 @overload
-def last_step(estimator: BaseEstimator, X: MatrixLike) -> tuple[FewLabelModel, MatrixLike]: ...
 def last_step(
-    estimator: BaseEstimator, X: MatrixLike | None = None
+    estimator: BaseEstimator, X: MatrixLike, y: object = None
+) -> tuple[FewLabelModel, MatrixLike]: ...
+def last_step(
+    estimator: BaseEstimator, X: MatrixLike | None = None, y: object = None
 ) -> tuple[FewLabelModel, MatrixLike | None]:
     """Return the model, and X after the earlier steps. If those are unfitted, copies are fitted."""
     if isinstance(estimator, FewLabelModel):
@@ -31,7 +33,7 @@ def last_step(
         try:
             check_is_fitted(last_step(estimator)[0])
         except NotFittedError:
-            X = clone(steps).fit_transform(X)
+            X = clone(steps).fit_transform(X, y)
         else:
             X = steps.transform(X)
-    return last_step(estimator[-1], X)
+    return last_step(estimator[-1], X, y)

@@ -4,6 +4,8 @@ This is the iteration of recursive feature machines (Radhakrishnan, Beaglehole, 
 2024), damped by a low power because the labels are few.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 from scipy import linalg
 
@@ -32,14 +34,14 @@ def relevance(Z: Array, targets: Array, weights: Array, probe: Array, by_column:
     return stretch
 
 
-def _gradients(Z: Array, targets: Array, weights: Array, probe: Array) -> list[Array]:
-    """Return for each output its gradient at the probe rows, up to one common factor."""
+def _gradients(Z: Array, targets: Array, weights: Array, probe: Array) -> Iterator[Array]:
+    """Yield for each output its gradient at the probe rows, up to one common factor."""
     among, outward = (np.sqrt(Between(A, Z).squares) for A in (Z, probe))
     if not (width := outward.mean()):
-        return []
+        return
     K = np.exp(-among / width)
     K[np.diag_indices_from(K)] += (tuning.RELEVANCE_PENALTY * (1 - K.mean()) + 1e-6) / weights
     coef = linalg.cho_solve(linalg.cho_factor(K, check_finite=False), targets, check_finite=False)
     # The kernel has a cusp at distance zero, which the floor rounds off.
     slopes = np.exp(-outward / width) / np.maximum(outward, 0.05 * width)
-    return [(slopes * a) @ Z - (slopes @ a)[:, None] * probe for a in coef.T]
+    yield from ((slopes * a) @ Z - (slopes @ a)[:, None] * probe for a in coef.T)

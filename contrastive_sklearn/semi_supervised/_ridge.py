@@ -64,11 +64,6 @@ class Exact:
         return Path(coef, share @ labels.targets - np.tensordot(means, coef, 1), held_out)
 
     @property
-    def left_out(self) -> Array:
-        """The number of the set of rows that is left out together with each row."""
-        return self.labels.units
-
-    @property
     def is_parallel(self) -> bool:
         """Whether several mixtures are best solved at once. Small ones would wait for Python."""
         return len(self.labels) > tuning.FEW_LABELS
@@ -121,11 +116,6 @@ class OnLandmarks:
         coef = np.zeros((len(self.centres), *solution.shape[1:]))
         coef[kept] = solution[:-1]
         return Path(coef, solution[-1] - np.tensordot(shift, solution[:-1], 1), held_out[wanted])
-
-    @property
-    def left_out(self) -> Array:
-        """The number of the set of rows that is left out together with each row."""
-        return np.argmax(self.labels.folds(tuning.KERNEL_FOLDS), axis=0)
 
 
 def _solve(sums: Array, G: Array) -> Array:

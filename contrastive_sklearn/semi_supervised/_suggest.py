@@ -11,6 +11,7 @@ from sklearn.base import BaseEstimator, clone
 from .._linalg import find_copies
 from .._utils import (
     Array,
+    Matrix,
     MatrixLike,
     Seed,
     as_column,
@@ -79,7 +80,7 @@ def suggest_rows(
     n_rows, seed = check_integer(n_rows, "n_rows"), draw_seed(random_state)
     if unknown := metadata.keys() - {"groups", "times", "node_ids", "nuisance"}:
         raise TypeError(f"suggest_rows got an unexpected keyword argument {unknown.pop()!r}.")
-    given, received = last_step(estimator, X)
+    given, received = last_step(estimator, X, y)
     model = clone(given)
     rows, columns = model._rows(received, metadata)
     is_labeled = model._is_labeled(y, rows.shape[0])
@@ -97,16 +98,8 @@ def suggest_rows(
         pool = model._pool(rows, columns, received)
 
     rng = np.random.default_rng([seed, 9])
-    unlabeled, labeled = np.flatnonzero(~is_labeled), np.flatnonzero(is_labeled)
-    first, sets = find_copies(without_nan(rows), unlabeled)
-    if len(first) < n_rows:
-        warn(
-            f"n_rows={n_rows} was asked for, but only {len(first)} different rows have no label, "
-            "and those are returned.",
-            LabelWarning,
-        )
-    some = sample_rows(len(first), max(tuning.SUGGESTION_ROWS, 2 * n_rows), rng)
-    options, masses = unlabeled[first[some]], np.bincount(sets)[some].astype(float)
+    options, masses = _options(rows, is_labeled, n_rows, rng)
+    labeled = np.flatnonzero(is_labeled)
     labeled = labeled[sample_rows(len(labeled), tuning.EXACT_LABELS, rng)]
     places = pool.rows.take(np.r_[options, labeled])
     check_fits_in_memory(64.0 * len(places) ** 2, f"Choosing {n_rows:,} rows", "Lower n_rows.")
@@ -125,3 +118,25 @@ def suggest_rows(
         Z = places[pool.geometry.standard]
         return options[by_coverage(K, to_dense(Z @ Z.T), masses * doubt, n_rows)]
     return options[by_variance(K, masses, n_rows)]
+
+
+def _options(
+    X: Matrix, is_labeled: Array, n_rows: int, rng: np.random.Generator
+) -> tuple[Array, Array]:
+    """Return different unlabelled rows to choose from, and how many rows are equal to each.
+
+    Copies of labelled rows are among them only if there are too few others.
+    """
+    sets, unlabeled = find_copies(without_nan(X))[1], np.flatnonzero(~is_labeled)
+    kinds, first, counts = np.unique(sets[unlabeled], return_index=True, return_counts=True)
+    new = np.flatnonzero(~np.isin(kinds, sets[is_labeled]))
+    if len(new) >= n_rows:
+        first, counts = first[new], counts[new]
+    elif len(first) < n_rows:
+        warn(
+            f"n_rows={n_rows} was asked for, but only {len(first)} different rows have no label, "
+            "and those are returned.",
+            LabelWarning,
+        )
+    some = sample_rows(len(first), max(tuning.SUGGESTION_ROWS, 2 * n_rows), rng)
+    return unlabeled[first[some]], counts[some].astype(float)

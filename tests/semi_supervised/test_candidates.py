@@ -142,6 +142,21 @@ def test_reasons_name_the_columns_and_kernels_that_matter(curve):
     assert share(model, "relevan") > 0.8
 
 
+def test_a_rare_column_that_moves_the_predictions_is_important():
+    X = np.c_[np.random.default_rng(0).normal(size=(1500, 3)), np.arange(1500) < 8]
+    y = np.where(np.arange(1500) < 60, X[:, 0] + 20 * X[:, 3], np.nan)
+    # The two terms have variances of 1 and 2.1.
+    importances = FewLabelRegressor(random_state=0).fit(X, y).feature_importances_
+    assert_allclose(importances, [0.32, 0, 0, 0.68], atol=0.1)
+
+
+def test_label_pairs_see_a_class_named_minus_one(blobs):
+    X, y, few = blobs
+    model = FewLabelClassifier(pairs=LabelPairs(), random_state=0)
+    plain, signed = (np.where(few < 0, np.nan, np.where(y, 1, low)) for low in (0, -1))
+    assert_allclose(model.fit(X, signed).predict_proba(X), model.fit(X, plain).predict_proba(X))
+
+
 def test_compact_and_stored_copies_answer_alike(blobs):
     X, _, few = blobs
     model = FewLabelClassifier(bases=[PositivePairEigenbasis(2)], random_state=0).fit(X, few)

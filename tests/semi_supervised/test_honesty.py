@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.feature_selection import SelectKBest
 from sklearn.metrics import log_loss
 from sklearn.model_selection import cross_val_predict
 from sklearn.pipeline import make_pipeline
@@ -18,7 +19,9 @@ SUPERVISED = make_pipeline(StandardScaler(), LinearDiscriminantAnalysis())
 
 
 @pytest.mark.filterwarnings("ignore:The pairs carry no signal")
-@pytest.mark.parametrize("params", [{}, {"pairs": LabelPairs()}, {"bases": [SUPERVISED]}])
+@pytest.mark.parametrize(
+    "params", [{}, {"pairs": LabelPairs()}, {"bases": [SUPERVISED, SelectKBest(k=2)]}]
+)
 def test_labels_without_signal_score_at_chance(params):
     model, scores = FewLabelClassifier(random_state=0, **params), []
     for rng in map(np.random.default_rng, range(5)):
@@ -37,6 +40,23 @@ def test_groups_and_copies_are_held_out_together():
     assert model.fit(copies, y).estimated_score_ < 0.15
     with pytest.warns(ScoreWarning, match="one group"):
         model.fit(X, y, groups=0 * groups)
+
+
+def test_a_large_group_does_not_give_its_label_away():
+    groups = np.r_[np.zeros(60, int), 1 + np.arange(24) // 2]
+    X, found = np.random.default_rng(0).normal(size=(84, 4)), []
+    for label in (0, 1):
+        y = np.where(groups == 0, label, groups % 2)
+        found.append(FewLabelClassifier(random_state=0).fit(X, y, groups).held_out_proba_[:60, 1])
+    assert_allclose(*np.mean(found, axis=1), atol=0.1)
+
+
+def test_a_row_that_is_half_the_pool_is_not_held_out_whole():
+    rng = np.random.default_rng(0)
+    X = rng.exponential(size=(400, 4)) * (rng.random((400, 1)) < 0.5)
+    y = X[:, 0] + 3 * X.any(axis=1) + 0.3 * rng.normal(size=400)
+    model = FewLabelRegressor(random_state=0).fit(X, np.where(np.arange(400) < 60, y, np.nan))
+    assert model.estimated_score_ == pytest.approx(model.score(X, y), abs=0.06)
 
 
 @pytest.mark.parametrize("slope", [0, 3])

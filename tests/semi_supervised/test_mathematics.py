@@ -36,7 +36,7 @@ def test_fits_and_held_out_predictions_equal_brute_force(units, on_landmarks):
     for j, penalty in enumerate(tuning.FEW_LABEL_PENALTIES):
         coef, intercept = ridge(K, targets, weights, penalty)
         assert_allclose(K @ path.coef[:, j] + path.intercept[j], K @ coef + intercept, atol=1e-4)
-        for out in solver.left_out == np.unique(solver.left_out)[:, None]:
+        for out in labels.folds(3) if on_landmarks else units == np.unique(units)[:, None]:
             assert not np.isin(units[out], units[~out]).any()
             coef, intercept = ridge(K[~out][:, ~out], targets[~out], weights[~out], penalty)
             assert_allclose(path.held_out[out, j], K[out][:, ~out] @ coef + intercept, atol=2e-3)

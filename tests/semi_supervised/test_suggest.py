@@ -51,6 +51,8 @@ def test_no_two_rows_are_equal(kind):
     with pytest.warns(LabelWarning, match="only 20 different rows"):
         rows = suggest_rows(kind(), sparse.csr_array(X), n_rows=25)
     assert sorted(rows // 6) == list(range(20))
+    few = np.where(np.arange(120) < 60, np.arange(120) // 30, np.nan) + np.tile([0, np.nan], 60)
+    assert suggest_rows(kind(), X, few, n_rows=10).min() >= 60
 
 
 def test_fitted_or_not_the_estimator_is_unchanged_and_the_choice_the_same(blobs):
