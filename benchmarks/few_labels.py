@@ -151,6 +151,7 @@ def rounds(data):
 def honesty(data):
     """Probabilities, intervals and estimates from max(60, 10 a class) random labels, 5 draws.
 
+    A draw of one class only is left out.
     The columns are: estimate less test score, its size, whether its interval holds the test score;
     then the cover of 90% intervals, or else the log loss of ours, of LogisticRegression and of the
     base rate, and the estimate less chance on shuffled labels, without and with LabelPairs.
@@ -181,7 +182,8 @@ def honesty(data):
 
     def measure(path, model, is_regression):
         task, scaled = load(path, scaled=False), load(path)
-        return np.mean([of_draw(model, task, scaled, s, is_regression) for s in range(5)], axis=0)
+        seeds = [seed for seed in range(5) if len(set(task[1][draw(task[1], 60, seed)])) > 1]
+        return np.mean([of_draw(model, task, scaled, s, is_regression) for s in seeds], axis=0)
 
     over_suite(data, "honesty", measure)
 

@@ -247,6 +247,8 @@ SUGGESTION_ROWS = 3000
 #: every five cost a point of accuracy, so the later ones come at doubling intervals.
 FIRST_DISTANT = 8
 DISTANT_QUANTILE = 0.95
+#: Up to this many labels, suggestions are typical rows. Later, every second one is representative.
+TYPICAL_LABELS = 10
 #: A row counts by this power of one less the margin between its two likeliest classes.
 DOUBT_POWER = 2
 #: The noise variance that suggestions for regression assume, beside a kernel of variance 1.

@@ -22,7 +22,7 @@ def column_importances(function: Expansion, sample: Matrix, n_jobs: int | None) 
     takers, comparable = np.roll(donors, 1), without_nan(sample)
     differ = sparse.csc_array(comparable[takers] != comparable[donors])
     counts = np.diff(differ.indptr)
-    quota = _CHANGES // max(np.count_nonzero(counts), 1) + 1
+    quota = _CHANGES // max(int(np.count_nonzero(counts)), 1) + 1
     columns = np.repeat(np.arange(width), counts)
     kept = np.arange(len(columns)) - differ.indptr[columns] < quota
     takers, donors, columns = (

@@ -15,41 +15,54 @@ from ..kernels import squares_from_products
 def by_coverage(K: Array, products: Array, masses: Array, n_rows: int) -> Array:
     """Return rows that each most lower Σ mass · (squared distance to the nearest labelled row).
 
-    Such rows are all typical. So at doubling intervals only the most distant rows count, all alike.
-    They are found by plain inner `products`, since under a bounded kernel few rows stand out.
+    Such rows are all central, and would miss a diffuse class. So once there are some labels, every
+    second row instead makes them most like the pool, and at doubling intervals one is distant.
+    Distant rows are found by plain inner `products`, since under a bounded kernel few stand out.
     """
-    n = len(masses)
+    n, labeled = len(masses), list(range(len(masses), len(K)))
     squares, plain = (
         squares_from_products(G[:n], G.diagonal()[:n], G.diagonal()) for G in (K, products)
     )
-    nearest = squares[:, n:].min(axis=1) if len(K) > n else squares.max(axis=1)
+    nearest = squares[:, n:].min(axis=1) if labeled else squares.max(axis=1)
+    to_pool = np.sqrt(squares[:, :n]) @ masses / (masses.sum() or 1)
+    to_labels, is_free = np.sqrt(squares[:, n:]).sum(axis=1), np.ones(n, dtype=bool)
     # Counting the earlier labels gives short rounds their share of distant rows too.
-    next_distant, earlier = tuning.FIRST_DISTANT, (len(K) - n) % tuning.FIRST_DISTANT
-    # A row's gain only falls as others are chosen, so an old value is an upper bound.
+    next_distant, earlier = tuning.FIRST_DISTANT, len(labeled) % tuning.FIRST_DISTANT
     bounds = [(-np.inf, row) for row in range(n)]
-    chosen: dict[int, None] = {}
-    while len(chosen) < n_rows:
-        if earlier + len(chosen) + 1 == next_distant:
-            free, next_distant = np.setdiff1d(np.arange(n), [*chosen]), 2 * next_distant
-            gaps = plain[np.ix_(free, [*chosen, *range(n, len(K))])].min(axis=1)
-            is_far = gaps >= np.quantile(gaps, tuning.DISTANT_QUANTILE)
-            far = free[is_far]
-            # The choice is the most central of them, and not the wildest.
-            gains = np.sum(plain[np.ix_(far, far)] < gaps[is_far], axis=1) - gaps[is_far] / (
-                2 * gaps.max() or 1
-            )
-            row = int(far[gains.argmax()])
+    for step in range(n_rows):
+        if earlier + step + 1 == next_distant:
+            row, next_distant = _distant(plain, np.flatnonzero(is_free), labeled), 2 * next_distant
+        elif len(labeled) >= tuning.TYPICAL_LABELS and len(labeled) % 2 == 0:
+            # This is kernel herding: the row most lowers the energy distance to the pool.
+            row = int(np.where(is_free, to_pool - to_labels / (len(labeled) + 1), np.inf).argmin())
         else:
-            row = heapq.heappop(bounds)[1]
-            if row in chosen:
-                continue
-            gain = masses @ np.maximum(nearest - squares[row, :n], 0)
-            if bounds and gain < -bounds[0][0]:
-                heapq.heappush(bounds, (-gain, row))
-                continue
-        chosen[row] = None
-        nearest = np.minimum(nearest, squares[row, :n])
-    return np.array([*chosen])
+            row = _most_covering(bounds, squares, nearest, masses, is_free)
+        labeled.append(row)
+        is_free[row], nearest = False, np.minimum(nearest, squares[row, :n])
+        to_labels += np.sqrt(squares[row, :n])
+    return np.array(labeled[-n_rows:])
+
+
+def _most_covering(
+    bounds: list[tuple[float, int]], squares: Array, nearest: Array, masses: Array, is_free: Array
+) -> int:
+    """Pop the best row off a heap of old gains, which are upper bounds since gains only fall."""
+    while True:
+        row = heapq.heappop(bounds)[1]
+        if is_free[row]:
+            gain = masses @ np.maximum(nearest - squares[row, : len(masses)], 0)
+            if not bounds or gain >= -bounds[0][0]:
+                return row
+            heapq.heappush(bounds, (-gain, row))
+
+
+def _distant(squares: Array, free: Array, labeled: list[int]) -> int:
+    """Return, of the rows far from every label, the one that is nearer to the most others."""
+    gaps = squares[np.ix_(free, labeled)].min(axis=1)
+    is_far = gaps >= np.quantile(gaps, tuning.DISTANT_QUANTILE)
+    far, gaps = free[is_far], gaps[is_far]
+    # Among equals the least distant wins, so that it is not the wildest row.
+    return int(far[np.lexsort((gaps, -np.sum(squares[np.ix_(far, far)] < gaps, axis=1)))[0]])
 
 
 def by_variance(K: Array, masses: Array, n_rows: int) -> Array:

@@ -44,9 +44,10 @@ def suggest_rows(
     """Return the positions of the unlabelled rows that are most worth labelling, best first.
 
     For classes, the rows are typical of the parts of the pool that are far from any label or, given
-    `y`, that the model is unsure of. The 8th, 16th, 32nd and so on are distant rows, so that a
-    diffuse class is not missed. For regression, each row is the one that most lowers the pool's
-    mean posterior variance. Such labels are no random sample, so `estimated_score_` is then biased.
+    `y`, that the model is unsure of. So that a diffuse class is not missed, some are distant rows,
+    and some make the labelled rows more like the pool. For regression, each row is the one that
+    most lowers the pool's mean posterior variance. Such labels are no random sample, so
+    `estimated_score_` is then biased.
 
     Parameters
     ----------

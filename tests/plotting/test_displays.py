@@ -44,6 +44,8 @@ FROM_ARRAYS = {
     "DiscrepancyDisplay": [[0.9, 0.5], [0.2, 1.1]],
     "EigenfunctionDisplay": [X[:, 20:22], X[:, 30:33]],
     "GramDisplay": [np.ones((3, 3))],
+    "ImportanceDisplay": [{"linear": 1.0}, [0.2, 0.8]],
+    "PoolDisplay": [X[:, 20:22], Y],
     "PairsDisplay": [[[0], [1]], [[2], [3]]],
     "SearchSurfaceDisplay": [[[0.5]], [1], [0.0]],
     "SpectrumDisplay": [[0.9]],

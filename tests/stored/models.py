@@ -113,7 +113,7 @@ MODELS = CLOSED_FORM | {
     "ridge": (cs.TruncatedRidgeCV(alphas=[0.1, 10]), X),
     "ridge_classifier": (cs.TruncatedRidgeClassifierCV(alphas=[0.1, 10]), X),
     "logistic": (cs.TruncatedLogisticRegressionCV(Cs=[0.1, 10]), X),
-    "few_label_classifier": (few(cs.FewLabelClassifier, pairs=pairs.GroupPairs()), GAPS),
+    "few_label_classifier": (few(cs.FewLabelClassifier, pairs=pairs.LabelPairs()), GAPS),
     "few_label_regressor": (few(cs.FewLabelRegressor, bases=[eigenbasis()]), X),
     "labeled_only": (cs.model_selection.LabeledOnly(cs.TruncatedRidgeCV(alphas=[1.0])), X),
     "norm_bounded": (NormBoundedRegressor(), X),
@@ -136,6 +136,8 @@ def metadata(model, n_rows):
     """Return the arguments, beyond X, of the model's `fit` and `score`."""
     if isinstance(model, cs.TwoViewEigenbasis):
         return {"y": WIDE[:n_rows]}
+    if hasattr(model, "bases"):
+        return {"y": np.where(np.arange(n_rows) % 2, np.nan, Y[:n_rows])}
     return {"y": Y[:n_rows]} | ({"groups": GROUPS[:n_rows]} if hasattr(model, "pairs") else {})
 
 
@@ -159,6 +161,9 @@ def later_results(model, rows):
     arguments, results = metadata(model, len(rows)), {}
     if hasattr(model, "score"):
         results["score"] = model.score(rows, **arguments)
+    if hasattr(model, "bases"):
+        results["importances"] = model.feature_importances_
+        results["uncertainty"] = getattr(model, "predict_interval", model.predict)(rows)
     if hasattr(model, "partial_fit"):
         if hasattr(getattr(model, "encoder", None), "mixed_precision"):
             model.net_.module_.encoder.mixed_precision = False  # "auto" follows the processor.
