@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -23,14 +22,22 @@ class Between:
 
     A: Matrix
     B: Matrix
+    # Python 3.11's cached_property has one lock for all instances, which would hold up the threads.
+    _products: Array | None = None
+    _squares: Array | None = None
 
-    @cached_property
+    @property
     def products(self) -> Array:
-        return to_dense(self.A @ self.B.T)
+        if self._products is None:
+            self._products = to_dense(self.A @ self.B.T)
+        return self._products
 
-    @cached_property
+    @property
     def squares(self) -> Array:
-        return squares_from_products(self.products, squared_norms(self.A), squared_norms(self.B))
+        if self._squares is None:
+            norms = squared_norms(self.A), squared_norms(self.B)
+            self._squares = squares_from_products(self.products, *norms)
+        return self._squares
 
     def distances(self, shape: str) -> Array:
         """Return what the exponent of a kernel of this shape is proportional to."""
