@@ -8,6 +8,7 @@ from .cache import StageCache
 from .chunks import check_fits_in_memory, rows_per_chunk, slices, stack, to_dense
 from .inner import fit_clone, needs_labels, reads_labels
 from .labels import as_column, is_missing, is_unlabeled
+from .lost_marker import warn_of_lost_marker
 from .progress import ProgressBar, progress_bar
 from .rows import Rows, gather_rows
 from .seeds import as_generator, draw_seed, hash_rows, sample_rows
@@ -87,4 +88,5 @@ __all__ = [
     "to_dense",
     "tuning",
     "warn",
+    "warn_of_lost_marker",
 ]

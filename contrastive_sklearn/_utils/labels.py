@@ -5,12 +5,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from . import tuning
 from .types import Array
 
 
 def as_column(values: ArrayLike) -> Array:
-    """Return labels or ids as an array, without turning a NaN among strings into 'nan'."""
+    """Return labels or ids as an array, without turning a NaN among strings into 'nan'.
+
+    The masked entries of a masked array become missing values.
+    """
     array = np.asarray(values)
+    if np.ma.isMaskedArray(values) and np.ma.is_masked(values):
+        filled = array.copy() if array.dtype.kind in "fmM" else array.astype(object)
+        filled[np.ma.getmaskarray(values)] = None  # NumPy stores it as NaN or NaT where it can.
+        return filled
     if array.dtype.kind in "US" and not isinstance(values, np.ndarray):
         return np.asarray(values, dtype=object)
     # Missing values turn a column of integers into floats, in which long ids would merge.
@@ -34,13 +42,46 @@ def is_missing(values: Array) -> Array:
     return np.array(missing, dtype=bool).reshape(values.shape)
 
 
-def is_unlabeled(y: ArrayLike, marker: object) -> Array:
-    """Mark the entries of y that hold the marker.
+def is_unlabeled(y: ArrayLike, marker: object, classes: Array | None = None) -> Array:
+    """Mark the entries of y that hold the marker, or are masked.
+
+    A negative marker that the dtype of y cannot hold matches what the dtype makes of it: -1 is 255
+    in uint8, and '-' among single letters. That value is a label after all if it is one of the
+    fitted `classes`, or, without those, if it does not stand apart from the other labels.
+    """
+    column = as_column(y)
+    marked = has_value(column, marker) | (np.ma.isMaskedArray(y) and np.ma.getmask(y))
+    number = _canonical(marker)
+    if column.dtype.kind not in "uUS" or marked.any():
+        return marked
+    if not (isinstance(number, float) and number < 0 and number.is_integer()):
+        return marked
+    stored = np.array(int(number)).astype(column.dtype)
+    is_stored = column == stored
+    if classes is not None:
+        return is_stored & (stored.item() not in classes.tolist())
+    return is_stored & (is_stored.all() or stands_apart(stored, np.unique(column[~is_stored])))
+
+
+def stands_apart(value: Array, others: Array) -> bool:
+    """Tell whether a value is unlike the other sorted, distinct labels, as 255 is beside 0, 1, 2.
+
+    It is not in {0, 255}, {0, 128, 255} or {'+', '-', '0'}.
+    """
+    if len(others) < 2:
+        return False
+    if others.dtype.kind in "US":
+        return "+" not in others.astype(str)
+    numbers = others.astype(float)
+    return bool(np.abs(numbers - float(value)).min() > tuning.MARKER_GAP * np.diff(numbers).max())
+
+
+def has_value(y: Array, marker: object) -> Array:
+    """Mark the entries of y that equal the marker.
 
     None marks nothing. NaN marks every missing value, and the string 'nan' that NumPy makes of
     it. Any other marker matches by value, in whichever type: -1, -1.0 and '-1' are the same.
     """
-    y = as_column(y)
     if marker is None:
         return np.zeros(y.shape, dtype=bool)
     if np.asarray(marker).ndim != 0:

@@ -262,6 +262,23 @@ FEWEST_TESTED_PAIRS_PER_STATE = 10
 #: Two views are related from this many standard deviations above chance, which has a long tail.
 UNRELATED_MARGIN = 4.0
 
+# Lost markers
+
+#: A value such as 255 is a marker if it lies this many of the labels' widest gaps away from them.
+MARKER_GAP = 4
+#: Inside a wrapper, a label of this many rows may be a recoded marker, even if most rows lack it.
+RECODED_FEWEST = 30
+#: Real targets repeat by rounding, so a suspect must be this many times as common as the next.
+RECODED_TARGET_RATIO = 5
+#: The rows of that label, and of all others, that a forest of this many trees tries to tell apart.
+RECODED_ROWS = 300
+RECODED_TREES = 40
+#: The label is suspect if its AUC is this far, and two standard errors, below that of the others.
+MIXTURE_AUC_GAP = 0.15
+#: The label of most rows inside a wrapper is suspect under this AUC. On public tables, a marker
+#: beside ten labels a class seldom reached it, and a real class seldom fell below it.
+DOUBTED_AUC = 0.8
+
 # Training
 
 #: By default a network takes one step for this many rows, so that it sees each row about 50 times.
