@@ -30,6 +30,7 @@ from .._utils import (
     progress_bar,
     serial_if,
     tuning,
+    warn_of_lost_marker,
 )
 from ..decomposition import LARGEST
 from ..kernels import squares_from_products
@@ -187,7 +188,7 @@ class FewLabelModel(Estimator, metaclass=ABCMeta):
         """Return the targets of the distinct labelled rows, their weights and their classes."""
 
     @abstractmethod
-    def _calibrate(self, labels: Labels, held_out: Array, sets: Array, is_complete: bool) -> None:
+    def _calibrate(self, labels: Labels, held_out: Array, sets: Array) -> None:
         """Set the attributes that come from the held-out outputs."""
 
     @abstractmethod
@@ -242,22 +243,22 @@ class FewLabelModel(Estimator, metaclass=ABCMeta):
     def _is_auto(self) -> bool:
         return isinstance(self.unlabeled, str) and self.unlabeled == "auto"
 
-    def _is_marked(self, y: Array, in_fit: bool) -> Array:
+    def _is_marked(self, y: ArrayLike, in_fit: bool) -> Array:
         """Mark the entries of y that say that there is no label."""
-        return is_unlabeled(y, np.nan if self._is_auto else self.unlabeled)
+        classes = None if in_fit else getattr(self, "classes_", None)
+        return is_unlabeled(y, np.nan if self._is_auto else self.unlabeled, classes)
 
     def _is_labeled(self, y: ArrayLike | None, n_rows: int) -> Array:
         """Mark the rows that have a label, of which there may be none."""
         if y is None:
             return np.zeros(n_rows, dtype=bool)
-        y = as_column(y)
-        if y.shape[:1] != (n_rows,):
-            raise ValueError(f"y must have an entry for each of the {n_rows} rows; got {y.shape}.")
+        if (shape := as_column(y).shape)[:1] != (n_rows,):
+            raise ValueError(f"y must have an entry for each of the {n_rows} rows; got {shape}.")
         return np.asarray(~self._is_marked(y, in_fit=True).reshape(n_rows, -1).all(axis=1))
 
     def _targets(self, y: ArrayLike | None, n_rows: int, in_fit: bool) -> tuple[Array, Array]:
         """Return the numbers of the labelled rows, and their labels."""
-        marked = None if y is None else self._is_marked(as_column(y), in_fit)
+        marked = None if y is None else self._is_marked(y, in_fit)
         if in_fit and marked is not None and marked.size and marked.all():
             raise ValueError(
                 f"{type(self).__name__} got no labelled row: under unlabeled={self.unlabeled!r}, "
@@ -267,12 +268,13 @@ class FewLabelModel(Estimator, metaclass=ABCMeta):
 
     def _labels(self, X: Matrix, y: ArrayLike, metadata: dict[str, Array]) -> tuple[Labels, Array]:
         """Return the distinct labelled rows, and for each of `labeled_rows_` its place there."""
-        rows, y = self._targets(y, X.shape[0], in_fit=True)
+        given, (rows, y) = y, self._targets(y, X.shape[0], in_fit=True)
         weights = labeled_weights(metadata.get("sample_weight", 1.0), X.shape[0], rows)
         assert weights is not None
         kept = weights > tuning.NEGLIGIBLE_WEIGHT * weights.max()
-        self.labeled_rows_ = rows = rows[kept]
         y, values = self._encode(y[kept])
+        warn_of_lost_marker(X, given, rows, self.unlabeled, type(self).__name__, self._IS_CLASSES)
+        self.labeled_rows_ = rows = rows[kept]
         first, sets, units = merge_copies(X, rows, values, metadata.get("groups"))
         if len(first) < 2:
             raise ValueError(
@@ -301,7 +303,7 @@ class FewLabelModel(Estimator, metaclass=ABCMeta):
         ):
             self._function, held_out = Averaging(pool, self._IS_CLASSES, self.n_jobs, bar)(labels)
         self._geometry = pool.geometry
-        self._calibrate(labels, held_out, sets, len(sets) == len(pool.rows))
+        self._calibrate(labels, held_out, sets)
         self.held_out_predictions_ = self._predictions(held_out)[sets]
 
     def _outputs(self, X: MatrixLike) -> Array:

@@ -6,20 +6,15 @@ from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import log_softmax, softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import accuracy_score
 
-from .._utils import Array, MatrixLike, MemoryLike, Seed, is_unlabeled, tuning, warn
+from .._utils import Array, MatrixLike, MemoryLike, Seed, as_column, is_unlabeled, tuning, warn
 from ..decomposition import with_docs
 from ..exceptions import LabelWarning, ScoreWarning
-from ..linear_model import (
-    ClassWeight,
-    check_classes,
-    class_factors,
-    fit_temperature,
-    warn_if_marker_was_recoded,
-)
+from ..linear_model import ClassWeight, check_classes, class_factors, fit_temperature
 from ..pairs import PairsLike
 from ._base import FewLabelModel
 from ._docs import FRAGMENTS
@@ -156,18 +151,19 @@ class FewLabelClassifier(ClassifierMixin, FewLabelModel):
     def _metric(self, y: Array, predicted: Array, weights: Array | None) -> float:
         return float(accuracy_score(y, predicted, sample_weight=weights))
 
-    def _is_marked(self, y: Array, in_fit: bool) -> Array:
+    def _is_marked(self, y: ArrayLike, in_fit: bool) -> Array:
         marked = super()._is_marked(y, in_fit)
         if not self._is_auto:
             return marked
+        y = as_column(y)
         if y.dtype.kind in "OUS":
             marked |= np.strings.strip(y.astype(str)) == ""
-        minus = is_unlabeled(y, -1)
+        minus = is_unlabeled(y, -1, None if in_fit else self.classes_)
         if in_fit:
             plus = is_unlabeled(y, 1)
             is_class = plus.any() and (marked | minus | plus).all()
         else:
-            is_class = is_unlabeled(self.classes_, -1).any()
+            is_class = is_unlabeled(self.classes_, -1, self.classes_).any()
         return marked if is_class else marked | minus
 
     def _encode(self, y: Array) -> tuple[Array, Array]:
@@ -189,9 +185,7 @@ class FewLabelClassifier(ClassifierMixin, FewLabelModel):
             weights = weights * class_factors(self.class_weight, self.classes_, totals)[values]
         return np.eye(len(self.classes_))[values], weights, values
 
-    def _calibrate(self, labels: Labels, held_out: Array, sets: Array, is_complete: bool) -> None:
-        if self._is_auto and is_complete:
-            warn_if_marker_was_recoded(self.classes_, labels.classes, held_out, type(self).__name__)
+    def _calibrate(self, labels: Labels, held_out: Array, sets: Array) -> None:
         known = labels.predictable
         self._temperature = fit_temperature(
             _log_shares(held_out[known]), labels.classes[known], labels.weights[known], known.sum()

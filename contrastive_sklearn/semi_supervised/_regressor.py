@@ -110,7 +110,7 @@ class FewLabelRegressor(RegressorMixin, FewLabelModel):
         self._scale[most == least] = 1
         return (values - self._mean) / self._scale, weights, np.zeros(len(values), dtype=np.intp)
 
-    def _calibrate(self, labels: Labels, held_out: Array, sets: Array, is_complete: bool) -> None:
+    def _calibrate(self, labels: Labels, held_out: Array, sets: Array) -> None:
         y, predicted = (a.reshape(len(a), -1) for a in (labels.y, self._predictions(held_out)))
         columns = zip(y.T, predicted.T, strict=True)
         self._residuals = [Residuals.fit(*column, labels.masses) for column in columns]
