@@ -16,8 +16,7 @@ from ._targets import group_codes as group_codes
 from ._targets import labeled_targets as labeled_targets
 from ._targets import labeled_weights as labeled_weights
 from ._targets import take_rows as take_rows
-from ._targets import warn_if_marker_is_a_class as warn_if_marker_is_a_class
-from ._targets import warn_if_marker_was_recoded as warn_if_marker_was_recoded
+from ._targets import with_length as with_length
 from ._temperature import fit_temperature as fit_temperature
 
 __all__ = ["TruncatedLogisticRegressionCV", "TruncatedRidgeCV", "TruncatedRidgeClassifierCV"]

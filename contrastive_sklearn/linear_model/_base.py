@@ -15,7 +15,15 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._storage import Estimator
-from .._utils import Array, MatrixLike, all_or_nothing, check_choice, check_rows, warn
+from .._utils import (
+    Array,
+    MatrixLike,
+    all_or_nothing,
+    check_choice,
+    check_rows,
+    warn,
+    warn_of_lost_marker,
+)
 from ..exceptions import OutlierWarning, ScoreWarning
 from ._choice import Prior, best_cell
 from ._folds import CrossValidation, split_labeled
@@ -98,7 +106,8 @@ class TruncatedSearch(Estimator, metaclass=ABCMeta):
             check_choice(self.fit_intercept, "fit_intercept", (True, False))
             X = check_rows(X, self, reset=True, min_rows=2)
             n_rows = X.shape[0]
-            rows, y = labeled_targets(y, self.unlabeled, n_rows, type(self).__name__)
+            name, given = type(self).__name__, y
+            rows, y = labeled_targets(given, self.unlabeled, n_rows, name)
             weights = labeled_weights(sample_weight, n_rows, rows)
             groups = None if groups is None else group_codes(groups, n_rows)[rows]
             y, encoded = self._encode(y)
@@ -119,6 +128,7 @@ class TruncatedSearch(Estimator, metaclass=ABCMeta):
             total_weight = float(self._with_class_weights(usable, usable).weights.sum())
             penalties = self._penalties(variances[-1], total_weight)
             self._check_can_choose(usable, len(self.dims_) * len(penalties))
+            warn_of_lost_marker(X, given, rows, self.unlabeled, name, is_classifier(self))
             # The splits are used twice, and a splitter may draw other ones each time.
             splits = list(self._splits(data, usable, groups, rows, n_rows))
             self._check_splits(splits)
@@ -308,8 +318,8 @@ class TruncatedSearch(Estimator, metaclass=ABCMeta):
         sample_weight: ArrayLike | None,
     ) -> float:
         check_is_fitted(self)
-        n_rows = count_rows(X)
-        rows, y = labeled_targets(y, self.unlabeled, n_rows, type(self).__name__)
+        n_rows, classes = count_rows(X), getattr(self, "classes_", None)
+        rows, y = labeled_targets(y, self.unlabeled, n_rows, type(self).__name__, classes=classes)
         weights = labeled_weights(sample_weight, n_rows, rows)
         return float(metric(y, self.predict(take_rows(X, rows)), sample_weight=weights))
 

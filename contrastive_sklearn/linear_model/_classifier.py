@@ -11,12 +11,7 @@ from sklearn.metrics import accuracy_score
 from .._utils import Array, MatrixLike
 from ._base import TruncatedSearch
 from ._rows import LabeledRows, class_logits, decided_classes
-from ._targets import (
-    ClassWeight,
-    check_classes,
-    class_factors,
-    warn_if_marker_is_a_class,
-)
+from ._targets import ClassWeight, check_classes, class_factors
 
 
 class TruncatedClassifier(ClassifierMixin, TruncatedSearch):
@@ -110,8 +105,6 @@ class TruncatedClassifier(ClassifierMixin, TruncatedSearch):
 
     def _encode(self, y: Array) -> tuple[Array, Array]:
         y = check_classes(y)
-        if self.unlabeled is None:
-            warn_if_marker_is_a_class(y, type(self).__name__)
         self.classes_, encoded = np.unique(y, return_inverse=True)
         return y, encoded
 
@@ -129,10 +122,13 @@ class TruncatedClassifier(ClassifierMixin, TruncatedSearch):
     def _check_can_choose(self, data: LabeledRows, n_cells: int) -> None:
         counts = np.bincount(data.encoded)
         if np.count_nonzero(counts) < 2:
+            hint = (
+                " If -1 is a class, pass unlabeled=np.nan." if str(self.unlabeled) == "-1" else ""
+            )
             raise ValueError(
                 f"{type(self).__name__} needs at least 2 classes, but the labelled rows of "
                 f"positive weight hold only one class, {data.y[:1].tolist()[0]!r}. Label rows of "
-                "another."
+                f"another.{hint}"
             )
         if counts.max() < 2 and n_cells > 1:
             raise ValueError(

@@ -143,6 +143,18 @@ class Scoreboard:
                     "Add a `sample_weight=None` argument to the scoring function."
                 ) from error
             raise
+        except ValueError as error:
+            absent = (
+                [] if self._classes is None else np.setdiff1d(self._classes, self.test.y).tolist()
+            )
+            if not absent:
+                raise
+            raise ValueError(
+                f"The scorer failed on a test fold that has no row of the classes {absent}: {error}"
+                "\nIf it needs every class in each fold, set cv to at most the number of labelled "
+                "rows, or groups, in the smallest class. Otherwise choose a score that does not, "
+                "such as 'accuracy' or scoring=None."
+            ) from error
         if isinstance(score, dict) or np.ndim(score) != 0:
             raise ValueError(f"The scorer must return one number; got {score!r}.")
         return float(score)

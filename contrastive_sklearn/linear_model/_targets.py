@@ -5,11 +5,10 @@ from __future__ import annotations
 import warnings
 from collections.abc import Hashable, Mapping, Sized
 from numbers import Real
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.metrics import roc_auc_score
 from sklearn.utils import (
     _safe_indexing,  # It is in the public API reference.
     assert_all_finite,
@@ -18,14 +17,23 @@ from sklearn.utils import (
 )
 from sklearn.utils.multiclass import check_classification_targets
 
-from .._utils import Array, MatrixLike, as_column, is_missing, is_unlabeled, issparse, warn
-from ..exceptions import LabelWarning
+from .._utils import Array, MatrixLike, as_column, is_missing, is_unlabeled, issparse
 
 ClassWeight: TypeAlias = Mapping[Hashable, float] | Literal["balanced"] | None
 
 
+def with_length(X: Any) -> MatrixLike:
+    """Return X in a form whose rows can be counted and indexed, which a Dask input may lack."""
+    if hasattr(X, "to_dask_array"):
+        return X.to_dask_array(lengths=True)
+    if hasattr(X, "compute_chunk_sizes") and np.isnan(X.shape).any():
+        return X.copy().compute_chunk_sizes()
+    return X
+
+
 def count_rows(X: MatrixLike) -> int:
     """Return the length of an array, sparse matrix, data frame or list."""
+    X = with_length(X)
     if hasattr(X, "shape"):
         return int(X.shape[0])
     return len(X) if isinstance(X, Sized) else len(np.asarray(X))
@@ -36,20 +44,28 @@ def take_rows(X: MatrixLike, rows: Array) -> MatrixLike:
 
     `rows` must be distinct and sorted.
     """
+    X = with_length(X)
     return X if len(rows) == count_rows(X) else _safe_indexing(indexable(X)[0], rows)
 
 
 def labeled_targets(
-    y: MatrixLike | None, marker: object, n_rows: int, owner: str, marked: Array | None = None
+    y: MatrixLike | None,
+    marker: object,
+    n_rows: int,
+    owner: str,
+    marked: Array | None = None,
+    classes: Array | None = None,
 ) -> tuple[Array, Array]:
     """Return the numbers of the labelled rows, and their targets.
 
     A row with several outputs is unlabelled when all of them hold the marker. A caller
-    with a rule of its own passes the entries that it has `marked`.
+    with a rule of its own passes the entries that it has `marked`. A fitted
+    classifier passes its `classes`.
     """
     if y is None:
         raise ValueError(f"{owner} requires y to be passed, but the target y is None.")
-    y = y.toarray() if issparse(y) else as_column(y)
+    given = y.toarray() if issparse(y) else y
+    y = as_column(given)
     if y.ndim not in (1, 2) or y.size == 0:
         raise ValueError(
             f"y should be a 1d or 2d array with a target per row; got shape {y.shape}."
@@ -59,7 +75,7 @@ def labeled_targets(
             f"Found input variables with inconsistent numbers of samples: X has {n_rows} rows and "
             f"y has {len(y)}. Give every row a target, with the marker where it is unknown."
         )
-    marked = is_unlabeled(y, marker) if marked is None else marked
+    marked = is_unlabeled(given, marker, classes) if marked is None else marked
     rows = np.flatnonzero(~marked.reshape(n_rows, -1).all(axis=1))
     if len(rows) == 0:
         raise ValueError(
@@ -107,54 +123,6 @@ def check_classes(y: Array) -> Array:
         warnings.filterwarnings("ignore", "The number of unique classes")
         check_classification_targets(y)
     return y
-
-
-def warn_if_marker_is_a_class(y: Array, owner: str) -> None:
-    """Warn when -1 among the labels seems to mark rows without a label.
-
-    Labels such as {-1, 1} and {-2, ..., 2} are ordinary. So is {-1, 0, 1}, unless -1 is the
-    label of most rows, as a marker would be.
-    """
-    marked = is_unlabeled(y, -1)
-    if not marked.any():
-        return
-    others = np.unique(y[~marked])
-    is_one, is_zero = is_unlabeled(others, 1), is_unlabeled(others, 0)
-    is_scale = (is_one | is_zero).all() and marked.mean() <= 0.5
-    if is_one.all() or is_scale or is_unlabeled(others, -2).any():
-        return
-    warn(
-        f"{owner} is learning -1 as a class ({marked.sum():,} of {marked.size:,} labels). If -1 "
-        "marks rows without a label, pass unlabeled=-1. If it is a class, pass unlabeled=np.nan "
-        "to silence this warning.",
-        LabelWarning,
-    )
-
-
-def warn_if_marker_was_recoded(classes: Array, codes: Array, held_out: Array, owner: str) -> None:
-    """Warn when the commonest class seems to be a marker that a LabelEncoder has renumbered.
-
-    Such a class is the first or the last of 0, 1, 2…, and is a mixture of the others. So its
-    held-out scores do not tell it from them, although theirs tell them from each other.
-    """
-    counts = np.bincount(codes)
-    suspect, others = int(counts.argmax()), codes != counts.argmax()
-    is_numbered = len(classes) > 2 and classes.tolist() == list(range(len(classes)))
-    if not is_numbered or suspect not in (0, len(classes) - 1) or others.mean() > 0.5:
-        return
-    guesses = np.where(np.arange(len(classes)) == suspect, -np.inf, held_out[others]).argmax(axis=1)
-    chance = np.sort(counts)[-2] / others.sum()
-    lead = np.mean(guesses == codes[others]) - chance
-    # The AUC of a mixture is 0.5, with a standard error of about 0.3 over the root of the rows.
-    most = 0.55 + 0.6 / np.sqrt(others.sum())
-    if lead > 1 / np.sqrt(others.sum()) and roc_auc_score(~others, held_out[:, suspect]) < most:
-        warn(
-            f"{owner} is learning {suspect} as a class ({counts[suspect]:,} of {len(codes):,} "
-            "labels), but its rows look like a mixture of the other classes. If it is the marker "
-            "of rows without a label, renumbered by a wrapper or by cross_val_predict, pass "
-            f"unlabeled={suspect}. If it is a class, pass unlabeled=np.nan to silence this.",
-            LabelWarning,
-        )
 
 
 def labeled_weights(sample_weight: ArrayLike | None, n_rows: int, rows: Array) -> Array | None:

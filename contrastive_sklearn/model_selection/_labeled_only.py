@@ -16,8 +16,8 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from .._storage import Estimator
-from .._utils import Array, MatrixLike
-from ..linear_model import count_rows, labeled_targets, take_rows, warn_if_marker_is_a_class
+from .._utils import Array, MatrixLike, warn_of_lost_marker
+from ..linear_model import count_rows, labeled_targets, take_rows, with_length
 
 _PREDICTIONS = ("predict", "predict_proba", "predict_log_proba", "decision_function")
 
@@ -83,10 +83,10 @@ class LabeledOnly(MetaEstimatorMixin, Estimator):
         self : object
             The fitted wrapper.
         """
+        X, name, given = with_length(X), type(self).__name__, y
         n_rows = count_rows(X)
-        rows, y = labeled_targets(y, self.unlabeled, n_rows, type(self).__name__)
-        if self.unlabeled is None and is_classifier(self.estimator):
-            warn_if_marker_is_a_class(y, type(self).__name__)
+        rows, y = labeled_targets(given, self.unlabeled, n_rows, name)
+        warn_of_lost_marker(X, given, rows, self.unlabeled, name, is_classifier(self.estimator))
         X = take_rows(X, rows)
         if get_tags(self.estimator).input_tags.pairwise and len(rows) < n_rows:
             X = _safe_indexing(X, rows, axis=1)
@@ -139,8 +139,10 @@ class LabeledOnly(MetaEstimatorMixin, Estimator):
             The estimator's own score.
         """
         check_is_fitted(self)
+        X = with_length(X)
         n_rows = count_rows(X)
-        rows, y = labeled_targets(y, self.unlabeled, n_rows, type(self).__name__)
+        classes = getattr(self, "classes_", None) if np.ndim(y) == 1 else None
+        rows, y = labeled_targets(y, self.unlabeled, n_rows, type(self).__name__, classes=classes)
         if sample_weight is not None:
             params["sample_weight"] = sample_weight
         params = _cut(self._route("score", params), rows, n_rows)
@@ -202,6 +204,7 @@ class LabeledOnly(MetaEstimatorMixin, Estimator):
     def _columns(self, X: MatrixLike) -> MatrixLike:
         if not self._drops_columns():
             return X
+        X = with_length(X)
         if np.shape(X)[1:] != (self._n_rows,):
             raise ValueError(
                 f"A precomputed X needs a column for each of the {self._n_rows} training rows, "
@@ -217,4 +220,5 @@ def _cut(params: dict[str, object], rows: Array, n_rows: int) -> dict[str, objec
         shape = (len(value),) if isinstance(value, list | tuple) else getattr(value, "shape", ())
         return shape[:1] == (n_rows,)
 
+    params = {name: with_length(value) for name, value in params.items()}
     return {k: take_rows(v, rows) if is_aligned(v) else v for k, v in params.items()}

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.model_selection import BaseCrossValidator
 
-from .._utils import MatrixLike, check_integer
+from .._utils import MatrixLike, check_integer, warn_of_lost_marker
 from ..linear_model import (
     CrossValidation,
     Split,
@@ -19,6 +19,7 @@ from ..linear_model import (
     labeled_targets,
     split_labeled,
     take_rows,
+    with_length,
 )
 
 
@@ -85,11 +86,13 @@ class SemiSupervisedSplit(BaseCrossValidator):
         test : ndarray of int
             Numbers of the test rows, all labelled unless `partition` is set.
         """
+        X, name, given = with_length(X), type(self).__name__, y
         n_rows = count_rows(X)
-        rows, y = labeled_targets(y, self.unlabeled, n_rows, type(self).__name__)
+        rows, y = labeled_targets(given, self.unlabeled, n_rows, name)
         codes = None if groups is None else group_codes(groups, n_rows)
         unlabeled = np.setdiff1d(np.arange(n_rows), rows, assume_unique=True)
         is_classes = y.ndim == 1 and (y.dtype.kind != "f" or bool((y == np.floor(y)).all()))
+        warn_of_lost_marker(X, given, rows, self.unlabeled, name, is_classes)
         splits: Iterable[Split] = split_labeled(
             self.cv,
             take_rows(X, rows),

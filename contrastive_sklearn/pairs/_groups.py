@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from .._utils import Array, Rows, is_missing, is_unlabeled
+from .._utils import Array, Rows, is_missing, is_unlabeled, warn_of_lost_marker
 from ..augment import AugmenterLike
 from ._base import PairSource
 from ._links import Links, with_others
@@ -66,12 +66,17 @@ class LabelPairs(PairSource):
 
     def _links(self, rows: Rows, rng: np.random.Generator) -> Iterator[Links]:
         y = rows.require("y", self)
-        links = _within(np.where(is_unlabeled(y, self.unlabeled), -1, encode(y)), rows.weights)
+        codes = np.where(is_unlabeled(y, self.unlabeled), -1, encode(y))
+        links = _within(codes, rows.weights)
         if not links:
             raise ValueError(
                 "LabelPairs found no pairs: no two labelled rows share a class. Label at least "
                 "two rows of a class, or use NeighborPairs, which needs no labels."
             )
+        known = np.flatnonzero(codes >= 0)
+        # A chunk of a stream may well hold a single class. Only beside +1 is -1 likely a second.
+        if not rows.is_held_out and (np.ptp(codes[known]) or is_unlabeled(y[known], 1).all()):
+            warn_of_lost_marker(rows.X, y, known, self.unlabeled, "LabelPairs", is_classes=True)
         return iter(links)
 
 

@@ -1,0 +1,232 @@
+"""Warnings are errors in the tests, so a fit outside `pytest.warns` also shows no false alarm."""
+
+import dask.array as da
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.datasets import load_digits, make_blobs
+from sklearn.ensemble import (
+    BaggingClassifier,
+    BaggingRegressor,
+    StackingClassifier,
+    StackingRegressor,
+    VotingClassifier,
+    VotingRegressor,
+)
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.naive_bayes import GaussianNB
+from sklearn.preprocessing import MinMaxScaler, StandardScaler
+from sklearn.tree import DecisionTreeClassifier
+
+from contrastive_sklearn import (
+    FewLabelClassifier,
+    FewLabelRegressor,
+    TruncatedLogisticRegressionCV,
+    TruncatedRidgeClassifierCV,
+    TruncatedRidgeCV,
+)
+from contrastive_sklearn.exceptions import LabelWarning
+from contrastive_sklearn.model_selection import LabeledOnly, SemiSupervisedSplit
+from contrastive_sklearn.pairs import GroupPairs, LabelPairs, sample_pairs
+
+X, Y = make_blobs(150, centers=3, random_state=1)
+KNOWN = np.arange(150) < 30
+FEW = np.where(KNOWN, Y, -1)
+TARGET = X[:, 0] + 20
+HEAD = TruncatedRidgeClassifierCV(unlabeled=-1)
+
+
+def pairs(y, rows=X, **params):
+    return np.hstack(sample_pairs(LabelPairs(**params), rows, y, n_pairs=50, random_state=0))
+
+
+def folds(y, rows=X, **params):
+    return np.concatenate([test for _, test in SemiSupervisedSplit(3, **params).split(rows, y)])
+
+
+def reader(model):
+    def read(y, rows=X, **params):
+        fitted = clone(model).set_params(**params).fit(rows, y)
+        return np.r_[fitted.score(rows, y), fitted.predict_proba(X).ravel()]
+
+    return read
+
+
+READERS = {
+    "ridge": reader(HEAD),
+    "labeled_only": reader(LabeledOnly(DecisionTreeClassifier(random_state=0))),
+    "few_label": reader(FewLabelClassifier(random_state=0)),
+    "split": folds,
+    "pairs": pairs,
+}
+
+
+@pytest.fixture(params=READERS)
+def read(request):
+    return READERS[request.param]
+
+
+def test_a_wrapped_cut_or_masked_marker_gives_the_clean_result(read):
+    expected = read(FEW)
+    masked = np.ma.array(np.where(KNOWN, Y, 0), mask=~KNOWN)
+    for y in (FEW.astype(np.uint8), FEW.astype("U1"), masked):
+        assert_allclose(read(y), expected)
+    assert_allclose(read(masked.astype(float), unlabeled=None), expected)
+
+
+@pytest.mark.parametrize("labels", [[0, 255], [0, 128, 255], ["+", "-", "0"], ["n", "y"]])
+@pytest.mark.parametrize("marker", [-1, None, np.nan])
+def test_labels_that_resemble_a_lost_marker_are_classes(labels, marker):
+    labels = np.array(labels, dtype=np.uint8 if labels[0] == 0 else None)
+    model = clone(HEAD).set_params(unlabeled=marker).fit(X, labels[Y % len(labels)])
+    assert_array_equal(model.classes_, labels)
+
+
+def test_score_reads_a_wrapped_marker_as_fit_did():
+    y = FEW.astype(np.uint64)
+    some = (Y == 0) | ~KNOWN  # Only 0 and the marker, which alone would be two classes.
+    for model in (HEAD, LabeledOnly(LogisticRegression()), FewLabelClassifier()):
+        assert clone(model).fit(X, y).score(X[some], y[some]) == 1
+
+
+@pytest.mark.parametrize(
+    ("y", "params", "message"),
+    [
+        (FEW.astype(np.uint8).astype(int), {}, "pass unlabeled=255"),
+        (FEW.astype(np.uint16), {"unlabeled": None}, "pass unlabeled=65535"),
+        (FEW.astype("U1").tolist(), {}, "pass unlabeled='-'"),
+        (np.where(KNOWN, Y, np.nan).astype("U1"), {"unlabeled": np.nan}, "'n'.*astype.object"),
+        (np.where(KNOWN, Y.astype(str), "none").astype("U2"), {"unlabeled": "none"}, "'no'"),
+        (np.where(np.arange(150) % 5, Y, -1 - np.arange(150) % 2), {}, "-2 is a label"),
+        (FEW + 1, {}, "does not set its rows apart.*pass unlabeled=0"),
+    ],
+)
+def test_a_marker_that_cannot_be_known_warns_with_the_remedy(read, y, params, message):
+    with pytest.warns(LabelWarning, match=message):
+        read(y, **params)
+
+
+@pytest.mark.parametrize("name", ["labeled_only", "split", "pairs"])
+def test_plus_and_minus_one(name):
+    signs = np.where(Y == 0, -1, 1)
+    with pytest.warns(LabelWarning, match="every other label is 1.*unlabeled=np.nan"):
+        READERS[name](signs)
+    assert_allclose(READERS[name](signs, unlabeled=np.nan), READERS[name]((signs + 1) // 2))
+
+
+def test_a_linear_model_that_minus_one_leaves_with_one_class_says_so():
+    with pytest.raises(ValueError, match=r"If -1 is a class, pass unlabeled=np.nan"):
+        clone(HEAD).fit(X, np.where(Y == 0, -1, 1))
+
+
+def test_a_real_class_of_most_rows_gives_no_warning(read):
+    rows, y = make_blobs([120, 15, 15], random_state=1)
+    assert np.isfinite(read(y, rows)).all()
+
+
+WRAPPERS = {
+    "hard": lambda member: VotingClassifier([("a", member)]),
+    "soft": lambda member: VotingClassifier([("a", member)], voting="soft"),
+    "stacking": lambda member: StackingClassifier([("a", member)], cv=2),
+    "bagging": lambda member: BaggingClassifier(member, 2, random_state=0),
+    "calibration": lambda member: CalibratedClassifierCV(member, cv=2),
+    "one_calibration": lambda member: CalibratedClassifierCV(member, cv=2, ensemble=False),
+}
+
+
+@pytest.mark.parametrize("wrap", WRAPPERS.values(), ids=WRAPPERS)
+def test_a_wrapper_warns_and_its_recipe_works(wrap):
+    wrapper = wrap(HEAD)
+    with pytest.warns(LabelWarning, match=rf"LabeledOnly\({type(wrapper).__name__}\("):
+        wrapper.fit(X, FEW)
+    assert LabeledOnly(wrapper).fit(X, FEW).score(X, Y) > 0.9
+    rows, y = make_blobs([120, 15, 15], random_state=1)
+    assert wrapper.fit(rows, y).score(rows, y) > 0.9
+
+
+def test_a_wrapper_warns_when_the_labelled_rows_are_not_a_random_sample():
+    rows, y = load_digits(return_X_y=True)  # The first rows come from a few writers.
+    with pytest.warns(LabelWarning, match="recoded by the VotingClassifier"):
+        WRAPPERS["hard"](LabeledOnly(GaussianNB())).fit(
+            rows, np.where(np.arange(1797) < 100, y, -1)
+        )
+
+
+def test_a_wrapper_warns_when_only_some_rows_are_marked():
+    with pytest.warns(LabelWarning, match=r"0 as a label \(30 of 150"):
+        WRAPPERS["hard"](HEAD).fit(X, np.where(KNOWN, -1, Y))
+
+
+def test_recipes_in_which_members_see_the_unlabelled_rows():
+    for name in ("hard", "bagging"):
+        assert WRAPPERS[name](FewLabelClassifier(unlabeled=0)).fit(X, FEW).score(X, Y) > 0.95
+    with pytest.warns(LabelWarning, match="VotingClassifier around it"):
+        WRAPPERS["soft"](TruncatedRidgeClassifierCV(unlabeled=0)).fit(X, FEW)
+    frozen = FrozenEstimator(clone(HEAD).fit(X[::2], FEW[::2]))
+    assert (
+        LabeledOnly(CalibratedClassifierCV(frozen, cv=2)).fit(X[1::2], FEW[1::2]).score(X, Y) > 0.9
+    )
+
+
+@pytest.mark.parametrize("member", [TruncatedRidgeCV(unlabeled=-1), LabeledOnly(Ridge())])
+def test_wrappers_of_regressors(member):
+    few = np.where(KNOWN, TARGET, -1)
+    for wrapper in (
+        TransformedTargetRegressor(member, transformer=StandardScaler()),
+        TransformedTargetRegressor(member, transformer=MinMaxScaler()),
+        StackingRegressor([("a", member)], cv=[(np.arange(150), np.arange(150))]),
+    ):
+        with pytest.warns(LabelWarning, match=rf"LabeledOnly\({type(wrapper).__name__}\("):
+            wrapper.fit(X, few)
+    scaled = TransformedTargetRegressor(member, transformer=StandardScaler())
+    for model in (
+        LabeledOnly(scaled),
+        VotingRegressor([("a", member)]),
+        BaggingRegressor(member, 1, random_state=0),
+    ):
+        assert np.abs(model.fit(X, few).predict(X) - TARGET).mean() < 1
+
+
+@pytest.mark.parametrize("model", [TruncatedRidgeCV(), FewLabelRegressor()])
+def test_a_regressor_warns_of_an_undeclared_minus_one_but_not_of_many_zeros(model):
+    with pytest.warns(LabelWarning, match="learning -1 as a target"):
+        clone(model).fit(X, np.where(KNOWN, TARGET, -1))
+    clone(model).set_params(unlabeled=-1).fit(X, np.where(KNOWN, TARGET, 0))
+
+
+def test_the_few_label_regressor_warns_of_a_rescaled_marker():
+    model = TransformedTargetRegressor(FewLabelRegressor(unlabeled=-1), transformer=MinMaxScaler())
+    with pytest.warns(LabelWarning, match="recoded by the TransformedTargetRegressor"):
+        model.fit(X, np.where(KNOWN, TARGET, -1))
+
+
+def test_a_masked_id_is_a_missing_one():
+    groups = np.ma.array([7, 7, 7, 7], mask=[0, 0, 1, 1])
+    a, b = sample_pairs(GroupPairs(), np.arange(4)[:, None], groups=groups, n_pairs=20)
+    assert_array_equal(a + b, 1)
+
+
+def test_a_dask_array_of_unknown_length_gives_the_result_in_memory(read):
+    lazy = da.from_array(np.c_[X, FEW], chunks=(50, 3))
+    lazy = lazy[lazy[:, 0] > -1e9]
+    assert_allclose(read(lazy[:, 2], lazy[:, :2]), read(FEW))
+    assert np.isnan(lazy.shape[0])
+
+
+def test_weights_of_unknown_length_are_cut_to_the_labelled_rows():
+    weights = da.from_array(1.0 + Y, chunks=50)
+    model = LabeledOnly(Ridge()).fit(X, FEW, sample_weight=weights[weights > 0])
+    assert_allclose(model.estimator_.coef_, Ridge().fit(X[:30], Y[:30], 1.0 + Y[:30]).coef_)
+
+
+@pytest.mark.parametrize("scoring", ["roc_auc_ovr", "roc_auc_ovo", "top_k_accuracy"])
+def test_a_scorer_that_needs_every_class_names_the_fold_and_the_remedy(scoring):
+    y = np.repeat([0, 1, 2], [6, 2, 4])
+    model = TruncatedLogisticRegressionCV(scoring=scoring, Cs=3)
+    with pytest.raises(ValueError, match=r"(?s)fold that has no row of the classes \[1\].*set cv"):
+        model.fit(X[:12], y)
+    assert model.set_params(cv=2).fit(X[:12], y).n_splits_ == 2
