@@ -12,9 +12,9 @@ from sklearn.utils.validation import check_array, validate_data
 
 from .chunks import rows_per_chunk, slices
 from .labels import is_missing
-from .types import Array, Matrix, MatrixLike, issparse
+from .types import Array, Matrix, MatrixLike, SparseMatrix, issparse
 
-_TIMES = datetime.date | datetime.time | datetime.timedelta
+_TIMES = datetime.date | datetime.time | datetime.timedelta | np.datetime64 | np.timedelta64
 _ENCODE = (
     "Encode it in an earlier step, such as OneHotEncoder inside a ColumnTransformer, or "
     "OrdinalEncoder for ids."
@@ -31,14 +31,18 @@ def check_rows(
     largest: float = np.inf,
     allow_nan: bool = False,
     text_remedy: str = _ENCODE,
+    first_row: int = 0,
 ) -> Matrix:
-    """Return X as a finite, two-dimensional array or CSR matrix of numbers.
+    """Return X as a finite, two-dimensional array or canonical CSR matrix of numbers.
 
     Numeric arrays keep their dtype and are not copied, so a memmap stays on disk; callers convert
     chunk by chunk to `float_dtype(X)`. With an estimator, the count and names of the columns are
-    recorded (`reset`) or compared. Values must be smaller in size than `largest`.
+    recorded (`reset`) or compared. Values must be smaller in size than `largest`. Masked
+    entries are missing values. Errors count the rows from `first_row`.
     """
     refuse_series(X)
+    if np.ma.is_masked(X):
+        X = _masked_as_nan(X, allow_nan, first_row)
     _refuse_text_columns(X, text_remedy)
     is_numeric = getattr(getattr(X, "dtype", None), "kind", "O") in "biuf"
     options = {
@@ -47,18 +51,45 @@ def check_rows(
         "ensure_all_finite": False,
         "ensure_min_samples": 0,
     }
-    names = getattr(X, "columns", None)
+    names = getattr(X, "column_names", getattr(X, "columns", None))
     if estimator is None:
         rows: Matrix = check_array(X, **options)
     else:
         rows = validate_data(estimator, X, reset=reset, **options)
-    if rows.shape[0] < min_rows:
+    check_length(rows.shape[0], min_rows)
+    rows = canonical(rows) if issparse(rows) else rows
+    _refuse_non_finite(rows, names, largest, allow_nan, first_row)
+    return rows
+
+
+def check_length(n_rows: int, min_rows: int) -> None:
+    """Refuse an X of too few rows."""
+    if n_rows < min_rows:
         raise ValueError(
-            f"Found X with {rows.shape[0]} sample(s) while a minimum of {min_rows} is required. "
+            f"Found X with {n_rows} sample(s) while a minimum of {min_rows} is required. "
             "Check the filter or split that produced it."
         )
-    _refuse_non_finite(rows, names, largest, allow_nan)
-    return rows
+
+
+def canonical(X: SparseMatrix) -> SparseMatrix:
+    """Return CSR rows that store each non-zero once, in order, with 32-bit indices if those fit.
+
+    X is not changed, and its values are copied only if they must be.
+    """
+    index = np.int32 if max(len(X.data), *X.shape) < 2**31 else np.int64
+    # A new matrix also forgets what X has cached about its format, which edits make stale.
+    layout = X.data, X.indices.astype(index, copy=False), X.indptr.astype(index, copy=False)
+    X = type(X)(layout, shape=X.shape)
+    if not (X.has_canonical_format and X.data.all()):
+        X = X.copy()
+        X.sum_duplicates()
+        X.eliminate_zeros()
+    return X
+
+
+def is_dask(X: object) -> bool:
+    """Tell whether X is computed by Dask. An xarray in memory has the method, but no graph."""
+    return hasattr(X, "__dask_graph__") and X.__dask_graph__() is not None
 
 
 def float_dtype(X: Matrix) -> type[np.float32 | np.float64]:
@@ -94,17 +125,29 @@ def _holds_series(X: Any) -> bool:
     return len(lengths) > 1 or len(first.shape) > 1
 
 
+def _masked_as_nan(X: Any, allow_nan: bool, first_row: int) -> Array:
+    if not allow_nan and X.ndim == 2:
+        row, column = np.unravel_index(X.mask.argmax(), X.shape)
+        raise ValueError(
+            f"Input X has masked entries, first in column {column} (row {first_row + row}). Pass "
+            "`X.astype(float).filled(numpy.nan)` through sklearn.impute.SimpleImputer first."
+        )
+    return np.where(X.mask, np.nan, X.data)
+
+
 def _refuse_text_columns(X: Any, remedy: str) -> None:
-    if hasattr(X, "columns") and hasattr(X, "dtypes"):
+    if hasattr(X, "column_names"):  # An Arrow table.
+        columns: Iterable[tuple[object, Any]] = zip(X.column_names, X.columns, strict=True)
+    elif hasattr(X, "columns") and hasattr(X, "dtypes"):
         columns = (
             (name, X.iloc[:, j] if hasattr(X, "iloc") else X[name])
             for j, (name, dtype) in enumerate(zip(X.columns, X.dtypes, strict=True))
             if getattr(dtype, "kind", "O") not in "biuf"
         )
-    elif isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype.kind in "OUS":
+    elif getattr(X, "ndim", 0) == 2 and getattr(getattr(X, "dtype", 0), "kind", "f") in "OUSmM":
         columns = ((j, X[:, j]) for j in range(X.shape[1]))
     elif isinstance(X, list) and X and isinstance(X[0], list | tuple):
-        columns = ((j, [value]) for j, value in enumerate(X[0]) if isinstance(value, str))
+        columns = ((j, [v]) for j, v in enumerate(X[0]) if isinstance(v, str | _TIMES))
     else:
         return
     for name, column in columns:
@@ -113,7 +156,8 @@ def _refuse_text_columns(X: Any, remedy: str) -> None:
             continue
         try:
             values = values[~is_missing(values)]
-            if values.dtype.kind in "mM" or any(isinstance(value, _TIMES) for value in values[:1]):
+            # A period of pandas is the only date that is not of Python's or NumPy's types.
+            if any(isinstance(v, _TIMES) or hasattr(v, "to_timestamp") for v in values[:1]):
                 raise ValueError("it holds dates or durations")
             values.astype(float)
         except ValueError as error:
@@ -123,7 +167,7 @@ def _refuse_text_columns(X: Any, remedy: str) -> None:
 
 
 def _refuse_non_finite(
-    X: Matrix, names: Iterable[object] | None, largest: float, allow_nan: bool
+    X: Matrix, names: Iterable[object] | None, largest: float, allow_nan: bool, first_row: int
 ) -> None:
     if X.dtype.kind != "f":
         return
@@ -141,6 +185,7 @@ def _refuse_non_finite(
         value = values[row, column]
         if issparse(X):
             row, column = np.searchsorted(X.indptr, row, side="right") - 1, X.indices[row]
+        row += first_row
         name = int(column) if names is None else list(names)[column]
         if np.isfinite(value):
             raise ValueError(

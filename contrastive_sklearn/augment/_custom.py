@@ -9,7 +9,17 @@ from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
 from .._storage import stored_as
-from .._utils import Array, Backend, DeviceArray, Matrix, MatrixLike, draw_seed, issparse, to_dense
+from .._utils import (
+    Array,
+    Backend,
+    DeviceArray,
+    Matrix,
+    MatrixLike,
+    canonical,
+    draw_seed,
+    issparse,
+    to_dense,
+)
 from ._base import Augmenter, AugmenterLike, LikelihoodAugmenter, sources_of
 
 
@@ -138,4 +148,4 @@ def _checked_views(result: MatrixLike | None, X: Matrix, who: str) -> Matrix:
         views = views.astype(X.dtype, copy=False)
     if not np.isfinite(views.data if issparse(views) else views).all():
         raise ValueError(f"{who} returned NaN or infinity. Make it clip or fill such values.")
-    return views
+    return canonical(views) if issparse(views) else views

@@ -45,7 +45,6 @@ class FeatureMasking(Augmenter):
         if not issparse(X):
             return self._mask(X, rng.random((len(X), n_groups), dtype=np.float32))
         views = X.copy()
-        views.sum_duplicates()
         # Only stored entries can change, so draw once for each (row, group) that has one.
         draw = np.arange(views.nnz)
         if n_groups < X.shape[1]:

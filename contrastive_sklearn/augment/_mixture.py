@@ -96,9 +96,7 @@ class MixtureTable:
         source_bytes = n_values * dtype.itemsize
         width = int(np.clip(_MAX_GROUP_BYTES // source_bytes, 1, _SOURCES_PER_GROUP))
 
-        counts = sparse.csr_array(views, dtype=np.float64, copy=True)
-        counts.sum_duplicates()
-        counts.eliminate_zeros()
+        counts = sparse.csr_array(views, dtype=np.float64)
         tile_size = _VIEWS_PER_TILE if device == "cpu" else 2**16
         tiles = [
             (rows, _bags(counts[rows], dtype, device))

@@ -30,16 +30,16 @@ from .._utils import (
     check_device,
     check_integer,
     check_number,
-    check_rows,
     check_weights,
     gather_rows,
+    is_dask,
     tuning,
 )
 from ..pairs import NeighborPairs, Pairing, PairsLike
 from . import _dask
 from ._basis import Basis
 from ._blend import Blend
-from ._checks import LARGEST, check_rows_vary
+from ._checks import check_rows_vary
 from ._fit import Fit
 from ._links import LinkSearch
 from ._moment_pass import MomentPass
@@ -211,9 +211,7 @@ class ContrastiveTransformer(
         """
         fit = self._model()
         project = replace(self._output_map(fit), n_views=self._transform_views(fit.pairing))
-        if _dask.is_dask(X):
-            return _dask.map_rows(project, _dask.check_blocks(X, self), len(project.offset))
-        return project(check_rows(X, self, largest=LARGEST), self.verbose)
+        return _dask.map_rows(project, _dask.check_lazily(X, self), self, self.verbose)
 
     def score(
         self,
@@ -249,7 +247,7 @@ class ContrastiveTransformer(
             Higher is better.
         """
         fit = self._model()
-        if _dask.is_dask(X):
+        if is_dask(X):
             raise ValueError("score takes rows in memory. Pass a held-out part, as X.compute().")
         metadata = {"y": y, "groups": groups, "times": times, "node_ids": node_ids}
         rows = self._rows(X, fit.pairing, metadata, min_rows=2)
@@ -332,8 +330,7 @@ class ContrastiveTransformer(
 
     def _cache(self, rows: Rows) -> StageCache:
         """Return the cache of a fit on these rows, after checking that they vary."""
-        if not _dask.is_dask(rows.X):  # On Dask, the landmarks show it without a further pass.
-            check_rows_vary(rows.X)
+        check_rows_vary(rows.X)
         return StageCache(self.memory, rows)
 
     def _check_parameters(self) -> Pairing:
@@ -373,15 +370,12 @@ class ContrastiveTransformer(
         reset: bool = False,
         min_rows: int = 1,
     ) -> Rows:
-        if not _dask.is_dask(X):
-            checked = check_rows(X, self, reset=reset, min_rows=min_rows, largest=LARGEST)
-        elif self._ACCEPTS_DASK:
-            checked = _dask.check_blocks(X, self, reset=reset)
-        else:
+        if is_dask(X) and not self._ACCEPTS_DASK:
             raise ValueError(
                 f"{type(self).__name__} cannot be fitted on a Dask array. Pass its blocks to "
                 "partial_fit, or use a memmap."
             )
+        checked = _dask.check_lazily(X, self, reset=reset, min_rows=min_rows)
         if not self._uses_labels(pairing):
             metadata = {**metadata, "y": None}
         rows = gather_rows(

@@ -1,9 +1,12 @@
 """What a fit refuses or warns of: equal rows, pairs without signal, and missing columns."""
 
+from collections.abc import Iterator
+from typing import Any
+
 import numpy as np
 
 from .._linalg import Moments
-from .._utils import Matrix, issparse, slices, tuning, warn
+from .._utils import Matrix, is_dask, issparse, slices, tuning, warn
 from ..exceptions import DimensionWarning, PairsWarning
 from ..kernels import FeatureMap
 from ._basis import Basis
@@ -12,13 +15,19 @@ from ._basis import Basis
 LARGEST = 1e120
 
 
+def blocks_of(X: Any) -> Iterator[Matrix]:
+    """Yield the rows in order and in memory, a few at a time."""
+    for block in (one.compute() for one in X.to_delayed().ravel()) if is_dask(X) else [X]:
+        yield from (block[rows] for rows in slices(block.shape[0], 64))
+
+
 def check_rows_vary(X: Matrix, name: str = "X") -> None:
     """Refuse rows that are all the same, or too close to square their differences."""
-    spread = 0.0
-    for rows in slices(X.shape[0], 64):
-        block = X[rows].astype(np.float64)
-        first = X[np.zeros(block.shape[0], dtype=int)] if issparse(X) else X[:1]
-        spread = max(spread, float(abs(block - first).max()))
+    spread, first = 0.0, None
+    for block in blocks_of(X):
+        first = block[:1] if first is None else first
+        repeated = first[np.zeros(block.shape[0], dtype=int)] if issparse(first) else first
+        spread = max(spread, float(abs(block.astype(np.float64) - repeated).max()))
         if spread > 1 / LARGEST:
             return
     if spread > 0:

@@ -12,7 +12,15 @@ from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 
 from .._linalg import Moments
-from .._utils import MatrixLike, Rows, StageCache, all_or_nothing, check_integer, progress_bar
+from .._utils import (
+    MatrixLike,
+    Rows,
+    StageCache,
+    all_or_nothing,
+    check_integer,
+    is_dask,
+    progress_bar,
+)
 from ..kernels import Builder, FeatureMap, KernelLike, builder_of
 from ..pairs import Pairing, Part, SameRow
 from . import _dask
@@ -106,7 +114,7 @@ class ClosedFormTransformer(ContrastiveTransformer[Fit]):
 
     def _links(self, pairing: Pairing, rows: Rows, seed: int, cache: StageCache) -> LinkSearch:
         rows = replace(rows, is_kernel=self._builder().takes_gram)
-        if rows.is_kernel and (_dask.is_dask(rows.X) or len(rows) != rows.X.shape[1]):
+        if rows.is_kernel and (is_dask(rows.X) or len(rows) != rows.X.shape[1]):
             raise ValueError(
                 "kernel='precomputed' needs the square Gram matrix of the training rows, in "
                 f"memory or as a memmap; got shape {rows.X.shape}."
@@ -116,7 +124,7 @@ class ClosedFormTransformer(ContrastiveTransformer[Fit]):
     def _feature_map(self, links: LinkSearch, cache: StageCache) -> Fit:
         rows, rng, blend = links.rows, np.random.default_rng(links.seed), self._blend(links)
         builder = replace(self._builder(), is_blended=blend is not None)
-        if _dask.is_dask(rows.X):
+        if is_dask(rows.X):
             if builder.fits_on_rows:
                 raise ValueError(
                     "An estimator given as `kernel` cannot be fitted on a Dask array. Fit it "
@@ -158,7 +166,7 @@ class ClosedFormTransformer(ContrastiveTransformer[Fit]):
         task.keeps_sample = fit.blend is not None
 
         def run() -> Moments:
-            if _dask.is_dask(rows.X):
+            if is_dask(rows.X):
                 seed = _seed(fit.seed, fit.n_chunks)
                 return _dask.moments(task, pairing, rows, seed, self.verbose)
             found = replace(links, pairing=pairing)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 from joblib import cpu_count
+from sklearn import get_config
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
@@ -16,15 +17,18 @@ from .._utils import (
     Array,
     Matrix,
     Rows,
+    check_length,
     check_rows,
     float_dtype,
+    is_dask,
     issparse,
-    refuse_series,
     serial_if,
     stack,
 )
 from ..pairs import Links, Pairing, Part
+from ._checks import LARGEST, blocks_of
 from ._moment_pass import MomentPass
+from ._projection import Projection
 
 if TYPE_CHECKING:
     from dask.delayed import Delayed
@@ -45,26 +49,43 @@ class _Plan:
     weights: Array | None = None
 
 
-def is_dask(X: object) -> bool:
-    return hasattr(X, "__dask_graph__")
-
-
-def check_blocks(X: Any, estimator: BaseEstimator | None, reset: bool = False) -> Matrix:
-    """Return a Dask array whose blocks are whole rows. Values are checked as blocks are read."""
-    if getattr(X, "ndim", 2) > 2:
-        refuse_series(X)
-    if not hasattr(X, "numblocks") or X.ndim != 2:
-        raise ValueError(
-            "Dask input must be a two-dimensional array. Convert a Dask data frame with "
-            "`to_dask_array(lengths=True)`."
-        )
-    if np.isnan(X.shape).any():
-        X = X.copy().compute_chunk_sizes()
-    if not X.shape[0]:
-        raise ValueError("X has no rows.")
+def check_lazily(
+    X: Any,
+    estimator: BaseEstimator | None = None,
+    *,
+    reset: bool = False,
+    min_rows: int = 1,
+    check: Callable[..., Matrix] = check_rows,
+) -> Matrix:
+    """Return checked rows. A Dask array gets blocks of whole rows, each checked as it is read."""
+    if not is_dask(X):
+        return check(X, estimator, reset=reset, min_rows=min_rows, largest=LARGEST)
+    X = unwrapped(X)
+    if X.ndim != 2 or not X.shape[1]:
+        check(np.broadcast_to(0.0, X.shape), estimator, reset=reset)  # This refuses the shape.
     if estimator is not None:
         validate_data(estimator, X, reset=reset, skip_check_array=True)
-    return X.rechunk({0: tuple(size for size in X.chunks[0] if size), 1: -1})
+    check_length(X.shape[0], min_rows)
+    X = X.rechunk({0: tuple(size for size in X.chunks[0] if size), 1: -1})
+    meta = np.empty((0, 0), X.dtype if X.dtype.kind in "biuf" else np.float64)
+    return X.map_blocks(_check_block, check, np.cumsum((0, *X.chunks[0])), meta=meta)
+
+
+def unwrapped(X: Any) -> Any:
+    """Return the Dask array that X is, or that it wraps as an xarray, with its lengths known."""
+    X = getattr(X, "data", X) if hasattr(X, "dims") else X
+    if not hasattr(X, "numblocks"):
+        raise ValueError(
+            "Dask input must be an array. Convert a Dask data frame with "
+            "`to_dask_array(lengths=True)`, and an xarray Dataset with `to_dataarray()`."
+        )
+    return X.copy().compute_chunk_sizes() if np.isnan(X.shape).any() else X
+
+
+def _check_block(
+    block: Matrix, check: Callable[..., Matrix], starts: Array, block_id: tuple[int, int]
+) -> Matrix:
+    return check(block, largest=LARGEST, first_row=starts[block_id[0]])
 
 
 def side_by_side(first: Matrix, second: Matrix) -> Matrix:
@@ -78,17 +99,23 @@ def side_by_side(first: Matrix, second: Matrix) -> Matrix:
     return da.hstack([first, second]).rechunk({1: -1})
 
 
-def map_rows(function: Callable[[Matrix], Array], X: Any, width: int) -> Any:
-    """Return the lazy result of a function of rows."""
+def map_rows(project: Projection, X: Any, estimator: BaseEstimator, verbose: bool) -> Array:
+    """Return the output for checked rows. It is lazy if X is, unless `set_output` wants a frame."""
+    if not is_dask(X):
+        return project(X, verbose)
     import dask
 
+    width, shared = len(project.offset), dask.delayed(project, traverse=False)
     meta = np.empty((0, width), dtype=float_dtype(X))
-    shared = dask.delayed(function, traverse=False)
-    return X.map_blocks(_apply, shared, chunks=(X.chunks[0], (width,)), meta=meta)
+    lazy = X.map_blocks(_apply, shared, chunks=(X.chunks[0], (width,)), meta=meta)
+    # scikit-learn has no public way to read what `set_output` was given.
+    own = getattr(estimator, "_sklearn_output_config", {})
+    is_frame = own.get("transform", get_config()["transform_output"]) != "default"
+    return lazy.compute() if is_frame else lazy
 
 
-def _apply(block: Matrix, function: Callable[[Matrix], Array]) -> Array:
-    return function(check_rows(block))
+def _apply(block: Matrix, project: Projection) -> Array:
+    return project(block)
 
 
 def sample(rows: Rows, seed: int, at_least: int = 0) -> Rows:
@@ -101,7 +128,16 @@ def sample(rows: Rows, seed: int, at_least: int = 0) -> Rows:
 
 def take(X: Matrix, rows: Array) -> Matrix:
     """Return the given sorted rows in memory, whether or not X is a Dask array."""
-    return check_rows(_gather(X, rows).compute()) if is_dask(X) else X[rows]
+    if not is_dask(X):
+        return X[rows]
+    try:
+        return _gather(X, rows).compute()
+    except ValueError as error:
+        refusal = error
+    # Blocks fail in any order, so they are read again in turn to report the first faulty row.
+    for _ in blocks_of(X):
+        pass
+    raise refusal
 
 
 def sum_blocks(
@@ -115,7 +151,7 @@ def sum_blocks(
     shared, bounds = dask.delayed(function, traverse=False), np.cumsum(X.chunks[0])[:-1]
     parts = zip(X.to_delayed().ravel(), *(np.split(c, bounds) for c in columns), strict=True)
     sums = [
-        shared(dask.delayed(check_rows)(block), *own, np.random.default_rng([*seed, i]))
+        shared(block, *own, np.random.default_rng([*seed, i]))
         for i, (block, *own) in enumerate(parts)
     ]
     return _total(sums).compute()
@@ -202,7 +238,7 @@ def _block_moments(
     scale: float,
     seed: tuple[int, ...],
 ) -> Moments:
-    X = check_rows(block if borrowed is None else stack([block, borrowed]))
+    X = block if borrowed is None else stack([block, borrowed])
     rng = np.random.default_rng(seed)
     found = plan.links or part.pairs._checked_links(Rows(X, weights=plan.weights), rng)
     return task.run(X, [part], ((0, replace(s, weight=s.weight * scale)) for s in found), rng)

@@ -8,13 +8,12 @@ from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._linalg import Moments, find_copies
-from .._storage import Estimator, stored_as
+from .._storage import stored_as
 from .._utils import (
     Array,
     Device,
@@ -29,19 +28,18 @@ from .._utils import (
     check_device,
     check_integer,
     check_number,
-    check_rows,
     check_weights,
-    gather_rows,
-    issparse,
+    is_dask,
 )
 from ..kernels import BothViews, Builder, EitherView, KernelLike, Side, builder_of
 from ..pairs import Links, Pairing, PairSource, Part, SameRow
 from . import _dask
 from ._canonical import CanonicalCorrelation
-from ._checks import LARGEST, check_rows_vary
+from ._checks import check_rows_vary
 from ._fit import Fit
 from ._moment_pass import MomentPass
 from ._score import pair_score
+from ._two_inputs import TwoInputs
 from ._weighting import check_weighting, column_weights
 
 #: The joined matrix has one row for each item, and only the moments of single rows are needed.
@@ -58,7 +56,7 @@ class Partners(PairSource):
         yield Links.uniform(np.arange(len(rows)).reshape(2, -1).T)
 
 
-class TwoViewEigenbasis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
+class TwoViewEigenbasis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TwoInputs):
     """Ordered features that two views of the same items share, such as two instruments' readings.
 
     Row i of X pairs with row i of a second matrix y, of any width. Each column is a function of X
@@ -124,10 +122,6 @@ class TwoViewEigenbasis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estim
 
     __metadata_request__fit: ClassVar = {"sample_weight": False}
     __metadata_request__partial_fit: ClassVar = {"sample_weight": False}
-
-    _fit: Fit
-    #: The names of y's columns, if it had any.
-    _y_names: list[str] | None
 
     def __init__(
         self,
@@ -238,10 +232,10 @@ class TwoViewEigenbasis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estim
             for float32 input, and otherwise float64.
         """
         fit = self._model()
-        if y is None:
-            return self._project(fit, 0, _checked(X, self))
-        second = self._project(fit, 1, self._second_view(y))
-        return second if X is None else (self._project(fit, 0, _checked(X, self)), second)
+        if X is None and y is not None:
+            return self._project(fit, 1, self._second_view(y))
+        first = self._project(fit, 0, _dask.check_lazily(X, self))
+        return first if y is None else (first, self._project(fit, 1, self._second_view(y)))
 
     def score(self, X: MatrixLike, y: MatrixLike, sample_weight: ArrayLike | None = None) -> float:
         """Measure on held-out items, without labels, how much of what the views share is captured.
@@ -306,7 +300,7 @@ class TwoViewEigenbasis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estim
         task = MomentPass.sized_for(len(rows), fit.features, _SINGLE_ROWS, False, None, self.device)
 
         def run() -> Moments:
-            if _dask.is_dask(rows.X):
+            if is_dask(rows.X):
                 return _dask.moments(task, _SINGLE_ROWS, rows, [fit.seed], self.verbose)
             rng = np.random.default_rng(fit.seed)
             found = _SINGLE_ROWS.links(rows, rng)
@@ -320,86 +314,7 @@ class TwoViewEigenbasis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estim
         whole = fit.projection(column_weights(fit.basis, self.weighting), self.device)
         coef, mean = whole.coef[both.blocks[view]], fit.basis.feature_mean[both.blocks[view]]
         project = replace(whole, features=both.maps[view], coef=coef, offset=mean @ coef)
-        if _dask.is_dask(X):
-            return _dask.map_rows(project, X, len(project.offset))
-        return project(X, self.verbose)
-
-    def _views(
-        self, X: MatrixLike, y: MatrixLike | None, reset: bool = False, min_rows: int = 1
-    ) -> tuple[Matrix, Matrix]:
-        """Return both views, checked to hold the same number of items."""
-        if y is None:
-            raise ValueError(
-                f"{type(self).__name__} requires y to be passed, but the target y is None. Pass "
-                "the second view as y, with a row for each row of X."
-            )
-        first, second = _checked(X, self, reset, min_rows), self._second_view(y, reset)
-        if first.shape[0] != second.shape[0]:
-            raise ValueError(
-                f"X has {first.shape[0]:,} rows and y has {second.shape[0]:,}, but row i of each "
-                "must describe the same item. Keep the items that have both views."
-            )
-        return first, second
-
-    def _second_view(self, y: Any, reset: bool = False) -> Matrix:
-        """Return y as a checked matrix, and record (`reset`) or compare its columns."""
-        names = [*map(str, y.columns)] if hasattr(y, "columns") else None
-        if names is None and not issparse(y):
-            y = y if _dask.is_dask(y) else np.asarray(y)
-            y = y[:, None] if y.ndim == 1 else y
-        try:
-            view = _checked(y)
-        except ValueError as error:
-            raise ValueError(f"The second view, y, is refused as an X would be. {error}") from None
-        if reset:
-            self._y_names = names
-            return view
-        side = cast(BothViews, self._fit.features).sides[1]
-        if view.shape[1] != side.stop - side.start:
-            raise ValueError(
-                f"y has {view.shape[1]} columns, but had {side.stop - side.start} in fit. Pass the "
-                "views in the same order as there."
-            )
-        if names and self._y_names and names != self._y_names:
-            raise ValueError(
-                "The columns of y have other names, or another order, than in fit. Select them as "
-                f"there, where they began with {self._y_names[:5]}."
-            )
-        return view
-
-    def _joined(
-        self, X: MatrixLike, y: MatrixLike, sample_weight: ArrayLike | None, reset: bool
-    ) -> tuple[Rows, list[Side]]:
-        """Return the views side by side, and the place of each."""
-        first, second = self._views(X, y, reset, min_rows=2 if reset else 1)
-        if _dask.is_dask(first) or _dask.is_dask(second):
-            joined = _dask.side_by_side(first, second)
-        elif issparse(first) or issparse(second):
-            joined = sparse.hstack([sparse.csr_array(first), sparse.csr_array(second)], "csr")
-        else:
-            joined = np.hstack([first, second])
-        border, width = first.shape[1], joined.shape[1]
-        sides = [Side(0, border, issparse(first)), Side(border, width, issparse(second))]
-        return gather_rows(joined, None, sample_weight), sides
-
-    def _rows(
-        self,
-        X: MatrixLike,
-        pairing: Pairing,
-        metadata: Mapping[str, ArrayLike | None],
-        *,
-        min_rows: int = 1,
-    ) -> Rows:
-        """Return held-out rows. Under its own pairing, those of y follow as `EitherView` reads."""
-        if pairing is not self._fit.pairing:  # Other pairs join rows of the first view.
-            return gather_rows(check_rows(X, self, min_rows=min_rows), None, None, **metadata)
-        first, second = self._views(X, metadata["y"], min_rows=min_rows)
-        if _dask.is_dask(first) or _dask.is_dask(second):
-            raise ValueError("Held-out rows must be in memory. Pass a part, as X.compute().")
-        flags = np.ones((first.shape[0], 1))
-        stacked = sparse.block_array([[first, None, None], [None, second, flags]], format="csr")
-        groups = gather_rows(first, groups=metadata.get("groups")).metadata
-        return Rows(stacked, {name: np.tile(ids, 2) for name, ids in groups.items()})
+        return _dask.map_rows(project, X, self, self.verbose)
 
     def _check_parameters(self) -> list[Builder]:
         """Check the parameters before any work is done, and return each view's builder."""
@@ -457,11 +372,3 @@ class TwoViewEigenbasis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estim
         tags.target_tags.required = tags.target_tags.multi_output = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
-
-
-def _checked(
-    X: MatrixLike, estimator: BaseEstimator | None = None, reset: bool = False, min_rows: int = 1
-) -> Matrix:
-    if _dask.is_dask(X):
-        return _dask.check_blocks(X, estimator, reset)
-    return check_rows(X, estimator, reset=reset, min_rows=min_rows, largest=LARGEST)

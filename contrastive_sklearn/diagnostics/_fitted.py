@@ -10,7 +10,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from .._utils import MatrixLike
+from .._utils import MatrixLike, is_dask
 from ..decomposition import Basis, ContrastiveTransformer, Inspection, TwoViewEigenbasis
 
 M = TypeVar("M", bound=MatrixLike | None)
@@ -52,7 +52,7 @@ def inspect_fit(estimator: object, X: M) -> tuple[Inspection, M]:
             f"or search that has one as a step; got {type(estimator).__name__}."
         )
     check_is_fitted(steps[place])
-    if hasattr(X, "dask"):
+    if is_dask(X):
         raise ValueError("Diagnostics take rows in memory. Pass a held-out part, as X.compute().")
     if X is not None:
         for step in steps[:place]:
