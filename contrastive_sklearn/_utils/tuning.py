@@ -119,8 +119,33 @@ FEWEST_EXACT_VIEWS = 8
 #: Past this many multiplications, float32 saves enough time to be worth its rounding.
 FLOAT32_WORK = 4e9
 
+# Drift in a stream
+
+#: The rows of a chunk that are compared. They measure a share to about 3 points.
+DRIFT_ROWS = 256
+#: A row is outside if it is this many times as far from the landmarks as this share of the first
+#: chunk's rows are. The margin is small, since distances in many dimensions differ little.
+DRIFT_MARGIN = 1.05
+DRIFT_QUANTILE = 0.9
+#: It must also be this share of the median distance away, since a kernel reaches that far.
+DRIFT_FLOOR = 0.25
+#: Drift is reported past this share outside, plus this multiple of 1 / √n for the independent rows
+#: of each of the two samples. A fair chunk has a tenth or less.
+DRIFT_SHARE = 0.1
+DRIFT_ERRORS = 1.2
+#: A chunk counts as this many runs of dependent rows. The second number is for a series, in which
+#: three rows in four are closer to the row before than to any row of another run.
+DRIFT_RUNS = (32, 8)
+#: Small chunks are counted together until they hold this many independent rows.
+DRIFT_UNITS = 64
+
 # The eigenproblem and the weights of columns
 
+#: Under the linear kernel, leading principal axes with λ below this are noise. They are capped in
+#: the penalty's scale if they raise it to this many times the variance of the first axis that is
+#: not. The default penalty would then take half of that axis's λ.
+NOISE_EIGENVALUE = 0.3
+LOUD_NOISE = 10
 #: The penalty is relative to the mean roughness of at most this many landmarks, so that further
 #: landmarks do not weaken it.
 PENALTY_LANDMARKS = 1000

@@ -14,7 +14,7 @@ from ..kernels import BothViews, EitherView, FeatureMap
 from . import _weighting
 from ._basis import Basis
 from ._nuisance import Penalty
-from ._solvers import Eigenpairs, RayleighRitz
+from ._solvers import Eigenpairs, RayleighRitz, quiet_share
 
 
 @stored_as("canonical_correlation")
@@ -49,11 +49,18 @@ class CanonicalCorrelation(RayleighRitz):
                     f"The data do not vary: every feature of {name} is constant. "
                     "Check the steps that produce it."
                 )
-            penalty = self.regularization / min(own.n_basis, tuning.PENALTY_LANDMARKS)
             axes.append(coef)
             variances.append(values)
-            kept.append(values / (values + penalty * values.sum()))
         correlations = axes[0].T @ C[both.blocks[0], both.blocks[1]] @ axes[1]
+        n = moments.weight**2 / moments.squared_weight
+        by_view = correlations, correlations.T
+        for own, values, r in zip(both.maps, variances, by_view, strict=True):
+            penalty = self.regularization / min(own.n_basis, tuning.PENALTY_LANDMARKS)
+            if own.is_linear:
+                # Each axis's multiple correlation with the other view, less what chance gives.
+                shared = np.sqrt(np.maximum(np.sum(r**2, axis=1) - r.shape[1] / n, 0))
+                penalty *= quiet_share(values, shared, values, own.n_basis)
+            kept.append(values / (values + penalty * values.sum()))
         _warn_if_unrelated(correlations, [variances, kept], moments)
         left, right = np.sqrt(kept[0])[:, None], np.sqrt(kept[1])[:, None]
         U, shrunk, Vt = linalg.svd(left * correlations * right.T, full_matrices=False)

@@ -7,7 +7,7 @@ import numpy as np
 
 from .._linalg import Moments
 from .._utils import Matrix, is_dask, issparse, slices, tuning, warn
-from ..exceptions import DimensionWarning, PairsWarning
+from ..exceptions import DimensionWarning, KernelWarning, PairsWarning
 from ..kernels import FeatureMap
 from ._basis import Basis
 
@@ -102,6 +102,19 @@ def warn_of_cut(basis: Basis, n_components: int, center: bool) -> None:
             f"have eigenvalue 1, so n_components={n_components} keeps an arbitrary few. Ask for at "
             f"least {needed} components, or link the classes with more pairs.",
             PairsWarning,
+        )
+
+
+def warn_of_loud_noise(basis: Basis, n_components: int) -> None:
+    """Warn if the linear columns that are kept are noise, while a later one is clearly not."""
+    invariance = np.where(basis.mean**2 < 0.5, basis.invariance, 0)
+    kept, best = invariance[:n_components].max(), invariance.max()
+    if kept < tuning.NOISE_EIGENVALUE and best > 1 - tuning.NOISE_EIGENVALUE:
+        warn(
+            f"Noise of large variance fills the {n_components} component(s): their λ is at most "
+            f"{kept:.2f}, while a quieter direction has {best:.2f}. Put a StandardScaler before "
+            "this step, and use PositivePairEigenbasis with a low regularization.",
+            KernelWarning,
         )
 
 

@@ -33,7 +33,8 @@ class PositivePairEigenbasis(ClosedFormTransformer):
     {kernel_parameters}
     regularization : float, default=0.05
         The penalty on a function's kernel norm, relative to the mean of L's diagonal. Zero orders
-        the columns by invariance alone; large values tend to kernel PCA.
+        the columns by invariance alone; large values tend to kernel PCA. Under "linear", that mean
+        leaves out the excess of noise columns in large units.
     {blend}
     {nuisance_penalty}
 

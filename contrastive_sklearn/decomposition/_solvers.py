@@ -116,6 +116,10 @@ class RayleighRitz(Solver):
             ratio = 1 / np.maximum(1 - invariance, 1e-9)
         else:
             penalty = self.regularization / min(features.n_basis, tuning.PENALTY_LANDMARKS)
+            if features.is_linear:
+                variances, axes = principal_axes(C, features.metric(), noise, "float64")
+                own = invariance_of(axes, cross, "float64")
+                penalty *= quiet_share(variances, own, variances * (1 - own), features.n_basis)
             added = None if nuisance is None else nuisance.excess(C)
             ratio, coef = smooth_slow_functions(
                 C, cross, features.metric(), noise, penalty, moments.dtype, added
@@ -174,6 +178,23 @@ class PrincipalComponents(Solver):
         return Eigenpairs(
             coef, variances, invariance, _weighting.by_gap(variances, features.gap_power)
         )
+
+
+def quiet_share(variances: Array, invariance: Array, terms: Array, n_basis: int) -> float:
+    """Return the share of a penalty's scale that is left once loud noise is capped.
+
+    The scale is the sum of `terms`, one for each principal axis. One column of noise in large units
+    would raise it until every other column is penalised away. So the axes before the first
+    invariant one, or before the middle one if none is, count only as much as that one's variance.
+    """
+    if not len(variances):
+        return 1.0
+    is_signal = invariance > tuning.NOISE_EIGENVALUE
+    first = int(is_signal.argmax()) if is_signal.any() else len(variances) // 2
+    n_terms = min(n_basis, tuning.PENALTY_LANDMARKS)
+    if terms[:first].sum() <= tuning.LOUD_NOISE * n_terms * variances[first]:
+        return 1.0
+    return float((first * variances[first] + terms[first:].sum()) / terms.sum())
 
 
 def invariance_of(coef: Array, cross: Array, dtype: str) -> Array:

@@ -38,6 +38,8 @@ class FeatureMap(metaclass=ABCMeta):
     takes_ids = False
     #: The kernel comes from a fitted model.
     is_learned = False
+    #: The kernel is the inner product of the rows, in their own units.
+    is_linear = False
 
     @abstractmethod
     def __call__(self, X: Matrix, backend: Backend, dtype: DTypeLike) -> DeviceArray:
@@ -90,6 +92,10 @@ class FeatureMap(metaclass=ABCMeta):
     def overfitting_remedy(self, or_regularize: str) -> str:
         """Return what to do about overfitting. `or_regularize` is a clause, which may be empty."""
         return f"Lower n_landmarks (now {self.n_basis:,}){or_regularize}, or use more rows."
+
+    def can_miss(self, n_inputs: int) -> bool:
+        """Tell whether rows unlike the first chunk's would silently be described worse."""
+        return not self.takes_ids and not (self.is_linear and self.n_features >= n_inputs)
 
     def reach(self, X: Matrix) -> float:
         """Return the share of variance that a part keeps on these views, if the whole hides it."""

@@ -141,8 +141,11 @@ class LinearBuilder(NamedBuilder):
 
     def build(self, rows: Rows, views: Views, rng: np.random.Generator) -> FeatureMap:
         if self.landmarks is None and rows.X.shape[1] <= self._limit and not self.params:
-            return Columns(self._draw(rows, views, rng))
-        return super().build(rows, views, rng)
+            features: FeatureMap = Columns(self._draw(rows, views, rng))
+        else:
+            features = super().build(rows, views, rng)
+        features.is_linear = True
+        return features
 
 
 class SigmoidBuilder(NamedBuilder):
