@@ -4,6 +4,7 @@ __all__ = [
     "CacheWarning",
     "ContrastiveWarning",
     "DimensionWarning",
+    "DriftWarning",
     "KernelWarning",
     "LabelWarning",
     "OutlierWarning",
@@ -27,8 +28,12 @@ class DimensionWarning(ContrastiveWarning):
     """Fewer columns exist than were asked for, and those that exist are used."""
 
 
+class DriftWarning(ContrastiveWarning):
+    """Some chunks of a stream lie outside the landmarks, since it is sorted or it drifts."""
+
+
 class KernelWarning(ContrastiveWarning):
-    """The kernel is built from a part of the rows only, or is too small to be of use."""
+    """The kernel is built from a part of the rows only, or its scale does not suit the data."""
 
 
 class LabelWarning(ContrastiveWarning):

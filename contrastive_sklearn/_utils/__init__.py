@@ -4,7 +4,7 @@ from . import tuning
 from .adjacency import check_adjacency
 from .atomic import all_or_nothing
 from .backend import NUMPY, Backend, check_device, device_is_present
-from .cache import StageCache
+from .cache import StageCache, fingerprint
 from .chunks import check_fits_in_memory, rows_per_chunk, slices, stack, to_dense
 from .inner import fit_clone, needs_labels, reads_labels
 from .labels import as_column, is_missing, is_unlabeled
@@ -71,6 +71,7 @@ __all__ = [
     "check_weights",
     "device_is_present",
     "draw_seed",
+    "fingerprint",
     "fit_clone",
     "float_dtype",
     "gather_rows",

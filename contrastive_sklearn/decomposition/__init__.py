@@ -7,6 +7,7 @@ from ._checks import LARGEST as LARGEST
 from ._checks import check_rows_vary as check_rows_vary
 from ._docs import with_docs as with_docs
 from ._docs import with_shared_docs as with_shared_docs
+from ._drift import Probe as Probe
 from ._eigenbasis import PositivePairEigenbasis
 from ._fit import Fit as Fit
 from ._inspection import Inspection as Inspection
@@ -16,6 +17,8 @@ from ._links import LinkSearch as LinkSearch
 from ._moment_pass import MomentPass as MomentPass
 from ._nuisance import Penalty as Penalty
 from ._projection import Projection as Projection
+from ._settings import Settings as Settings
+from ._settings import settings_of as settings_of
 from ._solvers import RayleighRitz as RayleighRitz
 from ._two_views import TwoViewEigenbasis
 

@@ -46,6 +46,7 @@ from ._moment_pass import MomentPass
 from ._nuisance import Nuisance
 from ._projection import Projection
 from ._score import pair_score
+from ._settings import Settings
 from ._solvers import Solver
 from ._weighting import check_weighting, column_weights
 
@@ -157,6 +158,10 @@ class ContrastiveTransformer(
     @abstractmethod
     def _has_default_kernel(self) -> bool:
         """Tell whether the kernel and its penalty leave the choice of method to the package."""
+
+    @abstractmethod
+    def _settings(self) -> Settings:
+        """Return the parameters that the first chunk of a stream fixes."""
 
     def _blend_share(self, pairing: Pairing) -> float:
         """Return the share of the plain geometry: for "auto", none unless the pairs are a guess."""
@@ -300,7 +305,7 @@ class ContrastiveTransformer(
 
     def _continued(self) -> F:
         """Return the fitted state for `partial_fit` to go on from."""
-        return self._fit.continued(type(self).__name__)
+        return self._fit.continued(type(self).__name__, self._settings())
 
     def _compact(self) -> None:
         if self.__sklearn_is_fitted__():

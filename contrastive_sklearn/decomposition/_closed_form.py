@@ -25,9 +25,11 @@ from ..kernels import Builder, FeatureMap, KernelLike, builder_of
 from ..pairs import Pairing, Part, SameRow
 from . import _dask
 from ._base import ContrastiveTransformer
+from ._drift import Coverage, Probe
 from ._fit import Fit
 from ._links import LinkSearch
 from ._moment_pass import MomentPass
+from ._settings import Settings, settings_of
 
 #: The links of more rows than this are not cached, since they would all be in memory at once.
 _MOST_CACHED_ROWS = 2**20
@@ -66,9 +68,10 @@ class ClosedFormTransformer(ContrastiveTransformer[Fit]):
     ) -> Self:
         """Add the pairs within a chunk of rows.
 
-        The first chunk fixes `pairs`, `blend`, the landmarks, the bandwidth and the exact kernel's
-        sources, so it should be a fair sample. The eigenproblem is solved when a result is next
-        needed, with the parameters as they are during this call. `memory` is not used.
+        The first chunk fixes the landmarks, the bandwidth and the exact kernel's sources, and a
+        `DriftWarning` says if later chunks lie outside them. A change of `pairs`, the kernel, the
+        landmarks, the blend or `random_state` is refused. The eigenproblem is solved when a result
+        is next needed, with the parameters as they are during this call. `memory` is not used.
 
         Parameters
         ----------
@@ -102,6 +105,8 @@ class ClosedFormTransformer(ContrastiveTransformer[Fit]):
                 fit = replace(
                     fit, solver=self._solver(), n_components=self.n_components, verbose=self.verbose
                 )
+                if fit.coverages:
+                    fit = fit.watching(Probe.of(rows, fit.pairing, fit.seed))
             else:
                 min_rows = 2 if self.landmarks is None else 1
                 rows = self._rows(
@@ -145,6 +150,10 @@ class ClosedFormTransformer(ContrastiveTransformer[Fit]):
             return pairing, features
 
         pairing, features = cache.stage("feature map", (builder, links.seed), build)
+        coverages = []
+        if not rows.is_kernel and features.can_miss(rows.X.shape[1]):
+            first = Probe.of(chosen, pairing, links.seed)
+            coverages.append(Coverage.of(first, builder._given_landmarks(rows)))
         return Fit(
             pairing,
             features,
@@ -153,6 +162,8 @@ class ClosedFormTransformer(ContrastiveTransformer[Fit]):
             self.n_components,
             blend=blend,
             verbose=self.verbose,
+            settings=self._settings(),
+            coverages=tuple(coverages),
         )
 
     def _moments(self, fit: Fit, links: LinkSearch, cache: StageCache) -> Fit:
@@ -178,6 +189,11 @@ class ClosedFormTransformer(ContrastiveTransformer[Fit]):
 
         settings = with_cross, task.n_views, task.dtype, task.device, task.keeps_sample, links.seed
         return fit.with_chunk(cache.stage("moments", settings, run, "feature map"), len(rows))
+
+    def _settings(self) -> Settings:
+        names = "pairs", "kernel", "kernel_params", "n_landmarks", "landmarks", "random_state"
+        # blend="auto" follows other parameters, so it is the share that must stay.
+        return settings_of(self, *names) | {"blend_": self._blend_share(Pairing.of(self.pairs))}
 
     def _uses_labels(self, pairing: Pairing | None = None) -> bool:
         return super()._uses_labels(pairing) or self._builder().uses_labels

@@ -20,8 +20,10 @@ from ..pairs import Pairing
 from . import _checks
 from ._basis import Basis
 from ._blend import Blend
+from ._drift import Coverage, Probe, note_drift
 from ._nuisance import Nuisance
 from ._projection import Projection
+from ._settings import Settings, refuse_changes
 from ._solvers import Solver
 
 
@@ -57,6 +59,14 @@ class Fit:
     #: Kept as long as the moments are, if some chunk was fitted with a `nuisance_penalty`.
     nuisance: Nuisance | None = None
     nuisance_penalty: float = 0.0
+    #: The parameters that later chunks must keep.
+    settings: Settings | None = None
+    #: Where the landmarks of each view lie, if that matters to later chunks.
+    coverages: tuple[Coverage | None, ...] = ()
+    #: Kept instead by a network, whose landmarks move with each chunk.
+    first_chunk: Probe | None = None
+    #: The largest share of a chunk that lay outside the landmarks, if more than chance explains.
+    drift: float = 0.0
 
     @property
     def basis(self) -> Basis:
@@ -72,15 +82,35 @@ class Fit:
             raise AttributeError("Only a fit with kernel='exact' has sources.")
         return self.features
 
-    def continued(self, owner: str) -> Self:
-        """Return the fit for `partial_fit` to go on from, unless `compact` has ruled that out."""
+    def continued(self, owner: str, settings: Settings) -> Self:
+        """Return the fit for `partial_fit` to go on from, if it is whole and has these settings."""
         if self.is_compact:
             raise ValueError(
                 f"This {owner} was made by `compact`, which drops what partial_fit "
                 "needs to go on. Use the model from before `compact`, or start afresh with fit "
                 "and no warm_start."
             )
+        refuse_changes(self.settings, settings)
         return self
+
+    def watching(self, *views: Probe) -> Self:
+        """Return the fit after comparing each view of a later chunk with its landmarks."""
+        found = [
+            (None, 0.0) if coverage is None else coverage.after(probe)
+            for coverage, probe in zip(self.coverages, views, strict=True)
+        ]
+        coverages, shares = zip(*found, strict=True)
+        what = f"chunk {self.n_chunks + 1} lies outside the landmarks, which the first chunk fixed"
+        return replace(self, coverages=coverages, drift=note_drift(self.drift, max(shares), what))
+
+    def succeeding(self, earlier: "Fit | None", chunk: Probe, settings: Settings) -> Self:
+        """Return a fit on one chunk alone, after comparing the first chunk with its landmarks."""
+        if earlier is None or earlier.first_chunk is None:
+            return replace(self, settings=settings, first_chunk=chunk)
+        share = Coverage.of(chunk).after(earlier.first_chunk)[1]
+        what = "the first chunk lies outside the landmarks, which come from the latest chunk alone"
+        drift = note_drift(earlier.drift, share, what, "Make each chunk a fair sample of the rows.")
+        return replace(self, settings=settings, first_chunk=earlier.first_chunk, drift=drift)
 
     def with_chunk(self, moments: Moments, n_rows: int) -> Self:
         """Return the unsolved fit that has the moments of a further chunk too."""
@@ -128,6 +158,8 @@ class Fit:
     def leading(self, basis: Basis) -> Basis:
         """Return the columns that were asked for, and warn if that cut is a poor one."""
         _checks.warn_of_cut(basis, self.n_components, self.solver.center)
+        if self.features.is_linear and self.blend is None:
+            _checks.warn_of_loud_noise(basis, self.n_components)
         return basis.select(slice(self.n_components))
 
     def projection(self, weights: Array, device: Device, centred: bool = False) -> Projection:
@@ -155,4 +187,5 @@ class Fit:
         compact_within([part.pairs for part in self.pairing.parts])
         self.features.compact()
         (solved.features or self.features).compact()
-        return replace(self, moments=None, nuisance=None, is_compact=True, solved=solved)
+        small = replace(self, moments=None, nuisance=None, is_compact=True, solved=solved)
+        return replace(small, settings=None, coverages=(), first_chunk=None)

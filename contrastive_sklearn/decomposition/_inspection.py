@@ -31,7 +31,7 @@ class Inspection:
         self.basis, self.solver = self._fit.basis, self._fit.solver
         self.n_components, self.chunk_rows = self._fit.n_components, self._fit.chunk_rows
         self.is_blended = self._fit.blend is not None
-        self.nuisance_penalty = self._fit.nuisance_penalty
+        self.nuisance_penalty, self.drift = self._fit.nuisance_penalty, self._fit.drift
         self.has_two_views = transformer.__sklearn_tags__().target_tags.required
         self.n_inputs: int = transformer.n_features_in_
         self.is_gram = transformer.__sklearn_tags__().input_tags.pairwise

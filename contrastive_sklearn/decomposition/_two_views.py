@@ -36,9 +36,11 @@ from ..pairs import Links, Pairing, PairSource, Part, SameRow
 from . import _dask
 from ._canonical import CanonicalCorrelation
 from ._checks import check_rows_vary
+from ._drift import Coverage, Probe
 from ._fit import Fit
 from ._moment_pass import MomentPass
 from ._score import pair_score
+from ._settings import Settings, settings_of
 from ._two_inputs import TwoInputs
 from ._weighting import check_weighting, column_weights
 
@@ -182,8 +184,9 @@ class TwoViewEigenbasis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TwoIn
     ) -> Self:
         """Add a chunk of items.
 
-        The first chunk fixes the landmarks and bandwidths, so it should be a fair sample. The
-        eigenproblem is solved when a result is next needed. `memory` is not used.
+        The first chunk fixes the landmarks and bandwidths, and a `DriftWarning` says if later
+        chunks lie outside them. A change of the kernels, `n_landmarks` or `random_state` is
+        refused. The eigenproblem is solved when a result is next needed. `memory` is not used.
 
         Parameters
         ----------
@@ -203,11 +206,13 @@ class TwoViewEigenbasis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TwoIn
                 fit = self._feature_maps(builders, rows, sides, cache)
             else:
                 fit = replace(
-                    self._fit.continued(type(self).__name__),
+                    self._fit.continued(type(self).__name__, self._settings()),
                     solver=CanonicalCorrelation(True, self.regularization),
                     n_components=self.n_components,
                     verbose=self.verbose,
                 )
+                if any(fit.coverages):
+                    fit = fit.watching(*_probes(rows, sides, fit.seed))
             self._fit = self._moments(fit, rows, cache)
         return self
 
@@ -279,7 +284,7 @@ class TwoViewEigenbasis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TwoIn
     ) -> Fit:
         seed = cache.seed(self.random_state)
 
-        def build() -> BothViews:
+        def build() -> tuple[BothViews, tuple[Coverage | None, ...]]:
             sample = _dask.sample(rows, seed, self.n_landmarks or 0)
             rng, maps = np.random.default_rng(seed), []
             for name, builder, side in zip("Xy", builders, sides, strict=True):
@@ -289,12 +294,19 @@ class TwoViewEigenbasis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TwoIn
                 first, numbers = find_copies(view)
                 distinct = Rows(view[first], weights=np.bincount(numbers, sample.weights))
                 maps.append(builder.build(distinct, _SINGLE_ROWS, rng))
-            return BothViews(maps, sides)
+            return BothViews(maps, sides), tuple(
+                Coverage.of(probe) if own.can_miss(probe.views.shape[1]) else None
+                for own, probe in zip(maps, _probes(sample, sides, seed), strict=True)
+            )
 
-        features = cache.stage("feature map", (builders, sides, seed), build)
+        features, coverages = cache.stage("feature map", (builders, sides, seed), build)
         pairing = Pairing([Part(Partners(), None, 1.0)])
         solver = CanonicalCorrelation(True, self.regularization)
-        return Fit(pairing, features, seed, solver, self.n_components, verbose=self.verbose)
+        fit = Fit(pairing, features, seed, solver, self.n_components, verbose=self.verbose)
+        return replace(fit, settings=self._settings(), coverages=coverages)
+
+    def _settings(self) -> Settings:
+        return settings_of(self, "kernel", "kernel_params", "n_landmarks", "random_state")
 
     def _moments(self, fit: Fit, rows: Rows, cache: StageCache) -> Fit:
         task = MomentPass.sized_for(len(rows), fit.features, _SINGLE_ROWS, False, None, self.device)
@@ -372,3 +384,8 @@ class TwoViewEigenbasis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TwoIn
         tags.target_tags.required = tags.target_tags.multi_output = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
+
+
+def _probes(joined: Rows, sides: list[Side], seed: int) -> list[Probe]:
+    both = Probe.of(joined, _SINGLE_ROWS, seed)
+    return [replace(both, views=side(both.views).copy()) for side in sides]

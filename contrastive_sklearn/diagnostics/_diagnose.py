@@ -31,7 +31,8 @@ def diagnose(
     Pairs are formed among the rows as in `fit`, except that `n_neighbors` is scaled by their number
     so that neighbours lie as far apart as they did there. Each component's discrepancy is compared
     with the 2 − 2λ that the fit promises, and with the 2 of unrelated rows. The report also
-    says if the leading components mostly identify ids or follow one input column.
+    says if the leading components mostly identify ids or follow one input column, and if chunks of
+    a stream lay outside the landmarks.
 
     Parameters
     ----------

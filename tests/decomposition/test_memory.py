@@ -117,7 +117,7 @@ def test_later_stages_follow_a_stage_that_comes_out_differently(tmp_path, monkey
     for path in tmp_path.rglob("output.pkl"):
         if b"nystrom" in path.read_bytes():
             path.unlink()
-    monkeypatch.setattr(Rows, "_sample", lambda rows, size, rng: (np.arange(size), None))
+    monkeypatch.setattr(Rows, "_sample", lambda rows, n, rng: (np.arange(len(rows))[:n], None))
     expected = clone(basis).set_params(memory=None).fit_transform(X)
     assert_array_equal(basis.fit_transform(X), expected)
 

@@ -118,7 +118,7 @@ def test_dask_results_do_not_depend_on_the_scheduler(estimator):
 
 
 def test_dask_refusals():
-    wide = da.zeros((4000, 2**12), chunks=(100, -1))
+    wide = da.zeros((4000, 2**12), chunks=(100, -1)) + np.arange(4000)[:, None]
     basis = PositivePairEigenbasis(pairs=GroupPairs(), landmarks=np.eye(3, 2**12))
     with pytest.raises(ValueError, match=r"GroupPairs pairs the block.*Sort the rows"):
         basis.fit(wide, groups=np.zeros(4000))

@@ -1,0 +1,117 @@
+"""Whether the later chunks of a stream lie where the landmarks are."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from sklearn.metrics.pairwise import euclidean_distances
+
+from .._storage import stored_as
+from .._utils import Array, Matrix, Rows, issparse, sample_rows, to_dense, tuning, warn
+from ..exceptions import DriftWarning
+from ..pairs import Pairing, encode
+from . import _dask
+
+_REMEDY = (
+    "Shuffle the rows, by group or series if they are paired so, or start afresh with a first "
+    "chunk that is drawn from the whole stream."
+)
+
+
+@stored_as("probe")
+@dataclass
+class Probe:
+    """Some views of a chunk, in order. Those with the same number in `units` are dependent."""
+
+    views: Matrix
+    units: Array
+
+    @classmethod
+    def of(cls, rows: Rows, pairing: Pairing, seed: int) -> Self:
+        rng = np.random.default_rng([seed, 7])
+        size = min(tuning.DRIFT_ROWS, 2**23 // rows.X.shape[1] + 32)
+        chosen = rows._sample(size, rng)[0]
+        units = np.arange(len(chosen))
+        if "groups" in rows.metadata and (ids := encode(rows.metadata["groups"][chosen])).any():
+            units = np.where(ids < 0, -1 - units, ids)
+        return cls(pairing.view(_dask.take(rows.X, chosen), rng), units)
+
+    @property
+    def n_units(self) -> float:
+        """The number of independent views. A long group counts as several."""
+        return float(max(len(np.unique(self.units)), len(self.units) // tuning.DRIFT_RUNS[0]))
+
+
+@stored_as("coverage")
+@dataclass
+class Coverage:
+    """The region within `radius` of some `points`, which holds nearly all of a fair chunk."""
+
+    points: Matrix
+    radius: float
+    #: The independent rows or groups on which the radius was measured.
+    n_units: float
+    #: Those seen since the last verdict, and how many of them lay outside.
+    n_seen: float = 0.0
+    n_outside: float = 0.0
+
+    @classmethod
+    def of(cls, first: Probe, landmarks: Matrix | None = None) -> Self:
+        """Measure how far a new view lies from the first chunk's, or from given landmarks."""
+        if landmarks is None:
+            points, n_units = first.views, first.n_units
+            distances = _distances(points, points)
+            nearest = _to_strangers(distances, first.units, tuning.DRIFT_RUNS[0])
+            if (np.diag(distances, 1) < nearest[1:]).sum() > 0.75 * len(nearest):  # A series.
+                nearest = _to_strangers(distances, first.units, tuning.DRIFT_RUNS[1])
+                n_units = min(n_units, float(tuning.DRIFT_RUNS[1]))
+        else:
+            rng = np.random.default_rng(0)
+            points = landmarks[sample_rows(landmarks.shape[0], tuning.LANDMARKS, rng)]
+            n_units, distances = float(points.shape[0]), _distances(first.views, points)
+            own = _distances(points, points) + np.diag(np.full(points.shape[0], np.inf))
+            nearest = np.r_[own.min(axis=1), distances.min(axis=1)]
+        usual = np.quantile(nearest, tuning.DRIFT_QUANTILE, method="higher")
+        radius = max(tuning.DRIFT_MARGIN * usual, tuning.DRIFT_FLOOR * np.median(distances))
+        return cls(points, float(radius), n_units)
+
+    def after(self, chunk: Probe) -> tuple[Self, float]:
+        """Count a chunk. Also return the share outside, or 0 if a fair stream might give it."""
+        is_outside = _distances(chunk.views, self.points).min(axis=1) > self.radius
+        n_seen = self.n_seen + chunk.n_units
+        n_outside = self.n_outside + chunk.n_units * float(is_outside.mean())
+        by_chance = tuning.DRIFT_SHARE + tuning.DRIFT_ERRORS * (self.n_units**-0.5 + n_seen**-0.5)
+        share = n_outside / n_seen if n_outside > by_chance * n_seen else 0.0
+        if n_seen >= tuning.DRIFT_UNITS:
+            n_seen = n_outside = 0.0
+        return replace(self, n_seen=n_seen, n_outside=n_outside), share
+
+
+def note_drift(before: float, share: float, what: str, remedy: str = _REMEDY) -> float:
+    """Return the largest share outside the landmarks so far. Only the first one gives a warning."""
+    if share and not before:
+        warn(
+            f"The stream is sorted or drifts: {share:.0%} of {what}, so the features describe "
+            f"those rows poorly. {remedy}",
+            DriftWarning,
+        )
+    return max(before, share)
+
+
+def _to_strangers(distances: Array, units: Array, n_runs: int) -> Array:
+    """Return each view's distance to those of other units, over 1 / `n_runs` of the chunk away.
+
+    Replicates and adjacent rows of a series are closer than a new row would be. The second nearest
+    is taken, which also allows for a near copy that nothing marks.
+    """
+    places = np.arange(len(units))
+    is_kin = (units[:, None] == units) | (abs(places[:, None] - places) <= len(units) // n_runs)
+    return np.sort(np.where(is_kin, np.inf, distances), axis=1)[:, min(1, len(units) - 1)]
+
+
+def _distances(A: Matrix, B: Matrix) -> Array:
+    A, B = A.astype(np.float64), B.astype(np.float64)
+    if not issparse(B):  # Rows far from the origin would lose their digits in the product.
+        origin = np.median(B[:: len(B) // 16 + 1], axis=0)
+        A, B = to_dense(A) - origin, B - origin
+    return euclidean_distances(A, B)
