@@ -34,8 +34,11 @@ from ..decomposition import (
     ContrastiveTransformer,
     LinkSearch,
     MomentPass,
+    Probe,
     Projection,
+    Settings,
     check_rows_vary,
+    settings_of,
     with_shared_docs,
 )
 from ..kernels import check_basis_size
@@ -418,6 +421,7 @@ class NeuralContrastiveKernel(ContrastiveTransformer[NeuralFit]):
         solver, params = self._solver(), self.get_params(deep=False)
         settings = {name: params[name] for name in params if name not in _NOT_FOR_TRAINING}
         fit, links.rng = cache.stage("feature map", (type(self), settings), train, "links")
+        fit = fit.succeeding(earlier, Probe.of(links.rows, fit.pairing, fit.seed), self._settings())
         n_chunks = earlier.n_chunks if earlier else 0
         blend = self._blend(links)
         return replace(
@@ -439,6 +443,11 @@ class NeuralContrastiveKernel(ContrastiveTransformer[NeuralFit]):
         fit = fit.with_chunk(moments, len(links.rows))
         # Training changes every feature, so the components come from the last chunk alone.
         return replace(fit, invariance=invariance, chunk_rows=len(links.rows))
+
+    def _settings(self) -> Settings:
+        fixed = settings_of(self, "encoder", "head", "projection_dim", "random_state")
+        given = {k: v for k, v in (self.net_params or {}).items() if k.startswith("module__")}
+        return fixed | {"net_params": dict(sorted(given.items()))}
 
     def _has_default_kernel(self) -> bool:
         is_usual = isinstance(self.encoder, MLP | None) and self.head is None and self.loss is None
