@@ -4,7 +4,7 @@ from . import tuning
 from .adjacency import check_adjacency
 from .atomic import all_or_nothing
 from .backend import NUMPY, Backend, check_device, device_is_present
-from .cache import StageCache
+from .cache import StageCache, fingerprint
 from .chunks import check_fits_in_memory, rows_per_chunk, slices, stack, to_dense
 from .inner import fit_clone, needs_labels, reads_labels
 from .labels import as_column, is_missing, is_unlabeled
@@ -26,13 +26,16 @@ from .types import (
     issparse,
 )
 from .validation import (
+    canonical,
     check_choice,
     check_ids,
     check_integer,
+    check_length,
     check_number,
     check_rows,
     check_weights,
     float_dtype,
+    is_dask,
     refuse_series,
 )
 from .warning import warn
@@ -56,21 +59,25 @@ __all__ = [
     "all_or_nothing",
     "as_column",
     "as_generator",
+    "canonical",
     "check_adjacency",
     "check_choice",
     "check_device",
     "check_fits_in_memory",
     "check_ids",
     "check_integer",
+    "check_length",
     "check_number",
     "check_rows",
     "check_weights",
     "device_is_present",
     "draw_seed",
+    "fingerprint",
     "fit_clone",
     "float_dtype",
     "gather_rows",
     "hash_rows",
+    "is_dask",
     "is_missing",
     "is_unlabeled",
     "issparse",

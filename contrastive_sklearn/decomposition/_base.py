@@ -30,22 +30,23 @@ from .._utils import (
     check_device,
     check_integer,
     check_number,
-    check_rows,
     check_weights,
     gather_rows,
+    is_dask,
     tuning,
 )
 from ..pairs import NeighborPairs, Pairing, PairsLike
 from . import _dask
 from ._basis import Basis
 from ._blend import Blend
-from ._checks import LARGEST, check_rows_vary
+from ._checks import check_rows_vary
 from ._fit import Fit
 from ._links import LinkSearch
 from ._moment_pass import MomentPass
 from ._nuisance import Nuisance
 from ._projection import Projection
 from ._score import pair_score
+from ._settings import Settings
 from ._solvers import Solver
 from ._weighting import check_weighting, column_weights
 
@@ -158,6 +159,10 @@ class ContrastiveTransformer(
     def _has_default_kernel(self) -> bool:
         """Tell whether the kernel and its penalty leave the choice of method to the package."""
 
+    @abstractmethod
+    def _settings(self) -> Settings:
+        """Return the parameters that the first chunk of a stream fixes."""
+
     def _blend_share(self, pairing: Pairing) -> float:
         """Return the share of the plain geometry: for "auto", none unless the pairs are a guess."""
         if not isinstance(self.blend, str):
@@ -211,9 +216,7 @@ class ContrastiveTransformer(
         """
         fit = self._model()
         project = replace(self._output_map(fit), n_views=self._transform_views(fit.pairing))
-        if _dask.is_dask(X):
-            return _dask.map_rows(project, _dask.check_blocks(X, self), len(project.offset))
-        return project(check_rows(X, self, largest=LARGEST), self.verbose)
+        return _dask.map_rows(project, _dask.check_lazily(X, self), self, self.verbose)
 
     def score(
         self,
@@ -249,7 +252,7 @@ class ContrastiveTransformer(
             Higher is better.
         """
         fit = self._model()
-        if _dask.is_dask(X):
+        if is_dask(X):
             raise ValueError("score takes rows in memory. Pass a held-out part, as X.compute().")
         metadata = {"y": y, "groups": groups, "times": times, "node_ids": node_ids}
         rows = self._rows(X, fit.pairing, metadata, min_rows=2)
@@ -302,7 +305,7 @@ class ContrastiveTransformer(
 
     def _continued(self) -> F:
         """Return the fitted state for `partial_fit` to go on from."""
-        return self._fit.continued(type(self).__name__)
+        return self._fit.continued(type(self).__name__, self._settings())
 
     def _compact(self) -> None:
         if self.__sklearn_is_fitted__():
@@ -332,8 +335,7 @@ class ContrastiveTransformer(
 
     def _cache(self, rows: Rows) -> StageCache:
         """Return the cache of a fit on these rows, after checking that they vary."""
-        if not _dask.is_dask(rows.X):  # On Dask, the landmarks show it without a further pass.
-            check_rows_vary(rows.X)
+        check_rows_vary(rows.X)
         return StageCache(self.memory, rows)
 
     def _check_parameters(self) -> Pairing:
@@ -373,15 +375,12 @@ class ContrastiveTransformer(
         reset: bool = False,
         min_rows: int = 1,
     ) -> Rows:
-        if not _dask.is_dask(X):
-            checked = check_rows(X, self, reset=reset, min_rows=min_rows, largest=LARGEST)
-        elif self._ACCEPTS_DASK:
-            checked = _dask.check_blocks(X, self, reset=reset)
-        else:
+        if is_dask(X) and not self._ACCEPTS_DASK:
             raise ValueError(
                 f"{type(self).__name__} cannot be fitted on a Dask array. Pass its blocks to "
                 "partial_fit, or use a memmap."
             )
+        checked = _dask.check_lazily(X, self, reset=reset, min_rows=min_rows)
         if not self._uses_labels(pairing):
             metadata = {**metadata, "y": None}
         rows = gather_rows(
