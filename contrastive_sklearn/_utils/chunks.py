@@ -1,11 +1,12 @@
 """Chunk sizes that honour scikit-learn's `working_memory`, and refusals of what cannot fit."""
 
-import os
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
 import numpy as np
+import psutil
 from scipy import sparse
 from sklearn import get_config
 
@@ -39,22 +40,43 @@ def stack(blocks: list[Matrix]) -> Matrix:
 
 
 def check_fits_in_memory(n_bytes: float, what: str, remedy: str) -> None:
-    """Refuse, before allocating, something larger than the machine's memory."""
+    """Refuse, before allocating, something larger than the memory that this process may use."""
     limit = _memory_limit()
     if n_bytes > limit:
         raise ValueError(
-            f"{what} would need {n_bytes / 2**30:,.1f} GiB, but this machine has "
+            f"{what} would need {n_bytes / 2**30:,.1f} GiB, but this process may use "
             f"{limit / 2**30:,.1f} GiB of memory. {remedy}"
         )
 
 
-@cache
 def _memory_limit() -> int:
-    """Return the bytes of physical memory, or a container's lower limit."""
-    if not hasattr(os, "sysconf"):  # Windows has no sysconf, so 256 GiB is assumed.
-        return 2**38
-    physical = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    try:
-        return min(physical, int(Path("/sys/fs/cgroup/memory.max").read_text()))
-    except (OSError, ValueError):
-        return physical
+    """Return the least of physical memory, the cgroups' limits and what `ulimit -v` leaves."""
+    limit = _total_memory()
+    if psutil.LINUX:
+        process = psutil.Process()
+        addresses = process.rlimit(psutil.RLIMIT_AS)[0]
+        if addresses != psutil.RLIM_INFINITY:
+            # Libraries and the stacks of threads take much of the address space.
+            limit = min(limit, max(addresses - process.memory_info().vms, 0))
+    return limit
+
+
+@cache
+def _total_memory() -> int:
+    return min([psutil.virtual_memory().total, *_cgroup_limits(Path("/"))])
+
+
+def _cgroup_limits(root: Path) -> Iterator[int]:
+    """Yield the memory limits of this process's cgroups and of their ancestors, in v1 and v2.
+
+    A container mounts its own cgroup as the top one, so the folders below need not exist.
+    """
+    listing = root / "proc/self/cgroup"
+    for line in listing.read_text().splitlines() if listing.exists() else []:
+        _, controllers, name = line.split(":", 2)
+        group = Path(name.lstrip("/"))
+        file = "memory.limit_in_bytes" if controllers else "memory.max"
+        for folder in (group, *group.parents):
+            # A folder may lack the file, and v2 writes "max" for no limit.
+            with suppress(OSError, ValueError):
+                yield int((root / "sys/fs/cgroup" / controllers / folder / file).read_text())
