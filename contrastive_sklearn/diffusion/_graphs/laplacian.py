@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 from scipy import linalg, sparse
 from scipy.sparse import csgraph
-from scipy.sparse.linalg import ArpackNoConvergence, LinearOperator, eigsh, splu
+from scipy.sparse.linalg import ArpackNoConvergence, LinearOperator, cg, eigsh, splu
 
 from ..._linalg import fix_signs
 from ..._utils import Array, MatrixLike, SparseMatrix, check_fits_in_memory, warn
@@ -22,6 +23,12 @@ Adjacency: TypeAlias = "MatrixLike | networkx.Graph"
 
 #: Up to this many nodes a dense eigendecomposition takes about a second, and is always used.
 DENSE_NODES = 2048
+
+#: Past this ratio of the largest degree to the median, Lanczos on L itself is too slow to try.
+_HUB = 30
+
+#: The relative residual of an iterative solve. Eigenvectors are sought to ten times as much.
+_RESIDUAL = 1e-11
 
 
 class Laplacian:
@@ -119,37 +126,55 @@ class Laplacian:
     def _lanczos(self, k: int) -> tuple[Array, Array]:
         """Return the k smallest non-zero eigenpairs, and further copies of the last eigenvalue."""
         values, V = np.empty(0), np.empty((self.n, 0))
-        rng, solver = np.random.default_rng(0), None
+        rng = np.random.default_rng(0)
+        has_hubs = self.rates.max() > _HUB * np.median(self.rates[self.rates > 0])
+        solve, tol = self._inverse() if has_hubs else (None, 1e-13)
 
         def deflated(x: Array) -> Array:
             x = x - self.null_space @ (self.null_space.T @ x)
             return x - V @ (V.T @ x)
 
         def apply(x: Array) -> Array:
-            if solver is None:
+            if solve is None:
                 return deflated(x - self.matrix @ x / self.bound)
-            return deflated(solver.solve(deflated(x)))
+            return deflated(solve(deflated(x)))
 
         # One run can miss copies of a repeated eigenvalue, so later runs search what is left.
         for count in (k, 1, 4, 16, 64):
             operator = LinearOperator((self.n, self.n), apply, dtype=float)
-            options = {"which": "LA", "v0": deflated(rng.standard_normal((self.n,))), "tol": 1e-13}
+            options = {"which": "LA", "v0": deflated(rng.standard_normal((self.n,)))}
             count = min(count, (self.n - self.null_space.shape[1] - len(values)) // 2)
             ncv = max(2 * count + 1, 40)
             try:
-                limit = 10 + 2000 // ncv if solver is None else None
-                new = eigsh(operator, count, ncv=ncv, maxiter=limit, **options)[1]
+                limit = 10 + 2000 // ncv if solve is None else None
+                new = eigsh(operator, count, ncv=ncv, maxiter=limit, tol=tol, **options)[1]
             except ArpackNoConvergence:
-                # Lanczos converges slowly on long, thin graphs. Those are cheap to factorise, so
-                # the search goes on with the inverse.
-                solver = self.factorize(1e-10, 1 / self.bound)
-                new = eigsh(operator, count, ncv=ncv, **options)[1]
+                solve, tol = self._inverse()
+                new = eigsh(operator, count, ncv=ncv, tol=tol, **options)[1]
             found = np.einsum("ij,ij->j", new, self.matrix @ new).clip(0)
             if len(values) and found.min() > values[k - 1] + 1e-11 * self.bound:
                 break
             order = np.argsort(np.r_[values, found], kind="stable")
             values, V = np.r_[values, found][order], np.hstack([V, new])[:, order]
         return values, V
+
+    def _inverse(self) -> tuple[Callable[[Array], Array], float]:
+        """Return a solver of Lx = b for b outside the null space, and a tolerance that it allows.
+
+        The factors of a well-connected graph fill in, but once it is scaled by its degrees,
+        conjugate gradients need few steps, whatever its hubs. A flat mesh needs about 6√n steps,
+        and a thinner graph more. Those are cheap to factorise.
+        """
+        scale = 1 / np.sqrt(np.where(self.rates > 0, self.rates, self.bound))
+        # Products are a third faster with the nodes in the order of their counts of edges.
+        order = np.argsort(np.diff(self.matrix.indptr), kind="stable")
+        S = sparse.diags_array(scale, format="csr")[order]
+        scaled, back = S @ self.matrix @ S.T, self.bound * S.T
+        probe = np.random.default_rng(0).standard_normal(self.n)
+        probe -= self.null_space @ (self.null_space.T @ probe)
+        if cg(scaled, S @ probe, rtol=_RESIDUAL, maxiter=int(3 * np.sqrt(self.n)))[1]:
+            return self.factorize(1e-10, 1 / self.bound).solve, 1e-13
+        return lambda b: back @ cg(scaled, S @ b, rtol=_RESIDUAL)[0], 10 * _RESIDUAL
 
     def factorize(self, a: float, b: float) -> sparse.linalg.SuperLU:
         """Return a sparse factorisation of aI + bL."""
