@@ -1,12 +1,13 @@
 """Moments, eigenproblems and neighbour search: arrays in, arrays out."""
 
+from .columns import columns_in_use, select_columns
 from .copies import find_copies
 from .eigen import penalized, principal_axes, slowest_functions, smooth_slow_functions
 from .id_sums import IdSample, IdSums, sum_by_slot
 from .landmarks import independent_landmarks
 from .moments import Moments
 from .neighbors import kmeans, nearest_centres, nearest_neighbors, regions, smallest
-from .outliers import without_far_rows
+from .outliers import are_far, are_stray, without_far_rows
 from .sample import PairSample
 from .search_space import SearchSpace, unit_rows
 from .signs import canonical_order, fix_signs, project_rows
@@ -17,7 +18,10 @@ __all__ = [
     "Moments",
     "PairSample",
     "SearchSpace",
+    "are_far",
+    "are_stray",
     "canonical_order",
+    "columns_in_use",
     "find_copies",
     "fix_signs",
     "independent_landmarks",
@@ -28,6 +32,7 @@ __all__ = [
     "principal_axes",
     "project_rows",
     "regions",
+    "select_columns",
     "slowest_functions",
     "smallest",
     "smooth_slow_functions",

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._utils import Array, Matrix, rows_per_chunk, slices
+from .._utils import Array, Matrix, issparse, rows_per_chunk, slices
 from .signs import project_rows
 
 
@@ -12,7 +12,8 @@ def find_copies(X: Matrix, rows: Array | None = None) -> tuple[Array, Array]:
     Given `rows`, only those are compared, and the results refer to positions among them. The sets
     are in an order that depends on their values, and not on the order of the rows.
     """
-    size = rows_per_chunk(32 * X.shape[1], 2**20 // X.shape[1] + 64)
+    width = X.nnz // X.shape[0] + 1 if issparse(X) else X.shape[1]
+    size = rows_per_chunk(32 * width, 2**20 // width + 64)
 
     def read(places: Array | slice) -> Matrix:
         return X[places] if rows is None else X[rows[places]]

@@ -7,22 +7,53 @@ from scipy import sparse
 from sklearn.neighbors import NearestNeighbors
 
 from .._utils import Array, rows_per_chunk, sample_rows, serial_if_small, slices, thread_map, tuning
-from .outliers import without_far_rows
+from .outliers import are_far, without_stray_rows
 
 
 def nearest_neighbors(Z: Array, k: int, rng: np.random.Generator) -> Array:
     """Return k other rows near each row: the nearest for few rows or columns, else most of them.
 
     The approximate search sorts the rows into k-means cells, and looks in the cells nearest to
-    each row.
+    each row. It works in float32, so far rows and crowds of nearly equal rows are searched apart.
     """
     if len(Z) <= tuning.EXACT_SEARCH_ROWS or Z.shape[1] <= 4 or k > tuning.CELL_SIZE // 4:
         return NearestNeighbors(n_neighbors=k).fit(Z).kneighbors(return_distance=False)
-    Z = Z - without_far_rows(Z).mean(axis=0)
-    Z = (Z / max(np.abs(Z).max(), 1e-300)).astype(np.float32)
+    neighbors = np.empty((len(Z), k), dtype=np.intp)
+
+    def search_within(rows: Array) -> None:
+        part = Z[rows]
+        neighbors[rows] = rows[nearest_neighbors(part - np.median(part, axis=0), k, rng)]
+
+    if (is_far := are_far(Z)).any():
+        search_within(np.flatnonzero(~is_far))
+        neighbors[is_far] = _among_all(Z - Z[~is_far].mean(axis=0), np.flatnonzero(is_far), k)
+        return neighbors
+    single = Z - Z.mean(axis=0)
+    single = (single / max(np.abs(single).max(), 1e-300)).astype(np.float32)
     with serial_if_small(len(Z) // tuning.CELL_SIZE):
-        centres = kmeans(Z[sample_rows(len(Z), 4096, rng)], len(Z) // tuning.CELL_SIZE, rng)
-        probes, _ = nearest_centres(Z, centres, min(tuning.CELLS_PROBED, len(centres)))
+        centres = kmeans(single[sample_rows(len(Z), 4096, rng)], len(Z) // tuning.CELL_SIZE, rng)
+        probes, _ = nearest_centres(single, centres, min(tuning.CELLS_PROBED, len(centres)))
+    if not len(crowd := _crowd(single, probes[:, 0])):
+        return _in_cells(single, centres, probes, k)
+    # To the other rows, a sample of the crowd is as good as all of it.
+    search_within(np.delete(np.arange(len(Z)), rng.permutation(crowd)[tuning.CELL_SIZE :]))
+    search_within(crowd)
+    return neighbors
+
+
+def _crowd(Z: Array, cells: Array) -> Array:
+    """Return the nearly equal rows that overfill a cell, if there are any."""
+    members = np.flatnonzero(cells == np.bincount(cells).argmax())
+    if len(members) > tuning.CROWDED_CELL:
+        middle = np.median(Z[members], axis=0)
+        is_near = np.linalg.norm(Z - middle, axis=1) < tuning.CROWD_RADIUS * np.linalg.norm(middle)
+        if tuning.CROWDED_CELL < is_near.sum() < len(Z):
+            return np.flatnonzero(is_near)
+    return members[:0]
+
+
+def _in_cells(Z: Array, centres: Array, probes: Array, k: int) -> Array:
+    """Return each row's k nearest among the members of the cells that it probes."""
     found = np.zeros((probes.size, k), dtype=np.int32)
     distances = np.full((probes.size, k), np.inf, dtype=np.float32)
     cells = zip(*(_by_label(p, len(centres)) for p in (probes[:, 0], probes.ravel())), strict=True)
@@ -48,10 +79,15 @@ def nearest_neighbors(Z: Array, k: int, rng: np.random.Generator) -> Array:
     neighbors = np.take_along_axis(found.reshape(len(Z), -1), best, axis=1)
     short = np.flatnonzero(np.isinf(nearest[:, -1]))
     if len(short):  # Outliers whose cells hold fewer than k other rows.
-        index, _ = nearest_centres(Z[short], Z, k + 1)
-        order = np.argsort(index == short[:, None], axis=1, kind="stable")
-        neighbors[short] = np.take_along_axis(index, order[:, :k], axis=1)
+        neighbors[short] = _among_all(Z, short, k)
     return neighbors
+
+
+def _among_all(Z: Array, rows: Array, k: int) -> Array:
+    """Return the k nearest other rows of some rows, by brute force."""
+    index, _ = nearest_centres(Z[rows], Z, k + 1)
+    order = np.argsort(index == rows[:, None], axis=1, kind="stable")
+    return np.take_along_axis(index, order[:, :k], axis=1)
 
 
 def nearest_centres(Z: Array, centres: Array, k: int) -> tuple[Array, Array]:
@@ -131,7 +167,8 @@ def _split(
         yield rows
         return
     n_parts = min(64, 2 * len(rows) // tuning.REGION_SIZE)
-    centres = kmeans(locate(rows[sample_rows(len(rows), 8192, rng)]), n_parts, rng)
+    sample = without_stray_rows(locate(rows[sample_rows(len(rows), 8192, rng)]))
+    centres = kmeans(sample, n_parts, rng)
     labels = np.empty(len(rows), dtype=np.int8)
     for chunk in slices(len(rows), 8192):
         labels[chunk] = nearest_centres(locate(rows[chunk]), centres, 1)[0][:, 0]

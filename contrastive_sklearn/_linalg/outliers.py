@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._utils import Matrix, issparse, tuning
+from .._utils import Array, Matrix, issparse, tuning
 
 
 def without_far_rows(X: Matrix) -> Matrix:
@@ -10,15 +10,45 @@ def without_far_rows(X: Matrix) -> Matrix:
 
     Such a row usually holds a code for a missing value. If there is none, X itself is returned.
     """
+    is_far = are_far(X)
+    return X[~is_far] if is_far.any() else X
+
+
+def are_far(X: Matrix) -> Array:
+    """Mark the rows that `without_far_rows` drops."""
+    squares = _squares(X)
+    return squares > _limit(squares)
+
+
+def are_stray(X: Matrix) -> Array:
+    """Mark the far rows, and any few that are ten times as far from the middle as all the others.
+
+    These leave the others' distances alone, but they would dominate a mean or a variance.
+    """
+    squares = _squares(X)
+    ordered = np.sort(squares[squares > 0])
+    n_few = int(tuning.STRAY_SHARE * len(ordered) + 0.5)
+    outer = ordered[-n_few - 1 :]
+    before_gaps = outer[:-1][outer[1:] > tuning.STRAY_GAP * outer[:-1]]
+    return squares > before_gaps.min(initial=_limit(squares))
+
+
+def without_stray_rows(X: Matrix) -> Matrix:
+    """Return X less the rows that `are_stray` marks. If there is none, X itself is returned."""
+    is_stray = are_stray(X)
+    return X[~is_stray] if is_stray.any() else X
+
+
+def _squares(X: Matrix) -> Array:
+    """Return the squared distances from a median row, or for sparse rows from zero."""
     if issparse(X):
-        squares = np.asarray(X.astype(np.float64).power(2).sum(axis=1)).ravel()
-    else:
-        offsets = X - np.median(X[:: len(X) // 16 + 1].astype(np.float64), axis=0)
-        squares = np.einsum("ij,ij->i", offsets, offsets)
+        return np.asarray(X.astype(np.float64).power(2).sum(axis=1)).ravel()
+    offsets = X - np.median(X[:: len(X) // 16 + 1].astype(np.float64), axis=0)
+    return np.einsum("ij,ij->i", offsets, offsets)
+
+
+def _limit(squares: Array) -> float:
+    if not squares.any():
+        return 0.0
     # The median would not do, since most of the rows may be equal up to rounding.
-    limit = (
-        tuning.FAR_ROW * np.quantile(squares[squares > 0], 0.9, method="higher")
-        if squares.any()
-        else 0
-    )
-    return X if squares.max() <= limit else X[squares <= limit]
+    return tuning.FAR_ROW * float(np.quantile(squares[squares > 0], 0.9, method="higher"))

@@ -20,7 +20,8 @@ from .._utils import (
     to_dense,
     tuning,
 )
-from .outliers import without_far_rows
+from .columns import columns_in_use, select_columns
+from .outliers import without_stray_rows
 from .signs import fix_signs
 
 
@@ -33,20 +34,27 @@ class SearchSpace:
     50 components gives up the variance of the 51st, as in probabilistic PCA. And rows near the
     mean are near everything, so where the variance is spread over more than ten directions, rows
     are compared by their angle about the mean.
+
+    `mean` and `axes` refer to the `columns` that are read, which are all if that is None.
     """
 
     mean: Array
     axes: Array | None = None
     by_angle: bool = False
+    columns: Array | None = None
 
     @classmethod
     def fit(cls, X: Matrix, rng: np.random.Generator) -> Self:
         size = 4096 if issparse(X) else int(np.clip(2**24 // X.shape[1], 256, 4096))
-        sample = without_far_rows(X[sample_rows(X.shape[0], size, rng)])
+        sample = without_stray_rows(X[sample_rows(X.shape[0], size, rng)])
+        columns, width = columns_in_use(X), tuning.SEARCH_WIDTH
+        is_narrow = (X.shape[1] if columns is None else len(columns)) <= width
+        if not is_narrow:  # The axes are zero on columns that the sample leaves empty.
+            columns = columns_in_use(sample, 0)
+        sample = select_columns(sample, columns)
         mean = np.asarray(sample.mean(axis=0, dtype=np.float64)).ravel()
-        width = tuning.SEARCH_WIDTH
-        if X.shape[1] <= width:
-            return cls(mean)
+        if is_narrow:
+            return cls(mean, columns=columns)
         with serial_if_small(min(sample.shape)):
             variances, axes = _principal_axes(sample, mean)
         axes = axes * fix_signs(axes)
@@ -54,18 +62,17 @@ class SearchSpace:
             tiny = np.finfo(variances.dtype).tiny  # Rows of low rank have variances of zero.
             shrink = np.sqrt(1 - variances[width] / np.maximum(variances[:width], tiny))
             variances, axes = variances[:width], axes[:, :width] * shrink
-        return cls(
-            mean, axes, bool(variances.sum() ** 2 > tuning.ANGLE_DIRECTIONS * (variances**2).sum())
-        )
+        by_angle = variances.sum() ** 2 > tuning.ANGLE_DIRECTIONS * (variances**2).sum()
+        return cls(mean, axes, bool(by_angle), columns)
 
     def __call__(self, X: Matrix, rows: Array | None = None) -> Array:
         """Return the coordinates of the given rows of X, or of all."""
         n_rows = X.shape[0] if rows is None else len(rows)
-        Z = np.empty((n_rows, X.shape[1] if self.axes is None else self.axes.shape[1]))
+        Z = np.empty((n_rows, len(self.mean) if self.axes is None else self.axes.shape[1]))
         width = Z.shape[1] if issparse(X) else X.shape[1]
 
         def locate(chunk: slice) -> None:
-            block = X[chunk] if rows is None else X[rows[chunk]]
+            block = select_columns(X[chunk] if rows is None else X[rows[chunk]], self.columns)
             if self.axes is None:
                 Z[chunk] = to_dense(block) - self.mean
             elif issparse(block):

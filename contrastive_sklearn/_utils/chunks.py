@@ -44,7 +44,7 @@ def check_fits_in_memory(n_bytes: float, what: str, remedy: str) -> None:
     limit = _memory_limit()
     if n_bytes > limit:
         raise ValueError(
-            f"{what} would need {n_bytes / 2**30:,.1f} GiB, but this process may use "
+            f"{what} would need {n_bytes / 2**30:,.1f} GiB, but this process has "
             f"{limit / 2**30:,.1f} GiB of memory. {remedy}"
         )
 

@@ -22,6 +22,17 @@ ANGLE_DIRECTIONS = 10
 TIE_JITTER = 1e-9
 #: The ratio of squared distances at which float32 has one digit left for the typical rows.
 FAR_ROW = 1e6
+#: Up to this share of the rows are strays if their squared distances from the middle are this many
+#: times those of all the others. Even heavy tails seldom leave such a gap.
+STRAY_SHARE = 0.05
+STRAY_GAP = 100
+#: A cell of more rows than this may hold a crowd: rows within this share of their distance from the
+#: mean, which float32 cannot sort into cells.
+CROWDED_CELL = 4096
+CROWD_RADIUS = 0.01
+#: With more than this share of its columns empty, sparse X is read as if it lacked them. Other X
+#: keeps its width, and so gives the same result whether it is dense or sparse.
+EMPTY_COLUMNS = 0.95
 #: Under mutual=True a row keeps this many of its nearest rows even if they do not name it, at this
 #: share of a mutual pair's weight. So no row is left alone, and few form islands.
 WEAK_LINKS = 2

@@ -4,8 +4,9 @@ import numpy as np
 from numpy.typing import DTypeLike
 from scipy.spatial.distance import cdist
 
+from .._linalg import columns_in_use, select_columns
 from .._storage import State, stored_as
-from .._utils import NUMPY, Array, Backend, DeviceArray, Matrix, issparse, to_dense, tuning
+from .._utils import Array, Backend, DeviceArray, Matrix, issparse, to_dense, tuning
 from ._functions import KernelFunction, squared_norms, squares_from_products, typical
 
 
@@ -41,9 +42,13 @@ class PlainGeometry(KernelFunction):
     """
 
     is_thread_safe = True
+    #: The columns that the fitted rows use, if they are sparse and leave nearly all empty.
+    columns: Array | None = None
 
     def __init__(self, rows: Matrix, landmarks: Array) -> None:
         """Take distinct rows, and the positions of the landmarks among them."""
+        self.columns = columns_in_use(rows)
+        rows = select_columns(rows, self.columns)
         is_ranked = rows.shape[1] <= tuning.RANKED_COLUMNS
         rows = to_dense(rows) if is_ranked else rows
         self.ranks = Ranks(rows) if is_ranked else None
@@ -63,14 +68,25 @@ class PlainGeometry(KernelFunction):
         self.weights = shares / shares.sum() / np.where(variances > 0, variances, 1)
 
     def __call__(self, X: Matrix, backend: Backend, dtype: DTypeLike) -> DeviceArray:
-        total, *others = self._parts(X)
+        used, beyond = select_columns(X, self.columns), np.zeros(1)
+        if self.columns is not None:  # Values in other columns only add to a row's length.
+            beyond = squared_norms(X.astype(np.float64)) - squared_norms(used.astype(np.float64))
+        return backend.asarray(self._total(used, beyond.clip(0)), dtype)
+
+    def ranks_of(self, X: Matrix) -> Array:
+        """Return the ranks of rows that are narrow enough to have them."""
+        assert self.ranks is not None
+        return self.ranks(select_columns(X, self.columns))
+
+    def _total(self, X: Matrix, beyond: Array | float = 0.0) -> Array:
+        total, *others = self._parts(X, beyond)
         total *= self.weights[0]
         for weight, K in zip(self.weights[1:], others, strict=True):
             total += np.multiply(K, weight, out=K)
-        return backend.asarray(total, dtype)
+        return total
 
     def gram(self) -> Array:
-        return self(self._landmarks, NUMPY, np.float64)
+        return self._total(self._landmarks)
 
     def keep(self, landmarks: Array) -> None:
         self.points = self.points[landmarks]
@@ -89,8 +105,11 @@ class PlainGeometry(KernelFunction):
         self._landmarks = points if issparse(points) else points * self.radius + self.origin
         self._ranked = np.empty(0) if self.ranks is None else self.ranks(self._landmarks)
 
-    def _parts(self, X: Matrix, sets_widths: bool = False) -> list[Array]:
+    def _parts(
+        self, X: Matrix, beyond: Array | float = 0.0, sets_widths: bool = False
+    ) -> list[Array]:
         linear, norms, own_norms = _about(self.origin, X, self._landmarks)
+        norms += beyond
         squares = squares_from_products(linear, norms, own_norms)
         if sets_widths:
             self.widths[0] = tuning.PLAIN_WIDTH * typical(squares, 1e-12 * own_norms.max())

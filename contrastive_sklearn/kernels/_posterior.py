@@ -4,7 +4,16 @@ import numpy as np
 from numpy.typing import DTypeLike
 from scipy import sparse
 
-from .._linalg import SearchSpace, canonical_order, kmeans, nearest_centres, project_rows
+from .._linalg import (
+    SearchSpace,
+    are_far,
+    canonical_order,
+    columns_in_use,
+    kmeans,
+    nearest_centres,
+    project_rows,
+    select_columns,
+)
 from .._storage import stored_as
 from .._utils import (
     NUMPY,
@@ -104,9 +113,13 @@ class CentrePosterior(Posterior):
         if centres is None:
             # The seeds are ordered by the rows themselves. Z would not do, because its trailing
             # principal axes are rounding noise, which differs from one processor to another.
-            direction = np.linspace(1, 2, X.shape[1]) ** 0.5
-            keys = [project_rows(X[chosen[part]], direction) for part in slices(len(chosen), 256)]
-            distinct = np.unique(np.concatenate(keys), return_index=True)[1]
+            columns = columns_in_use(X)
+            direction = np.linspace(1, 2, X.shape[1] if columns is None else len(columns)) ** 0.5
+            parts = (select_columns(X[chosen[part]], columns) for part in slices(len(chosen), 256))
+            keys = np.concatenate([project_rows(part, direction) for part in parts])
+            distinct = np.unique(keys, return_index=True)[1]
+            # A far row would get a centre of its own, and with it a leading column.
+            distinct = distinct[~are_far(Z[distinct])]
             self.sources = kmeans(Z[distinct], n_centres, rng, tuning.KMEANS_STEPS)
         else:
             self.sources = self.space(centres)

@@ -11,8 +11,10 @@ from sklearn.preprocessing import normalize
 
 from .._linalg import (
     SearchSpace,
+    columns_in_use,
     nearest_neighbors,
     regions,
+    select_columns,
     smallest,
     unit_rows,
 )
@@ -165,6 +167,7 @@ class NeighborPairs(PairSource):
             found = _kernel_neighbors(lambda some: X[kept[some]][:, kept], diagonal, k, noise)
             yield np.arange(len(kept)), found
             return
+        X = select_columns(X, columns_in_use(X))
         # The coordinates are fitted on the distinct rows only if they are few enough to copy.
         is_small = len(kept) < len(rows) and len(kept) <= 4096
         locate_rows = self._locator(X, X[kept] if is_small else X, rng)
@@ -177,7 +180,8 @@ class NeighborPairs(PairSource):
                 noise = _noise(distinct, region)
                 yield region, _sparse_neighbors(X[kept[region]], self.metric, k, noise)
             else:
-                yield region, _dense_neighbors(locate(region), distinct, region, k, rng)
+                Z = _apart_if_empty(locate(region)) if self.metric == "cosine" else locate(region)
+                yield region, _dense_neighbors(Z, distinct, region, k, rng)
 
     def _stays_sparse(self, X: Matrix) -> bool:
         return self.metric != "auto" and issparse(X) and X.shape[1] > tuning.SEARCH_WIDTH
@@ -213,10 +217,19 @@ def _mutual_strength(neighbors: Array) -> Array:
     return np.where(is_mutual, 1.0, tuning.WEAK_LINK_STRENGTH * is_nearest)
 
 
+def _apart_if_empty(Z: Array) -> Array:
+    """Return unit rows with each empty one at a right angle to the others, as its cosine is 0."""
+    is_empty = ~Z.any(axis=1)
+    return np.column_stack([Z, is_empty]) if is_empty.any() else Z
+
+
 def _dense_neighbors(
     Z: Array, distinct: DistinctRows, region: Array, k: int, rng: np.random.Generator
 ) -> Array:
-    spread = np.sqrt(np.median(np.einsum("ij,ij->i", Z, Z)) / Z.shape[1])
+    squares = np.einsum("ij,ij->i", Z, Z)
+    # If most rows are at the origin, the others set the scale. A tree is slow on unbroken ties.
+    typical = np.median(squares) or squares[squares > 0].min(initial=1)
+    spread = np.sqrt(typical / Z.shape[1])
     return nearest_neighbors(distinct.jittered(region, Z, spread), k, rng)
 
 

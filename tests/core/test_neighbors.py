@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
-from scipy.spatial.distance import pdist
+from scipy.spatial.distance import cdist, pdist
 from sklearn.neighbors import NearestNeighbors
 
 from contrastive_sklearn._linalg import neighbors
@@ -51,3 +51,45 @@ def test_search_space_is_the_same_for_sparse_and_dense_rows(shape):
     X = sparse.random_array(shape, density=0.3, rng=0, format="csr")
     spaces = [SearchSpace.fit(A, np.random.default_rng(0))(A) for A in (X, X.toarray())]
     assert_allclose(pdist(spaces[0]), pdist(spaces[1]), atol=1e-3)
+
+
+def recall(found, Z, rows):
+    true = np.argsort(cdist(Z[rows], Z), axis=1)[:, 1:8]
+    return (found[rows, :, None] == true[:, None]).any(axis=2).mean()
+
+
+def test_fill_values_do_not_spoil_the_approximate_search():
+    rng = np.random.default_rng(0)
+    Z = curved(9000, rng)
+    Z[::1000, 3] = 9.97e36
+    found = neighbors.nearest_neighbors(Z, 7, rng)
+    assert recall(found, Z, np.arange(1, 100)) > 0.95
+    assert (found != np.arange(9000)[:, None]).all()
+
+
+def test_a_crowd_of_nearly_equal_rows_is_sorted_into_cells_too(monkeypatch):
+    monkeypatch.setattr(tuning, "EXACT_SEARCH_ROWS", 1000)
+    rng, sizes, search = np.random.default_rng(0), [], neighbors.nearest_centres
+
+    def counted(Z, centres, k):
+        sizes.append(len(centres))
+        return search(Z, centres, k)
+
+    monkeypatch.setattr(neighbors, "nearest_centres", counted)
+    Z = curved(9000, rng)
+    Z[:6000] = Z[0] + 1e-9 * Z[:6000]
+    found = neighbors.nearest_neighbors(Z, 7, rng)
+    assert max(sizes) < 1000
+    assert recall(found, Z, np.arange(100)) > 0.95
+    assert recall(found, Z, np.arange(8900, 9000)) > 0.9
+
+
+@pytest.mark.parametrize("code", [9999, 9.97e36])
+def test_codes_do_not_spoil_the_regions(monkeypatch, code):
+    monkeypatch.setattr(tuning, "REGION_SIZE", 1500)
+    rng = np.random.default_rng(0)
+    Z = rng.normal(size=(2000, 2)) * [10, 1]
+    along = Z[:, 0].copy()
+    Z[::100, 1] = code
+    found = neighbors.regions(Z.__getitem__, len(Z), 8, rng)
+    assert max(along[region].var() for region in found) < 50

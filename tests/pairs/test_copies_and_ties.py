@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from sklearn.preprocessing import FunctionTransformer, normalize
 from threadpoolctl import threadpool_limits
 
 from contrastive_sklearn import PositivePairEigenbasis
@@ -97,3 +98,31 @@ def test_a_wild_first_row_does_not_move_the_neighbours_of_the_others():
     expected = edges(X[1:], metric="euclidean")[0] + 1
     X[0, 0] = 1e12
     assert_array_equal(edges(X, metric="euclidean")[0][7:], expected)
+
+
+@pytest.mark.parametrize("metric", ["auto", "euclidean"])
+@pytest.mark.parametrize("code", [999, 9.97e36])
+def test_codes_in_wide_rows_do_not_move_the_neighbours_of_the_others(metric, code):
+    X = np.random.default_rng(0).normal(size=(200, 60)).astype(np.float32)
+    expected = edges(X[6:], metric=metric)[0] + 6
+    X[range(6), range(6)] = code
+    found = edges(X, metric=metric)[0][42:]
+    # Under "auto" the rows are compared by angle, so a few do choose a row with a code.
+    assert len(set(map(tuple, found)) & set(map(tuple, expected))) > 0.95 * len(expected)
+
+
+@pytest.mark.parametrize("n_columns", [40, 80])
+def test_an_empty_row_has_a_cosine_of_zero_whether_dense_or_sparse(n_columns):
+    X = sparse.random_array((150, n_columns), density=0.2, rng=0).toarray()
+    X[70] = 0
+    unit = normalize(X)
+    nearest = np.argsort(2 * np.eye(150) - unit @ unit.T, axis=1)[:, :7]
+    for rows in (X, sparse.csr_array(X)):
+        found = edges(rows, metric="cosine")[0][:, 1].reshape(150, 7)
+        assert_array_equal(np.delete(found, 70, axis=0), np.delete(nearest, 70, axis=0))
+
+
+def test_ties_are_broken_when_a_space_merges_most_rows():
+    X = np.random.default_rng(0).normal(size=(400, 2))
+    space = FunctionTransformer(lambda X: X * (X[:, :1] > 1))
+    assert np.bincount(edges(X, metric="euclidean", space=space)[0][:, 1]).max() < 25

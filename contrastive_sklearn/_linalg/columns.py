@@ -1,0 +1,23 @@
+"""The columns of a sparse matrix that hold values, of which a hashed vocabulary has few."""
+
+import numpy as np
+
+from .._utils import Array, Matrix, issparse, tuning
+
+
+def columns_in_use(X: Matrix, empty_share: float | None = None) -> Array | None:
+    """Return the columns with stored values, if X is sparse and over `empty_share` have none.
+
+    Otherwise return None, which stands for all columns. The default share is `EMPTY_COLUMNS`.
+    """
+    if not issparse(X) or not X.nnz:
+        return None
+    is_used = np.zeros(X.shape[1], dtype=bool)
+    is_used[X.indices] = True
+    share = tuning.EMPTY_COLUMNS if empty_share is None else empty_share
+    return np.flatnonzero(is_used) if 1 - is_used.mean() > share else None
+
+
+def select_columns(X: Matrix, columns: Array | None) -> Matrix:
+    """Return these columns of X, or X itself for None."""
+    return X if columns is None else X[:, columns]
