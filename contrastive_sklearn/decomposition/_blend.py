@@ -113,7 +113,7 @@ class Blend:
         list(thread_map(fill, slices(len(rows), rows_per_chunk(96 * plain.n_features, 256))))
         by_rank = []
         if kernel.ranks is not None:
-            views = kernel.ranks(views).astype(np.float32)
+            views = kernel.ranks_of(views).astype(np.float32)
             rows = replace(rows, X=views)
             in_rank = _neighbors(rows, rng)
             summed = _moments(values, in_rank)

@@ -104,8 +104,11 @@ class Linear:
     @classmethod
     def leading_axes(cls, Z: Matrix, rng: np.random.Generator) -> Self:
         """Return the map to the coordinates of the neighbour search, of which there are few."""
-        axes = SearchSpace.fit(Z, rng).axes
-        return cls(np.eye(Z.shape[1]) if axes is None else axes)
+        space = SearchSpace.fit(Z, rng)
+        axes = np.eye(len(space.mean)) if space.axes is None else space.axes
+        factors = np.zeros((Z.shape[1], axes.shape[1]))
+        factors[slice(None) if space.columns is None else space.columns] = axes
+        return cls(factors)
 
     @classmethod
     def whitening(cls, Z: Array) -> Self:
