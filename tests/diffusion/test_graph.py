@@ -16,6 +16,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 
 from contrastive_sklearn import diffusion as d
+from contrastive_sklearn.diffusion._graphs import laplacian
 from contrastive_sklearn.exceptions import PairsWarning
 
 
@@ -216,3 +217,20 @@ def test_smoother_refusals_leave_nothing_fitted(options, X, message):
     with pytest.raises(ValueError, match=message):
         smoother.fit(X)
     assert not hasattr(smoother, "n_features_in_")
+
+
+@pytest.mark.parametrize("edges_per_node", [1, 3])
+def test_only_a_thin_graph_with_hubs_is_factorised(edges_per_node, monkeypatch):
+    W = nx.to_scipy_sparse_array(nx.barabasi_albert_graph(500, edges_per_node, seed=0), dtype=float)
+    W = sparse.block_diag([W, [[0.0]]], format="lil")
+    if edges_per_node > 1:
+        W[0, 1:150] = W[1:150, 0] = 1
+    expected = d.DiffusionFeatures(d.Graph(W), 6).fit(ids(501))
+    factorised, splu = [], laplacian.splu
+    monkeypatch.setattr(laplacian, "splu", lambda *a, **k: factorised.append(1) or splu(*a, **k))
+    monkeypatch.setattr(laplacian, "DENSE_NODES", 100)
+    model = d.DiffusionFeatures(d.Graph(W), 6).fit(ids(501))
+    assert bool(factorised) == (edges_per_node == 1)
+    exact = linalg.eigvalsh(csgraph.laplacian(W.toarray()))[1:7]
+    assert_allclose(model.eigenvalues_, exact, atol=1e-10)
+    assert_allclose(model.transform(ids(501)), expected.transform(ids(501)), atol=1e-6)

@@ -2,6 +2,7 @@
 
 import pickle
 import tracemalloc
+from contextlib import nullcontext
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,7 @@ from sklearn.utils.estimator_checks import estimator_checks_generator
 
 from contrastive_sklearn import DiffusionFeatures, DiffusionMap, GraphSmoother
 from contrastive_sklearn import diffusion as d
-from contrastive_sklearn.exceptions import DimensionWarning, PairsWarning
+from contrastive_sklearn.exceptions import DimensionWarning, OutlierWarning, PairsWarning
 
 CLOUD = np.random.default_rng(0).uniform(size=(150, 3)) * [4, 2.5, 1]
 
@@ -194,3 +195,20 @@ def test_features_keep_wide_rows_sparse(space):
     points = X if isinstance(space, d.Sphere) else X.sqrt()
     lengths = np.sqrt(points.power(2).sum(axis=1))[:, None]
     assert_allclose(F, points[:, [1, 0, 2, 3, 4]].toarray() / lengths * np.sqrt(50_000))
+
+
+@pytest.mark.parametrize("container", [np.float32, sparse.csr_array])
+@pytest.mark.parametrize(("height", "n_rows"), [(40, 1), (121, 3), (9999, 15), (9.97e36, 1)])
+def test_stray_rows_leave_the_map_of_the_others_as_it_was(container, height, n_rows):
+    roll = make_swiss_roll(400, random_state=0)[0]
+    strays = roll[:n_rows] * [0.1, 0, 0.1] + [0, height, 0]
+    with pytest.warns(OutlierWarning, match="such as row 0") if height > 999 else nullcontext():
+        F = DiffusionMap(3).fit_transform(container(np.vstack([strays, roll])))
+    expected = DiffusionMap(3).fit_transform(container(roll))
+    assert_allclose(F[n_rows:], expected, atol=1e-5)
+    assert np.abs(F).max() < 1.5 * np.abs(expected).max()
+
+
+def test_a_fill_value_leaves_the_euclidean_kernel_of_other_rows_alone():
+    kernel = d.DiffusionKernel(d.Euclidean())
+    assert_allclose(kernel(np.vstack([CLOUD[0] + 9.97e36, CLOUD]))[1:, 1:], kernel(CLOUD))

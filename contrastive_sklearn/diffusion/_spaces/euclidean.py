@@ -3,6 +3,7 @@
 import numpy as np
 from sklearn.metrics.pairwise import euclidean_distances
 
+from ..._linalg import without_far_rows
 from ..._utils import Array, Matrix, check_integer, issparse, to_dense
 from .._filters import Filter, Heat, heat_time
 from .base import HomogeneousSpace
@@ -56,7 +57,7 @@ class Euclidean(HomogeneousSpace):
 def squared_distances(A: Matrix, B: Matrix) -> Array:
     """Return |a − b|² for float64 rows. Dense ones are centred, to stay accurate far from 0."""
     if not (issparse(A) or issparse(B)):
-        same, center = A is B, B.mean(axis=0)
+        same, center = A is B, without_far_rows(B).mean(axis=0)
         B = B - center
         A = B if same else A - center
     return euclidean_distances(A, B, squared=True)

@@ -6,9 +6,10 @@ from typing import Self
 
 import numpy as np
 from scipy import sparse, special
+from scipy.sparse.csgraph import connected_components
 from sklearn.utils.validation import check_is_fitted
 
-from ..._linalg import canonical_order
+from ..._linalg import are_stray, canonical_order
 from ..._utils import (
     Array,
     Matrix,
@@ -21,16 +22,24 @@ from ..._utils import (
     check_number,
     check_rows,
     float_dtype,
+    issparse,
     rows_per_chunk,
     sample_rows,
     slices,
+    tuning,
+    warn,
 )
+from ...exceptions import OutlierWarning
 from .._filters import DEFAULT_STEPS, FilterLike, column_scales
 from .._graphs.laplacian import Laplacian, warn_if_disconnected
 from .._spaces.euclidean import squared_distances
 from .base import OrderedFeatures
 
 _N_NEIGHBORS = 10
+
+#: Rows are joined if their weight is above exp(−this). A few rows that are not joined to the rest
+#: hold the walk so long that their indicator comes among the leading eigenfunctions.
+_JOINED = 4
 
 #: Squared distances between larger values overflow.
 _LARGEST = 1e150
@@ -43,6 +52,8 @@ class DiffusionMap(OrderedFeatures):
     (I − P) / ε estimates the Laplacian. Column i is √g(μ_i) f_i(x), with the f_i orthonormal under
     P's stationary distribution and the constant left out. A new row takes one step of P onto the
     fitted rows: f(x) = Σ P(x, y) f(y) / λ, which at a fitted row returns its own value.
+
+    Stray rows are not landmarks, so they follow the nearest ones and take no column of their own.
 
     Parameters
     ----------
@@ -113,13 +124,13 @@ class DiffusionMap(OrderedFeatures):
             n = check_integer(self.n_components, "n_components")
             alpha = check_number(self.alpha, "alpha", 0, 1)
             X = check_rows(X, self, reset=True, min_rows=2, largest=_LARGEST)
-            self.landmarks_ = self._choose(X)
-            W = squared_distances(self.landmarks_, self.landmarks_)
+            given = 0 if self.epsilon is None else check_number(self.epsilon, "epsilon", above=True)
+            landmarks = self._choose(X)
+            W = squared_distances(landmarks, landmarks)
             W = (W + W.T) / 2
-            if self.epsilon is None:
-                self.epsilon_ = _bandwidth(W)
-            else:
-                self.epsilon_ = check_number(self.epsilon, "epsilon", above=True)
+            joined = _joined(W, max(_bandwidth(W), given))
+            self.landmarks_, W = landmarks[joined], W[np.ix_(joined, joined)]
+            self.epsilon_ = given or _bandwidth(W)
             W = np.exp(W / (-4 * self.epsilon_))
             # Weights below the rounding error of the diagonal, which is 1, count as no edge.
             W[W < 1e-16] = 0
@@ -156,7 +167,8 @@ class DiffusionMap(OrderedFeatures):
         check_is_fitted(self)
         X = check_rows(X, self, largest=_LARGEST)
         result = np.empty((X.shape[0], self.n_components_), dtype=float_dtype(X))
-        size = rows_per_chunk(32 * (self.landmarks_.shape[0] + X.shape[1]), 512)
+        width = 0 if issparse(X) else X.shape[1]
+        size = rows_per_chunk(32 * (self.landmarks_.shape[0] + width), 512)
         for rows in slices(len(result), size):
             logits = squared_distances(X[rows].astype(np.float64), self.landmarks_)
             logits /= -4 * self.epsilon_
@@ -168,11 +180,20 @@ class DiffusionMap(OrderedFeatures):
         """Return the landmarks, in an order that the order of the rows does not affect."""
         m = min(check_integer(self.n_landmarks, "n_landmarks", 2), X.shape[0])
         check_fits_in_memory(96 * m**2, f"The Laplacian of {m:,} landmarks", "Lower n_landmarks.")
-        X = X[sample_rows(X.shape[0], m, as_generator(self.random_state))].astype(np.float64)
+        rows = sample_rows(X.shape[0], m, as_generator(self.random_state))
+        X = X[rows].astype(np.float64)
+        if (is_stray := are_stray(X)).any():
+            warn(
+                f"{is_stray.sum()} of the {m:,} rows used, such as row {rows[is_stray][0]}, are "
+                "far from all the others. They are left out of the Laplacian, and get the values "
+                "of their nearest rows. If they hold codes for missing values, impute those first.",
+                OutlierWarning,
+            )
+            X = X[~is_stray]
         if not (X.max(axis=0) != X.min(axis=0)).sum():
             raise ValueError(
-                f"The data do not vary: the {m} rows used are identical, so they have no shape to "
-                "map. Check the earlier steps."
+                f"The data do not vary: the {X.shape[0]} rows used are identical, so they have "
+                "no shape to map. Check the earlier steps."
             )
         return X[canonical_order(X)]
 
@@ -181,6 +202,13 @@ class DiffusionMap(OrderedFeatures):
 
     def _spectral_bound(self, width: int) -> float:
         return 2 / self.epsilon_
+
+
+def _joined(squared: Array, epsilon: float) -> Array:
+    """Return all rows but those in small isolated groups, unless such groups are common."""
+    labels = connected_components(sparse.csr_array(squared < 4 * _JOINED * epsilon))[1]
+    is_isolated = np.bincount(labels)[labels] <= _N_NEIGHBORS
+    return np.flatnonzero(~is_isolated | (is_isolated.mean() > tuning.STRAY_SHARE))
 
 
 def _bandwidth(squared: Array) -> float:
