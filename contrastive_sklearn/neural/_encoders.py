@@ -45,6 +45,8 @@ class MLP(Encoder):
         Share of each layer's units that a training step drops.
     """
 
+    _skips_empty_columns = True
+
     def __init__(self, *, width: int = 256, depth: int = 2, dropout: float = 0.0) -> None:
         self.width = width
         self.depth = depth

@@ -11,12 +11,12 @@ from typing import Self
 import numpy as np
 from numpy.typing import DTypeLike
 
-from .._linalg import Moments
+from .._linalg import Moments, columns_in_use
 from .._storage import stored_as
 from .._utils import Array, Backend, DeviceArray, Matrix, rows_per_chunk, slices, tuning
 from ..decomposition import Basis, Fit, Penalty, RayleighRitz
 from ..kernels import Columns, FeatureMap, Gaussian, Nystrom
-from ..pairs import PairSampler
+from ..pairs import Pairing, PairSampler
 from ._net import ContrastiveNet
 from ._network import Embedder
 
@@ -119,6 +119,8 @@ def column_invariance(
     """Return each output column's correlation across pairs, or 0 where it is constant."""
     blocks: dict[str, list[Array]] = {name: [] for name in embedders}
     n_rows, n_columns = sampler.X.shape
+    if (used := columns_in_use(sampler.X)) is not None and not Pairing(sampler.parts).augmenters:
+        n_columns = len(used)
     for pairs in slices(min(32 * n_rows, _PAIRS_PER_COLUMN), rows_per_chunk(64 * n_columns)):
         views = sampler.view(*sampler.choose(pairs.stop - pairs.start, rng), rng)
         for name, embed in embedders.items():

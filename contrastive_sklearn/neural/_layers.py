@@ -1,6 +1,7 @@
 """The torch modules that the encoders and heads are made of."""
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -39,6 +40,11 @@ class EncoderModule(nn.Module):
     trainable = True
     #: Whether `forward` may leave parameters unused, which DistributedDataParallel must be told.
     may_skip_parameters = False
+    #: The columns that have inputs, if the encoder skips those that were empty in training.
+    columns: Array | None = None
+
+    def add_columns(self, used: Array) -> None:
+        """Give inputs to any of these columns that the module has skipped so far."""
 
     def explain_failure(self, X: Tensor) -> tuple[tuple[int, ...], str]:
         """Return the shape in which the layers received X, and what to change if they failed."""
@@ -80,7 +86,23 @@ class Perceptron(EncoderModule):
             if dropout and isinstance(layer, nn.ReLU):
                 self.rest.append(nn.Dropout(dropout))
 
+    def add_columns(self, used: Array) -> None:
+        if self.columns is None or not len(new := np.setdiff1d(used, self.columns)):
+            return
+        # Their weights start at zero, and they are scaled as constant columns are.
+        pad, scaler = partial(nn.functional.pad, pad=(0, len(new))), self.standardize
+        scaler.mean, scaler.scale = (
+            pad(scaler.mean),
+            pad(scaler.scale, value=float(scaler.scale.max())),
+        )
+        self.first.weight = nn.Parameter(pad(self.first.weight.detach()))
+        self.columns = np.r_[self.columns, new]
+        self.first.in_features = len(self.columns)
+
     def forward(self, X: Tensor) -> Tensor:
+        if self.columns is not None:
+            X = X.index_select(1, torch.tensor(self.columns, device=X.device))
+            X = X.coalesce() if X.is_sparse else X
         dtype = self.first.weight.dtype
         if not X.is_sparse:
             return self.rest(self.first(self.standardize(X, dtype)))

@@ -143,7 +143,7 @@ class ContrastiveNet(NeuralNet):
             for was, now in zip(
                 earlier.module_.parameters(), self.module_.parameters(), strict=True
             ):
-                if was in old.state:
+                if was in old.state and was.shape == now.shape:  # New columns widen a layer.
                     new.state[now] = copy.deepcopy(old.state[was])
             if self._has_scheduler and earlier._has_scheduler:
                 for before, group in zip(old.param_groups, new.param_groups, strict=False):

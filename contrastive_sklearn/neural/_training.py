@@ -11,6 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from .._linalg import columns_in_use, select_columns
 from .._utils import (
     Array,
     Device,
@@ -102,7 +103,7 @@ class Training:
         with seeded(draw_seed(rng)):
             views = sample_views(Pairing(sampler.parts), rows, 4096, rng)
             network = (
-                self._new_network(views) if earlier is None else copy.deepcopy(earlier.module_)
+                self._new_network(views, rows.X) if earlier is None else _continued(earlier, rows.X)
             )
         net = self._new_net(network, n_epochs, earlier)
         fraction = self.validation_fraction
@@ -133,14 +134,19 @@ class Training:
                 train, valid, device, processes, self.verbose and not processes.rank
             )
 
-    def _new_network(self, views: Matrix) -> Network:
+    def _new_network(self, views: Matrix, X: Matrix) -> Network:
         arguments = {
             key.removeprefix("module__"): value
             for key, value in self.net_params.items()
             if key.startswith("module__")
         }
         width = self.projection_dim or self.head._default_dim
-        return Network(build_encoder(self.encoder, views, arguments), self.head, width, views)
+        skips = issparse(views) and getattr(self.encoder, "_skips_empty_columns", False)
+        columns = columns_in_use(X) if skips else None
+        encoder = build_encoder(self.encoder, select_columns(views, columns), arguments)
+        if columns is not None:
+            encoder.columns = columns
+        return Network(encoder, self.head, width, views)
 
     def _new_net(
         self, network: Network, n_epochs: int, earlier: ContrastiveNet | None
@@ -165,6 +171,13 @@ class Training:
         if earlier is not None:
             net._resume(earlier)
         return net
+
+
+def _continued(earlier: ContrastiveNet, X: Matrix) -> Network:
+    """Return a copy of the earlier network that reads every column in which X has values."""
+    network: Network = copy.deepcopy(earlier.module_)
+    network.encoder.add_columns(np.unique(X.indices) if issparse(X) else np.arange(X.shape[1]))
+    return network
 
 
 def default_steps(n_rows: int) -> int:
