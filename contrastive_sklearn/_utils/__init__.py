@@ -3,15 +3,16 @@
 from . import tuning
 from .adjacency import check_adjacency
 from .atomic import all_or_nothing
-from .backend import NUMPY, Backend, check_device, device_is_present
+from .backend import NUMPY, Backend, check_device, device_is_present, from_tensor
 from .cache import StageCache
 from .chunks import check_fits_in_memory, rows_per_chunk, slices, stack, to_dense
 from .inner import fit_clone, needs_labels, reads_labels
 from .labels import as_column, is_missing, is_unlabeled
+from .precision import full_precision
 from .progress import ProgressBar, progress_bar
 from .rows import Rows, gather_rows
 from .seeds import as_generator, draw_seed, hash_rows, sample_rows
-from .threads import SMALL, serial_if, serial_if_small, thread_map
+from .threads import SMALL, serial_if, serial_if_small, serial_pool, thread_map
 from .types import (
     Array,
     Device,
@@ -68,6 +69,8 @@ __all__ = [
     "draw_seed",
     "fit_clone",
     "float_dtype",
+    "from_tensor",
+    "full_precision",
     "gather_rows",
     "hash_rows",
     "is_missing",
@@ -81,6 +84,7 @@ __all__ = [
     "sample_rows",
     "serial_if",
     "serial_if_small",
+    "serial_pool",
     "slices",
     "stack",
     "thread_map",

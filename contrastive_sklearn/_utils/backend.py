@@ -1,12 +1,16 @@
 """Where the heavy arithmetic runs: NumPy for `device=None`, torch for a named device."""
 
+import sys
 from types import ModuleType
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike
+from scipy import sparse
 
-from .types import Array, Device, DeviceArray, issparse
+from .types import Array, Device, DeviceArray, Matrix, issparse
+
+T = TypeVar("T")
 
 
 class Backend:
@@ -51,6 +55,20 @@ class Backend:
 NUMPY = Backend()
 
 
+def from_tensor(X: T) -> T | Matrix:
+    """Return a torch tensor as an array or sparse matrix on the CPU, and anything else as it is."""
+    torch = sys.modules.get("torch")
+    if torch is None or not torch.is_tensor(X):
+        return X
+    tensor: Any = X
+    if tensor.dtype == torch.bfloat16:  # NumPy has no such type.
+        tensor = tensor.float()
+    if tensor.layout == torch.strided:
+        return tensor.numpy(force=True)
+    tensor = tensor.detach().cpu().to_sparse_coo().coalesce()
+    return sparse.csr_array((tensor.values().numpy(), tensor.indices().numpy()), tensor.shape)
+
+
 def device_is_present(device: Device) -> bool:
     """Tell whether a torch device is named, and this machine has it."""
     if device is None:
@@ -67,7 +85,12 @@ def device_is_present(device: Device) -> bool:
 
 
 def check_device(device: Device) -> str:
-    """Return the name of a torch device, refusing one that this machine lacks."""
+    """Return the name of a torch device, refusing one that this machine lacks or cannot use."""
+    if str(device).startswith("mps"):
+        raise ValueError(
+            f"device={device!r} cannot be used, because Apple's GPUs have no float64, which the "
+            "moments need. Use device=None to run on the CPU."
+        )
     try:
         present = device_is_present(device)
     except (RuntimeError, TypeError) as error:

@@ -7,8 +7,8 @@ spin against the other's. So blocks are shared out among threads that each use a
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, nullcontext
-from functools import cache
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import cache, partial
 from typing import TypeVar
 
 from joblib import effective_n_jobs
@@ -44,9 +44,19 @@ def thread_map(
     # Items run in waves. That bounds the results held, and lifts the BLAS limit before each yield.
     wave = 8 * n_threads
     for start in range(0, len(items), wave):
-        with _blas().limit(limits=1), ThreadPoolExecutor(n_threads) as pool:
+        with serial_pool(n_threads) as pool:
             results = list(pool.map(call, items[start : start + wave]))
         yield from results
+
+
+@contextmanager
+def serial_pool(n_threads: int) -> Iterator[ThreadPoolExecutor]:
+    """Open a pool of threads that, if this is the main thread, each use serial BLAS and OpenMP."""
+    # MKL and OpenMP keep a limit for each thread, so each worker sets its own. Other libraries keep
+    # one for the process, which this thread restores.
+    limit = partial(_libraries().limit, limits=1) if _may_limit() else nullcontext
+    with limit(), ThreadPoolExecutor(n_threads, initializer=limit) as pool:
+        yield pool
 
 
 def serial_if_small(order: int) -> AbstractContextManager[object]:
@@ -60,10 +70,14 @@ def serial_if(condition: bool) -> AbstractContextManager[object]:
 
 
 def _may_limit() -> bool:
-    # The limit is global to the process, so concurrent threads would restore it out of order.
+    # The limit may be global to the process, so concurrent threads would restore it out of order.
     return threading.current_thread() is threading.main_thread()
 
 
-@cache
 def _blas() -> ThreadpoolController:
-    return ThreadpoolController().select(user_api="blas")
+    return _libraries().select(user_api="blas")
+
+
+@cache
+def _libraries() -> ThreadpoolController:
+    return ThreadpoolController()
