@@ -5,12 +5,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .backend import from_tensor
 from .types import Array
 
 
 def as_column(values: ArrayLike) -> Array:
     """Return labels or ids as an array, without turning a NaN among strings into 'nan'."""
-    array = np.asarray(values)
+    array = np.asarray(from_tensor(values))
     if array.dtype.kind in "US" and not isinstance(values, np.ndarray):
         return np.asarray(values, dtype=object)
     # Missing values turn a column of integers into floats, in which long ids would merge.

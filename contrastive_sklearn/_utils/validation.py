@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_array, validate_data
 
+from .backend import from_tensor
 from .chunks import rows_per_chunk, slices
 from .labels import is_missing
 from .types import Array, Matrix, MatrixLike, issparse
@@ -39,6 +40,7 @@ def check_rows(
     recorded (`reset`) or compared. Values must be smaller in size than `largest`.
     """
     refuse_series(X)
+    X = from_tensor(X)
     _refuse_text_columns(X, text_remedy)
     is_numeric = getattr(getattr(X, "dtype", None), "kind", "O") in "biuf"
     options = {

@@ -31,6 +31,7 @@ from .._utils import (
     check_number,
     check_rows,
     check_weights,
+    from_tensor,
     gather_rows,
     issparse,
 )
@@ -345,7 +346,7 @@ class TwoViewEigenbasis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estim
         """Return y as a checked matrix, and record (`reset`) or compare its columns."""
         names = [*map(str, y.columns)] if hasattr(y, "columns") else None
         if names is None and not issparse(y):
-            y = y if _dask.is_dask(y) else np.asarray(y)
+            y = y if _dask.is_dask(y) else np.asarray(from_tensor(y))
             y = y[:, None] if y.ndim == 1 else y
         try:
             view = _checked(y)
