@@ -5,7 +5,15 @@ from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
-from .._utils import Array, Matrix, check_choice, check_integer, check_number, to_dense
+from .._utils import (
+    Array,
+    Matrix,
+    check_choice,
+    check_integer,
+    check_number,
+    full_precision,
+    to_dense,
+)
 from ._base import Augmenter
 from ._rows import keyed_uniform, row_slices
 
@@ -95,10 +103,11 @@ class ImageJitter(Augmenter):
         for rows in row_slices(X, 2**17):  # Small enough for the sampling grid to stay in cache.
             block = torch.from_numpy(np.require(to_dense(X[rows]), requirements=["C", "W"]))
             images = block.reshape(-1, *self._shape).permute(0, 3, 1, 2)
-            if warps:
-                images = _warp(images, amounts[rows, :5], self.padding)
-            if high[5] > 0:
-                images = _blur(images, amounts[rows, 5], self.padding)
+            with full_precision("cpu"):
+                if warps:
+                    images = _warp(images, amounts[rows, :5], self.padding)
+                if high[5] > 0:
+                    images = _blur(images, amounts[rows, 5], self.padding)
             views[rows] = images.permute(0, 2, 3, 1).reshape(block.shape).numpy()
         return views
 

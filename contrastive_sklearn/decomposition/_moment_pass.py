@@ -16,6 +16,7 @@ from .._utils import (
     DeviceArray,
     Matrix,
     ProgressBar,
+    full_precision,
     issparse,
     progress_bar,
     rows_per_chunk,
@@ -77,7 +78,10 @@ class MomentPass:
     ) -> Moments:
         """Return the moments of the pairs `found` in X, each row's features times its `scale`."""
         total = Moments.zeros(self.features.n_features, self.with_cross, self.dtype)
-        with progress_bar("Pairs and moments", None, verbose, "views") as bar:
+        with (
+            full_precision(self._backend.device),
+            progress_bar("Pairs and moments", None, verbose, "views") as bar,
+        ):
             for number, links in found:
                 part = parts[number]
                 if self.keeps_sample:

@@ -11,6 +11,7 @@ from .._utils import (
     Matrix,
     check_fits_in_memory,
     float_dtype,
+    full_precision,
     hash_rows,
     issparse,
     progress_bar,
@@ -67,7 +68,9 @@ class Projection:
     def of_views(self, views: Matrix) -> Array:
         """Return the columns of one chunk of floating-point views."""
         dtype = views.dtype if self.allows_float32 else np.float64
-        return self.features.product(views, self.coef, Backend(self.device), dtype) - self.offset
+        backend = Backend(self.device)
+        with full_precision(backend.device):
+            return self.features.product(views, self.coef, backend, dtype) - self.offset
 
     def _draw_views(self, X: Matrix, n_views: int) -> Matrix:
         """Return views of each row in turn, seeded by its values and not by its position."""
