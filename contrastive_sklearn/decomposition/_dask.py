@@ -20,7 +20,7 @@ from .._utils import (
     float_dtype,
     issparse,
     refuse_series,
-    serial_if,
+    serial_pool,
     stack,
 )
 from ..pairs import Links, Pairing, Part
@@ -176,8 +176,11 @@ def _compute(total: "Delayed", n_blocks: int, verbose: bool) -> Moments:
         return result.result()
     # If Dask's own threads fill the cores, BLAS threads beside them halve the speed.
     is_full = get_scheduler(collections=[total]) is dask.threaded.get and n_blocks >= cpu_count()
-    with serial_if(is_full), TqdmCallback(desc="Pairs and moments") if verbose else nullcontext():
-        return total.compute()
+    with TqdmCallback(desc="Pairs and moments") if verbose else nullcontext():
+        if not is_full or dask.config.get("pool", None):
+            return total.compute()
+        with serial_pool(dask.config.get("num_workers", None) or cpu_count()) as pool:
+            return total.compute(pool=pool)
 
 
 def _active_client() -> "Client | None":
