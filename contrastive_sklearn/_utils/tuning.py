@@ -269,3 +269,8 @@ ROWS_PER_STEP = 10
 #: The limits of that default: enough steps to leave the random start, and minutes on a CPU at most.
 FEWEST_STEPS = 100
 MOST_STEPS = 5000
+#: A value is wild for a network if it is this many times as far out as any ordinary value. Even
+#: heavy tails seldom leave such a gap, and a network still trains on a column squeezed by less.
+WILD_GAP = 10
+#: The largest share of a column that counts as wild. More would be a cluster of its own.
+WILD_SHARE = 0.05

@@ -4,21 +4,20 @@ from abc import ABCMeta, abstractmethod
 from collections.abc import Sequence
 
 import numpy as np
-from sklearn.preprocessing import StandardScaler
 from torch import nn
 
 from .._storage import Estimator
-from .._utils import Array, Matrix, check_integer, check_number, issparse
+from .._utils import Matrix, check_integer, check_number
 from ..augment import check_image_shape
 from ._layers import (
     EncoderModule,
     ImageNetwork,
     Perceptron,
     ResidualBlock,
-    Standardize,
     check_sizes,
     convolution,
 )
+from ._scaling import standardize_channels, standardize_columns
 
 
 class Encoder(Estimator, metaclass=ABCMeta):
@@ -33,7 +32,8 @@ class MLP(Encoder):
     """Dense ReLU layers on standardised columns: the encoder for tables and sparse matrices.
 
     Means and deviations come from a sample of the training views. A column that is nearly always
-    constant is scaled down further, so that its rare values stay within 5 of its mean.
+    constant is scaled down further, so that its rare values stay within 5 of its mean. A few wild
+    values, such as codes of 9999, do not enter the scales, and are read as ±5.
 
     Parameters
     ----------
@@ -53,7 +53,7 @@ class MLP(Encoder):
     def _build(self, views: Matrix) -> EncoderModule:
         sizes = [check_integer(self.width, "width")] * check_integer(self.depth, "depth")
         dropout = check_number(self.dropout, "dropout", high=0.99)
-        return Perceptron(Standardize(*_center_and_scale(views)), sizes, dropout)
+        return Perceptron(standardize_columns(views), sizes, dropout)
 
 
 class ConvNet(Encoder):
@@ -181,24 +181,4 @@ def _image_network(
     """Return a module that standardises each channel and then applies the layers."""
     if not (isinstance(mixed_precision, bool) or mixed_precision == "auto"):
         raise ValueError(f"mixed_precision must be 'auto', True or False; got {mixed_precision!r}.")
-    means, variances = (part.reshape(-1, shape[2]) for part in _column_moments(views))
-    scale = np.sqrt(variances.mean(axis=0) + means.var(axis=0))
-    standardize = Standardize(means.mean(axis=0), np.where(scale > 0, scale, 1))
-    return ImageNetwork(shape, standardize, layers, mixed_precision)
-
-
-def _column_moments(views: Matrix) -> tuple[Array, Array]:
-    scaler = StandardScaler(with_mean=False).fit(views.astype(np.float64))
-    return scaler.mean_, scaler.var_
-
-
-def _center_and_scale(views: Matrix) -> tuple[Array, Array]:
-    mean, variance = _column_moments(views)
-    low, high = views.min(axis=0), views.max(axis=0)
-    if issparse(views):
-        low, high = low.toarray().ravel(), high.toarray().ravel()
-    scale = np.maximum(np.sqrt(variance), np.maximum(high - mean, mean - low) / 5)
-    varies = high > low
-    # The weights of a constant column are never trained. It gets the largest scale, so that a
-    # different value in later rows has little effect.
-    return mean, np.where(varies, scale, scale.max() if varies.any() else 1)
+    return ImageNetwork(shape, standardize_channels(views, shape[2]), layers, mixed_precision)

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from .._storage import stored_as
-from .._utils import Array, check_integer
+from .._utils import Array, check_integer, tuning
 from ._distributed import sum_over_processes
 
 
@@ -50,18 +50,34 @@ class EncoderModule(nn.Module):
 
 @stored_as("neural.standardize")
 class Standardize(nn.Module):
-    """(x − mean)/scale. Float64 input is centred before it is rounded to the weights' dtype."""
+    """(x − mean)/scale, with values beyond ±`limit` taken as wild and replaced by ±`edge`.
+
+    Float64 input is centred before it is rounded to the weights' dtype.
+    """
 
     mean: Tensor
     scale: Tensor
+    edge = limit = np.inf
 
-    def __init__(self, mean: Array, scale: Array) -> None:
+    def __init__(self, mean: Array, scale: Array, edge: float) -> None:
         super().__init__()
+        self.edge, self.limit = edge, tuning.WILD_GAP * edge
         self.register_buffer("mean", torch.tensor(mean, dtype=torch.float64))
         self.register_buffer("scale", torch.tensor(scale, dtype=torch.float64))
 
     def forward(self, X: Tensor, dtype: torch.dtype) -> Tensor:
-        return (X - self.mean.to(X.dtype)).div_(self.scale.to(X.dtype)).to(dtype)
+        Z = (X - self.mean.to(X.dtype)).div_(self.scale.to(X.dtype))
+        # If every row overflows, X has other units. Taming would hide that from the Embedder.
+        is_lost = not self.training and len(Z) > 1 and all(row.isinf().any() for row in Z)
+        return (Z if is_lost else self.tame(Z)).to(dtype)
+
+    def tame(self, Z: Tensor) -> Tensor:
+        """Replace the wild ones among standardised values."""
+        low, high = Z.aminmax() if Z.numel() else (0, 0)
+        if -self.limit <= low and high <= self.limit:
+            return Z
+        # Clipped only to the limit, one such row would still dominate a linear head's loss.
+        return torch.where(Z.abs() > self.limit, Z.clamp(-self.edge, self.edge), Z)
 
 
 @stored_as("neural.perceptron")
@@ -85,17 +101,19 @@ class Perceptron(EncoderModule):
         if not X.is_sparse:
             return self.rest(self.first(self.standardize(X, dtype)))
         # Subtracting the mean would make X dense, so its effect is added to the bias instead.
-        scale = self.standardize.scale.to(dtype)
-        shift = self.first(-self.standardize.mean.to(dtype) / scale)
+        scale, tame = self.standardize.scale.to(dtype), self.standardize.tame
+        center = self.standardize.mean.to(dtype) / scale
         (rows, columns), values = X.indices(), X.values().to(dtype)
+        at_zero = tame(-center)
+        values = tame(values / scale[columns] - center[columns]) - at_zero[columns]
         products = nn.functional.embedding_bag(
             columns,
             self.first.weight.T.contiguous(),
             torch.searchsorted(rows, torch.arange(len(X), device=rows.device)),
             mode="sum",
-            per_sample_weights=values / scale[columns],
+            per_sample_weights=values,
         )
-        return self.rest(products + shift)
+        return self.rest(products + self.first(at_zero))
 
 
 def as_images(X: Tensor, shape: tuple[int, int, int]) -> Tensor:

@@ -1,0 +1,64 @@
+"""A few codes or fill values leave the network's view of the other rows as it was."""
+
+import numpy as np
+import pytest
+import torch
+from numpy.testing import assert_allclose
+from scipy import sparse
+from sklearn.datasets import load_digits
+from sklearn.linear_model import RidgeClassifier
+
+from contrastive_sklearn.neural import MLP, ConvNet
+from contrastive_sklearn.neural._network import as_tensor
+from contrastive_sklearn.neural._scaling import standardize_channels, standardize_columns
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("rows", [[0], [-1], [3, 50, 51, 90]])
+@pytest.mark.parametrize(("shift", "code"), [(0, 9999), (0, -99), (0, 9.97e36), (1000, 0)])
+def test_the_scales_are_those_of_the_other_rows(X, form, rows, shift, code):
+    X = X + shift
+    X[rows] = code
+    rest = np.delete(X, rows, axis=0)
+    layer = standardize_columns(form(X))
+    assert_allclose(layer.mean, rest.mean(axis=0))
+    assert_allclose(layer.scale, rest.std(axis=0))
+    assert_allclose(layer(torch.tensor(X), torch.float64)[rows], 5 * np.sign(code - shift))
+    module = MLP(width=4)._build(form(X)).double().requires_grad_(False)
+    assert_allclose(module(as_tensor(sparse.csr_array(X), True)), module(torch.tensor(X)))
+
+
+def test_one_wild_pixel_does_not_scale_a_channel(X):
+    X[7, 3] = 9999
+    layer, rest = standardize_channels(X, 2), np.delete(X, 7, axis=0).reshape(-1, 2)
+    assert_allclose(layer.mean, rest.mean(axis=0))
+    assert_allclose(layer.scale, rest.std(axis=0))
+
+
+def test_rare_categories_long_tails_and_far_clusters_are_not_wild():
+    rng, rows = np.random.default_rng(0), np.arange(1000)
+    X = np.c_[rows < 3, rng.lognormal(0, 2, 1000), 1e4 * (rows < 100) + rng.normal(size=1000)]
+    assert_allclose(standardize_columns(X).mean, X.mean(axis=0))
+
+
+@pytest.mark.parametrize(
+    "params", [{}, {"head": "linear"}, {"encoder": ConvNet((8, 8), width=8, mixed_precision=False)}]
+)
+def test_the_features_stay_as_useful(small, params):
+    X, y = load_digits(return_X_y=True)
+    X, y = X[:500].astype(np.float32), y[:500]
+    coded = X.copy()
+    coded[0], coded[250, ::3], coded[-1] = 9999, -9999, 9.97e36
+    net = small(10, **{"encoder": MLP(width=64), "max_steps": 30, "blend": 0} | params)
+    scores = []
+    for rows in (X, coded):
+        F = net.fit_transform(rows)[1:-1]
+        scores.append(RidgeClassifier().fit(F, y[1:-1]).score(F, y[1:-1]))
+    assert scores[1] > scores[0] - 0.05 > 0.4
+
+
+def test_wild_values_that_the_first_chunk_lacked_do_not_end_training(small, X):
+    net = small().fit(X)
+    X = X.astype(np.float32)
+    X[5] = 9.97e36
+    assert net.partial_fit(X).eigenvalues_[0] > 0.9
