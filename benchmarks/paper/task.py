@@ -17,7 +17,9 @@ from .settings import Budget
 def load_mnist(folder: Path | None) -> tuple[Any, Any]:
     """Return the images and labels, from `X` and `y` of the folder's mnist.npz or from OpenML."""
     if folder is None:
-        images, labels = fetch_openml("mnist_784", version=1, return_X_y=True, as_frame=False)
+        images, labels = fetch_openml(
+            "mnist_784", version=1, return_X_y=True, as_frame=False, parser="liac-arff"
+        )
         return images.astype(np.uint8), labels.astype(int)
     if not (path := folder / "mnist.npz").is_file():
         raise SystemExit(f"There is no {path}. Leave out --data to download MNIST from OpenML.")

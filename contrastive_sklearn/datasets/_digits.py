@@ -162,7 +162,12 @@ def load_sampled_digits(
         )
     if source == "mnist":
         images, labels = fetch_openml(
-            "mnist_784", version=1, return_X_y=True, as_frame=False, data_home=data_home
+            "mnist_784",
+            version=1,
+            return_X_y=True,
+            as_frame=False,
+            parser="liac-arff",  # The default parser needs pandas.
+            data_home=data_home,
         )
         labels = labels.astype(int)
     elif source == "digits":

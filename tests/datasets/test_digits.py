@@ -34,6 +34,7 @@ def test_mnist_gives_the_papers_sizes(monkeypatch, tmp_path, classes, n_classes,
     task = load_sampled_digits(classes=classes, data_home=tmp_path, random_state=0)
     assert fetch.call_args.args == ("mnist_784",)
     assert fetch.call_args.kwargs["data_home"] == tmp_path
+    assert fetch.call_args.kwargs["parser"] == "liac-arff"  # The other one needs pandas.
     assert_array_equal(np.bincount(task.source_labels), [size] * n_classes)
     assert_allclose(task.sources[::50], images[task.source_indices[::50]] / 255, rtol=1e-6)
     for rows, count in [(task.train, 16), (task.validation, 16), (task.test, 170)]:
