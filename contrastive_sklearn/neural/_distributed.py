@@ -22,7 +22,10 @@ class Processes:
         if not (isinstance(mode, bool) or mode == "auto"):
             raise ValueError(f"distributed must be 'auto', True or False; got {mode!r}.")
         if mode is not False and distributed.is_available():
-            if not distributed.is_initialized() and distributed.is_torchelastic_launched():
+            is_member = distributed.is_initialized() or distributed.is_torchelastic_launched()
+            if is_member and device.startswith("cuda:"):
+                torch.cuda.set_device(device)  # NCCL gathers objects on the current GPU.
+            if is_member and not distributed.is_initialized():
                 distributed.init_process_group("nccl" if device.startswith("cuda") else "gloo")
                 atexit.register(_disconnect)
             if distributed.is_initialized():

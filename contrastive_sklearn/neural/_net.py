@@ -9,7 +9,7 @@ from typing import Any, Self, TypeAlias
 
 import torch
 from skorch import NeuralNet
-from skorch.callbacks import EarlyStopping, LRScheduler
+from skorch.callbacks import EarlyStopping, LoadInitState, LRScheduler
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
@@ -89,7 +89,7 @@ class _Run:
                 self.objective, find_unused_parameters=net.module_.encoder.may_skip_parameters
             )
         groups = net.optimizer_.param_groups
-        self.peaks = None if net._has_scheduler else [group["lr"] for group in groups]
+        self.peaks = None if net._schedulers else [group["lr"] for group in groups]
 
 
 class _StoppedEarly(Exception):
@@ -132,11 +132,20 @@ class ContrastiveNet(NeuralNet):
         return "_run" in vars(self)
 
     @property
-    def _has_scheduler(self) -> bool:
-        return any(isinstance(callback, LRScheduler) for _, callback in self.callbacks_)
+    def _schedulers(self) -> list[LRScheduler]:
+        return [callback for _, callback in self.callbacks_ if isinstance(callback, LRScheduler)]
+
+    def _schedule_settings(self) -> str:
+        params = [scheduler.get_params() for scheduler in self._schedulers]
+        options = {key: value for key, value in vars(self).items() if key.startswith("optimizer__")}
+        return repr([self.lr, self.optimizer, options, params])
 
     def _resume(self, earlier: "ContrastiveNet") -> None:
-        """Copy the history and optimizer state of the net from which this one's module came."""
+        """Copy the history, optimizer and schedule of the net from which this one's module came."""
+        # skorch would place a schedule by the number of epochs, even one that counts batches. So
+        # each starts while the history is empty, and then takes over the earlier one's state.
+        for scheduler in self._schedulers:
+            scheduler.on_train_begin(self, X=None, y=None)
         self.history.extend(copy.deepcopy(earlier.history.to_list()))
         old, new = earlier.optimizer_, self.optimizer_
         if type(old) is type(new):
@@ -145,11 +154,14 @@ class ContrastiveNet(NeuralNet):
             ):
                 if was in old.state:
                     new.state[now] = copy.deepcopy(old.state[was])
-            if self._has_scheduler and earlier._has_scheduler:
-                for before, group in zip(old.param_groups, new.param_groups, strict=False):
-                    group.update({key: before[key] for key in before.keys() - {"params"}})
-        for group in new.param_groups:  # A scheduler that starts after epoch 0 needs this key.
-            group.setdefault("initial_lr", group["lr"])
+        if self._schedulers and self._schedule_settings() == earlier._schedule_settings():
+            for before, group in zip(old.param_groups, new.param_groups, strict=True):
+                group.update({key: before[key] for key in before.keys() - {"params"}})
+            for was, now in zip(earlier._schedulers, self._schedulers, strict=True):
+                now.lr_scheduler_.load_state_dict(copy.deepcopy(was.lr_scheduler_.state_dict()))
+        for _, callback in self.callbacks_:
+            if isinstance(callback, LoadInitState):
+                callback.did_load_ = True  # Loading again would undo the training since the save.
 
     def _move(self, device: str) -> None:
         self.device = device
@@ -171,6 +183,8 @@ class ContrastiveNet(NeuralNet):
     def notify(self, method_name: str, **cb_kwargs: Any) -> None:
         getattr(self, method_name)(self, **cb_kwargs)
         for _, callback in self.callbacks_:
+            if method_name == "on_train_begin" and getattr(callback, "lr_scheduler_", None):
+                continue  # `_resume` has started it.
             try:
                 getattr(callback, method_name)(self, **cb_kwargs)
             except KeyboardInterrupt:

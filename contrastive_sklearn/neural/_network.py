@@ -15,6 +15,7 @@ from .._utils import (
     Matrix,
     device_is_present,
     float_dtype,
+    full_precision,
     issparse,
     rows_per_chunk,
     slices,
@@ -112,15 +113,15 @@ class Embedder:
             )
         device = self.device if device_is_present(self.device) else "cpu"
         result = np.empty((X.shape[0], self.n_outputs), float_dtype(X))
-        precise = result.dtype == np.float64 and self.network.takes_float64 and "mps" not in device
+        precise = result.dtype == np.float64 and self.network.takes_float64
         network = self._network_for(device, precise)
         function = network.encoder if self.output == "embedding" else network
         stays_sparse = network.takes_sparse and issparse(X)
         # Feature maps of an image hold some tens of numbers for each pixel.
         size = rows_per_chunk(2**14 + (0 if stays_sparse else 512 * X.shape[1]), at_most=512)
-        with torch.no_grad():
+        with torch.no_grad(), full_precision(device):
             for rows in slices(len(result), size):
-                chunk = X[rows].astype(np.float32 if "mps" in device else result.dtype, copy=False)
+                chunk = X[rows].astype(result.dtype, copy=False)
                 result[rows] = function(as_tensor(chunk, stays_sparse).to(device)).cpu().numpy()
         if not np.isfinite(result).all():
             raise ValueError(

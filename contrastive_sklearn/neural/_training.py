@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from skorch.callbacks import Callback, LoadInitState
 from torch import Tensor
 
 from .._utils import (
@@ -20,6 +21,7 @@ from .._utils import (
     check_integer,
     check_number,
     draw_seed,
+    full_precision,
     issparse,
     rows_per_chunk,
     tuning,
@@ -84,6 +86,7 @@ class Training:
                 "Lower batch_size, or use head='linear', which needs no such matrix.",
             )
 
+    @torch.inference_mode(False)  # This also undoes a caller's no_grad.
     def run(
         self,
         sampler: PairSampler,
@@ -99,7 +102,7 @@ class Training:
         )
         n_steps = self.max_steps or default_steps(len(rows))
         n_epochs = min(self.net_params.get("max_epochs", 20), n_steps)
-        with seeded(draw_seed(rng)):
+        with seeded(draw_seed(rng)), full_precision("cpu"):
             views = sample_views(Pairing(sampler.parts), rows, 4096, rng)
             network = (
                 self._new_network(views) if earlier is None else copy.deepcopy(earlier.module_)
@@ -128,7 +131,7 @@ class Training:
             fixed = list(islice(batches(True), -(-_VALIDATION_PAIRS // self.batch_size)))
             valid = Epochs(cycle(fixed), self.batch_size, len(fixed))
         train = Epochs(batches(False), self.batch_size, n_steps, n_epochs, embeddings is not None)
-        with seeded(draw_seed(own_rng), device):
+        with seeded(draw_seed(own_rng), device), full_precision(device):
             return net._train_on(
                 train, valid, device, processes, self.verbose and not processes.rank
             )
@@ -148,8 +151,10 @@ class Training:
         self.criterion.check_suits(network.similarity)
         params: dict[str, Any] = {"verbose": 0}
         if "optimizer" not in self.net_params:
+            params["optimizer"] = torch.optim.Adam
             # One fused update costs a fraction of a loop over the parameters.
-            params |= {"optimizer": torch.optim.Adam, "optimizer__fused": True}
+            if not self.net_params.keys() & {"optimizer__foreach", "optimizer__differentiable"}:
+                params["optimizer__fused"] = True
         for key, value in self.net_params.items():
             if not key.startswith("module__"):
                 params[key] = copy.copy(value) if key.startswith("callbacks__") else value
@@ -222,8 +227,18 @@ def _copy_callbacks(callbacks: object) -> list[object]:
     """Return copies for skorch to write to. They are shallow, so lists and files are shared."""
     if callbacks is not None and not isinstance(callbacks, list | tuple):
         raise ValueError(f"callbacks must be a list of skorch callbacks; got {callbacks!r}.")
+    copies: dict[int, Callback] = {}
+
+    def copied(callback: Callback) -> Callback:
+        if id(callback) not in copies:
+            copies[id(callback)] = new = copy.copy(callback)
+            # skorch initialises only the checkpoint in the list, which `clone` parts from this one.
+            if isinstance(new, LoadInitState):
+                new.checkpoint = copied(new.checkpoint).initialize()
+        return copies[id(callback)]
+
     return [
-        (item[0], copy.copy(item[1])) if isinstance(item, list | tuple) else copy.copy(item)
+        (item[0], copied(item[1])) if isinstance(item, list | tuple) else copied(item)
         for item in callbacks or []
     ]
 

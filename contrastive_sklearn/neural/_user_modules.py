@@ -76,7 +76,8 @@ class UserModule(EncoderModule):
         trainable: bool = True,
     ) -> None:
         super().__init__()
-        self.module, self.shape, self.preprocess = module.float().cpu(), shape, preprocess
+        self.module, self.shape, self.preprocess = module, shape, preprocess
+        self.float().cpu()
         self.trainable = trainable
         # This buffer is cast with the network, so it gives the current dtype even if the user's
         # module has no tensor of its own.
@@ -92,7 +93,11 @@ class UserModule(EncoderModule):
         inputs = X.to(self.zero.dtype, copy=True)
         if self.shape is not None:
             inputs = as_images(inputs, self.shape).contiguous()
-        output = self.module(inputs if self.preprocess is None else self.preprocess(inputs))
+        if self.preprocess is not None:
+            inputs = self.preprocess(inputs)
+            if torch.is_tensor(inputs) and inputs.is_floating_point():
+                inputs = inputs.to(self.zero.dtype)  # It may have met float64 constants.
+        output = self.module(inputs)
         if not isinstance(output, Tensor) or output.shape[:1] != X.shape[:1]:
             found = f"shape {tuple(output.shape)}" if torch.is_tensor(output) else type(output)
             raise ValueError(

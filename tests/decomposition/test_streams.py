@@ -9,7 +9,6 @@ import dask.array as da
 import joblib
 import numpy as np
 import pytest
-import torch
 from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import config_context
@@ -159,10 +158,7 @@ def test_a_real_cluster_survives_a_killed_worker_and_runs_a_search(tmp_path):
     assert_allclose(search.cv_results_["mean_test_score"], scores)
 
 
-NO_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-
-
-@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=NO_GPU)])
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 @pytest.mark.parametrize(
     ("estimator", "data"),
     [

@@ -16,6 +16,7 @@ from skorch.callbacks import Callback, EarlyStopping
 from contrastive_sklearn import NeuralContrastiveKernel
 from contrastive_sklearn.augment import GaussianNoise
 from contrastive_sklearn.neural import MLP, ConvNet
+from contrastive_sklearn.neural._distributed import Processes
 
 pytestmark = pytest.mark.skipif(
     not (torch.distributed.is_available() and torch.distributed.is_gloo_available()),
@@ -40,7 +41,7 @@ class Watch(Callback):
 
     def on_grad_computed(self, net, named_parameters, batch, **kwargs):
         found = [p.grad.flatten() for _, p in named_parameters if p.requires_grad]
-        self.gradients.append(torch.cat(found).numpy())
+        self.gradients.append(torch.cat(found).cpu().numpy())
         self.batches.append(batch[0].numpy())
 
 
@@ -70,20 +71,30 @@ def work(folder):
     (folder / f"{rank}.pickle").write_bytes(pickle.dumps(results))
 
 
-@pytest.fixture(scope="module")
-def ranks(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("ranks")
+def work_on_gpus(folder):
+    rank = int(os.environ["RANK"])
+    results = [train(device=device) for device in (f"cuda:{rank}", "cuda")]
+    (folder / f"{rank}.pickle").write_bytes(pickle.dumps(results))
+
+
+def launch(job, folder):
     with socket.create_server(("127.0.0.1", 0)) as server:
         port = server.getsockname()[1]
     options = ["--nproc-per-node=2", "--master-addr=127.0.0.1", f"--master-port={port}"]
     loopback = {"linux": "lo", "darwin": "lo0"}.get(sys.platform)
+    script, interfaces = [__file__, job, str(folder)], ["GLOO_SOCKET_IFNAME", "NCCL_SOCKET_IFNAME"]
     subprocess.run(
-        [sys.executable, "-m", "torch.distributed.run", *options, __file__, str(folder)],
-        env=os.environ | ({"GLOO_SOCKET_IFNAME": loopback} if loopback else {}),
+        [sys.executable, "-m", "torch.distributed.run", *options, *script],
+        env=os.environ | (dict.fromkeys(interfaces, loopback) if loopback else {}),
         check=True,
         timeout=300,
     )
     return [pickle.loads((folder / f"{rank}.pickle").read_bytes()) for rank in (0, 1)]
+
+
+@pytest.fixture(scope="module")
+def ranks(tmp_path_factory):
+    return launch("work", tmp_path_factory.mktemp("ranks"))
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -106,5 +117,24 @@ def test_processes_can_train_apart(ranks):
     assert [len(rank["apart"]["batches"][0]) for rank in ranks] == [66, 66]
 
 
+@pytest.mark.parametrize("mode", ["auto", False])
+def test_a_process_selects_its_gpu_before_it_joins_a_group(monkeypatch, mode):
+    calls = []
+    monkeypatch.setattr(torch.cuda, "set_device", calls.append)
+    monkeypatch.setattr(torch.distributed, "init_process_group", calls.append)
+    monkeypatch.setattr(torch.distributed, "is_torchelastic_launched", lambda: True)
+    Processes.join(mode, "cuda:1")
+    assert calls == (["cuda:1", "nccl"] if mode else [])
+
+
+@pytest.mark.gpu
+@pytest.mark.skipif(torch.cuda.device_count() < 2, reason="needs two GPUs")
+def test_two_gpus_match_the_gradients_of_one_cpu(tmp_path):
+    expected = np.array(train()["gradients"])
+    for results in launch("work_on_gpus", tmp_path):
+        for result in results:
+            assert_allclose(result["gradients"], expected, atol=1e-3 * np.abs(expected).max())
+
+
 if __name__ == "__main__":
-    work(Path(sys.argv[1]))
+    globals()[sys.argv[1]](Path(sys.argv[2]))

@@ -25,8 +25,6 @@ from contrastive_sklearn.neural import MLP, ConvNet, ExponentialHead
 from contrastive_sklearn.neural._net import ContrastiveNet
 from contrastive_sklearn.pairs import GroupPairs, LabelPairs, MixedPairs, NeighborPairs
 
-needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-
 
 def search(net, grid, **options):
     pipeline = Pipeline([("net", net), ("clf", RidgeClassifier())])
@@ -190,7 +188,7 @@ def test_a_model_fitted_on_an_absent_device_transforms_on_the_cpu(small, X):
     assert_allclose(pickle.loads(pickle.dumps(net)).transform(X), expected, atol=1e-9)
 
 
-@needs_gpu
+@pytest.mark.gpu
 @pytest.mark.parametrize("encoder", [MLP(), ConvNet((4, 4))])
 def test_a_gpu_trains_and_leaves_the_state_on_the_cpu(small, X, encoder):
     class OnGpu(Callback):

@@ -1,11 +1,13 @@
 """Callbacks, held-out pairs, further training, and what a failed fit leaves."""
 
 import pickle
+from functools import partial
 
 import numpy as np
 import pytest
 import torch
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from skorch import NeuralNet
 from skorch.callbacks import (
@@ -13,8 +15,10 @@ from skorch.callbacks import (
     Checkpoint,
     EarlyStopping,
     GradientNormClipping,
+    LoadInitState,
     LRScheduler,
     ProgressBar,
+    TrainEndCheckpoint,
 )
 
 from contrastive_sklearn.augment import GaussianNoise
@@ -60,6 +64,48 @@ def test_the_rate_rises_to_its_peak_and_decays_unless_a_scheduler_is_given(small
     pickle.loads(pickle.dumps(net)).partial_fit(X)
     net.partial_fit(X)
     assert record.rates[-1] < record.rates[2]
+
+
+@pytest.mark.parametrize("step_every", ["batch", "epoch"])
+@pytest.mark.parametrize(
+    ("policy", "options"),
+    [
+        ("StepLR", {"step_size": 2, "gamma": 0.5}),
+        ("CosineAnnealingWarmRestarts", {"T_0": 3}),
+        ("OneCycleLR", {"max_lr": 0.01, "total_steps": 19}),
+        ("ReduceLROnPlateau", {"monitor": lambda net: 1.0, "patience": 2}),
+    ],
+)
+def test_a_schedule_in_three_calls_is_that_of_one(small, X, policy, options, step_every):
+    policy, rates = getattr(torch.optim.lr_scheduler, policy), []
+    for n_calls in (1, 3):
+        record, schedule = Record(), LRScheduler(policy, step_every=step_every, **options)
+        net = small(callbacks=[record, schedule], max_steps=18 // n_calls)
+        for _ in range(n_calls):
+            net.set_params(net_params__max_epochs=6 // n_calls).partial_fit(X)
+        rates.append(record.rates)
+    assert len(set(rates[0])) > 1
+    assert_allclose(*rates)
+
+
+def test_a_schedule_starts_again_under_new_settings(small, X):
+    record, halve = Record(), LRScheduler("ExponentialLR", gamma=0.5, step_every="batch")
+    net = small(max_steps=2, learning_rate=0.01, callbacks=[record, halve]).fit(X)
+    net.set_params(learning_rate=0.04).partial_fit(X)
+    net.set_params(net_params__optimizer__weight_decay=0.1).partial_fit(X).partial_fit(X)
+    assert_allclose(record.rates, [0.01, 0.005, 0.04, 0.02, 0.04, 0.02, 0.01, 0.005])
+    assert net.net_.optimizer_.param_groups[0]["weight_decay"] == 0.1
+
+
+@pytest.mark.parametrize("kind", [TrainEndCheckpoint, partial(Checkpoint, monitor=None)])
+def test_a_new_fit_resumes_from_a_checkpoint(small, X, tmp_path, kind):
+    save = kind(dirname=str(tmp_path))
+    first = small(callbacks=[save, LoadInitState(save)]).fit(X)
+    second = clone(first).fit(X)
+    assert second.history_[:10, "train_loss"] == first.history_[:, "train_loss"]
+    assert {state["step"].item() for state in second.net_.optimizer_.state.values()} == {20}
+    assert len(first.partial_fit(X).history_) == 20  # It carries on from itself, not the file.
+    assert not hasattr(save, "checkpoint_")
 
 
 def test_early_stopping_and_checkpoints_restore_the_best_epoch(small, X, tmp_path):
@@ -187,6 +233,9 @@ def test_skorchs_progress_bar_counts_the_batches_of_each_epoch(small, X):
 def test_net_params_reach_skorch(small, X):
     net = small(net_params={"optimizer": torch.optim.SGD, "optimizer__momentum": 0.5}).fit(X)
     assert net.net_.optimizer_.param_groups[0]["momentum"] == 0.5
+    looped = small(net_params={"optimizer__foreach": True}).fit(X)
+    assert looped.net_.optimizer_.param_groups[0]["foreach"]
+    assert_allclose(looped.transform(X), small().fit_transform(X), atol=1e-3)
 
 
 @pytest.mark.parametrize(
@@ -209,6 +258,7 @@ def test_net_params_reach_skorch(small, X):
         ({"net_params": {"optimiser": None}}, "unexpected argument"),
         ({"distributed": True}, "no process group"),
         ({"device": "cuda:99"}, "no such device"),
+        ({"device": "mps"}, "no float64.* device=None"),
     ],
 )
 def test_bad_parameters_are_refused_by_name(small, X, params, message):
