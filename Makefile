@@ -4,9 +4,12 @@ DATA ?= data
 BENCHMARKS ?= suite few_labels real_pairs two_views_and_nuisance images speed scale linear_models \
     likelihood neural diffusion_citation diffusion_kernels diffusion_speed
 BIN := $(VENV)/bin
-OLDEST := $(VENV)/oldest
+OLDEST ?= $(VENV)-oldest
+# An index of torch builds, such as the CPU ones. By default pip chooses.
+TORCH_INDEX ?=
+INSTALL_TORCH = pip install -q $(if $(TORCH_INDEX),--index-url $(TORCH_INDEX))
 
-.PHONY: demo test lint test-oldest test-all docs bench paper
+.PHONY: demo test lint test-oldest test-all test-gpu docs bench paper
 
 demo: $(VENV)/.core
 	$(BIN)/python examples/demo.py
@@ -19,12 +22,16 @@ lint: $(VENV)/.with-test
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-# The oldest supported scikit-learn shadows the newest, so that both share one torch.
-test-oldest: $(VENV)/.with-test
-	test -d $(OLDEST)/sklearn || $(BIN)/pip install -q --no-deps --target $(OLDEST) "scikit-learn==1.6.*"
-	PYTHONPATH=$(abspath $(OLDEST)) $(BIN)/pytest -n 2
+test-oldest: $(OLDEST)/.minimums
+	$(OLDEST)/bin/pytest -n 2
 
 test-all: test test-oldest
+
+test-gpu: $(VENV)/.with-test
+	@$(BIN)/python -c "import sys, torch; torch.cuda.is_available() or sys.exit(\
+	    f'torch {torch.__version__} in $(VENV) finds no CUDA device. Install a build that does.')"
+	$(BIN)/pytest -m gpu
+	$(BIN)/python benchmarks/gpu.py
 
 docs: $(VENV)/.with-docs
 	$(BIN)/sphinx-build -W --keep-going -q -b html docs docs/_build/html
@@ -41,14 +48,28 @@ bench:
 paper: $(VENV)/.with-plot
 	$(BIN)/python -m benchmarks.paper $(if $(wildcard $(DATA)/mnist.npz),--data $(DATA)) $(FLAGS)
 
+%/bin/pip:
+	@$(PYTHON) -c "import sys; sys.version_info >= (3, 11) or sys.exit(\
+	    'Python 3.11 or later is needed, but $(PYTHON) is %d.%d. Name another, as in '\
+	    'make PYTHON=python3.11.' % sys.version_info[:2])"
+	$(PYTHON) -m venv $*
+
 # torch goes first, so that the tested release is the one that satisfies the package's range.
-$(VENV)/.core: pyproject.toml setup.cfg
-	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install -q torch==2.13.0
+$(VENV)/.core: pyproject.toml setup.cfg | $(BIN)/pip
+	$(BIN)/$(INSTALL_TORCH) torch==2.13.0
 	$(BIN)/pip install -q -e .
 	touch $@
 
-.PRECIOUS: $(VENV)/.with-%
+# scikit-learn 1.6 cannot read the column names of polars 2, and matplotlib 3.9 uses names that
+# pyparsing 3.3 deprecates.
+$(OLDEST)/.minimums: pyproject.toml setup.cfg | $(OLDEST)/bin/pip
+	grep -oE '"[a-z][^" ]*>=[0-9.]+' pyproject.toml | sed -E 's/"|\[.*\]//g; s/>=/==/' \
+	    | grep -v setuptools > $@.txt
+	$(OLDEST)/bin/$(INSTALL_TORCH) -c $@.txt torch
+	$(OLDEST)/bin/pip install -q -c $@.txt -e ".[test]" "polars<2" "pyparsing<3.3"
+	touch $@
+
+.PRECIOUS: %/bin/pip $(VENV)/.with-%
 $(VENV)/.with-%: $(VENV)/.core
 	$(BIN)/pip install -q -e ".[$*]"
 	touch $@

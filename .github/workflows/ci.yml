@@ -12,6 +12,8 @@ jobs:
   check:
     runs-on: ubuntu-latest
     timeout-minutes: 30
+    env:
+      TORCH_INDEX: https://download.pytorch.org/whl/cpu
     strategy:
       fail-fast: false
       matrix:
