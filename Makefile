@@ -60,13 +60,12 @@ $(VENV)/.core: pyproject.toml setup.cfg | $(BIN)/pip
 	$(BIN)/pip install -q -e .
 	touch $@
 
-# scikit-learn 1.6 cannot read the column names of polars 2, and matplotlib 3.9 uses names that
-# pyparsing 3.3 deprecates.
+# Later pandas, polars and pyparsing deprecate what the oldest skrub, scikit-learn and matplotlib use.
 $(OLDEST)/.minimums: pyproject.toml setup.cfg | $(OLDEST)/bin/pip
 	grep -oE '"[a-z][^" ]*>=[0-9.]+' pyproject.toml | sed -E 's/"|\[.*\]//g; s/>=/==/' \
 	    | grep -v setuptools > $@.txt
 	$(OLDEST)/bin/$(INSTALL_TORCH) -c $@.txt torch
-	$(OLDEST)/bin/pip install -q -c $@.txt -e ".[test]" "polars<2" "pyparsing<3.3"
+	$(OLDEST)/bin/pip install -q -c $@.txt -e ".[test]" "pandas<3" "polars<1.40" "pyparsing<3.3"
 	touch $@
 
 .PRECIOUS: %/bin/pip $(VENV)/.with-%
