@@ -45,7 +45,12 @@ def full_precision(device: Device) -> Iterator[None]:
             if torch.get_default_dtype() != torch.float32:
                 _restore.callback(torch.set_default_dtype, torch.get_default_dtype())
                 torch.set_default_dtype(torch.float32)
-        with torch.autocast("cpu", enabled=False), torch.autocast(kind, enabled=False):
+        # torch clears its cache of rounded weights only when the outermost autocast ends, so an
+        # encoder's own autocast would keep the weights of the first training step.
+        with (
+            torch.autocast("cpu", enabled=False, cache_enabled=False),
+            torch.autocast(kind, enabled=False, cache_enabled=False),
+        ):
             yield
     finally:
         with _LOCK:

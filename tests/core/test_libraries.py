@@ -79,6 +79,15 @@ def test_the_callers_torch_settings_change_nothing(monkeypatch, estimator, devic
             assert_allclose(estimator.fit(X).transform(X), expected, atol=1e-5)
 
 
+def test_an_encoders_own_autocast_sees_the_weights_of_each_step():
+    layer, rows = torch.nn.Linear(1, 1, bias=False), torch.ones(1, 1)
+    with full_precision("cpu"):
+        for weight in (1.0, 2.0):
+            torch.nn.init.constant_(layer.weight, weight)
+            with torch.autocast("cpu"):
+                assert layer(rows).item() == weight
+
+
 def test_the_moments_are_summed_at_full_precision(monkeypatch):
     seen, product = set(), moments._product
 
