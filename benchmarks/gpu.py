@@ -26,7 +26,7 @@ def cases(n_rows):
     yield "Gaussian likelihood", ContrastiveKernelPCA(2, pairs=GaussianNoise(10.0)), X[few]
     yield (
         "Multinomial likelihood",
-        ContrastiveKernelPCA(2, pairs=MultinomialSampling(20)),
+        ContrastiveKernelPCA(2, pairs=MultinomialSampling(20), n_transform_views=1),
         X[few] ** 2,
     )
     network = partial(NeuralContrastiveKernel, 2, max_steps=n_rows // 200)
