@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import tuning
+from .backend import from_tensor
 from .types import Array
 
 
@@ -14,7 +15,7 @@ def as_column(values: ArrayLike) -> Array:
 
     The masked entries of a masked array become missing values.
     """
-    array = np.asarray(values)
+    array = np.asarray(from_tensor(values))
     if np.ma.isMaskedArray(values) and np.ma.is_masked(values):
         filled = array.copy() if array.dtype.kind in "fmM" else array.astype(object)
         filled[np.ma.getmaskarray(values)] = None  # NumPy stores it as NaN or NaT where it can.

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_array, validate_data
 
+from .backend import from_tensor
 from .chunks import rows_per_chunk, slices
 from .labels import is_missing
 from .types import Array, Matrix, MatrixLike, SparseMatrix, issparse
@@ -41,6 +42,7 @@ def check_rows(
     entries are missing values. Errors count the rows from `first_row`.
     """
     refuse_series(X)
+    X = from_tensor(X)
     if np.ma.is_masked(X):
         X = _masked_as_nan(X, allow_nan, first_row)
     _refuse_text_columns(X, text_remedy)

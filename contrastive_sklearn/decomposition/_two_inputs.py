@@ -8,7 +8,16 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from .._storage import Estimator
-from .._utils import Matrix, MatrixLike, Rows, check_rows, gather_rows, is_dask, issparse
+from .._utils import (
+    Matrix,
+    MatrixLike,
+    Rows,
+    check_rows,
+    from_tensor,
+    gather_rows,
+    is_dask,
+    issparse,
+)
 from ..kernels import BothViews, Side
 from ..pairs import Pairing
 from . import _dask
@@ -44,7 +53,7 @@ class TwoInputs(Estimator):
         """Return y as a checked matrix, and record (`reset`) or compare its columns."""
         names = [*map(str, y.columns)] if hasattr(y, "columns") else None
         if names is None and not issparse(y):
-            y = _dask.unwrapped(y) if is_dask(y) else np.asanyarray(y)
+            y = _dask.unwrapped(y) if is_dask(y) else np.asanyarray(from_tensor(y))
             y = y[:, None] if y.ndim == 1 else y
         view = _dask.check_lazily(y, check=_check_as_y)
         if reset:
