@@ -7,7 +7,7 @@ from .id_sums import IdSample, IdSums, sum_by_slot
 from .landmarks import independent_landmarks
 from .moments import Moments
 from .neighbors import kmeans, nearest_centres, nearest_neighbors, regions, smallest
-from .outliers import are_far, are_stray, without_far_rows
+from .outliers import above_gap, are_far, are_stray, without_far_rows
 from .sample import PairSample
 from .search_space import SearchSpace, unit_rows
 from .signs import canonical_order, fix_signs, project_rows
@@ -18,6 +18,7 @@ __all__ = [
     "Moments",
     "PairSample",
     "SearchSpace",
+    "above_gap",
     "are_far",
     "are_stray",
     "canonical_order",

@@ -26,11 +26,15 @@ def are_stray(X: Matrix) -> Array:
     These leave the others' distances alone, but they would dominate a mean or a variance.
     """
     squares = _squares(X)
-    ordered = np.sort(squares[squares > 0])
-    n_few = int(tuning.STRAY_SHARE * len(ordered) + 0.5)
-    outer = ordered[-n_few - 1 :]
-    before_gaps = outer[:-1][outer[1:] > tuning.STRAY_GAP * outer[:-1]]
-    return squares > before_gaps.min(initial=_limit(squares))
+    return above_gap(np.sqrt(squares)) | (squares > _limit(squares))
+
+
+def above_gap(sizes: Array) -> Array:
+    """Mark the few sizes that are ten times all the others. Zeros do not count among those."""
+    ordered = np.sort(sizes[sizes > 0])
+    outer = ordered[-int(tuning.STRAY_SHARE * len(ordered) + 0.5) - 1 :]
+    before_gaps = outer[:-1][outer[1:] / tuning.STRAY_GAP > outer[:-1]]
+    return sizes > before_gaps.min(initial=np.inf)
 
 
 def without_stray_rows(X: Matrix) -> Matrix:

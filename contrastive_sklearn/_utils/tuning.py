@@ -22,10 +22,11 @@ ANGLE_DIRECTIONS = 10
 TIE_JITTER = 1e-9
 #: The ratio of squared distances at which float32 has one digit left for the typical rows.
 FAR_ROW = 1e6
-#: Up to this share of the rows are strays if their squared distances from the middle are this many
-#: times those of all the others. Even heavy tails seldom leave such a gap.
+#: Up to this share of the rows, or of a column's values, are strays if they are this many times as
+#: far from the middle as all the others. Even heavy tails seldom leave such a gap, and more rows
+#: would be a cluster of their own.
 STRAY_SHARE = 0.05
-STRAY_GAP = 100
+STRAY_GAP = 10
 #: A cell of more rows than this may hold a crowd: rows within this share of their distance from the
 #: mean, which float32 cannot sort into cells.
 CROWDED_CELL = 4096
@@ -327,8 +328,3 @@ ROWS_PER_STEP = 10
 #: The limits of that default: enough steps to leave the random start, and minutes on a CPU at most.
 FEWEST_STEPS = 100
 MOST_STEPS = 5000
-#: A value is wild for a network if it is this many times as far out as any ordinary value. Even
-#: heavy tails seldom leave such a gap, and a network still trains on a column squeezed by less.
-WILD_GAP = 10
-#: The largest share of a column that counts as wild. More would be a cluster of its own.
-WILD_SHARE = 0.05

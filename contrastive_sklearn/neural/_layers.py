@@ -67,7 +67,7 @@ class Standardize(nn.Module):
 
     def __init__(self, mean: Array, scale: Array, edge: float) -> None:
         super().__init__()
-        self.edge, self.limit = edge, tuning.WILD_GAP * edge
+        self.edge, self.limit = edge, tuning.STRAY_GAP * edge
         self.register_buffer("mean", torch.tensor(mean, dtype=torch.float64))
         self.register_buffer("scale", torch.tensor(scale, dtype=torch.float64))
 

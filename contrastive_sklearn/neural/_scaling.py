@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.preprocessing import StandardScaler
 
+from .._linalg import above_gap
 from .._utils import Array, Matrix, issparse, to_dense, tuning
 from ._layers import Standardize
 
@@ -18,7 +19,7 @@ def standardize_columns(views: Matrix) -> Standardize:
     mean, variance = _column_moments(views)
     low, high = (to_dense(bound).ravel() for bound in (views.min(axis=0), views.max(axis=0)))
     for j, column in _filled_columns(views):
-        if (wild := _is_wild(np.abs(column - np.median(column)))).any():
+        if (wild := above_gap(np.abs(column - np.median(column)))).any():
             rest = column[~wild]
             mean[j], variance[j], low[j], high[j] = rest.mean(), rest.var(), rest.min(), rest.max()
     scale = np.maximum(np.sqrt(variance), np.maximum(high - mean, mean - low) / _EDGE)
@@ -34,7 +35,7 @@ def standardize_channels(views: Matrix, n_channels: int) -> Standardize:
     pixels = to_dense(views).reshape(views.shape[0], -1, n_channels)
     # An augmenter smears a wild pixel over its neighbours, so whole images are left out.
     peaks = np.maximum(pixels.max(axis=1), -pixels.min(axis=1)).astype(np.float64)
-    pixels = pixels[~np.any([_is_wild(channel) for channel in peaks.T], axis=0)]
+    pixels = pixels[~np.any([above_gap(channel) for channel in peaks.T], axis=0)]
     moments = _column_moments(pixels.reshape(len(pixels), -1))
     means, variances = (part.reshape(-1, n_channels) for part in moments)
     mean, scale = means.mean(axis=0), np.sqrt(variances.mean(axis=0) + means.var(axis=0))
@@ -52,15 +53,7 @@ def _filled_columns(views: Matrix) -> Iterator[tuple[int, Array]]:
     """Yield each column, with its number, that stores enough values for one of them to be wild."""
     if issparse(views):
         views = sparse.csc_array(views)
-        for j in np.flatnonzero(np.diff(views.indptr) * tuning.WILD_SHARE >= 1):
+        for j in np.flatnonzero(np.diff(views.indptr) * tuning.STRAY_SHARE >= 0.5):
             yield int(j), views[:, j : j + 1].toarray()[:, 0].astype(np.float64)
     else:
         yield from enumerate(views.T.astype(np.float64, order="C"))
-
-
-def _is_wild(sizes: Array) -> Array:
-    """Mark the few sizes that lie above a wide gap. Zeros do not count among the rest."""
-    ordered = np.sort(sizes[sizes > 0])
-    top = ordered[len(ordered) - int(tuning.WILD_SHARE * len(ordered)) - 1 :]
-    before_gaps = top[:-1][top[1:] / tuning.WILD_GAP > top[:-1]]
-    return sizes > before_gaps.min(initial=np.inf)

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from .._linalg import find_copies
-from .._utils import Array, Rows, check_rows, tuning, warn
+from .._utils import Array, Rows, is_dask, tuning, warn
 from ..augment import AugmenterLike
 from ..exceptions import PairsWarning
 from ._base import PairSource
@@ -121,7 +121,7 @@ class ListedPairs(PairSource):
         edges = sparse.coo_array((weight[is_kept], np.sort(ends[is_kept]).T), (len(rows),) * 2)
         edges.sum_duplicates()
         listed = Links(np.column_stack(edges.coords).astype(np.intp), edges.data)._with_pairs()
-        if self.fill is None or not len(listed.members) or hasattr(rows.X, "dask"):
+        if self.fill is None or not len(listed.members) or is_dask(rows.X):
             return listed
         # A pair of exact copies says nothing, so it must not keep its rows from their neighbours.
         used, places = np.unique(listed.members, return_inverse=True)
@@ -161,7 +161,7 @@ def _blocks_with(wanted: Array, rows: Rows) -> Iterator[tuple[int, Rows]]:
     Rows in memory are one block. The blocks of a Dask array are read one at a time.
     """
     X: Any = rows.X
-    if not hasattr(X, "dask"):
+    if not is_dask(X):
         if wanted.any():
             yield 0, rows
         return
@@ -169,4 +169,4 @@ def _blocks_with(wanted: Array, rows: Rows) -> Iterator[tuple[int, Rows]]:
         weights = None if rows.weights is None else rows.weights[start:stop]
         n_rows = stop - start if weights is None else np.count_nonzero(weights)
         if n_rows > 1 and wanted[start:stop].any():
-            yield start, Rows(check_rows(X[start:stop].compute()), weights=weights)
+            yield start, Rows(X[start:stop].compute(), weights=weights)

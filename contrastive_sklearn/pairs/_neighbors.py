@@ -241,7 +241,6 @@ def _noise(distinct: DistinctRows, region: Array) -> Array:
 def _sparse_neighbors(X: SparseMatrix, metric: str, k: int, noise: Array) -> Array:
     """Return the exact neighbours of sparse rows, from blocks of their inner products."""
     X = X.astype(np.float64)
-    X.sum_duplicates()
     X = normalize(X) if metric == "cosine" else X
     transposed, norms = X.T.tocsr(), np.asarray(X.power(2).sum(axis=1)).ravel()
     # Under the cosine an empty row must not be nearer than rows that share some columns.

@@ -11,6 +11,7 @@ from .._utils import (
     Rows,
     check_integer,
     check_number,
+    is_dask,
     is_missing,
     issparse,
     sample_rows,
@@ -83,7 +84,7 @@ class TemporalPairs(PairSource):
         codes = np.zeros(len(rows), np.int32) if groups is None else encode(groups)
         if times is None:
             found = [_by_position(codes, check_integer(k, "Without `times`, lag")) for k in lags]
-            if not rows.is_kernel and not hasattr(rows.X, "dask"):
+            if not rows.is_kernel and not is_dask(rows.X):
                 _warn_if_shuffled(rows.X, _by_position(codes, 1), rng)
         else:
             found = self._by_time(lags, codes, times, rows.is_held_out)

@@ -26,7 +26,6 @@ from .._utils import (
     check_rows,
     gather_rows,
     is_unlabeled,
-    issparse,
     progress_bar,
     serial_if,
     tuning,
@@ -225,7 +224,7 @@ class FewLabelModel(Estimator, metaclass=ABCMeta):
 
     def _check(self, X: MatrixLike, reset: bool = False) -> Matrix:
         remedy = _VECTORIZE.format(type(self).__name__)
-        rows = check_rows(
+        return check_rows(
             X,
             self,
             reset=reset,
@@ -234,10 +233,6 @@ class FewLabelModel(Estimator, metaclass=ABCMeta):
             allow_nan=True,
             text_remedy=remedy,
         )
-        if issparse(rows) and not rows.has_canonical_format:
-            rows = rows.copy()
-            rows.sum_duplicates()
-        return rows
 
     @property
     def _is_auto(self) -> bool:

@@ -171,9 +171,7 @@ class Simplex(_Spherical):
 def _floats(X: Matrix) -> Matrix:
     if not issparse(X):
         return np.asarray(X, dtype=np.float64)
-    X = sparse.csr_array(X, dtype=np.float64, copy=True)
-    X.sum_duplicates()
-    return X
+    return sparse.csr_array(X, dtype=np.float64, copy=True)
 
 
 def _divide_rows(X: Matrix, sizes: Matrix, fault: str) -> Matrix:
