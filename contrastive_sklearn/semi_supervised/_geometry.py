@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -144,7 +145,7 @@ def without_nan(X: Matrix) -> Matrix:
     """Return X with a number in place of NaN, so that rows with the same gaps can be equal."""
     if X.dtype.kind != "f" or not np.isnan(X.min()):
         return X
-    return Filled(np.full(X.shape[1], -np.e * np.pi))(X)
+    return Filled(np.full(X.shape[1], -math.e * math.pi))(X)
 
 
 def _distinct(X: Matrix, present: Array | None) -> Array:

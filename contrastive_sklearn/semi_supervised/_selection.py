@@ -58,7 +58,7 @@ def _most_covering(
 
 def _distant(squares: Array, free: Array, labeled: list[int]) -> int:
     """Return, of the rows far from every label, the one that is nearer to the most others."""
-    gaps = squares[np.ix_(free, labeled)].min(axis=1)
+    gaps = squares[free[:, None], labeled].min(axis=1)
     is_far = gaps >= np.quantile(gaps, tuning.DISTANT_QUANTILE)
     far, gaps = free[is_far], gaps[is_far]
     # Among equals the least distant wins, so that it is not the wildest row.

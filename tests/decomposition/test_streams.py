@@ -214,7 +214,7 @@ def test_working_memory_bounds_fit_transform_and_score(pairs):
     n = 12_000
     data = np.cumsum(np.random.default_rng(0).normal(size=(n, 3)), axis=0) / 30
     metadata = {"y": np.arange(n) // 4000, "groups": np.arange(n) // 5}
-    basis = PositivePairEigenbasis(2, pairs=pairs, n_landmarks=200, n_views=2, random_state=0)
+    basis = PositivePairEigenbasis(2, pairs=pairs, n_landmarks=400, n_views=2, random_state=0)
     basis.set_params(kernel_params={"gamma": 5.0})
     tracemalloc.start()
     with config_context(working_memory=2):
@@ -222,7 +222,7 @@ def test_working_memory_bounds_fit_transform_and_score(pairs):
         basis.score(data, **metadata)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 0.6 * n * 200 * 8
+    assert peak < 0.6 * n * 400 * 8
 
 
 def test_verbose_names_each_stage(capsys):
