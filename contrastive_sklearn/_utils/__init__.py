@@ -8,6 +8,7 @@ from .cache import StageCache, fingerprint
 from .chunks import check_fits_in_memory, rows_per_chunk, slices, stack, to_dense
 from .inner import fit_clone, needs_labels, reads_labels
 from .labels import as_column, is_missing, is_unlabeled
+from .lazy import in_memory, is_dask, is_lazy
 from .lost_marker import warn_of_lost_marker
 from .precision import full_precision
 from .progress import ProgressBar, progress_bar
@@ -36,7 +37,6 @@ from .validation import (
     check_rows,
     check_weights,
     float_dtype,
-    is_dask,
     refuse_series,
 )
 from .warning import warn
@@ -80,7 +80,9 @@ __all__ = [
     "full_precision",
     "gather_rows",
     "hash_rows",
+    "in_memory",
     "is_dask",
+    "is_lazy",
     "is_missing",
     "is_unlabeled",
     "issparse",

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import tuning
-from .backend import from_tensor
+from .lazy import in_memory
 from .types import Array
 
 
@@ -15,12 +15,13 @@ def as_column(values: ArrayLike) -> Array:
 
     The masked entries of a masked array become missing values.
     """
-    array = np.asarray(from_tensor(values))
+    values = in_memory(values)
+    array = np.asarray(values)
     if np.ma.isMaskedArray(values) and np.ma.is_masked(values):
         filled = array.copy() if array.dtype.kind in "fmM" else array.astype(object)
         filled[np.ma.getmaskarray(values)] = None  # NumPy stores it as NaN or NaT where it can.
         return filled
-    if array.dtype.kind in "US" and not isinstance(values, np.ndarray):
+    if array.dtype.kind == "T" or (array.dtype.kind in "US" and not isinstance(values, np.ndarray)):
         return np.asarray(values, dtype=object)
     # Missing values turn a column of integers into floats, in which long ids would merge.
     if array.dtype.kind == "f" and hasattr(values, "to_list") and (np.abs(array) >= 2**53).any():
@@ -50,7 +51,7 @@ def is_unlabeled(y: ArrayLike, marker: object, classes: Array | None = None) -> 
     in uint8, and '-' among single letters. That value is a label after all if it is one of the
     fitted `classes`, or, without those, if it does not stand apart from the other labels.
     """
-    column = as_column(y)
+    column = as_column(y := in_memory(y))
     marked = has_value(column, marker) | (np.ma.isMaskedArray(y) and np.ma.getmask(y))
     number = _canonical(marker)
     if column.dtype.kind not in "uUS" or marked.any():
@@ -80,8 +81,8 @@ def stands_apart(value: Array, others: Array) -> bool:
 def has_value(y: Array, marker: object) -> Array:
     """Mark the entries of y that equal the marker.
 
-    None marks nothing. NaN marks every missing value, and the string 'nan' that NumPy makes of
-    it. Any other marker matches by value, in whichever type: -1, -1.0 and '-1' are the same.
+    None marks nothing. NaN marks every missing value, and 'nan' and '<NA>', which a cast makes of
+    one. Any other marker matches by value, in whichever type: -1, -1.0 and '-1' are the same.
     """
     if marker is None:
         return np.zeros(y.shape, dtype=bool)
@@ -89,7 +90,8 @@ def has_value(y: Array, marker: object) -> Array:
         raise ValueError(f"unlabeled must be one value, such as -1 or NaN; got {marker!r}.")
     missing = is_missing(y)
     if is_missing(np.array([marker], dtype=object))[0]:
-        return missing | (y.astype(str) == "nan") if y.dtype.kind in "OUS" else missing
+        is_text = y.dtype.kind in "OUS"
+        return missing | np.isin(y.astype(str), ["nan", "<NA>"]) if is_text else missing
     wanted = _canonical(marker)
     if y.dtype.kind in "biuf":
         return y == wanted if isinstance(wanted, float) else np.zeros(y.shape, dtype=bool)
@@ -99,6 +101,6 @@ def has_value(y: Array, marker: object) -> Array:
 
 def _canonical(value: Any) -> float | str:
     try:
-        return float(value)
+        return str(value) if np.isnan(number := float(value)) else number
     except (TypeError, ValueError):
         return str(value)

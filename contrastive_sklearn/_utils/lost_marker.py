@@ -14,12 +14,13 @@ from sklearn.ensemble import (
     VotingClassifier,
 )
 from sklearn.metrics import roc_auc_score
+from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier, OutputCodeClassifier
 from sklearn.preprocessing import normalize
 from sklearn.utils import _safe_indexing, check_array, indexable
 
 from ..exceptions import LabelWarning
 from . import tuning
-from .labels import as_column, has_value, is_missing, stands_apart
+from .labels import as_column, has_value, is_missing, is_unlabeled, stands_apart
 from .seeds import hash_rows, sample_rows
 from .types import Array, MatrixLike, issparse
 from .warning import warn
@@ -28,6 +29,9 @@ from .warning import warn
 _WRAPPERS = (
     BaggingClassifier,
     CalibratedClassifierCV,
+    OneVsOneClassifier,
+    OneVsRestClassifier,
+    OutputCodeClassifier,
     StackingClassifier,
     StackingRegressor,
     TransformedTargetRegressor,
@@ -35,6 +39,8 @@ _WRAPPERS = (
 )
 #: What a cast makes of -1 as an unsigned integer, and of NaN as a signed one.
 _CAST_MARKERS = (2**8 - 1, 2**16 - 1, 2**32 - 1, 2**64 - 1, -(2**31), -(2**63))
+#: What a cast to strings makes of -1 and of missing values.
+_CAST_WORDS = ("-", "None", "nan", "<NA>")
 
 
 def warn_of_lost_marker(
@@ -60,7 +66,7 @@ def warn_of_lost_marker(
     if len(rows) < len(y):
         problem = problem or _swallowed(y, labels, marker) or _counted_by_wrapper(y)
     elif marker is not None:
-        problem = problem or _recoded(X, first, marker, is_classes)
+        problem = problem or _recoded_by_wrapper(marker) or _recoded(X, first, marker, is_classes)
     if problem:
         warn(f"{owner} {problem}", LabelWarning)
 
@@ -70,22 +76,25 @@ def _undeclared(labels: Array, marker: object, is_classes: bool) -> str | None:
     if marker not in (None, -1, "auto"):
         return None
     values, counts = np.unique(labels, return_counts=True)
-    for suspect in (-1, "-") if labels.dtype.kind in "US" else (-1, *_CAST_MARKERS):
+    for suspect in (-1, *(_CAST_WORDS if labels.dtype.kind in "US" else _CAST_MARKERS)):
         is_own = has_value(values, suspect)
         if not is_own.any():
             continue
         others, count = values[~is_own], counts[is_own].sum()
         is_most = 2 * count > len(labels)
         if not is_classes:
-            is_marker = is_most and len(others) > 2
+            is_heap = count >= tuning.RECODED_TARGET_RATIO * counts[~is_own].max(initial=1)
+            is_marker = len(others) > 2 and (is_most or (is_heap and not np.any(others < 0)))
         elif suspect == -1:
             # Labels such as {-1, 1} and {-2, ..., 2} are ordinary. So is {-1, 0, 1}, unless -1 is
             # the label of most rows, as a marker would be.
             is_one, is_zero = has_value(others, 1), has_value(others, 0)
             is_scale = has_value(others, -2).any() or ((is_one | is_zero).all() and not is_most)
             is_marker = not is_one.all() and not is_scale
-        else:
-            is_marker = stands_apart(values[is_own][0], others) and (is_most or suspect != "-")
+        elif isinstance(suspect, str):
+            is_marker = is_most and stands_apart(values[is_own][0], others)
+        else:  # {0, 255} is an ordinary mask.
+            is_marker = stands_apart(values[is_own][0], others) or (is_most and others.any())
         if is_marker:
             kind = "a class" if is_classes else "a target"
             return (
@@ -128,6 +137,8 @@ def _swallowed(y: Array, labels: Array, marker: object) -> str | None:
         sign = "other rows have -1 in some of their outputs"
     elif has_value(labels, -2).any() and 2 * count <= len(y):
         sign = "-2 is a label"
+    elif marker == "auto" and (has_value(y, np.nan) | has_value(y, "")).any():
+        sign = "other rows have a missing value for that purpose"
     else:
         return None
     return (
@@ -138,7 +149,7 @@ def _swallowed(y: Array, labels: Array, marker: object) -> str | None:
 
 def _counted_by_wrapper(y: Array) -> str | None:
     """Describe a wrapper that takes the marked rows as labelled, whatever its members do."""
-    wrapper = _enclosing_wrapper()
+    wrapper = next(iter(_enclosing_wrappers()), None)
     if wrapper is None or isinstance(wrapper, BaggingClassifier | TransformedTargetRegressor):
         return None
     if is_missing(y).any():  # A wrapper refuses these, so they are a member's own held-out rows.
@@ -154,12 +165,27 @@ def _counted_by_wrapper(y: Array) -> str | None:
     )
 
 
+def _recoded_by_wrapper(marker: object) -> str | None:
+    """Describe a wrapper that has the marker among its classes, and has given it another number."""
+    marker = -1 if marker == "auto" else marker
+    for wrapper in _enclosing_wrappers():
+        classes, name = np.ravel(getattr(wrapper, "classes_", [])), type(wrapper).__name__
+        if is_unlabeled(classes, marker).any() and len(classes) > 2:
+            return (
+                f"is learning the marker {marker!r} as a class, because it was recoded by the "
+                f"{name}. Use LabeledOnly({name}(...)). If it is a class, pass unlabeled=None to "
+                "silence this warning."
+            )
+    return None
+
+
 def _recoded(X: MatrixLike, y: Array, marker: object, is_classes: bool) -> str | None:
     """Describe a label that seems to be the absent marker, renumbered or rescaled."""
     values, codes, counts = np.unique(y, return_inverse=True, return_counts=True)
     if len(values) < 3 or y.dtype.kind not in "iuf":
         return None
-    suspect, wrapper = int(counts.argmax()), _enclosing_wrapper()
+    suspect = int(counts.argmax())
+    wrapper = None if is_classes else next(iter(_enclosing_wrappers()), None)
     if is_classes:
         # Labels are sorted before they are numbered: -1 is first, NaN last and a word anywhere.
         is_word = isinstance(marker, str) and marker != "auto"
@@ -168,7 +194,8 @@ def _recoded(X: MatrixLike, y: Array, marker: object, is_classes: bool) -> str |
         is_likely = np.array_equal(values, np.arange(len(values)))
     else:
         # NaN is never rescaled to a number, and ordinary targets are often mostly zero.
-        is_likely = marker not in (np.nan, "auto") and (values[suspect] != 0 or wrapper is not None)
+        is_likely = values[suspect] != 0 if wrapper is None else marker != "auto"
+        is_likely &= marker is not np.nan
         is_likely &= counts[suspect] >= tuning.RECODED_TARGET_RATIO * np.sort(counts)[-2]
     is_suspect, is_most = codes == suspect, 2 * counts[suspect] > len(y)
     is_common = is_most or (wrapper is not None and counts[suspect] >= tuning.RECODED_FEWEST)
@@ -233,18 +260,18 @@ def _out_of_bag(X: MatrixLike, codes: Array) -> tuple[Array, Array]:
     return forest.fit(rows[kept], codes[kept]).oob_decision_function_, codes[kept]
 
 
-def _enclosing_wrapper() -> BaseEstimator | None:
-    """Return the wrapper whose fit is calling, unless the marked rows were removed before it.
+def _enclosing_wrappers() -> list[BaseEstimator]:
+    """Return the wrappers whose fits are calling, unless the marked rows were removed before them.
 
-    A member receives only arrays, so the call stack is the only sign of a wrapper. It does not
-    reach into another process.
+    The innermost is first. A member receives only arrays, so the call stack is the only sign of a
+    wrapper. It does not reach into another thread or process.
     """
-    frame, wrapper = inspect.currentframe(), None
+    frame, wrappers = inspect.currentframe(), []
     while frame is not None:
         caller = frame.f_locals.get("self") if frame.f_code.co_name == "fit" else None
-        if wrapper is None and isinstance(caller, _WRAPPERS):
-            wrapper = caller
-        elif wrapper is not None and hasattr(caller, "unlabeled"):
-            return None
+        if isinstance(caller, _WRAPPERS):
+            wrappers.append(caller)
+        elif wrappers and hasattr(caller, "unlabeled"):
+            return []
         frame = frame.f_back
-    return wrapper
+    return wrappers

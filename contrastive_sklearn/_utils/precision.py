@@ -1,8 +1,8 @@
 """Shields the package's torch code from the precision that the caller has chosen for theirs."""
 
 import threading
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from operator import attrgetter
 from typing import Protocol
 
@@ -38,10 +38,8 @@ def full_precision(device: Device) -> Iterator[None]:
     try:
         with _LOCK:
             _n_blocks += 1
-            for operation in attrgetter(*names)(torch.backends):
-                if operation.fp32_precision not in ("none", "ieee"):
-                    _restore.callback(_put_back, operation, operation.fp32_precision)
-                    operation.fp32_precision = "ieee"
+            if any(map(_rounds, operations := attrgetter(*names)(torch.backends))):
+                _stop_rounding(operations, kind)
             if torch.get_default_dtype() != torch.float32:
                 _restore.callback(torch.set_default_dtype, torch.get_default_dtype())
                 torch.set_default_dtype(torch.float32)
@@ -57,6 +55,29 @@ def full_precision(device: Device) -> Iterator[None]:
             _n_blocks -= 1
             if not _n_blocks:
                 _restore.close()
+
+
+def _rounds(operation: _Operation) -> bool:
+    return operation.fp32_precision not in ("none", "ieee")
+
+
+def _stop_rounding(operations: Sequence[_Operation], kind: str) -> None:
+    import torch
+
+    for operation in operations:
+        _restore.callback(_put_back, operation, operation.fp32_precision)
+    # Reading torch's older switches raises if they disagree with the newer ones. So they are set
+    # too, unless the caller has made them disagree already.
+    with suppress(RuntimeError):
+        if (precision := torch.get_float32_matmul_precision()) != "highest":
+            _restore.callback(torch.set_float32_matmul_precision, precision)
+            torch.set_float32_matmul_precision("highest")
+    with suppress(RuntimeError):
+        if kind == "cuda" and torch.backends.cudnn.allow_tf32:
+            _restore.callback(setattr, torch.backends.cudnn, "allow_tf32", True)
+            torch.backends.cudnn.allow_tf32 = False
+    for operation in filter(_rounds, operations):
+        operation.fp32_precision = "ieee"
 
 
 def _put_back(operation: _Operation, precision: str) -> None:

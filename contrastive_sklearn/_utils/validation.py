@@ -10,9 +10,9 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_array, validate_data
 
-from .backend import from_tensor
 from .chunks import rows_per_chunk, slices
 from .labels import is_missing
+from .lazy import in_memory
 from .types import Array, Matrix, MatrixLike, SparseMatrix, issparse
 
 _TIMES = datetime.date | datetime.time | datetime.timedelta | np.datetime64 | np.timedelta64
@@ -41,8 +41,8 @@ def check_rows(
     recorded (`reset`) or compared. Values must be smaller in size than `largest`. Masked
     entries are missing values. Errors count the rows from `first_row`.
     """
+    X = in_memory(X)
     refuse_series(X)
-    X = from_tensor(X)
     if np.ma.is_masked(X):
         X = _masked_as_nan(X, allow_nan, first_row)
     _refuse_text_columns(X, text_remedy)
@@ -87,11 +87,6 @@ def canonical(X: SparseMatrix) -> SparseMatrix:
         X.sum_duplicates()
         X.eliminate_zeros()
     return X
-
-
-def is_dask(X: object) -> bool:
-    """Tell whether X is computed by Dask. An xarray in memory has the method, but no graph."""
-    return hasattr(X, "__dask_graph__") and X.__dask_graph__() is not None
 
 
 def float_dtype(X: Matrix) -> type[np.float32 | np.float64]:

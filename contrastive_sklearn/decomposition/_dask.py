@@ -96,7 +96,10 @@ def side_by_side(first: Matrix, second: Matrix) -> Matrix:
         raise ValueError(
             "A sparse matrix cannot go with a Dask array. Pass chunks of both to partial_fit."
         )
-    return da.hstack([first, second]).rechunk({1: -1})
+    joined = da.hstack([first, second]).rechunk({1: -1})
+    return joined.map_blocks(
+        check_rows, meta=np.empty((0, 0), joined.dtype)
+    )  # Sparse ones are COO.
 
 
 def map_rows(project: Projection, X: Any, estimator: BaseEstimator, verbose: bool) -> Array:

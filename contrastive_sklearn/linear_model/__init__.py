@@ -15,6 +15,7 @@ from ._targets import count_rows as count_rows
 from ._targets import group_codes as group_codes
 from ._targets import labeled_targets as labeled_targets
 from ._targets import labeled_weights as labeled_weights
+from ._targets import predict_rows as predict_rows
 from ._targets import take_rows as take_rows
 from ._targets import with_length as with_length
 from ._temperature import fit_temperature as fit_temperature

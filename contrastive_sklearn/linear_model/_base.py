@@ -38,6 +38,7 @@ from ._targets import (
     label_count,
     labeled_targets,
     labeled_weights,
+    predict_rows,
     take_rows,
 )
 
@@ -321,7 +322,7 @@ class TruncatedSearch(Estimator, metaclass=ABCMeta):
         n_rows, classes = count_rows(X), getattr(self, "classes_", None)
         rows, y = labeled_targets(y, self.unlabeled, n_rows, type(self).__name__, classes=classes)
         weights = labeled_weights(sample_weight, n_rows, rows)
-        return float(metric(y, self.predict(take_rows(X, rows)), sample_weight=weights))
+        return float(metric(y, predict_rows(self.predict, X, rows), sample_weight=weights))
 
     def _store(self, coef: Array, intercept: Array, y: Array) -> None:
         self.coef_: Array = coef

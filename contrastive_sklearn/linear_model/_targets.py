@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Hashable, Mapping, Sized
+from collections.abc import Callable, Hashable, Mapping, Sized
+from contextlib import suppress
 from numbers import Real
 from typing import Any, Literal, TypeAlias
 
@@ -17,18 +18,25 @@ from sklearn.utils import (
 )
 from sklearn.utils.multiclass import check_classification_targets
 
-from .._utils import Array, MatrixLike, as_column, is_missing, is_unlabeled, issparse
+from .._utils import (
+    Array,
+    MatrixLike,
+    as_column,
+    in_memory,
+    is_lazy,
+    is_missing,
+    is_unlabeled,
+    issparse,
+)
 
 ClassWeight: TypeAlias = Mapping[Hashable, float] | Literal["balanced"] | None
 
 
 def with_length(X: Any) -> MatrixLike:
-    """Return X in a form whose rows can be counted and indexed, which a Dask input may lack."""
-    if hasattr(X, "to_dask_array"):
-        return X.to_dask_array(lengths=True)
-    if hasattr(X, "compute_chunk_sizes") and np.isnan(X.shape).any():
-        return X.copy().compute_chunk_sizes()
-    return X
+    """Return X in a form whose rows can be counted and indexed, which a lazy input may lack."""
+    if not hasattr(X, "compute_chunk_sizes"):  # Only a Dask array stays lazy.
+        return in_memory(X) if is_lazy(X) else X
+    return X.copy().compute_chunk_sizes() if np.isnan(X.shape).any() else X
 
 
 def count_rows(X: MatrixLike) -> int:
@@ -46,6 +54,13 @@ def take_rows(X: MatrixLike, rows: Array) -> MatrixLike:
     """
     X = with_length(X)
     return X if len(rows) == count_rows(X) else _safe_indexing(indexable(X)[0], rows)
+
+
+def predict_rows(predict: Callable[[MatrixLike], Array], X: MatrixLike, rows: Array) -> Array:
+    """Return the predictions for some rows. An error counts the rows of X, and not those."""
+    with suppress(ValueError):
+        return predict(take_rows(X, rows))
+    return predict(X)[rows]
 
 
 def labeled_targets(

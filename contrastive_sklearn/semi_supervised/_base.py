@@ -33,7 +33,7 @@ from .._utils import (
 )
 from ..decomposition import LARGEST
 from ..kernels import squares_from_products
-from ..linear_model import count_rows, labeled_targets, labeled_weights, take_rows
+from ..linear_model import count_rows, labeled_targets, labeled_weights, predict_rows
 from ..pairs import NeighborPairs, Pairing, PairsLike
 from ._average import Averaging
 from ._bases import Frame
@@ -161,7 +161,7 @@ class FewLabelModel(Estimator, metaclass=ABCMeta):
         n_rows = count_rows(X)
         rows, y = self._targets(y, n_rows, in_fit=False)
         weights = labeled_weights(sample_weight, n_rows, rows)
-        return self._metric(y, self.predict(take_rows(X, rows)), weights)
+        return self._metric(y, predict_rows(self.predict, X, rows), weights)
 
     @property
     def kernel_weights_(self) -> dict[str, float]:

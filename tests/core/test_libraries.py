@@ -109,7 +109,10 @@ def test_tf32_is_off_until_the_last_of_overlapping_blocks_ends():
         first.enter_context(full_precision("cuda:1"))
         second.enter_context(full_precision("cuda"))
         first.close()
-        assert {operation.fp32_precision for operation in operations} == {"ieee"}
+        assert {operation.fp32_precision for operation in operations} <= {"ieee", "none"}
+        assert not torch.backends.cudnn.allow_tf32
+        assert not torch.backends.cuda.matmul.allow_tf32
+        assert torch.get_float32_matmul_precision() == "highest"
         second.close()
         assert {operation.fp32_precision for operation in operations} == {"tf32"}
         assert torch.backends.cudnn.allow_tf32

@@ -1,7 +1,10 @@
 """Warnings are errors in the tests, so a fit outside `pytest.warns` also shows no false alarm."""
 
 import dask.array as da
+import dask.dataframe as dd
 import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
@@ -18,6 +21,7 @@ from sklearn.ensemble import (
 )
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
 from sklearn.naive_bayes import GaussianNB
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
@@ -73,8 +77,11 @@ def read(request):
 def test_a_wrapped_cut_or_masked_marker_gives_the_clean_result(read):
     expected = read(FEW)
     masked = np.ma.array(np.where(KNOWN, Y, 0), mask=~KNOWN)
-    for y in (FEW.astype(np.uint8), FEW.astype("U1"), masked):
+    strings = FEW.astype(np.dtypes.StringDType())
+    for y in (FEW.astype(np.uint8), FEW.astype("U1"), masked, da.from_array(masked, 50), strings):
         assert_allclose(read(y), expected)
+    for word, marker in (("<NA>", np.nan), ("nan", np.nan), ("nan", "nan")):
+        assert_allclose(read(np.where(KNOWN, Y.astype(str), word), unlabeled=marker), expected)
     assert_allclose(read(masked.astype(float), unlabeled=None), expected)
 
 
@@ -102,6 +109,9 @@ def test_score_reads_a_wrapped_marker_as_fit_did():
         (np.where(KNOWN, Y, np.nan).astype("U1"), {"unlabeled": np.nan}, "'n'.*astype.object"),
         (np.where(KNOWN, Y.astype(str), "none").astype("U2"), {"unlabeled": "none"}, "'no'"),
         (np.where(np.arange(150) % 5, Y, -1 - np.arange(150) % 2), {}, "-2 is a label"),
+        (np.where(KNOWN, np.array([10, 50, 100], "u1")[Y], 255), {}, "pass unlabeled=255"),
+        (np.where(KNOWN, Y, None).astype(str), {}, "pass unlabeled='None'"),
+        (np.where(KNOWN, Y.astype(str), "<NA>"), {"unlabeled": -1}, "pass unlabeled='<NA>'"),
         (FEW + 1, {}, "does not set its rows apart.*pass unlabeled=0"),
     ],
 )
@@ -134,6 +144,9 @@ WRAPPERS = {
     "stacking": lambda member: StackingClassifier([("a", member)], cv=2),
     "bagging": lambda member: BaggingClassifier(member, 2, random_state=0),
     "calibration": lambda member: CalibratedClassifierCV(member, cv=2),
+    "one_vs_one": OneVsOneClassifier,
+    "one_vs_rest": OneVsRestClassifier,
+    "nested": lambda member: VotingClassifier([("a", OneVsRestClassifier(member))]),
     "one_calibration": lambda member: CalibratedClassifierCV(member, cv=2, ensemble=False),
 }
 
@@ -157,8 +170,22 @@ def test_a_wrapper_warns_when_the_labelled_rows_are_not_a_random_sample():
 
 
 def test_a_wrapper_warns_when_only_some_rows_are_marked():
-    with pytest.warns(LabelWarning, match=r"0 as a label \(30 of 150"):
+    with pytest.warns(LabelWarning, match="the marker -1 as a class"):
         WRAPPERS["hard"](HEAD).fit(X, np.where(KNOWN, -1, Y))
+
+
+def test_a_wrapper_is_quiet_on_noisy_labels_that_are_mostly_one_class():
+    y = np.random.default_rng(0).permutation(np.repeat([0, 1, 2], [70, 40, 40]))
+    assert_array_equal(WRAPPERS["hard"](HEAD).fit(X, y).classes_, [0, 1, 2])
+
+
+@pytest.mark.parametrize("missing", [np.nan, ""])
+def test_minus_one_beside_missing_values_may_be_a_class(missing):
+    y = np.where(KNOWN, (Y - 1).astype(type(missing)), missing)
+    with pytest.warns(LabelWarning, match="other rows have a missing value"):
+        FewLabelClassifier().fit(X, y)
+    y = np.where(KNOWN, Y - 1, np.nan)
+    assert_array_equal(FewLabelClassifier(unlabeled=np.nan).fit(X, y).classes_, [-1, 0, 1])
 
 
 def test_recipes_in_which_members_see_the_unlabelled_rows():
@@ -193,12 +220,15 @@ def test_wrappers_of_regressors(member):
 
 @pytest.mark.parametrize("model", [TruncatedRidgeCV(), FewLabelRegressor()])
 def test_a_regressor_warns_of_an_undeclared_minus_one_but_not_of_many_zeros(model):
-    with pytest.warns(LabelWarning, match="learning -1 as a target"):
-        clone(model).fit(X, np.where(KNOWN, TARGET, -1))
+    for is_known in (KNOWN, ~KNOWN):
+        with pytest.warns(LabelWarning, match="learning -1 as a target"):
+            clone(model).fit(X, np.where(is_known, TARGET, -1))
     clone(model).set_params(unlabeled=-1).fit(X, np.where(KNOWN, TARGET, 0))
 
 
-def test_the_few_label_regressor_warns_of_a_rescaled_marker():
+def test_the_few_label_regressor_warns_of_a_rescaled_or_unusual_marker():
+    with pytest.warns(LabelWarning, match="pass unlabeled=-999"):
+        FewLabelRegressor().fit(X, np.where(KNOWN, TARGET, -999))
     model = TransformedTargetRegressor(FewLabelRegressor(unlabeled=-1), transformer=MinMaxScaler())
     with pytest.warns(LabelWarning, match="recoded by the TransformedTargetRegressor"):
         model.fit(X, np.where(KNOWN, TARGET, -1))
@@ -230,3 +260,26 @@ def test_a_scorer_that_needs_every_class_names_the_fold_and_the_remedy(scoring):
     with pytest.raises(ValueError, match=r"(?s)fold that has no row of the classes \[1\].*set cv"):
         model.fit(X[:12], y)
     assert model.set_params(cv=2).fit(X[:12], y).n_splits_ == 2
+
+
+@pytest.mark.parametrize("model", [HEAD, FewLabelClassifier()])
+def test_score_names_a_faulty_row_by_its_place_in_x(model):
+    faulty = X.copy()
+    faulty[140, 1] = np.inf
+    with pytest.raises(ValueError, match="row 140"):
+        clone(model).fit(X, FEW).score(faulty, np.where(KNOWN, -1, Y))
+
+
+@pytest.mark.parametrize("model", [HEAD, FewLabelClassifier(), LabeledOnly(LogisticRegression())])
+@pytest.mark.parametrize("lazy", [lambda df: dd.from_pandas(df, 3), lambda df: pl.LazyFrame(df)])
+def test_a_lazy_frame_keeps_its_column_names(model, lazy):
+    frame = pd.DataFrame(X, columns=["a", "b"])
+    model = clone(model).fit(lazy(frame), FEW)
+    assert model.score(lazy(frame), Y) == model.score(frame, Y) > 0.9
+    with pytest.raises(ValueError, match="feature names should match"):
+        model.score(lazy(frame[["b", "a"]]), Y)
+
+
+def test_a_masked_dask_array_is_not_read_under_its_mask():
+    with pytest.raises(ValueError, match=r"masked entries, first in column 1 \(row 70\)"):
+        clone(HEAD).fit(da.from_array(np.ma.masked_equal(X, X[70, 1]), (50, 2)), FEW)
