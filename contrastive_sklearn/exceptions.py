@@ -41,7 +41,7 @@ class LabelWarning(ContrastiveWarning):
 
 
 class OutlierWarning(ContrastiveWarning):
-    """A row was left out of a fit, because it holds a value far beyond all others."""
+    """A row holds a value far beyond all others, so it is left out of a fit, or outweighs them."""
 
 
 class PairsWarning(ContrastiveWarning):

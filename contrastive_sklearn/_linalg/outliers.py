@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._utils import Array, Matrix, issparse, tuning
+from .._utils import Array, Matrix, issparse, slices, tuning
 
 
 def without_far_rows(X: Matrix) -> Matrix:
@@ -47,8 +47,9 @@ def _squares(X: Matrix) -> Array:
     """Return the squared distances from a median row, or for sparse rows from zero."""
     if issparse(X):
         return np.asarray(X.astype(np.float64).power(2).sum(axis=1)).ravel()
-    offsets = X - np.median(X[:: len(X) // 16 + 1].astype(np.float64), axis=0)
-    return np.einsum("ij,ij->i", offsets, offsets)
+    middle = np.median(X[:: len(X) // 16 + 1].astype(np.float64), axis=0)
+    offsets = (X[rows] - middle for rows in slices(len(X), 2**16 // X.shape[1] + 1))
+    return np.concatenate([np.einsum("ij,ij->i", block, block) for block in offsets])
 
 
 def _limit(squares: Array) -> float:

@@ -117,8 +117,7 @@ class RayleighRitz(Solver):
         else:
             penalty = self.regularization / min(features.n_basis, tuning.PENALTY_LANDMARKS)
             if features.is_linear:
-                variances, axes = principal_axes(C, features.metric(), noise, "float64")
-                own = invariance_of(axes, cross, "float64")
+                variances, own = _axes_by_variance(C, cross, features.metric(), noise)
                 penalty *= quiet_share(variances, own, variances * (1 - own), features.n_basis)
             added = None if nuisance is None else nuisance.excess(C)
             ratio, coef = smooth_slow_functions(
@@ -178,6 +177,18 @@ class PrincipalComponents(Solver):
         return Eigenpairs(
             coef, variances, invariance, _weighting.by_gap(variances, features.gap_power)
         )
+
+
+def _axes_by_variance(C: Array, cross: Array, metric: Array, noise: Array) -> tuple[Array, Array]:
+    """Return the variance and the λ of each principal axis, largest variance first.
+
+    Then come the invariant columns whose variance is lost in the rounding of the largest.
+    """
+    variances, axes = principal_axes(C, metric, noise, "float64")
+    own, shared = np.diag(C), np.diag(cross)
+    is_lost = (noise < own) & (own < 1e-15 * own.max()) & (shared > tuning.NOISE_EIGENVALUE * own)
+    own, shared = (values[is_lost & (metric.ndim == 1)] for values in (own, shared))
+    return np.r_[variances, own], np.r_[invariance_of(axes, cross, "float64"), shared / own]
 
 
 def quiet_share(variances: Array, invariance: Array, terms: Array, n_basis: int) -> float:

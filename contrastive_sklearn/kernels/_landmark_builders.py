@@ -10,7 +10,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.metrics.pairwise import kernel_metrics
 from sklearn.utils.validation import has_fit_parameter
 
-from .._linalg import canonical_order, find_copies, without_far_rows
+from .._linalg import are_stray, canonical_order, find_copies, without_far_rows
 from .._utils import (
     Matrix,
     Rows,
@@ -20,8 +20,11 @@ from .._utils import (
     issparse,
     sample_rows,
     serial_if_small,
+    to_dense,
     tuning,
+    warn,
 )
+from ..exceptions import OutlierWarning
 from ._base import FeatureMap
 from ._builder import Builder, Views, check_basis_size
 from ._embedding import PositivePart
@@ -82,6 +85,11 @@ class NamedBuilder(OnLandmarks):
                     f"kernel_params, which may hold {', '.join(map(repr, accepted)) or 'nothing'}."
                 )
 
+    def build(self, rows: Rows, views: Views, rng: np.random.Generator) -> FeatureMap:
+        if self.kernel in ("poly", "polynomial"):
+            _warn_of_strays(rows, self.kernel)
+        return super().build(rows, views, rng)
+
     @property
     def _gamma(self) -> float | None:
         gamma = self.params.get("gamma")
@@ -136,10 +144,28 @@ def _dimension(kernel: Gaussian) -> float:
     return float(2 * squares.mean() ** 2 / max(squares.var(), 1e-300))
 
 
+def _warn_of_strays(rows: Rows, kernel: str) -> None:
+    """Warn of a few wild rows, which an unbounded kernel lets outweigh all others."""
+    is_stray = are_stray(rows.X) & (rows.weights is None or rows.weights > 0)
+    if is_stray.any():
+        stray, usual = (
+            to_dense(rows.X[[row]])[0] for row in (is_stray.argmax(), is_stray.argmin())
+        )
+        column = np.abs(stray.astype(float) - usual).argmax()
+        warn(
+            f"{is_stray.sum():,} row(s) hold a value far beyond all others, such as "
+            f"{stray[column]:g} in column {column}. Under kernel={kernel!r} they outweigh the "
+            "other rows. Correct or impute such values, give those rows sample_weight 0, or use "
+            "kernel='rbf'.",
+            OutlierWarning,
+        )
+
+
 class LinearBuilder(NamedBuilder):
     """The columns themselves, unless they outnumber the landmarks."""
 
     def build(self, rows: Rows, views: Views, rng: np.random.Generator) -> FeatureMap:
+        _warn_of_strays(rows, "linear")
         if self.landmarks is None and rows.X.shape[1] <= self._limit and not self.params:
             features: FeatureMap = Columns(self._draw(rows, views, rng))
         else:
