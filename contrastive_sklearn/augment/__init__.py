@@ -5,6 +5,7 @@ from ._base import Augmenter
 from ._base import AugmenterLike as AugmenterLike
 from ._base import LikelihoodAugmenter as LikelihoodAugmenter
 from ._base import sources_of as sources_of
+from ._base import view_width as view_width
 from ._categorical import CategoricalNoise
 from ._columns import ColumnAugmenter
 from ._compose import Compose

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from abc import ABCMeta, abstractmethod
+from collections.abc import Sequence
 from typing import Protocol, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
@@ -24,8 +26,10 @@ from .._utils import (
     check_fits_in_memory,
     check_rows,
     float_dtype,
+    issparse,
     rows_per_chunk,
     slices,
+    stack,
     to_dense,
 )
 
@@ -75,6 +79,9 @@ class Augmenter(Estimator, metaclass=ABCMeta):
 
     #: The rows that `_log_likelihood` refers to. Only an augmenter with a likelihood sets it.
     _sources: Matrix | None
+    #: The columns in which views of sparse training rows can have values, if nearly all columns
+    #: are empty and the augmenter keeps them so. None stands for all columns.
+    _used_columns: Array | None = None
 
     def fit(self, X: MatrixLike, y: object = None) -> Self:
         """Learn what sampling needs, and take the rows of X as the sources.
@@ -144,8 +151,14 @@ class Augmenter(Estimator, metaclass=ABCMeta):
     def _sample(self, X: Matrix, rng: np.random.Generator) -> Matrix:
         """Return a view of each row of a validated, floating-point batch."""
 
-    def _sample_keyed(self, X: Array, keys: Array) -> Array:
-        """Return dense views that each depend on their own row and 64-bit key alone."""
+    def _sample_keyed(self, X: Matrix, keys: Array) -> Matrix:
+        """Return views that each depend on their own row and 64-bit key alone.
+
+        X is sparse only if the augmenter has `_used_columns`, and the views are sparse if X is.
+        """
+        if issparse(X):  # Each row is made dense, since `_sample` may draw otherwise when sparse.
+            rows = (self._sample_keyed(X[i].toarray(), keys[i]) for i in slices(len(keys), 1))
+            return stack([sparse.csr_array(row) for row in rows])
         views = np.empty_like(X)
         for i, key in enumerate(keys):
             views[i] = to_dense(self._sample(X[i : i + 1], np.random.default_rng(key)))[0]
@@ -209,9 +222,16 @@ def chunked_log_likelihood(augmenter: Augmenter, X: MatrixLike) -> Array:
         "Pass fewer views at a time.",
     )
     result = np.empty(shape, dtype=dtype)
-    for rows in slices(len(result), rows_per_chunk(32 * (shape[1] + views.shape[1]))):
+    row_bytes = 32 * (shape[1] + view_width(views, [augmenter]))
+    for rows in slices(len(result), rows_per_chunk(row_bytes)):
         result[rows] = augmenter._log_likelihood(views[rows].astype(dtype, copy=False), NUMPY)
     return result
+
+
+def view_width(X: Matrix, augmenters: Sequence[Augmenter]) -> int:
+    """Return the width by which to size chunks of these fitted augmenters' views of X."""
+    widths = [X.shape[1] if a._used_columns is None else len(a._used_columns) for a in augmenters]
+    return int(max(widths) if widths and issparse(X) else X.shape[1])
 
 
 def sources_of(augmenter: Augmenter) -> Matrix:

@@ -6,9 +6,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
+from .._linalg import select_columns
 from .._utils import Array, Backend, DeviceArray, Matrix, rows_per_chunk, slices, to_dense
 from ._base import LikelihoodAugmenter, sources_of
-from ._rows import map_dense, per_column, row_slices
+from ._rows import ColumnView, map_dense, per_column, row_slices, used_columns, with_new_columns
 
 
 class CategoricalNoise(LikelihoodAugmenter):
@@ -36,16 +37,26 @@ class CategoricalNoise(LikelihoodAugmenter):
 
     def _fit(self, X: Matrix) -> None:
         self._rates = per_column(self.rate, "rate", X.shape[1], high=1)
-        categories = [np.empty(0)] * X.shape[1]
-        for rows in row_slices(X):
-            block = self._check_codes(to_dense(X[rows]))
+        self._used_columns = used = used_columns(X)
+        categories = [np.empty(0)] * (X.shape[1] if used is None else len(used))
+        for rows in row_slices(X, columns=used):
+            block = self._check_codes(to_dense(select_columns(X[rows], used)), used)
             categories = [np.union1d(*both) for both in zip(categories, block.T, strict=True)]
-        self.categories_ = categories
+        self.categories_ = [np.zeros(1)] * X.shape[1]
+        for j, values in zip(range(X.shape[1]) if used is None else used, categories, strict=True):
+            self.categories_[j] = values
 
-    def _check_codes(self, X: Array) -> Array:
+    def _settings_of(self, used: Array | None) -> tuple[list[Array], Array]:
+        """Return the codes and the rate of the columns `used`, or of all for None."""
+        if used is None:
+            return self.categories_, self._rates
+        return [self.categories_[j] for j in used], self._rates[used]
+
+    def _check_codes(self, X: Array, used: Array | None) -> Array:
         if X.dtype.kind == "f" and (wrong := np.argwhere(np.floor(X) != X)).size:
             row, column = wrong[0]
-            name = getattr(self, "feature_names_in_", range(X.shape[1]))[column]
+            names = getattr(self, "feature_names_in_", range(self.n_features_in_))
+            name = names[column if used is None else used[column]]
             raise ValueError(
                 f"CategoricalNoise needs integer codes, but column {name!r} holds "
                 f"{X[row, column]}. Encode categories with OrdinalEncoder and do not scale them; "
@@ -54,16 +65,19 @@ class CategoricalNoise(LikelihoodAugmenter):
         return X
 
     def _check_views(self, views: Matrix) -> None:
-        for rows in row_slices(views):
-            self._check_codes(to_dense(views[rows]))
+        used = with_new_columns(self._used_columns, views)
+        for rows in row_slices(views, columns=used):
+            self._check_codes(to_dense(select_columns(views[rows], used)), used)
 
     def _sample(self, X: Matrix, rng: np.random.Generator) -> Matrix:
-        return map_dense(lambda block: self._move(block, rng), X)
+        used = with_new_columns(self._used_columns, X)
+        return map_dense(lambda block: self._move(block, used, rng), X, columns=used)
 
-    def _move(self, X: Array, rng: np.random.Generator) -> Array:
-        views = self._check_codes(X).copy()
-        moves = rng.random(X.shape) < self._rates
-        for j, values in enumerate(self.categories_):
+    def _move(self, X: Array, used: Array | None, rng: np.random.Generator) -> Array:
+        categories, rates = self._settings_of(used)
+        views = self._check_codes(X, used).copy()
+        moves = rng.random(X.shape) < rates
+        for j, values in enumerate(categories):
             rows = np.flatnonzero(moves[:, j])
             place, is_known = _locate(values, X[rows, j])
             # A step of 0 would keep a known code, so it is allowed only in a column with one value.
@@ -74,22 +88,26 @@ class CategoricalNoise(LikelihoodAugmenter):
     def _log_likelihood(self, views: Matrix, backend: Backend) -> DeviceArray:
         """Return Σ log p(view's code | source's code) over columns, by one sparse product."""
         sources = sources_of(self)
-        sizes = np.array([len(values) for values in self.categories_])
+        if (used := with_new_columns(self._used_columns, views, sources)) is not None:
+            views, sources = views[:, used], ColumnView(sources, used)
+        categories, rates = self._settings_of(used)
+        sizes = np.array([len(values) for values in categories])
         starts = np.cumsum(sizes + 1) - sizes - 1  # Each column has a slot for unseen codes.
         n_slots = int(sizes.sum() + len(sizes))
-        slots = np.vstack([self._places(sources[rows]) for rows in row_slices(sources)]) + starts
+        slots = np.vstack([_places(sources[rows], categories) for rows in row_slices(sources)])
+        slots += starts
         one_hot = sparse.csr_array(
             (np.ones(slots.size), slots.ravel(), np.arange(0, slots.size + 1, len(sizes))),
             shape=(len(slots), n_slots),
         )
         with np.errstate(divide="ignore"):
-            stay = np.log1p(-self._rates * (sizes > 1))
-            move = np.log(self._rates * (sizes > 1) / np.maximum(sizes - 1, 1))
-            arrive = np.log(self._rates / sizes)
+            stay = np.log1p(-rates * (sizes > 1))
+            move = np.log(rates * (sizes > 1) / np.maximum(sizes - 1, 1))
+            arrive = np.log(rates / sizes)
 
         result = np.empty((views.shape[0], len(slots)), dtype=views.dtype)
         for rows in slices(len(result), rows_per_chunk(24 * n_slots, 128)):
-            places = self._places(views[rows]).T
+            places = _places(views[rows], categories).T
             table = np.repeat(np.repeat(move, sizes + 1)[:, None], places.shape[1], axis=1)
             table[starts + sizes] = arrive[:, None]
             table[places + starts[:, None], np.arange(places.shape[1])] = stay[:, None]
@@ -97,13 +115,14 @@ class CategoricalNoise(LikelihoodAugmenter):
             result[rows] = (one_hot @ table).T
         return backend.asarray(result)
 
-    def _places(self, X: Matrix) -> Array:
-        """Return each code's place among its column's m values, or m if it is unseen."""
-        places = np.empty(X.shape, dtype=np.intp)
-        for j, (values, codes) in enumerate(zip(self.categories_, to_dense(X).T, strict=True)):
-            place, is_known = _locate(values, codes)
-            places[:, j] = np.where(is_known, place, len(values))
-        return places
+
+def _places(X: Matrix, categories: list[Array]) -> Array:
+    """Return each code's place among its column's m values, or m if it is unseen."""
+    places = np.empty(X.shape, dtype=np.intp)
+    for j, (values, codes) in enumerate(zip(categories, to_dense(X).T, strict=True)):
+        place, is_known = _locate(values, codes)
+        places[:, j] = np.where(is_known, place, len(values))
+    return places
 
 
 def _locate(values: Array, codes: Array) -> tuple[Array, Array]:

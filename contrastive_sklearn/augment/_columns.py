@@ -6,13 +6,20 @@ from collections.abc import Sequence
 from typing import TypeVar
 
 import numpy as np
-from scipy import sparse
 from sklearn.utils.metaestimators import available_if
 
 from .._utils import Array, Backend, DeviceArray, Matrix, MatrixLike, issparse, to_dense
 from ._base import Augmenter, AugmenterLike, chunked_log_likelihood, sources_of
 from ._compose import Composite, Entry
-from ._rows import ColumnSelection, ColumnView, row_slices, unchanged_log_likelihood
+from ._rows import (
+    ColumnSelection,
+    ColumnView,
+    place_columns,
+    row_slices,
+    unchanged_log_likelihood,
+    used_columns,
+    with_new_columns,
+)
 
 T = TypeVar("T")
 
@@ -87,6 +94,13 @@ class ColumnAugmenter(Composite):
                 part._fit_named(ColumnView(X, columns), None if names is None else names[columns])
                 self.augmenters_.append((name, part, columns))
         self._uncovered = np.flatnonzero(n_uses == 0)
+        self._used_columns = used_columns(X)
+        if self._used_columns is not None:
+            filled = [
+                columns if part._used_columns is None else columns[part._used_columns]
+                for _, part, columns in self.augmenters_
+            ]
+            self._used_columns = np.unique(np.concatenate([self._used_columns, *filled]))
 
     def _weigh(self, X: Matrix, weights: Array) -> None:
         for _, part, columns in self.augmenters_:
@@ -103,18 +117,21 @@ class ColumnAugmenter(Composite):
             for _, part, columns in self.augmenters_:
                 views[:, columns] = to_dense(part._sample(X[:, columns], rng))
             return views
-        blocks = [type(X)(part._sample(X[:, cols], rng)) for _, part, cols in self.augmenters_]
-        order = np.concatenate([*(columns for *_, columns in self.augmenters_), self._uncovered])
-        views = sparse.hstack([*blocks, X[:, self._uncovered]], format="csr")
-        return views[:, np.argsort(order)].sorted_indices()
+        views = place_columns(X[:, self._uncovered], self._uncovered, X.shape[1])
+        for _, part, columns in self.augmenters_:
+            views += place_columns(type(X)(part._sample(X[:, columns], rng)), columns, X.shape[1])
+        return views
 
     def _check_views(self, views: Matrix) -> None:
-        for rows in row_slices(views):
+        for rows in row_slices(views, columns=self._used_columns):
             for _, part, columns in self.augmenters_:
                 part._check_views(views[rows][:, columns])
 
     def _log_likelihood(self, views: Matrix, backend: Backend) -> DeviceArray:
-        result = backend.asarray(unchanged_log_likelihood(views, sources_of(self), self._uncovered))
+        sources, fixed = sources_of(self), self._uncovered
+        if (used := with_new_columns(self._used_columns, views, sources)) is not None:
+            fixed = used[np.isin(used, fixed)]
+        result = backend.asarray(unchanged_log_likelihood(views, sources, fixed))
         for _, part, columns in self.augmenters_:
             result += part._log_likelihood(views[:, columns], backend)
         return result

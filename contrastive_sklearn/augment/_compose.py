@@ -129,6 +129,9 @@ class Compose(Composite):
     def _fit(self, X: Matrix) -> None:
         names = getattr(self, "feature_names_in_", None)
         self.steps_ = [(name, step._fit_named(X, names)) for name, step in self._fresh_parts()]
+        used = [step._used_columns for _, step in self.steps_ if step._used_columns is not None]
+        is_narrow = len(used) == len(self.steps_)
+        self._used_columns = np.unique(np.concatenate(used)) if is_narrow else None
 
     def _weigh(self, X: Matrix, weights: Array) -> None:
         for _, step in self.steps_:
@@ -143,7 +146,7 @@ class Compose(Composite):
             X = step._sample(X, rng)
         return X
 
-    def _sample_keyed(self, X: Array, keys: Array) -> Array:
+    def _sample_keyed(self, X: Matrix, keys: Array) -> Matrix:
         for _, step in self.steps_:
             keys = mix(keys)
             X = step._sample_keyed(X, keys)

@@ -91,7 +91,7 @@ class ImageJitter(Augmenter):
         return self._jitter(X, rng.random((X.shape[0], len(self._ranges))))
 
     def _sample_keyed(self, X: Array, keys: Array) -> Array:
-        return self._jitter(X, keyed_uniform(keys, len(self._ranges)))
+        return self._jitter(X, keyed_uniform(keys[:, None], np.arange(len(self._ranges))))
 
     def _jitter(self, X: Matrix, uniform: Array) -> Array:
         import torch

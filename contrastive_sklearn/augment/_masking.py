@@ -6,10 +6,19 @@ from typing import TypeAlias
 import numpy as np
 from scipy import sparse
 
+from .._linalg import select_columns
 from .._utils import Array, Matrix, check_integer, check_number, issparse, sample_rows, to_dense
 from ._base import Augmenter
 from ._columns import column_numbers
-from ._rows import ColumnSelection, keyed_uniform, map_dense, row_keys, row_slices
+from ._rows import (
+    ColumnSelection,
+    keyed_uniform,
+    map_dense,
+    row_keys,
+    row_slices,
+    used_columns,
+    with_new_columns,
+)
 
 #: A label for each column, or a selection of columns for each group.
 _Groups: TypeAlias = Iterable[ColumnSelection] | None
@@ -39,6 +48,7 @@ class FeatureMasking(Augmenter):
     def _fit(self, X: Matrix) -> None:
         self._rate = check_number(self.rate, "rate", 0, 1)
         self.feature_groups_ = _group_numbers(self)
+        self._used_columns = used_columns(X)
 
     def _sample(self, X: Matrix, rng: np.random.Generator) -> Matrix:
         n_groups = self.feature_groups_.max() + 1
@@ -55,8 +65,13 @@ class FeatureMasking(Augmenter):
         views.eliminate_zeros()
         return views
 
-    def _sample_keyed(self, X: Array, keys: Array) -> Array:
-        return self._mask(X, keyed_uniform(keys, self.feature_groups_.max() + 1))
+    def _sample_keyed(self, X: Matrix, keys: Array) -> Matrix:
+        groups = self.feature_groups_
+        if not issparse(X):
+            return self._mask(X, keyed_uniform(keys[:, None], np.arange(groups.max() + 1)))
+        views = X.copy()
+        views.data *= keyed_uniform(keys.repeat(np.diff(X.indptr)), groups[X.indices]) >= self._rate
+        return views
 
     def _mask(self, X: Array, uniform: Array) -> Array:
         return X * (uniform >= self._rate).take(self.feature_groups_, axis=1)
@@ -102,6 +117,7 @@ class FeatureSwap(Augmenter):
             raise ValueError(
                 "FeatureSwap takes values from other rows, but X has 1 sample. Fit it on more rows."
             )
+        self._used_columns = used_columns(X)
         self._keep_donors(X[sample_rows(X.shape[0], size, np.random.default_rng(0))])
 
     def _weigh(self, X: Matrix, weights: Array) -> None:
@@ -109,16 +125,22 @@ class FeatureSwap(Augmenter):
 
     def _keep_donors(self, donors: Matrix) -> None:
         """Store the donors sorted by their keys, so that `_swap` can look a row up among them."""
-        keys = np.concatenate([row_keys(to_dense(donors[rows])) for rows in row_slices(donors)])
+        used = select_columns(donors, self._used_columns)
+        keys = np.concatenate([row_keys(to_dense(used[rows])) for rows in row_slices(used)])
         order = np.argsort(keys)
         self._keys = keys[order]
         self.donors_ = (sparse.csr_array if issparse(donors) else np.asarray)(donors[order])
 
     def _sample(self, X: Matrix, rng: np.random.Generator) -> Matrix:
-        return map_dense(lambda block: self._swap(block, rng), X)
+        # New columns come last, so a row that is a donor keeps its key.
+        used = with_new_columns(self._used_columns, X)
+        return map_dense(lambda block: self._swap(block, used, rng), X, columns=used)
 
-    def _swap(self, X: Array, rng: np.random.Generator) -> Array:
+    def _swap(self, X: Array, used: Array | None, rng: np.random.Generator) -> Array:
+        """Return views of rows of which X holds the columns `used`, or all for None."""
         groups, n_donors = self.feature_groups_, len(self._keys)
+        if used is not None:
+            groups = np.unique(groups[used], return_inverse=True)[1]
         is_swapped = rng.random((len(X), groups.max() + 1), dtype=np.float32) < self._rate
         keys = row_keys(X)
         own = np.searchsorted(self._keys, keys).clip(max=n_donors - 1)
@@ -133,7 +155,8 @@ class FeatureSwap(Augmenter):
         views = X.copy()
         rows, columns = np.nonzero(is_swapped.take(groups, axis=1))
         if len(rows):
-            views[rows, columns] = self.donors_[donor[rows, groups[columns]], columns]
+            places = columns if used is None else used[columns]
+            views[rows, columns] = self.donors_[donor[rows, groups[columns]], places]
         return views
 
 

@@ -1,9 +1,13 @@
 """Counts drawn from a row, or from one of its perturbed copies."""
 
+from functools import partial
+
 import numpy as np
+from scipy import sparse
 from sklearn.base import clone
 from sklearn.utils import Tags
 
+from .._linalg import select_columns
 from .._utils import (
     Array,
     Backend,
@@ -15,12 +19,22 @@ from .._utils import (
     check_number,
     draw_seed,
     issparse,
+    to_dense,
 )
 from ._base import Augmenter, AugmenterLike, LikelihoodAugmenter, sources_of
 from ._custom import as_augmenter
 from ._draws import draw_entries, running_sum
 from ._mixture import MixtureTable
-from ._rows import map_dense, mix, row_keys, row_slices
+from ._rows import (
+    ColumnView,
+    map_dense,
+    mix,
+    place_columns,
+    row_keys,
+    row_slices,
+    used_columns,
+    with_new_columns,
+)
 
 
 class MultinomialSampling(LikelihoodAugmenter):
@@ -85,7 +99,8 @@ class MultinomialSampling(LikelihoodAugmenter):
         self._floor = check_number(self.floor, "floor")
         n_copies = check_integer(self.n_copies, "n_copies")
         self._seed = draw_seed(self.random_state)
-        for rows in row_slices(X, 2**22):
+        used = used_columns(X)
+        for rows in row_slices(X, 2**22, used):
             self._check_values(X[rows])
         self.perturbation_: Augmenter | None = None
         self.n_copies_ = 1
@@ -94,6 +109,8 @@ class MultinomialSampling(LikelihoodAugmenter):
             perturbation._fit_named(X, getattr(self, "feature_names_in_", None))
             perturbation._set_sources(None)
             self.perturbation_, self.n_copies_ = perturbation, n_copies
+            used = perturbation._used_columns
+        self._used_columns = None if self._floor else used
 
     def _weigh(self, X: Matrix, weights: Array) -> None:
         if self.perturbation_ is not None:
@@ -113,7 +130,7 @@ class MultinomialSampling(LikelihoodAugmenter):
             _check_totals(X.sum(axis=1), "A row of X")
 
     def _check_views(self, views: Matrix) -> None:
-        for rows in row_slices(views, 2**22):
+        for rows in row_slices(views, 2**22, self._used_columns):
             block = views[rows]
             values = block.data if issparse(block) else block
             totals = np.asarray(block.sum(axis=1, dtype=np.float64)).ravel()
@@ -137,7 +154,8 @@ class MultinomialSampling(LikelihoodAugmenter):
         is_plain = self.perturbation_ is None and self._floor == 0
         if issparse(X) and is_plain and X.shape[0] * self._n_draws <= 2**24:
             return self._sample_stored_entries(X, rng)
-        return map_dense(lambda block: self._sample_dense(block, rng), X, 2**18)
+        used = with_new_columns(self._used_columns, X)
+        return map_dense(lambda block: self._sample_dense(block, used, rng), X, 2**18, used)
 
     def _sample_stored_entries(self, X: SparseMatrix, rng: np.random.Generator) -> Matrix:
         totals = np.asarray(X.sum(axis=1, dtype=np.float64)).ravel()
@@ -148,8 +166,8 @@ class MultinomialSampling(LikelihoodAugmenter):
         views.eliminate_zeros()
         return views
 
-    def _sample_dense(self, X: Array, rng: np.random.Generator) -> Array:
-        theta = self._copies(X, rng.integers(self.n_copies_, size=len(X)))
+    def _sample_dense(self, X: Array, used: Array | None, rng: np.random.Generator) -> Array:
+        theta = self._copies(X, rng.integers(self.n_copies_, size=len(X)), used)
         if self._n_draws > X.shape[1]:  # One binomial for each column is then cheaper.
             theta = theta.astype(np.float64)
             return rng.multinomial(self._n_draws, theta / theta.sum(axis=1, keepdims=True))
@@ -157,13 +175,21 @@ class MultinomialSampling(LikelihoodAugmenter):
         entries = draw_entries(running_sum(theta), starts, starts + X.shape[1], self._n_draws, rng)
         return np.bincount(entries.ravel(), minlength=X.size).reshape(X.shape)
 
-    def _copies(self, X: Array, which: Array | int) -> Array:
-        """Return θ of one copy of each row. `which` is its number, or one number for each row."""
+    def _copies(self, X: Array, which: Array | int, used: Array | None = None) -> Array:
+        """Return θ of one copy of each row. `which` is its number, or one number for each row.
+
+        X and θ hold the columns `used`, or all for None.
+        """
         if self.perturbation_ is None:
             theta = X + self._floor
         else:
             copy_keys = mix(np.full(len(X), which, dtype=np.uint64) + np.uint64(self._seed << 32))
-            theta = self.perturbation_._sample_keyed(X, row_keys(X) ^ copy_keys)
+            keys = row_keys(X, used) ^ copy_keys
+            if used is None:
+                theta = self.perturbation_._sample_keyed(X, keys)
+            else:
+                rows = place_columns(sparse.csr_array(X), used, self.n_features_in_)
+                theta = to_dense(self.perturbation_._sample_keyed(rows, keys)[:, used])
             np.maximum(theta, 0, out=theta)
             theta += self._floor
         totals = theta.sum(axis=1, keepdims=True)
@@ -172,9 +198,15 @@ class MultinomialSampling(LikelihoodAugmenter):
         return theta
 
     def _log_likelihood(self, views: Matrix, backend: Backend) -> DeviceArray:
-        return self._table.log_likelihood(
-            views, sources_of(self), self._copies, self.n_copies_, backend
-        )
+        sources = sources_of(self)
+        used = with_new_columns(self._used_columns, sources)
+        counts, make_copy = select_columns(views, used), partial(self._copies, used=used)
+        sources = sources if used is None else ColumnView(sources, used)
+        result = self._table.log_likelihood(counts, sources, make_copy, self.n_copies_, backend)
+        if used is not None:  # No source gives a count in any other column.
+            is_possible = counts.sum(axis=1) == views.sum(axis=1)
+            result += backend.asarray(np.where(is_possible, 0, -np.inf).reshape(-1, 1), views.dtype)
+        return result
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

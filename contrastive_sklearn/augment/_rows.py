@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 from scipy import sparse
 
+from .._linalg import columns_in_use, select_columns
 from .._storage import stored_as
-from .._utils import Array, Matrix, issparse, rows_per_chunk, slices, to_dense
+from .._utils import Array, Matrix, SparseMatrix, issparse, rows_per_chunk, slices, to_dense
 
 #: A column number or name, a list of them, a slice, or a boolean mask.
 ColumnSelection: TypeAlias = ArrayLike | slice
@@ -30,14 +31,53 @@ class ColumnView:
         return self.X[rows][:, self.columns]
 
 
-def row_slices(X: Matrix, n_values: int = 2**20) -> Iterator[slice]:
-    """Yield slices of rows that hold about `n_values` entries when dense."""
-    width = X.shape[1]
+def used_columns(X: Matrix) -> Array | None:
+    """Return `columns_in_use` of training rows, which may be a `ColumnView`."""
+    return columns_in_use(X[:]) if issparse(X[:1]) else None
+
+
+def with_new_columns(columns: Array | None, *batches: Matrix) -> Array | None:
+    """Return `columns`, followed by any others in which the batches have values. None is all."""
+    if columns is None:
+        return None
+    for X in (batch[:] for batch in batches):
+        filled = X.indices if issparse(X) else np.flatnonzero(X.any(axis=0))
+        columns = np.r_[columns, np.setdiff1d(filled, columns)]
+    return columns
+
+
+def place_columns(X: SparseMatrix, columns: Array, width: int) -> SparseMatrix:
+    """Return CSR rows of this width that hold X in `columns`, and nothing elsewhere."""
+    layout = X.data, columns[X.indices].astype(sparse.get_index_dtype(maxval=width)), X.indptr
+    return type(X)(layout, shape=(X.shape[0], width)).sorted_indices()
+
+
+def row_slices(X: Matrix, n_values: int = 2**20, columns: Array | None = None) -> Iterator[slice]:
+    """Yield slices of rows that hold about `n_values` entries when dense.
+
+    Of sparse rows only `columns` count, if they are given.
+    """
+    width = X.shape[1] if columns is None or not issparse(X[:1]) else len(columns)
     return slices(X.shape[0], rows_per_chunk(32 * width, max(1, n_values // max(width, 1))))
 
 
-def map_dense(function: Callable[[Array], Array], X: Matrix, n_values: int = 2**20) -> Matrix:
-    """Apply a function to dense chunks of X; the result is sparse if X is."""
+def map_dense(
+    function: Callable[[Array], Array],
+    X: Matrix,
+    n_values: int = 2**20,
+    columns: Array | None = None,
+) -> Matrix:
+    """Apply a function to dense chunks of X; the result is sparse if X is.
+
+    Given `columns`, the function sees only those, and the result is zero in the others.
+    """
+    if columns is not None:
+        used = map_dense(function, select_columns(X, columns), n_values)
+        if issparse(X):
+            return place_columns(used, columns, X.shape[1])
+        result = np.zeros_like(X)
+        result[:, columns] = used
+        return result
     if issparse(X):
         blocks = [
             type(X)(function(X[rows].toarray()), dtype=X.dtype) for rows in row_slices(X, n_values)
@@ -72,24 +112,29 @@ def unchanged_log_likelihood(views: Matrix, sources: Matrix, columns: Array) -> 
     ids: dict[bytes, int] = {}
 
     def number(X: Matrix) -> Array:
-        blocks = (to_dense(X[rows][:, columns]).astype(dtype) + 0.0 for rows in row_slices(X))
+        chunks = row_slices(X, columns=columns)
+        blocks = (to_dense(X[rows][:, columns]).astype(dtype) + 0.0 for rows in chunks)
         return np.array([ids.setdefault(row.tobytes(), len(ids)) for b in blocks for row in b])
 
     is_equal = number(views)[:, None] == number(sources)
     return np.where(is_equal, views.dtype.type(0), views.dtype.type(-np.inf))
 
 
-def row_keys(X: Array) -> Array:
-    """Return a 64-bit key of each dense row, the same in any dtype, batch and process."""
+def row_keys(X: Array, columns: Array | None = None) -> Array:
+    """Return a 64-bit key of each dense row, the same in any dtype, batch and process.
+
+    If X holds only these `columns` of rows that are zero elsewhere, the keys are the whole rows'.
+    """
     with np.errstate(over="ignore"):
         bits = np.add(X, 0, dtype=np.float32, casting="unsafe").view(np.uint32)  # −0 becomes 0.
-    weights = mix(np.arange(X.shape[1], dtype=np.uint64)) | np.uint64(1)
+    numbers = np.arange(X.shape[1]) if columns is None else columns
+    weights = mix(numbers.astype(np.uint64)) | np.uint64(1)
     return mix(np.einsum("ij,j->i", bits, weights))
 
 
-def keyed_uniform(keys: Array, n_columns: int) -> Array:
-    """Return a row of uniform numbers in [0, 1) for each key, as a function of that key alone."""
-    bits = mix(keys[:, None] + mix(np.arange(n_columns, dtype=np.uint64)))
+def keyed_uniform(keys: Array, numbers: Array) -> Array:
+    """Return a uniform value in [0, 1) for each key and number, as a function of the two alone."""
+    bits = mix(keys + mix(numbers.astype(np.uint64)))
     return (bits >> np.uint64(11)) * 2.0**-53
 
 

@@ -25,6 +25,7 @@ from .._utils import (
     to_dense,
     tuning,
 )
+from ..augment import view_width
 from ..kernels import FeatureMap
 from ..pairs import Batch, Found, Links, Pairing, PairSampler, Part, batches
 
@@ -129,8 +130,11 @@ class MomentPass:
     ) -> DeviceArray:
         """Return the features of one view of each row of a batch."""
         backend, n_rows = self._backend, len(batch.rows)
-        is_compact = issparse(X) and part.augmenter is None
-        row_bytes = 24 * (self.features.n_features + (0 if is_compact else X.shape[1]))
+        if part.augmenter is None:
+            width = 0 if issparse(X) else X.shape[1]
+        else:
+            width = view_width(X, [part.augmenter])
+        row_bytes = 24 * (self.features.n_features + width)
         chunks = list(slices(n_rows, rows_per_chunk(2 * row_bytes, self.features.block_rows)))
         probe, origin = np.empty(n_rows), to_dense(X[:1]).astype(np.float64)
         is_array = backend.device is None and not self.features.is_sparse

@@ -27,6 +27,7 @@ from .._utils import (
     rows_per_chunk,
     tuning,
 )
+from ..augment import view_width
 from ..pairs import Pairing, PairSampler
 from ._batches import choose_pairs, hold_out, look_up_pairs, view_pairs
 from ._distributed import Processes
@@ -194,7 +195,7 @@ def sample_views(pairing: Pairing, rows: Rows, n_views: int, rng: np.random.Gene
     """Return views of random rows: `n_views`, unless there are fewer or they would not fit."""
     X = rows.X
     if pairing.augmenters or not issparse(X):
-        n_views = max(rows_per_chunk(32 * X.shape[1], n_views), 2)
+        n_views = max(rows_per_chunk(32 * view_width(X, pairing.augmenters), n_views), 2)
     chosen = rows._spread(n_views, rng) if pairing.augmenters else rows._sample(n_views, rng)[0]
     return pairing.view(X[chosen], rng)
 
