@@ -16,7 +16,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 
 from contrastive_sklearn import diffusion as d
-from contrastive_sklearn.diffusion._graphs import laplacian
+from contrastive_sklearn.diffusion._graphs import inverse, laplacian
 from contrastive_sklearn.exceptions import PairsWarning
 
 
@@ -226,11 +226,79 @@ def test_only_a_thin_graph_with_hubs_is_factorised(edges_per_node, monkeypatch):
     if edges_per_node > 1:
         W[0, 1:150] = W[1:150, 0] = 1
     expected = d.DiffusionFeatures(d.Graph(W), 6).fit(ids(501))
-    factorised, splu = [], laplacian.splu
-    monkeypatch.setattr(laplacian, "splu", lambda *a, **k: factorised.append(1) or splu(*a, **k))
+    factorised, factorize = [], inverse.factorize
+    monkeypatch.setattr(laplacian, "factorize", lambda A: factorised.append(1) or factorize(A))
     monkeypatch.setattr(laplacian, "DENSE_NODES", 100)
     model = d.DiffusionFeatures(d.Graph(W), 6).fit(ids(501))
     assert bool(factorised) == (edges_per_node == 1)
     exact = linalg.eigvalsh(csgraph.laplacian(W.toarray()))[1:7]
     assert_allclose(model.eigenvalues_, exact, atol=1e-10)
     assert_allclose(model.transform(ids(501)), expected.transform(ids(501)), atol=1e-6)
+
+
+def hubs(n=600):
+    p = np.arange(1, n + 1) ** -0.7
+    ends = np.repeat(np.arange(n), 4), np.random.default_rng(0).choice(n, 4 * n, p=p / p.sum())
+    return nx.Graph(zip(*ends, strict=True))
+
+
+def uneven_hubs():
+    graph, rng = hubs(), np.random.default_rng(0)
+    nx.set_edge_attributes(graph, {edge: rng.lognormal(0, 3) for edge in graph.edges}, "weight")
+    return graph
+
+
+def hubs_with_chains():
+    graph = hubs()
+    for start in (600, 700, 800):
+        nx.add_path(graph, [start - 550, *range(start, start + start // 10)])
+    return nx.disjoint_union_all([graph, nx.path_graph(40), nx.empty_graph(1)])
+
+
+def categories():
+    rng = np.random.default_rng(0)
+    return nx.Graph((i, j) for i in range(10, 600) for j in rng.integers([0, 4], [4, 10]))
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda: nx.star_graph(600),
+        lambda: nx.complete_bipartite_graph(5, 600),
+        lambda: nx.windmill_graph(150, 5),
+        categories,
+        uneven_hubs,
+        hubs_with_chains,
+    ],
+)
+def test_graphs_with_hubs_match_dense_algebra_without_a_factorisation(build, monkeypatch):
+    W = nx.to_scipy_sparse_array(build(), dtype=float)
+    monkeypatch.setattr(laplacian, "DENSE_NODES", 100)
+    monkeypatch.delattr(laplacian.Laplacian, "factorize")
+    model = d.DiffusionFeatures(d.Graph(W), 6, "unit").fit([[0]])
+    F, L = model.transform(ids(W.shape[0])), csgraph.laplacian(W.toarray())
+    assert_allclose(model.eigenvalues_, linalg.eigvalsh(L)[1:7], atol=1e-9)
+    assert_allclose(L @ F, F * model.eigenvalues_, atol=1e-10 * L.max())
+    assert_allclose(F.T @ F / len(F), np.eye(6), atol=1e-9)
+
+
+def test_an_unconverged_solve_is_refused(monkeypatch):
+    monkeypatch.setattr(laplacian, "DENSE_NODES", 100)
+    monkeypatch.setattr(inverse, "_SPARE", 1)
+    monkeypatch.setattr(inverse._ScaledSystem, "count_steps", lambda _, tree, limit: not tree)
+    with pytest.raises(ValueError, match="did not converge in 73 steps"):
+        d.DiffusionFeatures(d.Graph(uneven_hubs()), 6).fit([[0]])
+
+
+def test_factors_that_cannot_fit_are_refused(monkeypatch):
+    monkeypatch.setattr(laplacian, "DENSE_NODES", 100)
+    monkeypatch.setattr(inverse._ScaledSystem, "count_steps", lambda *_: None)
+    monkeypatch.setattr(inverse, "_envelope", lambda _: 1e15)
+    with pytest.raises(ValueError, match=r"converge slowly.*GiB"):
+        d.DiffusionFeatures(d.Graph(uneven_hubs()), 6).fit([[0]])
+
+
+def test_the_envelope_is_narrow_only_for_a_flat_mesh():
+    for graph, is_narrow in [(nx.grid_2d_graph(25, 25), True), (hubs(), False)]:
+        L = nx.laplacian_matrix(graph)
+        assert (inverse._envelope(L) < len(graph) * np.sqrt(L.nnz)) == is_narrow

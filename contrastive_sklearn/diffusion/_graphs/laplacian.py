@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 from scipy import linalg, sparse
 from scipy.sparse import csgraph
-from scipy.sparse.linalg import ArpackNoConvergence, LinearOperator, cg, eigsh, splu
+from scipy.sparse.linalg import ArpackNoConvergence, LinearOperator, eigsh
 
 from ..._linalg import fix_signs
 from ..._utils import Array, MatrixLike, SparseMatrix, check_fits_in_memory, warn
 from ...exceptions import PairsWarning
+from .inverse import HUB, factorize, inverse
 
 if TYPE_CHECKING:
     import networkx
@@ -23,12 +23,6 @@ Adjacency: TypeAlias = "MatrixLike | networkx.Graph"
 
 #: Up to this many nodes a dense eigendecomposition takes about a second, and is always used.
 DENSE_NODES = 2048
-
-#: Past this ratio of the largest degree to the median, Lanczos on L itself is too slow to try.
-_HUB = 30
-
-#: The relative residual of an iterative solve. Eigenvectors are sought to ten times as much.
-_RESIDUAL = 1e-11
 
 
 class Laplacian:
@@ -127,8 +121,9 @@ class Laplacian:
         """Return the k smallest non-zero eigenpairs, and further copies of the last eigenvalue."""
         values, V = np.empty(0), np.empty((self.n, 0))
         rng = np.random.default_rng(0)
-        has_hubs = self.rates.max() > _HUB * np.median(self.rates[self.rates > 0])
-        solve, tol = self._inverse() if has_hubs else (None, 1e-13)
+        # With hubs, Lanczos on L itself is too slow to try.
+        has_hubs = self.rates.max() > HUB * np.median(self.rates[self.rates > 0])
+        solve, tol = inverse(self) if has_hubs else (None, 1e-13)
 
         def deflated(x: Array) -> Array:
             x = x - self.null_space @ (self.null_space.T @ x)
@@ -149,7 +144,7 @@ class Laplacian:
                 limit = 10 + 2000 // ncv if solve is None else None
                 new = eigsh(operator, count, ncv=ncv, maxiter=limit, tol=tol, **options)[1]
             except ArpackNoConvergence:
-                solve, tol = self._inverse()
+                solve, tol = inverse(self)
                 new = eigsh(operator, count, ncv=ncv, tol=tol, **options)[1]
             found = np.einsum("ij,ij->j", new, self.matrix @ new).clip(0)
             if len(values) and found.min() > values[k - 1] + 1e-11 * self.bound:
@@ -158,28 +153,9 @@ class Laplacian:
             values, V = np.r_[values, found][order], np.hstack([V, new])[:, order]
         return values, V
 
-    def _inverse(self) -> tuple[Callable[[Array], Array], float]:
-        """Return a solver of Lx = b for b outside the null space, and a tolerance that it allows.
-
-        The factors of a well-connected graph fill in, but once it is scaled by its degrees,
-        conjugate gradients need few steps, whatever its hubs. A flat mesh needs about 6√n steps,
-        and a thinner graph more. Those are cheap to factorise.
-        """
-        scale = 1 / np.sqrt(np.where(self.rates > 0, self.rates, self.bound))
-        # Products are a third faster with the nodes in the order of their counts of edges.
-        order = np.argsort(np.diff(self.matrix.indptr), kind="stable")
-        S = sparse.diags_array(scale, format="csr")[order]
-        scaled, back = S @ self.matrix @ S.T, self.bound * S.T
-        probe = np.random.default_rng(0).standard_normal(self.n)
-        probe -= self.null_space @ (self.null_space.T @ probe)
-        if cg(scaled, S @ probe, rtol=_RESIDUAL, maxiter=int(3 * np.sqrt(self.n)))[1]:
-            return self.factorize(1e-10, 1 / self.bound).solve, 1e-13
-        return lambda b: back @ cg(scaled, S @ b, rtol=_RESIDUAL)[0], 10 * _RESIDUAL
-
     def factorize(self, a: float, b: float) -> sparse.linalg.SuperLU:
         """Return a sparse factorisation of aI + bL."""
-        matrix = (a * sparse.eye_array(self.n) + b * self.matrix).tocsc()
-        return splu(matrix, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
+        return factorize(a * sparse.eye_array(self.n) + b * self.matrix)
 
 
 def contrasts(labels: Array, share: Array, k: int) -> Array:
