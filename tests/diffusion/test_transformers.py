@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse, stats
-from sklearn.datasets import make_swiss_roll
+from sklearn.datasets import load_digits, make_blobs, make_swiss_roll
 from sklearn.utils.estimator_checks import estimator_checks_generator
 
 from contrastive_sklearn import DiffusionFeatures, DiffusionMap, GraphSmoother
@@ -212,3 +212,48 @@ def test_stray_rows_leave_the_map_of_the_others_as_it_was(container, height, n_r
 def test_a_fill_value_leaves_the_euclidean_kernel_of_other_rows_alone():
     kernel = d.DiffusionKernel(d.Euclidean())
     assert_allclose(kernel(np.vstack([CLOUD[0] + 9.97e36, CLOUD]))[1:, 1:], kernel(CLOUD))
+
+
+ROLL = make_swiss_roll(400, random_state=0)[0]
+
+
+@pytest.mark.parametrize(
+    "strays",
+    [
+        np.full((11, 3), -99),
+        np.full((55, 3), 9999),
+        np.random.default_rng(0).uniform(-150, 150, (20, 3)),
+        np.random.default_rng(0).uniform(-300, 300, (60, 3)),
+    ],
+)
+def test_repeated_and_scattered_strays_leave_the_map_as_it_was(strays):
+    with pytest.warns(OutlierWarning, match=f"{len(strays)} of the .* left out"):
+        F = DiffusionMap(3).fit_transform(np.vstack([strays, ROLL]))
+    assert_allclose(F[len(strays) :], DiffusionMap(3).fit_transform(ROLL), atol=1e-6)
+
+
+def test_a_code_in_scattered_cells_leaves_the_map_of_the_other_rows_as_it_was():
+    X = load_digits().data[:500]
+    coded = np.where(np.random.default_rng(0).random(X.shape) < 0.002, 9999, X)
+    clean = X[(coded == X).all(axis=1)]
+    with pytest.warns(OutlierWarning, match=f"{500 - len(clean)} of the 500 rows"):
+        F = DiffusionMap(5).fit(coded).transform(clean)
+    assert_allclose(F, DiffusionMap(5).fit_transform(clean), atol=1e-6)
+
+
+def test_columns_on_too_many_strays_to_leave_out_are_reported():
+    X = np.vstack([np.random.default_rng(0).uniform(-300, 300, (170, 3)), ROLL])
+    with pytest.warns(OutlierWarning, match="variance on 170 isolated rows.*Remove those rows"):
+        DiffusionMap().fit(X)
+
+
+@pytest.mark.parametrize("sizes", [[300, 100, 15], [50, 42, 8]])
+def test_a_small_cluster_keeps_a_column_without_a_warning(sizes):
+    X, y = make_blobs(sizes, centers=[[0, 0], [3, 0], [40, 0]], random_state=0)
+    assert abs(np.corrcoef(DiffusionMap().fit_transform(X)[:, 0], y == 2)[0, 1]) > 0.99
+
+
+@pytest.mark.parametrize("width", [2, 10])
+def test_heavy_tails_give_no_warning(width):
+    X = np.random.default_rng(0).standard_t(3, (400, width))
+    assert len(DiffusionMap(8).fit(X).landmarks_) >= 380

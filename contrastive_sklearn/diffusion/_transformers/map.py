@@ -6,7 +6,6 @@ from typing import Self
 
 import numpy as np
 from scipy import sparse, special
-from scipy.sparse.csgraph import connected_components
 from sklearn.utils.validation import check_is_fitted
 
 from ..._linalg import are_stray, canonical_order
@@ -26,7 +25,6 @@ from ..._utils import (
     rows_per_chunk,
     sample_rows,
     slices,
-    tuning,
     warn,
 )
 from ...exceptions import OutlierWarning
@@ -34,12 +32,7 @@ from .._filters import DEFAULT_STEPS, FilterLike, column_scales
 from .._graphs.laplacian import Laplacian, warn_if_disconnected
 from .._spaces.euclidean import squared_distances
 from .base import OrderedFeatures
-
-_N_NEIGHBORS = 10
-
-#: Rows are joined if their weight is above exp(−this). A few rows that are not joined to the rest
-#: hold the walk so long that their indicator comes among the leading eigenfunctions.
-_JOINED = 4
+from .cloud import Cloud, warn_if_localized
 
 #: Squared distances between larger values overflow.
 _LARGEST = 1e150
@@ -128,9 +121,10 @@ class DiffusionMap(OrderedFeatures):
             landmarks = self._choose(X)
             W = squared_distances(landmarks, landmarks)
             W = (W + W.T) / 2
-            joined = _joined(W, max(_bandwidth(W), given))
+            is_out, is_isolated = Cloud(W).screen(given)
+            joined = np.flatnonzero(~is_out)
             self.landmarks_, W = landmarks[joined], W[np.ix_(joined, joined)]
-            self.epsilon_ = given or _bandwidth(W)
+            self.epsilon_ = given or Cloud(W).epsilon
             W = np.exp(W / (-4 * self.epsilon_))
             # Weights below the rounding error of the diagonal, which is 1, count as no edge.
             W[W < 1e-16] = 0
@@ -146,6 +140,7 @@ class DiffusionMap(OrderedFeatures):
                 )
             self._record(mu[kept] / self.epsilon_, "the point cloud")
             warn_if_disconnected(L.labels.max() + 1, self.eigenvalues_, "raise epsilon")
+            warn_if_localized(F[:, kept], L.mass, is_isolated[joined])
             scales = column_scales(self.filter, self, 1, self.eigenvalues_)
             self._log_correction = np.log(correction)
             self._coefficients = F[:, kept] * (scales / (1 - mu[kept]))
@@ -202,21 +197,3 @@ class DiffusionMap(OrderedFeatures):
 
     def _spectral_bound(self, width: int) -> float:
         return 2 / self.epsilon_
-
-
-def _joined(squared: Array, epsilon: float) -> Array:
-    """Return all rows but those in small isolated groups, unless such groups are common."""
-    labels = connected_components(sparse.csr_array(squared < 4 * _JOINED * epsilon))[1]
-    is_isolated = np.bincount(labels)[labels] <= _N_NEIGHBORS
-    return np.flatnonzero(~is_isolated | (is_isolated.mean() > tuning.STRAY_SHARE))
-
-
-def _bandwidth(squared: Array) -> float:
-    """Return ε from the squared distances between rows, counting repeated rows once."""
-    repeats = squared <= 1e-13 * squared.max(axis=1).min()
-    distinct = np.flatnonzero(repeats.argmax(axis=1) == np.arange(len(squared)))
-    k = min(_N_NEIGHBORS, len(distinct) - 1)
-    nearest = np.partition(squared[np.ix_(distinct, distinct)], [1, k], axis=1)
-    return float(
-        max(np.median(nearest[:, k]), np.quantile(nearest[:, 1], 0.98, method="lower")) / 4
-    )
