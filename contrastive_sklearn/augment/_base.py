@@ -12,6 +12,7 @@ from scipy import sparse
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from .._linalg import columns_in_use
 from .._storage import Estimator
 from .._utils import (
     NUMPY,
@@ -230,8 +231,8 @@ def chunked_log_likelihood(augmenter: Augmenter, X: MatrixLike) -> Array:
 
 def view_width(X: Matrix, augmenters: Sequence[Augmenter]) -> int:
     """Return the width by which to size chunks of these fitted augmenters' views of X."""
-    widths = [X.shape[1] if a._used_columns is None else len(a._used_columns) for a in augmenters]
-    return int(max(widths) if widths and issparse(X) else X.shape[1])
+    used = [augmenter._used_columns for augmenter in augmenters] or [columns_in_use(X)]
+    return int(max(len(u) if u is not None and issparse(X) else X.shape[1] for u in used))
 
 
 def sources_of(augmenter: Augmenter) -> Matrix:

@@ -10,6 +10,7 @@ import numpy as np
 from .._linalg import IdSample, IdSums, penalized, sum_by_slot
 from .._storage import stored_as
 from .._utils import NUMPY, Array, Matrix, Rows, rows_per_chunk, slices, tuning, warn
+from ..augment import view_width
 from ..exceptions import PairsWarning
 from ..kernels import FeatureMap, evaluate
 from ..pairs import Pairing, encode
@@ -113,7 +114,8 @@ def _sums(
     """Return Σ w φ for each slot, where φ is a row's mean over its views. Slot -1 is left out."""
     total = np.zeros((n_slots, task.features.n_features))
     used = np.repeat(np.flatnonzero(slots >= 0), task.n_views)
-    for chunk in slices(len(used), rows_per_chunk(24 * (total.shape[1] + X.shape[1]), 4096)):
+    width = total.shape[1] + view_width(X, pairing.augmenters)
+    for chunk in slices(len(used), rows_per_chunk(24 * width, 4096)):
         rows = used[chunk]
         F = evaluate(task.features, pairing, pairing.view(X[rows], rng))
         total += sum_by_slot(F, slots[rows], weights[rows] / task.n_views, n_slots)

@@ -20,6 +20,7 @@ from .._utils import (
     stack,
     thread_map,
 )
+from ..augment import view_width
 from ..kernels import FeatureMap
 from ..pairs import Pairing
 
@@ -39,7 +40,8 @@ class Projection:
 
     def __call__(self, X: Matrix, verbose: bool = False) -> Array:
         is_compact = issparse(X) and self.n_views is None
-        row_bytes = 24 * (self.features.n_features + (0 if is_compact else X.shape[1]))
+        width = 0 if is_compact else view_width(X, self.pairing.augmenters)
+        row_bytes = 24 * (self.features.n_features + width)
         n_views, shape = self.n_views or 1, (X.shape[0], len(self.offset))
         n_bytes = np.dtype(float_dtype(X)).itemsize * shape[0] * shape[1]
         check_fits_in_memory(n_bytes, f"Features of shape {shape}", "Transform X in parts.")

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from .._utils import Array, Backend, Matrix, Rows, rows_per_chunk, slices, to_dense, warn
+from ..augment import view_width
 from ..exceptions import ScoreWarning
 from ..kernels import FeatureMap
 from ..pairs import Links
@@ -87,7 +88,8 @@ def _mean_square(
     sum to one, and to mᵤ within the unit.
     """
     total, own = np.zeros((len(g.offset),) * 2), 0.0
-    limit = rows_per_chunk(24 * n_views * (g.features.n_features + X.shape[1]), 4096 // n_views)
+    width = g.features.n_features + view_width(X, g.pairing.augmenters)
+    limit = rows_per_chunk(24 * n_views * width, 4096 // n_views)
     for members in units:
         size = members.shape[1]
         for sets in slices(len(members), max(limit // size, 1)):

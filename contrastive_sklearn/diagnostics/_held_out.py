@@ -22,6 +22,7 @@ from .._utils import (
     rows_per_chunk,
     slices,
 )
+from ..augment import view_width
 from ..decomposition import Inspection
 from ..pairs import Pairing, PairSampler, PairsLike
 from ._uncertainty import PairAverager, clusterings
@@ -102,7 +103,7 @@ class PairedRows:
         `width` is how many temporary numbers the function needs for a view.
         """
         X = self.rows.X
-        size = rows_per_chunk(48 * (X.shape[1] + width), 1024)
+        size = rows_per_chunk(48 * (view_width(X, self.pairing.augmenters) + width), 1024)
 
         def checked(views: Matrix) -> Array:
             values = function(views.astype(float_dtype(views), copy=False)).astype(np.float64)

@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import DTypeLike
 
-from .._linalg import Moments, columns_in_use
+from .._linalg import Moments
 from .._storage import stored_as
 from .._utils import Array, Backend, DeviceArray, Matrix, rows_per_chunk, slices, tuning
 from ..augment import view_width
@@ -119,10 +119,7 @@ def column_invariance(
 ) -> dict[str, Array]:
     """Return each output column's correlation across pairs, or 0 where it is constant."""
     blocks: dict[str, list[Array]] = {name: [] for name in embedders}
-    augmenters = Pairing(sampler.parts).augmenters
-    n_rows, n_columns = sampler.X.shape[0], view_width(sampler.X, augmenters)
-    if not augmenters and (used := columns_in_use(sampler.X)) is not None:
-        n_columns = len(used)
+    n_rows, n_columns = sampler.X.shape[0], view_width(sampler.X, Pairing(sampler.parts).augmenters)
     for pairs in slices(min(32 * n_rows, _PAIRS_PER_COLUMN), rows_per_chunk(64 * n_columns)):
         views = sampler.view(*sampler.choose(pairs.stop - pairs.start, rng), rng)
         for name, embed in embedders.items():

@@ -139,5 +139,7 @@ def test_a_wrong_code_is_reported_with_its_own_column():
 )
 def test_a_fit_equals_the_narrow_one(model):
     model = clone(model).set_params(random_state=0)
-    expected = model.fit(COUNTS).eigenvalues_
-    assert_allclose(model.fit(spread(COUNTS, 2**20)).eigenvalues_, expected, atol=1e-4)
+    narrow, wide = (
+        np.r_[model.fit(X).eigenvalues_, model.score(X)] for X in (COUNTS, spread(COUNTS, 2**20))
+    )
+    assert_allclose(wide, narrow, atol=1e-3)

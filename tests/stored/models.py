@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from scipy import sparse
 from sklearn.base import clone
 
 import contrastive_sklearn as cs
@@ -22,6 +23,7 @@ Y = (X[:, 0] > 0).astype(int)
 IMAGES = np.abs(WIDE) / 10
 IDS = (np.arange(60) % 6)[:, None]
 GAPS = np.where(np.abs(X) < 0.05, np.nan, X)
+HASHED = sparse.csr_array(np.pad(X, [(0, 0), (50, 50)]))
 BITS = (X > 0).astype(int)
 RANKINGS = np.argsort(X + 3 * rng.normal(size=X.shape), axis=1)
 DIRECTIONS = X[:, :3] / np.linalg.norm(X[:, :3], axis=1, keepdims=True)
@@ -85,6 +87,7 @@ CLOSED_FORM = {
     "pca_pending": (pca(pairs=augment.GaussianNoise(1.0), center=False), X),
     "eigenbasis_blend": (eigenbasis(blend="auto"), X),
     "eigenbasis_blend_pending": (eigenbasis(blend=0.5), X),
+    "eigenbasis_hashed_pending": (eigenbasis(blend=0.5, pairs=CHAIN), HASHED),
     "eigenbasis_space": (eigenbasis(pairs=IN_SPACE), IMAGES),
     "pca_blend": (pca(blend="auto", n_landmarks=12), np.c_[WIDE, X]),
     "eigenbasis_nuisance_pending": (eigenbasis(blend=0.5, nuisance_penalty=20), X),
@@ -104,6 +107,7 @@ MODELS = CLOSED_FORM | {
     "net_conv": (net(encoder=neural.ConvNet((8, 8), width=2), pairs=JITTER), IMAGES),
     "net_default_head": (net(head=None), X),
     "net_blend": (net(head=None, blend="auto"), X),
+    "net_hashed": (net(), HASHED),
     "net_resnet": (net(encoder=RESNET), IMAGES),
     "net_pretrained": (net(encoder=pretrained()), X),
     "net_as_kernel": (pca(kernel=net(), n_landmarks=8), X),
@@ -148,7 +152,7 @@ def fitted(name):
         return model.set_params(nuisance_penalty=None), rows
     if name.endswith("_pending"):  # A stream whose eigenproblem has not been solved yet.
         return clone(model).partial_fit(rows[::2]).partial_fit(rows[1::2]), rows
-    return clone(model).fit(rows, **metadata(model, len(rows))), rows
+    return clone(model).fit(rows, **metadata(model, rows.shape[0])), rows
 
 
 def output(model, rows):
@@ -158,7 +162,7 @@ def output(model, rows):
 
 def later_results(model, rows):
     """Return the model's score, and its output after a further `partial_fit`, if it has them."""
-    arguments, results = metadata(model, len(rows)), {}
+    arguments, results = metadata(model, rows.shape[0]), {}
     if hasattr(model, "score"):
         results["score"] = model.score(rows, **arguments)
     if hasattr(model, "bases"):
@@ -167,8 +171,8 @@ def later_results(model, rows):
     if hasattr(model, "partial_fit"):
         if hasattr(getattr(model, "encoder", None), "mixed_precision"):
             model.net_.module_.encoder.mixed_precision = False  # "auto" follows the processor.
-        half = {name: values[: len(rows) // 2] for name, values in arguments.items()}
-        if len(rows) < 10:  # A graph's rows come all together.
+        half = {name: values[: rows.shape[0] // 2] for name, values in arguments.items()}
+        if rows.shape[0] < 10:  # A graph's rows come all together.
             half = arguments
         results["continued"] = output(model.partial_fit(rows[: len(half["y"])], **half), rows)
     return results

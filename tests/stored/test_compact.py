@@ -29,7 +29,7 @@ def test_the_copy_gives_the_same_results_and_the_original_goes_on(name):
     model, rows = catalogue["fitted"](name)
     small = pickle.loads(pickle.dumps(cs.compact(model)))
     assert_array_equal(output(small, rows), output(model, rows))
-    arguments = metadata(model, len(rows))
+    arguments = metadata(model, rows.shape[0])
     if name == "eigenbasis_precomputed":
         with pytest.raises(ValueError, match="made by `compact`"):
             small.score(rows, **arguments)

@@ -106,7 +106,7 @@ def test_skops_round_trip(name):
     assert all(is_public(*kind.rsplit(".", 1)) for kind in trusted if "contrastive" in kind)
     restored = skops.io.loads(data, trusted=trusted)
     assert_array_equal(restored.transform(rows), model.transform(rows))
-    arguments = metadata(model, len(rows))
+    arguments = metadata(model, rows.shape[0])
     assert restored.score(rows, **arguments) == model.score(rows, **arguments)
 
 
