@@ -83,8 +83,12 @@ def poisson(X, y, X_test, _):
     import graphlearning
 
     both = np.vstack([X, X_test])
+    # Many equal rows would give a bandwidth of zero.
+    both = both + 1e-4 * np.random.default_rng(0).normal(size=both.shape)
     found = graphlearning.weightmatrix.knnsearch(both, 11, method="kdtree")
-    peer = graphlearning.ssl.poisson(graphlearning.weightmatrix.knn(None, 10, knn_data=found))
+    graph = graphlearning.weightmatrix.knn(None, 10, knn_data=found)
+    # The default solver does not converge on a disconnected graph, and then scores at chance.
+    peer = graphlearning.ssl.poisson(graph, solver="gradient_descent")
     return lambda rows: peer.fit_predict(rows, y[rows])[len(X) :]
 
 
