@@ -97,9 +97,8 @@ def side_by_side(first: Matrix, second: Matrix) -> Matrix:
             "A sparse matrix cannot go with a Dask array. Pass chunks of both to partial_fit."
         )
     joined = da.hstack([first, second]).rechunk({1: -1})
-    return joined.map_blocks(
-        check_rows, meta=np.empty((0, 0), joined.dtype)
-    )  # Sparse ones are COO.
+    # Joining turns sparse blocks into COO, and the check turns them back into CSR.
+    return joined.map_blocks(check_rows, meta=np.empty((0, 0), joined.dtype))
 
 
 def map_rows(project: Projection, X: Any, estimator: BaseEstimator, verbose: bool) -> Array:

@@ -182,3 +182,12 @@ def test_bad_input_names_the_view():
         model.transform(A, A)
     with pytest.raises(ValueError, match="another order"):
         model.transform(A, frame.iloc[:, ::-1])
+
+
+def test_dask_arrays_of_sparse_blocks_give_the_result_in_memory():
+    values = np.random.default_rng(0).poisson(0.5, (200, 12)).astype(float)
+    views = sparse.csr_matrix(values[:, :8]), sparse.csr_matrix(values[:, 4:])
+    lazy = [da.from_array(view, chunks=(50, 8), asarray=False) for view in views]
+    model = TwoViewEigenbasis(3, kernel="linear")
+    expected = model.fit(*views).eigenvalues_
+    assert_allclose(model.fit(*lazy).eigenvalues_, expected)
