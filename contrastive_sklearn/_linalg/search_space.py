@@ -111,7 +111,12 @@ def _principal_axes(sample: Matrix, mean: Array) -> tuple[Array, Array]:
         return pca.explained_variance_, pca.components_.T.astype(np.float64)
     is_tall = len(centred) >= centred.shape[1]
     gram = centred.T @ centred if is_tall else centred @ centred.T
-    leading = (max(len(gram) - n_axes, 0), len(gram) - 1)
+    count = min(n_axes, len(gram), max(len(centred) - 1, 1))  # Centring takes one direction away.
+    leading = (len(gram) - count, len(gram) - 1)
     variances, axes = linalg.eigh(gram, subset_by_index=leading, check_finite=False)
-    axes = axes.astype(np.float64) if is_tall else unit_rows(axes.T.astype(np.float64) @ centred).T
-    return np.maximum(variances[::-1], 0), np.ascontiguousarray(axes[:, ::-1])
+    variances, axes = np.maximum(variances[::-1], 0), axes[:, ::-1].astype(np.float64)
+    if not is_tall:
+        # Past the rows' rank the products are rounding error that lies along the earlier axes.
+        # Scaling them to length one would count those axes twice, so they are made orthogonal.
+        axes = linalg.qr(centred.T @ axes, mode="economic", check_finite=False)[0]
+    return variances, np.ascontiguousarray(axes)

@@ -93,3 +93,13 @@ def test_codes_do_not_spoil_the_regions(monkeypatch, code):
     Z[::100, 1] = code
     found = neighbors.regions(Z.__getitem__, len(Z), 8, rng)
     assert max(along[region].var() for region in found) < 50
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize(("n_rows", "rank"), [(2, 2), (8, 8), (30, 4), (51, 4), (90, 4)])
+def test_wide_rows_of_low_rank_keep_their_distances(n_rows, rank, form):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(n_rows, rank)) @ rng.normal(size=(rank, 200))
+    space = SearchSpace.fit(form(X), rng)
+    assert_allclose(pdist(space(form(X))), pdist(X), rtol=1e-4)
+    assert space.axes.shape[1] < n_rows  # Centred rows span one direction fewer than their count.
