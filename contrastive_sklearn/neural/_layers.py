@@ -167,8 +167,8 @@ class ImageNetwork(EncoderModule):
         images = as_images(self.standardize(X.reshape(len(X), *self.shape), dtype), self.shape)
         if self.training and self._trains_in_bfloat16(X.device):
             with torch.autocast(X.device.type, torch.bfloat16):
-                return self.layers(images).to(dtype)
-        return self.layers(images)
+                return run_layers(self.layers, images).to(dtype)
+        return run_layers(self.layers, images)
 
     def _trains_in_bfloat16(self, device: torch.device) -> bool:
         if self.mixed_precision != "auto":
@@ -233,6 +233,25 @@ def convolution(
     return [nn.Conv2d(n_in, n_out, size, stride, size // 2, bias=False), BatchNorm(n_out, freeze)]
 
 
+def run_layers(layers: nn.Sequential, X: Tensor) -> Tensor:
+    """Apply layers in turn, with equal forms for two convolutions that torch gets wrong on a CPU.
+
+    In torch 2.13, a strided convolution has a wrong weight gradient in bfloat16 if its input is
+    one pixel wide. Under AVX2 it has one too, or hangs, if it is 1 × 1 with fewer than 8 input
+    channels (oneDNN issue 6035).
+    """
+    for layer in layers:
+        if not isinstance(layer, nn.Conv2d) or (step := layer.stride[0]) == 1:
+            X = layer(X)
+        elif layer.kernel_size == (1, 1) and layer.in_channels < 8:
+            X = nn.functional.conv2d(X[:, :, ::step, ::step], layer.weight, layer.bias)
+        elif X.shape[3] == 1:
+            X = nn.functional.conv2d(X, layer.weight, layer.bias, (step, 1), layer.padding)
+        else:
+            X = layer(X)
+    return X
+
+
 @stored_as("neural.residual_block")
 class ResidualBlock(nn.Module):
     """ResNet-18's basic block: two 3 × 3 convolutions added to their input."""
@@ -252,4 +271,4 @@ class ResidualBlock(nn.Module):
         )
 
     def forward(self, X: Tensor) -> Tensor:
-        return torch.relu(self.branch(X) + self.skip(X))
+        return torch.relu(run_layers(self.branch, X) + run_layers(self.skip, X))

@@ -12,7 +12,7 @@ from torch import nn
 
 from contrastive_sklearn.augment import FeatureMasking
 from contrastive_sklearn.neural import MLP, ConvNet, Pretrained, ResNet
-from contrastive_sklearn.neural._layers import BatchNorm
+from contrastive_sklearn.neural._layers import BatchNorm, run_layers
 from contrastive_sklearn.neural._network import seeded
 from contrastive_sklearn.pairs import GroupPairs
 
@@ -228,3 +228,19 @@ def test_a_stored_net_names_no_private_path_and_its_module_can_be_copied(small, 
     saved = torch.load(io.BytesIO(file.getvalue()), weights_only=False)
     for module in (loaded.module_, copy.deepcopy(net.module_), saved):
         assert torch.equal(module(rows), net.module_(rows))
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+@pytest.mark.parametrize("shape", [(4, 1, 1), (16, 9, 1), (3, 1, 9), (4, 32, 32), (7, 9, 9)])
+@pytest.mark.parametrize("size", [1, 3, 5, 7])
+def test_strided_convolutions_have_the_values_and_gradients_of_float64(size, shape, dtype):
+    with seeded(0):
+        exact = nn.Conv2d(shape[0], 8, size, 2, size // 2, bias=False).double()
+        images = torch.randn(32, *shape).contiguous(memory_format=torch.channels_last)
+    layer = copy.deepcopy(exact).to(dtype, memory_format=torch.channels_last)
+    found, expected = run_layers(nn.Sequential(layer), images.to(dtype)), exact(images.double())
+    for output in (found, expected):
+        output.square().sum().backward()
+    for ours, true in [(found, expected), (layer.weight.grad, exact.weight.grad)]:
+        assert ours.shape == true.shape
+        assert (ours - true).abs().max() < 0.03 * true.abs().max()
