@@ -4,7 +4,7 @@ from .columns import columns_in_use, select_columns
 from .copies import find_copies
 from .eigen import penalized, principal_axes, slowest_functions, smooth_slow_functions
 from .id_sums import IdSample, IdSums, sum_by_slot
-from .landmarks import independent_landmarks
+from .landmarks import independent_landmarks, landmarks_in_blend
 from .moments import Moments
 from .neighbors import kmeans, nearest_centres, nearest_neighbors, regions, smallest
 from .outliers import above_gap, are_far, are_stray, without_far_rows
@@ -27,6 +27,7 @@ __all__ = [
     "fix_signs",
     "independent_landmarks",
     "kmeans",
+    "landmarks_in_blend",
     "nearest_centres",
     "nearest_neighbors",
     "penalized",

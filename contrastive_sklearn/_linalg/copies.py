@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._utils import Array, Matrix, issparse, rows_per_chunk, slices
+from .._utils import Array, Matrix, issparse, rows_per_chunk, slices, thread_map
 from .signs import project_rows
 
 
@@ -19,7 +19,7 @@ def find_copies(X: Matrix, rows: Array | None = None) -> tuple[Array, Array]:
         return X[places] if rows is None else X[rows[places]]
 
     n_rows = X.shape[0] if rows is None else len(rows)
-    keys = np.concatenate([project_rows(read(part)) for part in slices(n_rows, size)])
+    keys = np.hstack(list(thread_map(lambda part: project_rows(read(part)), slices(n_rows, size))))
     order = np.argsort(keys, kind="stable")
     keys = keys[order]
     is_first = np.r_[True, keys[1:] != keys[:-1]]

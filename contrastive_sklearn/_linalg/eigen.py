@@ -16,11 +16,10 @@ def principal_axes(C: Array, metric: Array, noise: Array, dtype: str) -> tuple[A
         scale = _inverse_root(metric)
         variances, V = _eigh((C * scale * scale[:, None]).astype(dtype, copy=False))
         V = V * scale[:, None]
-        # The solver's own error is relative to the largest eigenvalue, whatever the column.
-        floor = 4 * np.finfo(dtype).eps * max(variances[0], 0)
     else:
-        variances, V = _eigh(C, metric)
-        floor = 0.0
+        variances, V = _eigh(C, metric, dtype)
+    # The solver's own error is relative to the largest eigenvalue, whatever the column.
+    floor = 4 * np.finfo(dtype).eps * max(variances[0], 0)
     keep = (variances > floor) & _is_resolved(variances, V, noise)
     V = V[:, keep]
     V /= np.sqrt(variances[keep])
@@ -47,11 +46,13 @@ def smooth_slow_functions(
     penalty: float,
     dtype: str,
     added: Array | None = None,
+    count: int | None = None,
 ) -> tuple[Array, Array]:
     """Solve C v = ν (L + penalty · tr(G⁻¹L) · G) v, where L = C − cross. Return ν and the v.
 
     L can be singular, so the solver sees θ = ν/(1 + ν) against the sum of both sides. `added` is
-    what a later step adds to L. It counts in the trace, which it may raise only so far.
+    what a later step adds to L. It counts in the trace, which it may raise only so far. Given a
+    `count`, only so many columns are returned.
     """
     L = C - cross
     terms = [L] if added is None else [L, added]
@@ -70,7 +71,7 @@ def smooth_slow_functions(
     both[np.diag_indices_from(both)] += noise
     # Columns that are always zero leave an empty row.
     both[np.diag_indices_from(both)] += np.diag(both) == 0
-    theta, V = _eigh(C, both, dtype)
+    theta, V = _eigh(C, both, dtype, count)
     keep = _is_resolved(theta, V, noise) & (theta > 16 * np.finfo(dtype).eps)
     theta = theta[keep]
     return theta / np.maximum(1 - theta, 1e-12), V[:, keep] / np.sqrt(theta)
@@ -92,21 +93,21 @@ def penalized(values: Array, A: Array, chance: float, strength: float) -> tuple[
     return np.maximum(lowered, np.finfo(float).eps * lowered[0]), U
 
 
-def _eigh(A: Array, B: Array | None = None, dtype: str = "float64") -> tuple[Array, Array]:
-    """Return all eigenpairs of A, or of A v = w B v with v'Bv = 1, largest first."""
+def _eigh(
+    A: Array, B: Array | None = None, dtype: str = "float64", count: int | None = None
+) -> tuple[Array, Array]:
+    """Return the eigenpairs of A, or of A v = w B v with v'Bv = 1, largest first."""
     if not len(A):
         return np.empty(0), np.empty((0, 0))
     if B is not None:
         # The reduction needs float64. What it leaves is well scaled, and `dtype` can solve it.
         factor = linalg.cholesky(B, lower=True, check_finite=False)
         reduced, _ = linalg.lapack.dsygst(A, factor, lower=True)
-        values, vectors = _eigh(reduced.astype(dtype, copy=False))
+        values, vectors = _eigh(reduced.astype(dtype, copy=False), count=count)
         options = {"lower": True, "trans": "T", "check_finite": False}
-        return values, linalg.solve_triangular(factor.astype(dtype), vectors, **options).astype(
-            float
-        )
+        return values, linalg.solve_triangular(factor, vectors, **options)
     values, vectors = linalg.eigh(A, driver="evd", check_finite=False)
-    return values[::-1].astype(np.float64), vectors[:, ::-1]
+    return values[::-1][:count].astype(np.float64), vectors[:, ::-1][:, :count]
 
 
 def _is_resolved(variances: Array, V: Array, noise: Array) -> Array:

@@ -1,9 +1,14 @@
-"""Which landmarks of a Gram matrix are needed, and whether the matrix is a kernel's at all."""
+"""How many landmarks are needed and which, and whether their Gram matrix is a kernel's at all."""
 
 import numpy as np
 from scipy import linalg
 
-from .._utils import Array
+from .._utils import Array, tuning
+
+
+def landmarks_in_blend(most: int, fewest: int, n_rows: int) -> int:
+    """Return how many landmarks a part of a blend gets by default, for so many distinct rows."""
+    return max(most * min(n_rows, tuning.FULL_SIZE_ROWS) // tuning.FULL_SIZE_ROWS, fewest)
 
 
 def independent_landmarks(gram: Array) -> tuple[Array, Array]:

@@ -100,7 +100,7 @@ class Moments:
                 self.cross += unit * cross
         if self.cross is not None:
             # The blocks' products are not symmetric, but their sum is, so half of it suffices.
-            self.cross = np.triu(self.cross) + np.triu(self.cross, 1).T
+            self.cross = np.where(np.tri(len(self.cross), dtype=bool), self.cross.T, self.cross)
         self.weight += float(unit * mass.sum())
 
     def add_groups(self, F: DeviceArray, size: int, mass: float) -> None:

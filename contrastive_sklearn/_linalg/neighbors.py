@@ -17,7 +17,7 @@ def nearest_neighbors(Z: Array, k: int, rng: np.random.Generator) -> Array:
     each row. It works in float32, so far rows and crowds of nearly equal rows are searched apart.
     """
     if len(Z) <= tuning.EXACT_SEARCH_ROWS or Z.shape[1] <= 4 or k > tuning.CELL_SIZE // 4:
-        return NearestNeighbors(n_neighbors=k).fit(Z).kneighbors(return_distance=False)
+        return _exactly(Z, k)
     neighbors = np.empty((len(Z), k), dtype=np.intp)
 
     def search_within(rows: Array) -> None:
@@ -26,7 +26,7 @@ def nearest_neighbors(Z: Array, k: int, rng: np.random.Generator) -> Array:
 
     if (is_far := are_far(Z)).any():
         search_within(np.flatnonzero(~is_far))
-        neighbors[is_far] = _among_all(Z - Z[~is_far].mean(axis=0), np.flatnonzero(is_far), k)
+        neighbors[is_far] = _among_all(Z - Z[~is_far].mean(axis=0), is_far, k)[0]
         return neighbors
     single = Z - Z.mean(axis=0)
     single = (single / max(np.abs(single).max(), 1e-300)).astype(np.float32)
@@ -41,6 +41,16 @@ def nearest_neighbors(Z: Array, k: int, rng: np.random.Generator) -> Array:
     return neighbors
 
 
+def _exactly(Z: Array, k: int) -> Array:
+    """Return the k nearest other rows, from matrix products if those are faster and accurate."""
+    if Z.shape[1] > tuning.TREE_COLUMNS and len(Z) <= tuning.EXACT_SEARCH_ROWS:
+        double = Z.astype(np.float64, copy=False)
+        neighbors, squares = _among_all(double, slice(None), k)
+        if (squares[:, -1] > tuning.RESOLVED_SQUARE * np.einsum("ij,ij->i", double, double)).all():
+            return neighbors
+    return NearestNeighbors(n_neighbors=k).fit(Z).kneighbors(return_distance=False)
+
+
 def _crowd(Z: Array, cells: Array) -> Array:
     """Return the nearly equal rows that overfill a cell, if there are any."""
     members = np.flatnonzero(cells == np.bincount(cells).argmax())
@@ -53,58 +63,87 @@ def _crowd(Z: Array, cells: Array) -> Array:
 
 
 def _in_cells(Z: Array, centres: Array, probes: Array, k: int) -> Array:
-    """Return each row's k nearest among the members of the cells that it probes."""
-    found = np.zeros((probes.size, k), dtype=np.int32)
-    distances = np.full((probes.size, k), np.inf, dtype=np.float32)
-    cells = zip(*(_by_label(p, len(centres)) for p in (probes[:, 0], probes.ravel())), strict=True)
+    """Return each row's k nearest among the members of the cells that it probes.
 
-    def search(cell: tuple[Array, tuple[Array, Array]]) -> None:
-        centre, (members, slots) = cell
-        if not len(members):
-            return
-        # The first of equally near members wins, so they are shuffled. Otherwise early rows would.
-        members = np.random.default_rng(len(members)).permutation(members)
-        # Measuring from the cell's centre keeps small distances accurate in float32.
-        queries, n_found = Z[slots // probes.shape[1]] - centre, min(k + 1, len(members))
-        index, distance = nearest_centres(queries, Z[members] - centre, n_found)
-        index = members[index]
-        # A row finds itself in its own cell; move that hit, or else the farthest, out of the way.
-        own = index == (slots // probes.shape[1])[:, None]
-        index = np.where(own, index[:, -1:], index)
-        distance = np.where(own, distance[:, -1:] if n_found > k else np.inf, distance)
-        found[slots, :n_found], distances[slots, :n_found] = index[:, :k], distance[:, :k]
+    A row's own cell gives k neighbours. In the other cells only rows that are nearer than those
+    matter, and one comparison finds them.
+    """
+    # The first of equally near members wins, so they are shuffled. Otherwise early rows would.
+    cells = [
+        np.random.default_rng(len(members)).permutation(members)
+        for members in _by_label(probes[:, 0], len(centres))
+    ]
+    neighbors = np.zeros((len(Z), k), dtype=np.intp)
+    distances = np.full((len(Z), k), np.inf, dtype=np.float32)
 
-    list(thread_map(search, zip(centres, cells, strict=True)))
-    best, nearest = smallest(distances.reshape(len(Z), -1), k)
-    neighbors = np.take_along_axis(found.reshape(len(Z), -1), best, axis=1)
-    short = np.flatnonzero(np.isinf(nearest[:, -1]))
+    def search_own(cell: int) -> None:
+        members = cells[cell]
+        if (n_found := min(k, len(members) - 1)) > 0:
+            # Measuring from the cell's centre keeps small distances accurate in float32.
+            index, nearest = _among_all(Z[members] - centres[cell], slice(None), n_found)
+            neighbors[members, :n_found], distances[members, :n_found] = members[index], nearest
+
+    list(thread_map(search_own, range(len(cells))))
+    visits = _by_label(probes[:, 1:].ravel(), len(centres))
+
+    def search_other(cell: int) -> Iterator[tuple[Array, Array, Array]]:
+        members, visitors = cells[cell], visits[cell] // (probes.shape[1] - 1)
+        table = _table(Z[members] - centres[cell])
+        for some in slices(len(visitors) if len(members) else 0, _block_rows(table)):
+            rows = visitors[some]
+            queries = Z[rows] - centres[cell]
+            block, norms = _with_ones(queries) @ table, np.einsum("ij,ij->i", queries, queries)
+            places = np.flatnonzero(block < (distances[rows, -1] - norms)[:, None])
+            row, member = np.divmod(places, len(members))
+            yield rows[row], members[member], block.ravel()[places] + norms[row]
+
+    found = [(np.arange(len(Z)).repeat(k), neighbors.ravel(), distances.ravel())]
+    for nearer in thread_map(lambda cell: list(search_other(cell)), range(len(cells))):
+        found += nearer
+    rows, others, squares = map(np.concatenate, zip(*found, strict=True))
+    # The bits of a positive float sort as it does, so one integer sorts by row and then distance.
+    order = np.argsort(rows << 32 | np.abs(squares).view(np.int32), kind="stable")
+    best = order[np.searchsorted(rows[order], np.arange(len(Z)))[:, None] + np.arange(k)]
+    neighbors = others[best]
+    short = np.flatnonzero(np.isinf(squares[best[:, -1]]))
     if len(short):  # Outliers whose cells hold fewer than k other rows.
-        neighbors[short] = _among_all(Z, short, k)
+        neighbors[short] = _among_all(Z, short, k)[0]
     return neighbors
 
 
-def _among_all(Z: Array, rows: Array, k: int) -> Array:
-    """Return the k nearest other rows of some rows, by brute force."""
-    index, _ = nearest_centres(Z[rows], Z, k + 1)
-    order = np.argsort(index == rows[:, None], axis=1, kind="stable")
-    return np.take_along_axis(index, order[:, :k], axis=1)
+def _among_all(Z: Array, rows: Array | slice, k: int) -> tuple[Array, Array]:
+    """Return the k nearest other rows of some rows and their squared distances, by brute force."""
+    index, distances = nearest_centres(Z[rows], Z, k + 1)
+    order = np.argsort(index == np.arange(len(Z))[rows, None], axis=1, kind="stable")[:, :k]
+    return np.take_along_axis(index, order, axis=1), np.take_along_axis(distances, order, axis=1)
 
 
 def nearest_centres(Z: Array, centres: Array, k: int) -> tuple[Array, Array]:
     """Return each row's k nearest centres and their squared distances, nearest first."""
     index = np.empty((len(Z), k), dtype=np.intp)
     distances = np.empty((len(Z), k), dtype=Z.dtype)
-    doubled, norms = (-2 * centres.T).astype(Z.dtype), np.einsum("ij,ij->i", centres, centres)
+    table = _table(centres).astype(Z.dtype, copy=False)
 
     def search(rows: slice) -> None:
-        block = Z[rows] @ doubled
-        block += norms
-        index[rows], distances[rows] = smallest(block, k)
+        index[rows], distances[rows] = smallest(_with_ones(Z[rows]) @ table, k)
 
-    # Blocks that stay in the processor's cache make the repeated minima cheap.
-    size = rows_per_chunk(16 * len(centres), 2**20 // Z.itemsize // len(centres) + 1)
-    list(thread_map(search, slices(len(Z), size)))
+    list(thread_map(search, slices(len(Z), _block_rows(table))))
     return index, distances + np.einsum("ij,ij->i", Z, Z)[:, None]
+
+
+def _table(points: Array) -> Array:
+    """Return the matrix T for which (z, 1) @ T is ‖z − p‖² − ‖z‖² for each of the points p."""
+    return np.vstack([-2 * points.T, np.einsum("ij,ij->i", points, points)])
+
+
+def _with_ones(Z: Array) -> Array:
+    return np.column_stack([Z, np.ones(len(Z), Z.dtype)])
+
+
+def _block_rows(table: Array) -> int:
+    """Return the rows whose distances stay in the processor's cache for repeated passes."""
+    n_points = max(table.shape[1], 1)
+    return rows_per_chunk(16 * n_points, max(2**20 // table.itemsize // n_points, 48))
 
 
 def smallest(values: Array, k: int) -> tuple[Array, Array]:

@@ -14,7 +14,7 @@ from .precision import full_precision
 from .progress import ProgressBar, progress_bar
 from .rows import Rows, gather_rows
 from .seeds import as_generator, draw_seed, hash_rows, sample_rows
-from .threads import SMALL, serial_if, serial_if_small, serial_pool, thread_map
+from .threads import SMALL, own_threads, serial_if, serial_if_small, serial_pool, thread_map
 from .types import (
     Array,
     Device,
@@ -87,6 +87,7 @@ __all__ = [
     "is_unlabeled",
     "issparse",
     "needs_labels",
+    "own_threads",
     "progress_bar",
     "reads_labels",
     "refuse_series",

@@ -8,6 +8,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextvars import ContextVar
 from functools import cache, partial
 from typing import TypeVar
 
@@ -21,6 +22,9 @@ R = TypeVar("R")
 #: Matrices up to this order are factorised about as fast by one thread as by several.
 SMALL = 1500
 
+#: Inside `own_threads`, the number of threads that BLAS was allowed before.
+_allowed: ContextVar[int | None] = ContextVar("allowed", default=None)
+
 
 def thread_map(
     function: Callable[[T], R], items: Iterable[T], allowed: bool = True, n_jobs: int | None = None
@@ -29,7 +33,7 @@ def thread_map(
     items = list(items)
     n_threads = 1
     if allowed and len(items) > 1 and _may_limit():
-        n_threads = min((library["num_threads"] for library in _blas().info()), default=1)
+        n_threads = _n_threads()
         if n_jobs is not None:
             n_threads = min(effective_n_jobs(n_jobs), len(items))
     if n_threads == 1 or len(items) < n_threads:
@@ -59,6 +63,20 @@ def serial_pool(n_threads: int) -> Iterator[ThreadPoolExecutor]:
         yield pool
 
 
+@contextmanager
+def own_threads(order: int) -> Iterator[None]:
+    """Keep BLAS serial for a series of steps on small matrices, but let `thread_map` use threads.
+
+    After one threaded product, BLAS's idle threads would spin on the cores for the next few steps.
+    """
+    token = _allowed.set(_n_threads() if _may_limit() else None)
+    try:
+        with serial_if_small(order):
+            yield
+    finally:
+        _allowed.reset(token)
+
+
 def serial_if_small(order: int) -> AbstractContextManager[object]:
     """Return a context that keeps BLAS on one thread, if matrices of this order are small."""
     return serial_if(order <= SMALL)
@@ -67,6 +85,10 @@ def serial_if_small(order: int) -> AbstractContextManager[object]:
 def serial_if(condition: bool) -> AbstractContextManager[object]:
     """Return a context that keeps BLAS on one thread, if the condition holds."""
     return _blas().limit(limits=1) if condition and _may_limit() else nullcontext()
+
+
+def _n_threads() -> int:
+    return _allowed.get() or min((library["num_threads"] for library in _blas().info()), default=1)
 
 
 def _may_limit() -> bool:

@@ -7,6 +7,10 @@ Each is read when it is used, as `tuning.NAME`, and all of them count in the key
 
 #: Up to this many rows, an exact search is as fast as the approximate one.
 EXACT_SEARCH_ROWS = 8192
+#: Up to this many columns a tree is the faster exact search. Beyond, matrix products are, but they
+#: cannot order squared distances under this share of a row's squared length.
+TREE_COLUMNS = 7
+RESOLVED_SQUARE = 1e-10
 #: The most rows searched together. More are divided into regions, which bounds the memory.
 REGION_SIZE = 32768
 #: The rows in a k-means cell, and the cells searched for each row. These find most neighbours.
@@ -186,20 +190,35 @@ BLENDED_LANDMARKS = 700
 BLENDED_COLUMNS = 80
 #: The landmarks of the plain geometry.
 PLAIN_LANDMARKS = 600
-#: The shares within it of the linear, Gaussian, linear-in-rank and exponential-in-rank kernels.
+#: With fewer distinct rows than this, both counts shrink in proportion, so that a small fit takes
+#: about as long as `KernelPCA`.
+FULL_SIZE_ROWS = 3000
+#: Their lower limits: for the slow functions, and for the plain geometry with and without ranks.
+#: The blend then still has 256 columns.
+FEWEST_SLOW_LANDMARKS = 128
+FEWEST_RANKED_LANDMARKS = 150
+FEWEST_UNRANKED_LANDMARKS = 180
+#: Float32 halves the time of an eigenproblem. It is used for a blend's slow functions above this
+#: order, and for its principal components from this many distinct rows.
+FLOAT32_ORDER = 160
+FLOAT32_ROWS = 500
+#: The shares of the linear, Gaussian, linear-in-rank and exponential-in-rank kernels.
 PLAIN_SHARES = (0.7, 0.5, 0.4, 0.4)
 #: The part of the plain share that goes to the slow functions of neighbours in rank.
 RANK_NEIGHBOR_SHARE = 0.35
 #: Their `regularization`. It is high, since they are found on the sample alone.
 RANK_REGULARIZATION = 0.3
+#: One of them enters for this many landmarks, up to BLENDED_COLUMNS.
+LANDMARKS_PER_RANK_COLUMN = 5
 #: The width of the Gaussian kernel, as a share of the median squared distance. The linear kernel
 #: supplies the broad trends, so it can be narrow.
 PLAIN_WIDTH = 0.5
 #: Wider rows are not ranked. They are mostly images, counts or embeddings, which gain little.
 RANKED_COLUMNS = 256
 #: Up to this width, ranks are compared by their L1 distance, which suits targets that add up over
-#: columns. Beyond it that is too slow, and the Euclidean distance, a matrix product, is used.
-CITYBLOCK_COLUMNS = 64
+#: columns. Beyond it that would take most of the time of `transform`, and the Euclidean distance, a
+#: matrix product, does as well.
+CITYBLOCK_COLUMNS = 32
 #: The quantiles of a column between which its ranks are interpolated.
 RANK_KNOTS = 65
 #: The linear kernel shortens rows to this many times the length that 99% of the landmarks keep to.
@@ -240,6 +259,8 @@ SMALLEST_SCALE = 0.125
 GIVEN_RADIUS = 10.0
 #: Whitening adds this share of the mean variance to each direction's.
 WHITENING_FLOOR = 1e-4
+#: Up to this width, ranks are compared by their L1 distance, as in a blend.
+FEW_LABEL_CITYBLOCK = 64
 #: The ridge penalties, for kernels of total variance 1 and labels of mean weight 1.
 FEW_LABEL_PENALTIES = (1e-3, 1e-2, 1e-1, 1.0, 10.0)
 #: A model weighs its held-out squared error to the power −n / this, for n labels. The errors of

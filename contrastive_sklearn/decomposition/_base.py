@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABCMeta, abstractmethod
 from collections.abc import Mapping
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from typing import ClassVar, Generic, Self, TypeVar
@@ -33,6 +34,7 @@ from .._utils import (
     check_weights,
     gather_rows,
     is_dask,
+    own_threads,
     tuning,
 )
 from ..pairs import NeighborPairs, Pairing, PairsLike
@@ -131,12 +133,13 @@ class ContrastiveTransformer(
             rows = self._rows(X, pairing, metadata, sample_weight, reset=True, min_rows=2)
             cache = self._cache(rows)
 
-            links = self._links(pairing, rows, cache.seed(self.random_state), cache)
-            fit = self._feature_map(links, cache)
-            fit = self._nuisance(self._moments(fit, links, cache), links, cache)
-            settings, after = (fit.solver, fit.nuisance_penalty), ("moments", "nuisance")
-            basis = cache.stage("solve", settings, lambda: self._decompose(fit), *after)
-            self._fit = self._output(fit, fit.blended(basis, cache), links)
+            with own_threads(max(rows.X.shape)) if pairing.is_guess else nullcontext():
+                links = self._links(pairing, rows, cache.seed(self.random_state), cache)
+                fit = self._feature_map(links, cache)
+                fit = self._nuisance(self._moments(fit, links, cache), links, cache)
+                settings, after = (fit.solver, fit.nuisance_penalty), ("moments", "nuisance")
+                basis = cache.stage("solve", settings, lambda: self._decompose(fit), *after)
+                self._fit = self._output(fit, fit.blended(basis, cache), links)
         return self
 
     @abstractmethod
@@ -176,7 +179,8 @@ class ContrastiveTransformer(
         """Return the stage that hedges the slow functions, if there is to be one."""
         n_landmarks = min(self.n_landmarks or tuning.PLAIN_LANDMARKS, tuning.PLAIN_LANDMARKS)
         share = self._blend_share(links.pairing)
-        return Blend(share, max(n_landmarks, 2), links.seed) if share else None
+        follows_rows = self.n_landmarks is None
+        return Blend(share, max(n_landmarks, 2), links.seed, follows_rows) if share else None
 
     def _nuisance(self, fit: F, links: LinkSearch, cache: StageCache) -> F:
         """Return the fit with its `nuisance_penalty`, and with the sums over these rows' ids."""

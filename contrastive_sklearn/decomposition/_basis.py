@@ -25,7 +25,7 @@ class Basis:
     invariance: Array
     #: The scale of each function under weighting="auto".
     strength: Array
-    #: E φ.
+    #: E φ. A blend does not keep it.
     feature_mean: Array
     #: The classes of views that no pair connects, as far as they are known.
     n_classes: int = 1

@@ -11,14 +11,16 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
-from scipy import sparse
+from scipy import linalg, sparse
 
 from .._linalg import (
     Moments,
     PairSample,
     find_copies,
     fix_signs,
+    landmarks_in_blend,
     principal_axes,
+    unit_rows,
     without_far_rows,
 )
 from .._storage import stored_as
@@ -31,15 +33,13 @@ from .._utils import (
     float_dtype,
     rows_per_chunk,
     sample_rows,
-    serial_if_small,
     slices,
     thread_map,
     tuning,
 )
-from ..kernels import Blended, Direction, FeatureMap, Nystrom, PlainGeometry
-from ..pairs import Links, NeighborPairs, batches
+from ..kernels import Blended, Columns, Direction, FeatureMap, Nystrom, PlainGeometry
+from ..pairs import Links, NeighborPairs
 from ._basis import Basis
-from ._moment_pass import add_batches
 from ._nuisance import Penalty
 from ._solvers import RayleighRitz, Solver, invariance_of
 from ._weighting import to_total_variance
@@ -53,14 +53,16 @@ class _Geometry:
     """The part of a blend that does not depend on the slow functions, and is cached apart."""
 
     plain: FeatureMap
+    #: The plain features times this have the identity as their metric. The final eigenproblem is
+    #: then a standard one, whose products and solution need only float32.
+    whitener: Array
     #: The slow functions of neighbours in rank, if the rows are narrow enough to be ranked.
     by_rank: list[Direction]
-    #: The positions of the sample's distinct views, their plain features, and their pairs.
+    #: The positions of the sample's distinct views, and their pairs.
     distinct: Array
-    values: Array
     links: Links
-    #: The moments of the plain features over those pairs.
-    moments: Moments
+    #: For those views, the whitened plain features and then the directions in rank.
+    values: list[Array]
 
 
 @stored_as("blend")
@@ -71,6 +73,8 @@ class Blend:
     share: float
     n_landmarks: int
     seed: int
+    #: Whether a small sample gets fewer landmarks and columns than `n_landmarks` would give.
+    follows_rows: bool = False
 
     def __call__(
         self,
@@ -82,16 +86,26 @@ class Blend:
         penalty_on: PenaltyOn | None = None,
     ) -> Basis:
         """Return every column. `slow` is the solver's result for the features and their moments."""
-        sample, settings = moments.sample, (self.n_landmarks, self.seed)
+        sample, settings = moments.sample, (self.n_landmarks, self.seed, self.follows_rows)
         assert sample is not None
-        geometry = cache.stage("geometry", settings, lambda: self._geometry(sample), "moments")
-        own = [_direction(slow, features, moments.dtype == "float32")] if self.share < 1 else []
+        is_single = moments.dtype == "float32"
+        find = partial(self._geometry, sample, is_single)
+        geometry = cache.stage("geometry", settings, find, "moments")
+        own = [_direction(slow, features, is_single)] if self.share < 1 else []
         blended = Blended(geometry.plain, geometry.by_rank + own)
         solve = partial(self._solve, blended, geometry, sample.views, solver, penalty_on)
         basis, blended.weights = cache.stage("blend", self.share, solve, "geometry", "solve")
         return replace(basis, features=blended)
 
-    def _geometry(self, sample: PairSample) -> _Geometry:
+    def _size_for(self, rows: Matrix) -> int:
+        """Return the number of landmarks of the plain geometry."""
+        if not self.follows_rows:
+            return self.n_landmarks
+        is_ranked = PlainGeometry.can_rank(rows)
+        fewest = tuning.FEWEST_RANKED_LANDMARKS if is_ranked else tuning.FEWEST_UNRANKED_LANDMARKS
+        return landmarks_in_blend(self.n_landmarks, fewest, rows.shape[0])
+
+    def _geometry(self, sample: PairSample, is_single: bool) -> _Geometry:
         rng = np.random.default_rng([self.seed, 5])
         distinct, numbers = find_copies(sample.views)
         views = _views(sample.views, distinct)
@@ -101,27 +115,25 @@ class Blend:
             # A chain through k-means centres has no pairs of rows, so λ is measured on neighbours.
             links = _neighbors(rows, rng)
         usual = without_far_rows(views[rows._sample(len(rows), rng)[0]])
-        with serial_if_small(self.n_landmarks):
-            kernel = PlainGeometry(usual, sample_rows(usual.shape[0], self.n_landmarks, rng))
-            plain = Nystrom(kernel)
+        size = self._size_for(usual)
+        kernel = PlainGeometry(usual, sample_rows(usual.shape[0], size, rng))
+        plain = Nystrom(kernel)
+        kernel.allows_float32 = is_single and plain.allows_float32
         del usual
-        values = np.empty((len(rows), plain.n_features))
-
-        def fill(some: slice) -> None:
-            values[some] = plain(views[some], NUMPY, np.float64)
-
-        list(thread_map(fill, slices(len(rows), rows_per_chunk(96 * plain.n_features, 256))))
-        by_rank = []
-        if kernel.ranks is not None:
-            views = kernel.ranks_of(views).astype(np.float32)
-            rows = replace(rows, X=views)
-            in_rank = _neighbors(rows, rng)
-            summed = _moments(values, in_rank)
-            with serial_if_small(plain.n_features):
-                by_rank.append(
-                    _direction(RayleighRitz(True, tuning.RANK_REGULARIZATION)(plain, summed))
-                )
-        return _Geometry(plain, by_rank, distinct, values, links, _moments(values, links))
+        root = linalg.cholesky(plain.metric(), lower=True, check_finite=False)
+        whitener = linalg.lapack.dtrtri(root, lower=True)[0].T
+        values = _by_chunk(lambda some: plain.product(some, whitener, NUMPY, np.float64), views)
+        if kernel.ranks is None:
+            return _Geometry(plain, whitener, [], distinct, links, [values])
+        in_rank = _neighbors(replace(rows, X=kernel.ranks_of(views).astype(np.float32)), rng)
+        count = tuning.BLENDED_COLUMNS
+        if self.follows_rows:
+            count = min(size // tuning.LANDMARKS_PER_RANK_COLUMN, count)
+        solver = RayleighRitz(True, tuning.RANK_REGULARIZATION, n_wanted=count)
+        slow = solver(Columns(values[:1]), _moments(values, in_rank))
+        by_rank = unit_rows((values @ slow.coef - slow.offset) * slow.strength)
+        direction = _direction(replace(slow, coef=whitener @ slow.coef))
+        return _Geometry(plain, whitener, [direction], distinct, links, [values, by_rank])
 
     def _solve(
         self,
@@ -132,33 +144,38 @@ class Blend:
         penalty_on: PenaltyOn | None,
     ) -> tuple[Basis, Array]:
         """Return the principal components, and the weights of the kernel's blocks."""
-        directions = np.empty(
-            (len(geometry.distinct), blended.n_features - geometry.plain.n_features)
-        )
-        for rows in slices(len(directions), rows_per_chunk(96 * blended.n_features, 1024)):
-            some = _views(views, geometry.distinct[rows])
-            directions[rows] = blended.directions_of(some, geometry.values[rows], NUMPY)
-        summed = _widened(geometry, directions)
-        mean = summed.first / summed.weight
-        origin = mean if solver.center else -np.asarray(blended.shift)
+        dtype = "float32" if len(geometry.distinct) >= tuning.FLOAT32_ROWS else "float64"
+        whitener = geometry.whitener
+        plain, views = slice(len(whitener)), _views(views, geometry.distinct)
+        own = blended.directions[len(geometry.by_rank) :]
+        own_values = [unit_rows(_by_chunk(d, views, blended.is_thread_safe)) for d in own]
+        values = np.hstack(geometry.values + own_values, dtype=dtype)
+        summed = _moments(values, geometry.links)
+        origin = mean = summed.first / summed.weight
+        if not solver.center:
+            origin = -np.asarray(blended.shift)
+            origin[plain] = origin[plain] @ whitener
         in_rank = [self.share * tuning.RANK_NEIGHBOR_SHARE] * len(geometry.by_rank)
         shares = [self.share - sum(in_rank), *in_rank, *[1 - self.share] * (self.share < 1)]
         blended.set_shares(shares, np.diag(summed.second) / summed.weight - mean**2)
         C, cross = summed.about(origin)
         assert cross is not None
         noise = blended.rounding_error(summed, np.diag(C))
-        spaced = slice(None, None, len(directions) // 256 + 1)
-        some = np.hstack([geometry.values[spaced], directions[spaced]]) - origin
-        del summed, directions  # The eigenproblem is the peak of the memory.
-        with serial_if_small(blended.n_features):
-            variances, coef = principal_axes(C, blended.metric(), noise, "float64")
-            if penalty_on is not None:
-                variances, coef = penalty_on(blended).on_variances(variances, coef)
-            coef *= fix_signs(some @ coef)
-            invariance = invariance_of(coef, cross, "float64")
-        means, reported = (mean - origin) @ coef, solver.reported(variances, invariance)
+        some = (values[:: len(values) // 256 + 1] - origin).astype(dtype)
+        del summed, values, views  # The eigenproblem is the peak of the memory.
+        metric = 1 / np.repeat(blended.weights, blended.widths)
+        variances, coef = principal_axes(C, metric, noise, dtype)
+        if penalty_on is not None:
+            penalty = penalty_on(blended)
+            penalty.offsets[:, plain] = penalty.offsets[:, plain] @ whitener
+            variances, coef = penalty.on_variances(variances, coef)
+        coef *= fix_signs(some @ coef.astype(dtype))
+        invariance = invariance_of(coef, cross, dtype)
+        means, offset = (mean - origin) @ coef, origin @ coef
         strength = to_total_variance(np.sqrt(variances), means)
-        basis = Basis(coef, origin @ coef, means, reported, invariance, strength, mean)
+        coef[plain] = whitener @ coef[plain]
+        reported = solver.reported(variances, invariance)
+        basis = Basis(coef, offset, means, reported, invariance, strength, np.empty(0))
         # An order by λ would put the ids' indicators first again.
         return basis if penalty_on else solver.ordered(basis), blended.weights
 
@@ -183,27 +200,15 @@ def _neighbors(rows: Rows, rng: np.random.Generator) -> Links:
     return links
 
 
+def _by_chunk(function: Callable[[Matrix], Array], X: Matrix, in_threads: bool = True) -> Array:
+    """Return a function of the rows, of which a few hundred at a time stay in the cache."""
+    chunks = slices(X.shape[0], rows_per_chunk(96 * tuning.PLAIN_LANDMARKS, 320))
+    return np.vstack(list(thread_map(lambda rows: function(X[rows]), chunks, in_threads)))
+
+
 def _moments(values: Array, links: Links) -> Moments:
     """Return the moments over the links of features that are known for every row."""
-    total = Moments.zeros(values.shape[1])
-    in_batches = batches(links, rows_per_chunk(48 * values.shape[1]), 1)
-    add_batches(total, in_batches, lambda batch: values[batch.rows], NUMPY)
+    total = Moments.zeros(values.shape[1], dtype=values.dtype.name)
+    half = sparse.csr_array((links.weight / 2, tuple(links.members.T)), shape=(len(values),) * 2)
+    total.add_graph(values, half + half.T)
     return total
-
-
-def _widened(geometry: _Geometry, more: Array) -> Moments:
-    """Return the moments of the plain features and `more` columns, reusing those of the former."""
-    links, known = geometry.links, geometry.moments
-    assert known.cross is not None
-    half = sparse.csr_array((links.weight / 2, tuple(links.members.T)), shape=(len(more),) * 2)
-    joint = half + half.T
-    own, partners = more * joint.sum(axis=1)[:, None], joint @ more
-
-    def bordered(matrix: Array, weighted: Array) -> Array:
-        border = geometry.values.T @ weighted
-        return np.block([[matrix, border], [border.T, more.T @ weighted]])
-
-    first = np.r_[known.first, own.sum(axis=0)]
-    return Moments(
-        known.weight, first, bordered(known.second, own), bordered(known.cross, partners)
-    )

@@ -10,6 +10,7 @@ from .._utils import Matrix, is_dask, issparse, slices, tuning, warn
 from ..exceptions import DimensionWarning, KernelWarning, PairsWarning
 from ..kernels import FeatureMap
 from ._basis import Basis
+from ._solvers import Solver
 
 #: Between this size and its inverse, sums of squares neither overflow nor underflow.
 LARGEST = 1e120
@@ -51,12 +52,15 @@ def check_pairs_differ(moments: Moments) -> None:
         )
 
 
-def warn_of_weak_pairs(basis: Basis, features: FeatureMap, moments: Moments, center: bool) -> None:
+def warn_of_weak_pairs(
+    basis: Basis, features: FeatureMap, moments: Moments, solver: Solver
+) -> None:
     """Warn if the pairs carry no signal, or if exact views say everything about their sources."""
     if moments.cross is not None:
-        _warn_if_no_signal(basis, features, moments)
+        n_columns = features.n_features if len(basis) == solver.n_wanted else len(basis)
+        _warn_if_no_signal(basis, features, moments, n_columns)
     elif features.holds_sources:
-        varying = basis.eigenvalues[0 if center else 1 :]
+        varying = basis.eigenvalues[0 if solver.center else 1 :]
         if len(varying) and varying[0] < tuning.FAINT_EIGENVALUE:
             warn(
                 f"The pairs carry no signal: the best eigenvalue is {varying[0]:.1e}, so a view "
@@ -93,7 +97,8 @@ def warn_of_cut(basis: Basis, n_components: int, center: bool) -> None:
     if len(basis) < n_components:
         warn(
             f"n_components={n_components} was asked for, but only {len(basis)} components exist "
-            "for these data and this kernel, and those are returned.",
+            "for these data and this kernel, and those are returned. If the rows allow more, a "
+            "larger n_landmarks gives them.",
             DimensionWarning,
         )
     if n_components < (needed := basis.n_classes - bool(center)):
@@ -118,8 +123,10 @@ def warn_of_loud_noise(basis: Basis, n_components: int) -> None:
         )
 
 
-def _warn_if_no_signal(basis: Basis, features: FeatureMap, moments: Moments) -> None:
-    """Warn if neither the features as a whole nor the best columns beat independent pairs."""
+def _warn_if_no_signal(
+    basis: Basis, features: FeatureMap, moments: Moments, n_columns: int
+) -> None:
+    """Warn if neither the features as a whole nor the best of `n_columns` beat chance."""
     varying = basis.mean**2 < 0.5
     if not varying.any():
         return
@@ -127,8 +134,8 @@ def _warn_if_no_signal(basis: Basis, features: FeatureMap, moments: Moments) -> 
     best = ((basis.invariance[varying] - squared_mean) / (1 - squared_mean))[:8].max()
     n_pairs = min(moments.n_pairs, 1e18)
     # The largest of p correlations between unrelated sets of n rows is about √(2p / n).
-    by_chance = min((1.2 * np.sqrt(2 * len(basis)) + 2) / np.sqrt(n_pairs), 0.99)
-    if best >= (by_chance if n_pairs >= features.fewest_tested_pairs(len(basis)) else 1e-9):
+    by_chance = min((1.2 * np.sqrt(2 * n_columns) + 2) / np.sqrt(n_pairs), 0.99)
+    if best >= (by_chance if n_pairs >= features.fewest_tested_pairs(n_columns) else 1e-9):
         return
     C, cross = moments.about(moments.first / moments.weight)
     assert cross is not None

@@ -72,7 +72,7 @@ class Coverage:
             own = _distances(points, points) + np.diag(np.full(points.shape[0], np.inf))
             nearest = np.r_[own.min(axis=1), distances.min(axis=1)]
         usual = np.quantile(nearest, tuning.DRIFT_QUANTILE, method="higher")
-        radius = max(tuning.DRIFT_MARGIN * usual, tuning.DRIFT_FLOOR * np.median(distances))
+        radius = max(tuning.DRIFT_MARGIN * usual, tuning.DRIFT_FLOOR * np.median(distances[::4]))
         return cls(points, float(radius), n_units)
 
     def after(self, chunk: Probe) -> tuple[Self, float]:
@@ -106,7 +106,8 @@ def _to_strangers(distances: Array, units: Array, n_runs: int) -> Array:
     """
     places = np.arange(len(units))
     is_kin = (units[:, None] == units) | (abs(places[:, None] - places) <= len(units) // n_runs)
-    return np.sort(np.where(is_kin, np.inf, distances), axis=1)[:, min(1, len(units) - 1)]
+    second = min(1, len(units) - 1)
+    return np.partition(np.where(is_kin, np.inf, distances), second, axis=1)[:, second]
 
 
 def _distances(A: Matrix, B: Matrix) -> Array:

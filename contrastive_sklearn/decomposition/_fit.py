@@ -12,8 +12,10 @@ from .._utils import (
     Rows,
     StageCache,
     device_is_present,
+    own_threads,
     progress_bar,
     serial_if_small,
+    tuning,
 )
 from ..kernels import FeatureMap, Posterior
 from ..pairs import Pairing
@@ -133,11 +135,13 @@ class Fit:
         _checks.check_pairs_differ(moments)
         strength = self.nuisance_penalty
         penalty = self.nuisance.penalty(strength) if self.nuisance and strength else None
+        if self.blend and penalty is None:  # A penalty rotates all columns.
+            solver = replace(solver, n_wanted=tuning.BLENDED_COLUMNS)
         with progress_bar("Eigenproblem", 1, self.verbose, "stage") as bar:
             with serial_if_small(features.n_features):
                 basis = solver(features, moments, penalty)
             bar.update()
-        _checks.warn_of_weak_pairs(basis, features, moments, solver.center)
+        _checks.warn_of_weak_pairs(basis, features, moments, solver)
         can_tie = solver.can_tie(features)
         n_classes = _checks.count_classes(basis, features, moments, solver.center, can_tie)
         return replace(basis, n_classes=n_classes)
@@ -150,7 +154,10 @@ class Fit:
         penalty_on = None
         if self.nuisance and self.nuisance_penalty:
             penalty_on = partial(self.nuisance.penalty_on, strength=self.nuisance_penalty)
-        with progress_bar("Blend", 1, self.verbose, "stage") as bar:
+        with (
+            progress_bar("Blend", 1, self.verbose, "stage") as bar,
+            own_threads(self.blend.n_landmarks),
+        ):
             basis = self.blend(slow, self.features, self.moments, self.solver, cache, penalty_on)
             bar.update()
         return basis

@@ -1,7 +1,7 @@
 """The two eigenproblems, from the moments of a feature map to ordered functions."""
 
 from abc import ABCMeta, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -29,6 +29,8 @@ class Solver(metaclass=ABCMeta):
     """An eigenproblem with its settings. One set of moments serves any number of solvers."""
 
     center: bool
+    #: If set, later columns may be left out, and the eigenproblem may be solved in float32.
+    n_wanted: int | None = field(default=None, kw_only=True)
 
     def __call__(
         self, features: FeatureMap, moments: Moments, nuisance: Penalty | None = None
@@ -120,8 +122,10 @@ class RayleighRitz(Solver):
                 variances, own = _axes_by_variance(C, cross, features.metric(), noise)
                 penalty *= quiet_share(variances, own, variances * (1 - own), features.n_basis)
             added = None if nuisance is None else nuisance.excess(C)
+            is_coarse = self.n_wanted is not None and len(C) > tuning.FLOAT32_ORDER
+            dtype = "float32" if is_coarse else moments.dtype
             ratio, coef = smooth_slow_functions(
-                C, cross, features.metric(), noise, penalty, moments.dtype, added
+                C, cross, features.metric(), noise, penalty, dtype, added, self.n_wanted
             )
         if nuisance is not None:
             ratio, coef = nuisance(ratio, coef)

@@ -26,8 +26,8 @@ class Direction:
     features: FeatureMap | None = None
     allows_float32: bool = False
 
-    def __call__(self, X: Matrix, plain: Array, backend: Backend) -> Array:
-        """Return the slow functions before they are scaled."""
+    def __call__(self, X: Matrix, plain: Array | None = None, backend: Backend = NUMPY) -> Array:
+        """Return the slow functions before they are scaled. `plain` is φ, if that is read."""
         if self.features is None:
             return plain @ self.coef - self.offset
         dtype = float_dtype(X) if self.allows_float32 else np.float64
@@ -51,12 +51,8 @@ class Blended(FeatureMap):
 
     def __call__(self, X: Matrix, backend: Backend, dtype: DTypeLike) -> DeviceArray:
         plain = self.plain(X, NUMPY, np.float64)
-        return backend.asarray(np.hstack([plain, self.directions_of(X, plain, backend)]), dtype)
-
-    def directions_of(self, X: Matrix, plain: Array, backend: Backend) -> Array:
-        """Return the features of X beyond the `plain` ones, on the CPU."""
         blocks = [unit_rows(direction(X, plain, backend)) for direction in self.directions]
-        return np.hstack([plain[:, :0], *blocks])
+        return backend.asarray(np.hstack([plain, *blocks]), dtype)
 
     def set_shares(self, shares: list[float], variances: Array) -> None:
         """Give each block this share of the kernel's variance, given that of each column."""

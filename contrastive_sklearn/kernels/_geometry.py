@@ -44,18 +44,19 @@ class PlainGeometry(KernelFunction):
     is_thread_safe = True
     #: The columns that the fitted rows use, if they are sparse and leave nearly all empty.
     columns: Array | None = None
+    #: Whether float32 rows may be multiplied with the landmarks in that precision.
+    allows_float32 = False
 
     def __init__(self, rows: Matrix, landmarks: Array) -> None:
         """Take distinct rows, and the positions of the landmarks among them."""
-        self.columns = columns_in_use(rows)
+        self.columns, is_ranked = columns_in_use(rows), self.can_rank(rows)
         rows = select_columns(rows, self.columns)
-        is_ranked = rows.shape[1] <= tuning.RANKED_COLUMNS
         rows = to_dense(rows) if is_ranked else rows
         self.ranks = Ranks(rows) if is_ranked else None
         self.is_cityblock = rows.shape[1] <= tuning.CITYBLOCK_COLUMNS
         self.origin = np.asarray(rows.mean(axis=0, dtype=np.float64)).ravel()
         self.points = rows[landmarks].astype(np.float64)
-        norms = _about(self.origin, self.points, self.points[:1])[1]
+        norms = _squares_about(self.origin, self.points)
         self.radius = tuning.LINEAR_RADIUS * np.sqrt(np.quantile(norms, 0.99, method="higher"))
         if not issparse(rows):
             # Landmarks need not be exact, and float32 halves their part of a stored model.
@@ -66,31 +67,40 @@ class PlainGeometry(KernelFunction):
         variances = np.array([np.diag(K).mean() - K.mean() for K in parts])
         shares = np.array(tuning.PLAIN_SHARES[: len(parts)]) * (variances > 0)
         self.weights = shares / shares.sum() / np.where(variances > 0, variances, 1)
+        self._gram = self._total(parts)
+
+    @staticmethod
+    def can_rank(rows: Matrix) -> bool:
+        """Tell whether the rows are narrow enough for the kernels on ranks."""
+        columns = columns_in_use(rows)
+        return (rows.shape[1] if columns is None else len(columns)) <= tuning.RANKED_COLUMNS
 
     def __call__(self, X: Matrix, backend: Backend, dtype: DTypeLike) -> DeviceArray:
         used, beyond = select_columns(X, self.columns), np.zeros(1)
         if self.columns is not None:  # Values in other columns only add to a row's length.
             beyond = squared_norms(X.astype(np.float64)) - squared_norms(used.astype(np.float64))
-        return backend.asarray(self._total(used, beyond.clip(0)), dtype)
+        return backend.asarray(self._total(self._parts(used, beyond.clip(0))), dtype)
 
     def ranks_of(self, X: Matrix) -> Array:
         """Return the ranks of rows that are narrow enough to have them."""
         assert self.ranks is not None
         return self.ranks(select_columns(X, self.columns))
 
-    def _total(self, X: Matrix, beyond: Array | float = 0.0) -> Array:
-        total, *others = self._parts(X, beyond)
+    def _total(self, parts: list[Array]) -> Array:
+        total, *others = parts
         total *= self.weights[0]
         for weight, K in zip(self.weights[1:], others, strict=True):
             total += np.multiply(K, weight, out=K)
         return total
 
     def gram(self) -> Array:
-        return self._total(self._landmarks)
+        return self._total(self._parts(self._landmarks)) if self._gram is None else self._gram
 
     def keep(self, landmarks: Array) -> None:
-        self.points = self.points[landmarks]
-        self._prepare()
+        self._gram = None
+        if len(landmarks) < self.points.shape[0]:
+            self.points = self.points[landmarks]
+            self._prepare()
 
     def __getstate__(self) -> State:
         return {name: value for name, value in vars(self).items() if not name.startswith("_")}
@@ -103,12 +113,29 @@ class PlainGeometry(KernelFunction):
         """Derive from the stored points the landmarks in the data's units, and their ranks."""
         points = self.points.astype(np.float64)
         self._landmarks = points if issparse(points) else points * self.radius + self.origin
+        self._centred = np.empty(0) if issparse(points) else self._landmarks - self.origin
+        self._squares = _squares_about(self.origin, self._landmarks)
+        self._gram: Array | None = None
         self._ranked = np.empty(0) if self.ranks is None else self.ranks(self._landmarks)
+
+    def _products(self, X: Matrix) -> tuple[Array, Array]:
+        """Return x·p and ‖x‖² for the rows x and the landmarks p, both taken about the origin."""
+        origin, points = self.origin, self.points
+        if issparse(points):  # Sparse rows are not centred, since that would fill them.
+            X = X.astype(np.float64)
+            x, p = (A @ origin - origin @ origin / 2 for A in (X, points))
+            return to_dense(X @ points.T) - x[:, None] - p, _squares_about(origin, X)
+        centred = to_dense(X) - origin
+        norms = squared_norms(centred)
+        if not self.allows_float32 or X.dtype != np.float32:
+            return centred @ self._centred.T, norms
+        lengths = np.maximum(np.sqrt(norms), self.radius)[:, None]  # So that nothing overflows.
+        return (centred / lengths).astype(np.float32) @ points.T * (lengths * self.radius), norms
 
     def _parts(
         self, X: Matrix, beyond: Array | float = 0.0, sets_widths: bool = False
     ) -> list[Array]:
-        linear, norms, own_norms = _about(self.origin, X, self._landmarks)
+        (linear, norms), own_norms = self._products(X), self._squares
         norms += beyond
         squares = squares_from_products(linear, norms, own_norms)
         if sets_widths:
@@ -118,7 +145,7 @@ class PlainGeometry(KernelFunction):
         squares /= -self.widths[0]
         parts = [linear, np.exp(squares, out=squares)]
         if self.ranks is not None:
-            q = self.ranks(X)
+            q = self._ranked if X is self._landmarks else self.ranks(X)
             products = q @ self._ranked.T
             if self.is_cityblock:
                 steps = cdist(q, self._ranked, "cityblock")
@@ -135,13 +162,8 @@ class PlainGeometry(KernelFunction):
         return parts
 
 
-def _about(origin: Array, X: Matrix, points: Matrix) -> tuple[Array, Array, Array]:
-    """Return x·p, ‖x‖² and ‖p‖² for the rows x and the points p, both taken about the origin."""
-    if not issparse(points):
-        X, points = to_dense(X) - origin, points - origin
-        return X @ points.T, squared_norms(X), squared_norms(points)
-    # Sparse rows are not centred, since that would fill them.
-    X = X.astype(np.float64)
-    x, p = (A @ origin - origin @ origin / 2 for A in (X, points))
-    x_norms, p_norms = (np.maximum(squared_norms(A) - 2 * a, 0) for A, a in ((X, x), (points, p)))
-    return to_dense(X @ points.T) - x[:, None] - p, x_norms, p_norms
+def _squares_about(origin: Array, X: Matrix) -> Array:
+    """Return ‖x − origin‖² for each row, without filling sparse rows."""
+    if not issparse(X):
+        return squared_norms(X - origin)
+    return np.maximum(squared_norms(X) - 2 * (X @ origin) + origin @ origin, 0)

@@ -10,7 +10,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.metrics.pairwise import kernel_metrics
 from sklearn.utils.validation import has_fit_parameter
 
-from .._linalg import are_stray, canonical_order, find_copies, without_far_rows
+from .._linalg import are_stray, canonical_order, find_copies, landmarks_in_blend, without_far_rows
 from .._utils import (
     Matrix,
     Rows,
@@ -112,7 +112,8 @@ class GaussianBuilder(NamedBuilder):
             if self.is_view and self._gamma is None and _dimension(kernel) > tuning.VIEW_DIMENSION:
                 kernel = Gaussian(landmarks, kernel.gamma / tuning.VIEW_WIDENING**2)
             features = Nystrom(kernel)
-            if self._gamma is not None or not views.traces_neighbors:
+            is_spanning = 2 * features.n_features >= landmarks.shape[0]
+            if is_spanning or self._gamma is not None or not views.traces_neighbors:
                 return features
             # In few dimensions the median bandwidth spans too few functions to follow the shapes,
             # such as two moons, that neighbours trace. So it is halved until half of the distinct
@@ -132,9 +133,21 @@ class GaussianBuilder(NamedBuilder):
         )
 
     def _draw(self, rows: Rows, views: Views, rng: np.random.Generator) -> Matrix:
-        drawn = super()._draw(rows, views, rng)
+        is_sized = self.is_blended and self.n_landmarks is None and not views.augmenters
+        if is_sized and len(rows) < tuning.FULL_SIZE_ROWS:
+            drawn = views.view(_few_landmarks(rows._with_weight(), rng), rng)
+        else:
+            drawn = super()._draw(rows, views, rng)
         # A far landmark describes no other row, and its size would round the others' distances.
         return without_far_rows(drawn) if self._gamma is None else drawn
+
+
+def _few_landmarks(rows: Rows, rng: np.random.Generator) -> Matrix:
+    """Return the landmarks of a small blend. They depend on neither row order nor copies."""
+    first, numbers = find_copies(rows.X)
+    distinct = Rows(rows.X[first], weights=np.bincount(numbers, rows.weights).astype(float))
+    size = landmarks_in_blend(tuning.BLENDED_LANDMARKS, tuning.FEWEST_SLOW_LANDMARKS, len(first))
+    return distinct.X[distinct._sample(size, rng)[0]]
 
 
 def _dimension(kernel: Gaussian) -> float:

@@ -67,7 +67,7 @@ class Geometry:
         given = View("columns as given", Shortened.for_far_rows(pool[table]), table)
         standard = View("standardised columns", Standardized(pool[table]), table)
         width = pool[table].shape[1]
-        shape = CITYBLOCK if width <= tuning.CITYBLOCK_COLUMNS else EXPONENTIAL
+        shape = CITYBLOCK if width <= tuning.FEW_LABEL_CITYBLOCK else EXPONENTIAL
         if width <= tuning.RANKED_COLUMNS:
             robust = View("ranks", Ranks(pool[table]), table)
         else:

@@ -115,9 +115,10 @@ def test_the_plain_kernel_is_its_formula(width, container):
 
 
 def test_a_small_share_tends_to_the_directions_of_the_slow_functions():
-    slow = clone(BASIS).set_params(n_components=tuning.BLENDED_COLUMNS, blend=0).fit_transform(X)
+    basis = clone(BASIS).set_params(n_landmarks=300)
+    slow = basis.set_params(n_components=tuning.BLENDED_COLUMNS, blend=0).fit_transform(X)
     slow /= np.linalg.norm(slow, axis=1, keepdims=True)
-    F = clone(BASIS).set_params(n_components=3, blend=1e-6).fit_transform(X)
+    F = basis.set_params(n_components=3, blend=1e-6).fit_transform(X)
     assert np.linalg.lstsq(np.c_[slow, np.ones(300)], F)[1].max() < 1e-6 * (F**2).sum()
 
 
