@@ -1,8 +1,8 @@
 PYTHON ?= python3
 VENV ?= .venv
 DATA ?= data
-BENCHMARKS ?= suite few_labels real_pairs two_views_and_nuisance images speed scale linear_models \
-    likelihood neural diffusion_citation diffusion_kernels diffusion_speed
+BENCHMARKS ?= suite few_labels real_pairs two_views_and_nuisance images speed scale neighbors \
+    linear_models likelihood neural diffusion_citation diffusion_kernels diffusion_speed
 BIN := $(VENV)/bin
 OLDEST ?= $(VENV)-oldest
 # An index of torch builds, such as the CPU ones. By default pip chooses.

@@ -1,13 +1,24 @@
 """What the benchmarks share: the command line, a timer, and the few-label yardstick."""
 
 import argparse
+import importlib.util
+import subprocess
+import sys
+import tarfile
+import tempfile
 import time
+from functools import cache
+from io import BytesIO
 from pathlib import Path
 
 import numpy as np
 from sklearn.decomposition import KernelPCA
 from sklearn.metrics import pairwise_distances
 from sklearn.preprocessing import StandardScaler
+
+#: The commit of the latest release, which the benchmarks of speed compare with.
+RELEASE = "624c20c"
+_FOLDERS = []
 
 
 def parse(description, parts):
@@ -29,6 +40,34 @@ def best_time(function, repeats=3):
         result = function()
         times.append(time.perf_counter() - start)
     return min(times), result
+
+
+def median_times(functions, rounds):
+    """Return each function's median seconds. They take turns, so that a drift affects all alike.
+
+    Each is timed on its second call in a row, since a peer's idle threads spin for a while.
+    """
+    times = {name: [] for name in functions}
+    for _ in range(rounds):
+        for name, function in functions.items():
+            function()
+            times[name].append(best_time(function, 1)[0])
+    return {name: float(np.median(seconds)) for name, seconds in times.items()}
+
+
+@cache
+def release():
+    """Return the released package, from the repository's history, as a module of another name."""
+    command = ["git", "archive", RELEASE, "contrastive_sklearn"]
+    archive = subprocess.check_output(command, cwd=Path(__file__).parents[1])
+    _FOLDERS.append(folder := tempfile.TemporaryDirectory())
+    with tarfile.open(fileobj=BytesIO(archive)) as files:
+        files.extractall(folder.name, filter="data")
+    start = Path(folder.name, "contrastive_sklearn", "__init__.py")
+    spec = importlib.util.spec_from_file_location("released", start)
+    sys.modules[spec.name] = module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
 
 
 def load_pool(path, pool_size=6000):

@@ -3,27 +3,18 @@
     python benchmarks/likelihood.py --data <folder with mnist.npz>
 
 The size is the paper's: 5,120 images, 64 copies of each and 784 pixels. Both methods get their
-table ready-made, and each is timed at the best of several runs.
+table ready-made, and they are timed in turns.
 """
 
 import argparse
-import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
+from _common import best_time, median_times
 from scipy.special import gammaln, logsumexp
 
 from contrastive_sklearn.augment import ImageJitter, MultinomialSampling
-
-
-def best_time(function, repeats):
-    """Return the shortest of several timings, and the function's result."""
-    seconds = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        result = function()
-        seconds.append(time.perf_counter() - start)
-    return min(seconds), result
 
 
 def dense_log_likelihood(views, log_theta, n_copies, sources_per_block):
@@ -51,24 +42,22 @@ def main():
     rows = np.resize(images, (args.views, images.shape[1]))
     sampling, views = best_time(lambda: augmenter.sample(rows, random_state=0), 3)
     building, _ = best_time(lambda: augmenter.log_likelihood(views[:1]), 1)
-    seconds, ours = best_time(lambda: augmenter.log_likelihood(views), 3)
     print(f"sampling        {len(views) / sampling:8,.0f} views/s")
     print(f"table           {building:8.1f} s")
-    print(f"log_likelihood  {len(views) / seconds:8,.0f} views/s")
 
     log_theta = np.empty((len(images), 64, images.shape[1]), dtype=np.float32)
     for number in range(64):
         log_theta[:, number] = np.log(augmenter._copies(images, number))
     log_theta = log_theta.reshape(-1, images.shape[1])
     few = views[:512]
-    runs = [
-        best_time(lambda size=size: dense_log_likelihood(few, log_theta, 64, size), 1)
-        for size in (4, 16, 64, 512)
-    ]
-    dense_seconds, dense = min(runs, key=lambda run: run[0])
-    print(f"dense           {len(few) / dense_seconds:8,.0f} views/s at its best block size")
-    print(f"ratio           {dense_seconds / len(few) / (seconds / len(views)):8.1f}")
-    print(f"largest gap     {np.abs(ours[: len(few)] - dense).max():8.1e}")
+    dense = {n: partial(dense_log_likelihood, few, log_theta, 64, n) for n in (4, 16, 64, 512)}
+    fastest = min(dense.values(), key=lambda function: best_time(function, 1)[0])
+    times = median_times({"ours": lambda: augmenter.log_likelihood(views), "dense": fastest}, 3)
+    rate, dense_rate = len(views) / times["ours"], len(few) / times["dense"]
+    print(f"log_likelihood  {rate:8,.0f} views/s")
+    print(f"dense           {dense_rate:8,.0f} views/s at its best block size")
+    print(f"ratio           {rate / dense_rate:8.1f}")
+    print(f"largest gap     {np.abs(augmenter.log_likelihood(few) - fastest()).max():8.1e}")
 
 
 if __name__ == "__main__":

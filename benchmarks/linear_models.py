@@ -1,6 +1,6 @@
 """Measure the truncated linear models: time against GridSearchCV, memory, and hard cases.
 
-python benchmarks/linear_models.py [ridge] [logistic] [sweep] [memory] [hard] [--adult FILE]
+python benchmarks/linear_models.py [ridge] [logistic] [solver] [sweep] [memory] [hard] [--adult FILE]
 """
 
 import argparse
@@ -13,11 +13,12 @@ import pandas as pd
 from sklearn.datasets import load_diabetes, load_digits
 from sklearn.decomposition import PCA, KernelPCA
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LogisticRegression, Ridge, RidgeCV
+from sklearn.linear_model import LogisticRegression, LogisticRegressionCV, Ridge, RidgeCV
 from sklearn.metrics import log_loss
 from sklearn.model_selection import GridSearchCV, KFold, PredefinedSplit, StratifiedKFold
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import scale
+from threadpoolctl import threadpool_limits
 
 from contrastive_sklearn import (
     LeadingComponents,
@@ -85,6 +86,33 @@ def logistic():
     with warnings.catch_warnings():  # The peer keeps its default max_iter, which only helps it.
         warnings.simplefilter("ignore", ConvergenceWarning)
         compare("logistic", model, LogisticRegression(), grid, X, y)
+
+
+def solver():
+    """The Newton solver alone: one dimension and the same penalties as LogisticRegressionCV."""
+    options = {
+        "Cs": np.geomspace(1e-3, 1e3, 10),
+        "cv": StratifiedKFold(5),
+        "scoring": "neg_log_loss",
+    }
+    for n_rows, width in [(160, 64), (160, 256), (2000, 64), (20_000, 64)]:
+        X, y = make_task(n_rows)
+        X = X[:, :width]
+        ours = TruncatedLogisticRegressionCV(dims=[width], **options)
+        line = f"solver, {n_rows} × {width}: {seconds(ours, X, y, 3):.2f} s"
+        for name in ("lbfgs", "newton-cg", "newton-cholesky")[: 3 if width < 100 else 2]:
+            peer = LogisticRegressionCV(solver=name, max_iter=1000, **options)
+            with warnings.catch_warnings(action="ignore", category=FutureWarning):
+                # One BLAS thread is often the faster for the peer, whose products are small.
+                runs = [limited(threads, peer, X, y) for threads in (1, None)]
+            gap = abs(peer.scores_[0].mean(axis=0).max() - ours.cv_scores_.max())
+            line += f"; {name} {min(runs):.2f} s, best log loss within {gap:.0e}"
+        print(line, flush=True)
+
+
+def limited(threads, model, X, y):
+    with threadpool_limits(threads):
+        return seconds(model, X, y, 2)
 
 
 def sweep():
@@ -172,7 +200,7 @@ def probabilities(path):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (ridge, logistic, sweep, memory, hard)}
+    parts = {part.__name__: part for part in (ridge, logistic, solver, sweep, memory, hard)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; all by default")
     parser.add_argument("--adult", help="the adult table as CSV, to measure probabilities on")

@@ -1,16 +1,20 @@
-"""Time and memory as the rows grow to ten million. Memory is read from Linux's /proc."""
+"""Time and memory as the rows grow to ten million. The memory figures need Linux."""
 
 import argparse
-import re
 import tempfile
 import threading
-import time
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import contextmanager
+from itertools import product
 from multiprocessing import get_context
 from pathlib import Path
 
+import dask.array as da
 import numpy as np
-from _common import few_label_accuracy
+import psutil
+from _common import best_time, few_label_accuracy, release
+from dask import delayed
+from distributed import LocalCluster
 
 from contrastive_sklearn import PositivePairEigenbasis
 from contrastive_sklearn.pairs import GroupPairs
@@ -30,66 +34,85 @@ def block(number):
 
 
 def private_bytes():
-    """Return the process's own memory, which leaves out the pages of a memmap."""
-    return 1024 * int(re.search(r"RssAnon:\s*(\d+)", Path("/proc/self/status").read_text())[1])
+    """Return the own memory of this process and its workers, without the pages of a memmap."""
+    processes = [psutil.Process(), *psutil.Process().children(recursive=True)]
+    return sum(info.rss - info.shared for info in (p.memory_info() for p in processes))
 
 
-def fit(n_rows, pairs, storage, folder):
+def read_block(path, number):
+    return np.fromfile(path, "f4", BLOCK * 50, offset=number * BLOCK * 200).reshape(BLOCK, 50)
+
+
+@contextmanager
+def stored(n_rows, storage):
+    """Yield the rows as an array, a memmap, or a Dask array on a cluster of two processes."""
+    with tempfile.TemporaryDirectory() as folder:
+        path, numbers = Path(folder, "X"), range(n_rows // BLOCK)
+        with path.open("wb") as file:
+            for number in numbers:
+                block(number)[0].tofile(file)
+        if storage != "cluster":
+            X = np.memmap(path, "f4", "r", 0, (n_rows, 50))
+            yield np.array(X) if storage == "array" else X
+            return
+        with LocalCluster(n_workers=2, threads_per_worker=1, dashboard_address=None) as cluster:
+            read = delayed(read_block)
+            blocks = [da.from_delayed(read(path, i), (BLOCK, 50), "f4") for i in numbers]
+            with cluster.get_client():
+                yield da.concatenate(blocks)
+
+
+def fit(method, n_rows, storage):
     """Fit and return the seconds, the peak bytes above the input, and the few-label accuracy."""
-    shape = (n_rows, 50)
-    X = (
-        np.empty(shape, "f4")
-        if storage == "array"
-        else np.memmap(folder / "X", "f4", "w+", 0, shape)
-    )
-    for i in range(n_rows // BLOCK):
-        X[i * BLOCK : (i + 1) * BLOCK] = block(i)[0]
-    if storage == "dask":
-        import dask.array as da
+    model = METHODS[method]().set_params(random_state=0)
+    groups = np.arange(n_rows, dtype=np.int32) // GROUP_SIZE if method == "groups" else None
+    with stored(n_rows, storage) as X:
+        before = peak = private_bytes()
+        with ThreadPoolExecutor(1) as watcher:
+            done = threading.Event()
 
-        X = da.from_array(X, chunks=(BLOCK, 50), name=False, asarray=False)
-    groups = None if pairs is None else np.arange(n_rows, dtype=np.int32) // GROUP_SIZE
-    before = peak = private_bytes()
-    done = threading.Event()
+            def watch():
+                nonlocal peak
+                while not done.wait(0.1):
+                    peak = max(peak, private_bytes())
 
-    def watch():
-        nonlocal peak
-        while not done.wait(0.02):
-            peak = max(peak, private_bytes())
-
-    threading.Thread(target=watch, daemon=True).start()
-    start = time.perf_counter()
-    model = PositivePairEigenbasis(pairs=pairs, random_state=0).fit(X, groups=groups)
-    seconds = time.perf_counter() - start
-    done.set()
+            watching = watcher.submit(watch)
+            try:
+                seconds, _ = best_time(lambda: model.fit(X, groups=groups), 1)
+            finally:
+                done.set()
+            watching.result()
     (A, y), (B, y_test) = block(0), block(10**6)
-    Z, Z_test = model.transform(A[:8000:4]), model.transform(B[:8000:4])
-    return seconds, peak - before, few_label_accuracy(Z, y[:8000:4], Z_test, y_test[:8000:4])
+    Z, Z_test = model.transform(A[:8000:4]), model.transform(B[::4])
+    return seconds, peak - before, few_label_accuracy(Z, y[:8000:4], Z_test, y_test[::4])
 
+
+METHODS = {
+    "defaults": PositivePairEigenbasis,
+    "every-row": lambda: PositivePairEigenbasis(subsample=None),
+    "released": lambda: release().PositivePairEigenbasis(),
+    "groups": lambda: PositivePairEigenbasis(pairs=GroupPairs()),
+}
+CASES = [
+    *((method, 100_000, "array") for method in ("defaults", "groups")),
+    *((method, 1_000_000, "array") for method in METHODS),
+    ("every-row", 1_000_000, "cluster"),
+    *product(("defaults", "groups"), [10_000_000], ("memmap", "cluster")),
+]
 
 if __name__ == "__main__":
-    CASES = {
-        "100k": (100_000, "array"),
-        "1m": (1_000_000, "array"),
-        "1m-dask": (1_000_000, "dask"),
-        "10m": (10_000_000, "memmap"),
-        "10m-dask": (10_000_000, "dask"),
-    }
-    SOURCES = {"defaults": None, "groups": GroupPairs()}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
-    parser.add_argument("--pairs", nargs="+", choices=SOURCES, default=list(SOURCES))
+    parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
+    parser.add_argument("--most-rows", type=int, default=10_000_000)
     arguments = parser.parse_args()
-    for source in arguments.pairs:
-        for case in arguments.cases:
-            n_rows, storage = CASES[case]
-            # A new process for each case, so that none inherits another's memory.
-            fresh = ProcessPoolExecutor(1, get_context("spawn"))
-            with tempfile.TemporaryDirectory() as folder, fresh:
-                job = fresh.submit(fit, n_rows, SOURCES[source], storage, Path(folder))
-                seconds, extra, accuracy = job.result()
-            print(
-                f"{source:9}{n_rows:>11,} rows, {storage:7}{seconds:7.1f} s "
-                f"{extra / 1e6:6.0f} MB above the input, accuracy {accuracy:.1f}",
-                flush=True,
-            )
+    for method, n_rows, storage in CASES:
+        if method not in arguments.methods or n_rows > arguments.most_rows:
+            continue
+        # A new process for each case, so that none inherits another's memory.
+        with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
+            seconds, extra, accuracy = fresh.submit(fit, method, n_rows, storage).result()
+        print(
+            f"{method:10}{n_rows:>11,} rows, {storage:8}{seconds:7.1f} s "
+            f"{extra / 1e6:6.0f} MB above the input, accuracy {accuracy:.1f}",
+            flush=True,
+        )

@@ -1,11 +1,23 @@
 """Speed against peers in one process, with quality beside every time."""
 
 import tempfile
+from functools import partial
+from itertools import product
 
 import numpy as np
-from _common import best_time, few_label_accuracy, kernel_pca, load_pool, median_gamma, parse
+from _common import (
+    best_time,
+    few_label_accuracy,
+    kernel_pca,
+    load_pool,
+    median_gamma,
+    median_times,
+    parse,
+    release,
+)
 from scipy import signal
 from sklearn.base import clone
+from sklearn.datasets import load_digits
 from sklearn.decomposition import PCA
 from sklearn.kernel_approximation import Nystroem
 from sklearn.pipeline import make_pipeline
@@ -19,23 +31,40 @@ def nystroem_pca(X):
     return make_pipeline(nystroem, PCA(64, svd_solver="covariance_eigh"))
 
 
+def ours_and_released():
+    """Return both closed-form estimators with their defaults, and the released eigenbasis."""
+    return {
+        "PositivePairEigenbasis": PositivePairEigenbasis(64, random_state=0),
+        "ContrastiveKernelPCA": ContrastiveKernelPCA(64, random_state=0),
+        "released eigenbasis": release().PositivePairEigenbasis(64, random_state=0),
+    }
+
+
+def small(data):
+    """64 components of the digits, at the sizes at which people run a search."""
+    digits = load_digits().data / 16
+    for n_rows, rounds in [(600, 31), (1797, 9)]:
+        X = digits[:n_rows]
+        peers = {f"KernelPCA, {s}": kernel_pca(X, 64, s) for s in ("auto", "arpack", "randomized")}
+        models = peers | ours_and_released()
+        times = median_times({name: partial(m.fit, X) for name, m in models.items()}, rounds)
+        for name, seconds in times.items():
+            share = seconds / times["KernelPCA, auto"]
+            print(f"{n_rows:5} rows, {name:24}{1000 * seconds:6.0f} ms {share:5.2f} of KernelPCA")
+
+
 def fit(data):
     """64 components of 20,000 MNIST rows. KernelPCA's dense solver is far slower than these two."""
     X, y, X_test, y_test = load_pool(data / "mnist.npz", 20000)
-    contenders = {
-        "PositivePairEigenbasis": (PositivePairEigenbasis(64, random_state=0), 3),
-        "ContrastiveKernelPCA": (ContrastiveKernelPCA(64, random_state=0), 3),
-        "Nystroem + PCA": (nystroem_pca(X), 3),
-        "KernelPCA, randomized": (kernel_pca(X, 64, "randomized"), 2),
-        "KernelPCA, arpack": (kernel_pca(X, 64, "arpack"), 1),
-    }
-    results = {}
-    for name, (model, repeats) in contenders.items():
-        seconds, _ = best_time(lambda model=model: model.fit(X), repeats)
-        Z, Z_test = model.transform(X[:3000]), model.transform(X_test)
-        results[name] = seconds, few_label_accuracy(Z, y[:3000], Z_test, y_test)
-    peer = min(seconds for name, (seconds, _) in results.items() if name.startswith("KernelPCA"))
-    for name, (seconds, accuracy) in results.items():
+    models = ours_and_released() | {"Nystroem + PCA": nystroem_pca(X)}
+    times = median_times({name: partial(model.fit, X) for name, model in models.items()}, 5)
+    for solver, repeats in [("randomized", 2), ("arpack", 1)]:
+        models[name := f"KernelPCA, {solver}"] = kernel_pca(X, 64, solver)
+        times[name] = best_time(partial(models[name].fit, X), repeats)[0]
+    peer = min(seconds for name, seconds in times.items() if name.startswith("KernelPCA"))
+    for name, seconds in times.items():
+        Z, Z_test = models[name].transform(X[:3000]), models[name].transform(X_test)
+        accuracy = few_label_accuracy(Z, y[:3000], Z_test, y_test)
         print(f"fit, {name:24}{seconds:6.2f} s {peer / seconds:5.1f}×  accuracy {accuracy:.1f}")
 
 
@@ -55,18 +84,26 @@ def cache(data):
 
 
 def transform(data):
-    """20,000 MNIST rows, and one row, with 1,000 landmarks."""
-    X = load_pool(data / "mnist.npz", 20000)[0]
-    for dtype in (np.float32, np.float64):
-        X = X.astype(dtype)
-        for name, model in [
-            ("PositivePairEigenbasis", PositivePairEigenbasis(64, random_state=0).fit(X)),
-            ("ContrastiveKernelPCA", ContrastiveKernelPCA(64, random_state=0).fit(X)),
-            ("Nystroem + PCA", nystroem_pca(X).fit(X)),
-        ]:
-            many, _ = best_time(lambda model=model, X=X: model.transform(X))
-            one, _ = best_time(lambda model=model, X=X: model.transform(X[:1]), 200)
-            print(f"transform, {X.dtype}, {name:24}{many:6.3f} s, one row {1000 * one:.2f} ms")
+    """20,000 rows and one row: of MNIST, and of generated tables on both sides of 32 columns."""
+    rng = np.random.default_rng(0)
+    sets = [load_pool(data / "mnist.npz", 20000)[0]]
+    sets += [rng.normal(size=(20000, width)) for width in (200, 32, 8)]
+    for rows, dtype in product(sets, (np.float32, np.float64)):
+        X = rows.astype(dtype)
+        models = {
+            "PositivePairEigenbasis": PositivePairEigenbasis(64, random_state=0).fit(X),
+            "ContrastiveKernelPCA": ContrastiveKernelPCA(64, random_state=0).fit(X),
+            "Nystroem + PCA": nystroem_pca(X).fit(X),
+        }
+        many, one = (
+            median_times({name: partial(m.transform, A) for name, m in models.items()}, rounds)
+            for A, rounds in [(X, 3), (X[:1], 101)]
+        )
+        for name in models:
+            print(
+                f"transform, {X.shape[1]:3} columns, {X.dtype}, {name:24}{many[name]:6.3f} s, "
+                f"one row {1000 * one[name]:.2f} ms"
+            )
 
 
 def slow_series(n_rows, rng):
@@ -116,7 +153,7 @@ def tica(data):
 
 
 if __name__ == "__main__":
-    PARTS = {"fit": fit, "cache": cache, "transform": transform, "tica": tica}
+    PARTS = {"small": small, "fit": fit, "cache": cache, "transform": transform, "tica": tica}
     folder, chosen = parse(__doc__, PARTS)
     for part in chosen:
         PARTS[part](folder)

@@ -58,6 +58,10 @@ class StageCache:
             warn(message, category)
         return result
 
+    def narrow(self, part: object) -> None:
+        """Note that the later stages see only some of the data, which `part` identifies."""
+        self._data = self._digest((self._data, part))
+
     def seed(self, random_state: Seed) -> int:
         """Return the seed of the fit. For None it is drawn once, so that later fits can hit."""
         if random_state is None:

@@ -38,6 +38,11 @@ CROWD_RADIUS = 0.01
 #: With more than this share of its columns empty, sparse X is read as if it lacked them. Other X
 #: keeps its width, and so gives the same result whether it is dense or sparse.
 EMPTY_COLUMNS = 0.95
+#: Under subsample="auto", a blend on neighbours uses this many rows: about 300 for each landmark.
+#: The sample is a copy, so it has at most this many values. Rows so wide that it would then be
+#: smaller than a region are not sampled.
+SUBSAMPLE_ROWS = 200_000
+SUBSAMPLE_VALUES = 2**26
 #: Under mutual=True a row keeps this many of its nearest rows even if they do not name it, at this
 #: share of a mutual pair's weight. So no row is left alone, and few form islands.
 WEAK_LINKS = 2

@@ -30,6 +30,7 @@ from ._fit import Fit
 from ._links import LinkSearch
 from ._moment_pass import MomentPass
 from ._settings import Settings, settings_of
+from ._subsample import check_subsample, subsampled
 
 #: The links of more rows than this are not cached, since they would all be in memory at once.
 _MOST_CACHED_ROWS = 2**20
@@ -53,6 +54,8 @@ class ClosedFormTransformer(ContrastiveTransformer[Fit]):
     kernel_params: dict[str, Any] | None
     landmarks: MatrixLike | None
     n_views: int | None
+    #: A model that was stored without this parameter uses every row.
+    subsample: int | str | None = None
 
     @available_if(_takes_chunks)
     def partial_fit(
@@ -101,6 +104,7 @@ class ClosedFormTransformer(ContrastiveTransformer[Fit]):
             if self.__sklearn_is_fitted__():
                 fit = self._continued()
                 rows = self._rows(X, fit.pairing, metadata, sample_weight)
+                rows = self._subsampled(rows, fit.pairing, fit.seed, fit.n_chunks)
                 links = LinkSearch(fit.pairing, rows, fit.seed, _generator(fit.seed, fit.n_chunks))
                 fit = replace(
                     fit, solver=self._solver(), n_components=self.n_components, verbose=self.verbose
@@ -124,7 +128,14 @@ class ClosedFormTransformer(ContrastiveTransformer[Fit]):
                 "kernel='precomputed' needs the square Gram matrix of the training rows, in "
                 f"memory or as a memmap; got shape {rows.X.shape}."
             )
-        return LinkSearch(pairing.survey(rows), rows, seed, _generator(seed, 0))
+        sample = self._subsampled(rows, pairing.survey(rows), seed, 0)
+        if sample is not rows:
+            cache.narrow((len(sample), seed))
+        return LinkSearch(pairing, sample, seed, _generator(seed, 0))
+
+    def _subsampled(self, rows: Rows, pairing: Pairing, seed: int, chunk_number: int) -> Rows:
+        is_blended = self._blend_share(pairing) > 0
+        return subsampled(rows, self.subsample, pairing, is_blended, [seed, 8, chunk_number])
 
     def _feature_map(self, links: LinkSearch, cache: StageCache) -> Fit:
         rows, rng, blend = links.rows, np.random.default_rng(links.seed), self._blend(links)
@@ -212,6 +223,7 @@ class ClosedFormTransformer(ContrastiveTransformer[Fit]):
                 check_integer(getattr(self, name), name)
         builder = self._builder()
         builder.check(pairing)
+        check_subsample(self.subsample, pairing, builder.takes_gram)
         if self._blend_share(pairing) and not builder.has_geometry:
             raise ValueError(
                 f"blend={self.blend!r} mixes in the plain geometry of the rows, but under "

@@ -123,7 +123,12 @@ def _apply(block: Matrix, project: Projection) -> Array:
 def sample(rows: Rows, seed: int, at_least: int = 0) -> Rows:
     """Return in memory a bounded sample of the rows, to fix landmarks and augmenters on."""
     size = max(int(np.clip(2**24 // rows.X.shape[1], 2048, 32768)), at_least)
-    chosen, weights = rows._sample(size, np.random.default_rng([seed, 2]))
+    return draw(rows, size, np.random.default_rng([seed, 2]))
+
+
+def draw(rows: Rows, size: int, rng: np.random.Generator) -> Rows:
+    """Return in memory up to `size` rows, drawn by weight, with what belongs to them."""
+    chosen, weights = rows._sample(size, rng)
     metadata = {name: values[chosen] for name, values in rows.metadata.items()}
     return Rows(take(rows.X, chosen), metadata, rows.names, weights=weights)
 

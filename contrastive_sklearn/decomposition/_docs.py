@@ -33,8 +33,9 @@ _FRAGMENTS = {
         Arguments of a named or callable kernel. "gamma" defaults to the data's own scale. A search
         can name one entry, as in `kernel_params__gamma`.
     n_landmarks : int, default=None
-        The most landmarks or k-means centres, by default 1,000 (700 for "rbf" in a blend), or the
-        most sources of an augmenter's exact kernel, by default 8,192.
+        The most landmarks or k-means centres, by default 1,000, or the most sources of an
+        augmenter's exact kernel, by default 8,192. In a blend, "rbf" has 700 by default and the
+        plain geometry at most 600. Under 3,000 distinct rows these two defaults shrink.
     landmarks : {array-like, sparse matrix} of shape (n_landmarks, n_features), default=None
         Views to use as landmarks in place of a random choice. Under "exact" they are the sources
         or centres, under "discrete" the states, and under "precomputed" a list of row numbers.
@@ -53,6 +54,11 @@ _FRAGMENTS = {
         subjects, batches or devices. The share of a function's variance that the ids explain, times
         this, is added to its roughness. Use 20; None and 0 turn it off. `transform` needs no ids.
         Whatever differs between the ids on average is removed, even if it is your target.""",
+    "{subsample}": """subsample : "auto", int or None, default="auto"
+        The most rows that one call of `fit` or `partial_fit` uses. Of more, a random sample is
+        taken. "auto" is 200,000 for a blend on plain neighbours, or fewer for rows of 336 to 2,048
+        columns, and no limit otherwise. None uses every row. A number needs pairs that are
+        neighbours or views of one row.""",
     "{shared_attributes}": """blend_ : float
         The share of the plain geometry that was used.
     n_components_ : int

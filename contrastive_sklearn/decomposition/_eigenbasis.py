@@ -37,6 +37,7 @@ class PositivePairEigenbasis(ClosedFormTransformer):
         leaves out the excess of noise columns in large units.
     {blend}
     {nuisance_penalty}
+    {subsample}
 
     Attributes
     ----------
@@ -79,6 +80,7 @@ class PositivePairEigenbasis(ClosedFormTransformer):
         regularization: float = 0.05,
         blend: float | str = "auto",
         nuisance_penalty: float | None = None,
+        subsample: int | str | None = "auto",
     ) -> None:
         self.n_components = n_components
         self.pairs = pairs
@@ -97,6 +99,7 @@ class PositivePairEigenbasis(ClosedFormTransformer):
         self.regularization = regularization
         self.blend = blend
         self.nuisance_penalty = nuisance_penalty
+        self.subsample = subsample
 
     def _check_parameters(self) -> Pairing:
         check_number(self.regularization, "regularization")

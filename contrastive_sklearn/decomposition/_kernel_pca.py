@@ -55,6 +55,7 @@ class ContrastiveKernelPCA(ClosedFormTransformer):
     {kernel_parameters}
     {blend}
     {nuisance_penalty}
+    {subsample}
 
     Attributes
     ----------
@@ -103,6 +104,7 @@ class ContrastiveKernelPCA(ClosedFormTransformer):
         n_views: int | None = None,
         blend: float | str = "auto",
         nuisance_penalty: float | None = None,
+        subsample: int | str | None = "auto",
     ) -> None:
         self.n_components = n_components
         self.pairs = pairs
@@ -120,6 +122,7 @@ class ContrastiveKernelPCA(ClosedFormTransformer):
         self.n_views = n_views
         self.blend = blend
         self.nuisance_penalty = nuisance_penalty
+        self.subsample = subsample
 
     def gram(self, A: MatrixLike, B: MatrixLike | None = None) -> Array:
         """Return the whole kernel between views, neither centred nor cut to `n_components`.
