@@ -1,6 +1,6 @@
 """Measure the truncated linear models: time against GridSearchCV, memory, and hard cases.
 
-python benchmarks/linear_models.py [ridge] [logistic] [solver] [sweep] [memory] [hard] [--adult FILE]
+python benchmarks/linear_models.py [PART ...] [--adult FILE]
 """
 
 import argparse

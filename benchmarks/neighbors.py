@@ -66,8 +66,7 @@ if __name__ == "__main__":
     PARTS = {"mnist": mnist, "generated": generated}
     folder, chosen = parse(__doc__, PARTS)
     rows = np.random.default_rng(0).random((5000, 50), dtype=np.float32)
-    print(
-        f"pynndescent's first call, which compiles: {best_time(partial(descent, rows, 8), 1)[0]:.0f} s"
-    )
+    compiling, _ = best_time(partial(descent, rows, 8), 1)
+    print(f"pynndescent's first call, which compiles: {compiling:.0f} s")
     for part in chosen:
         compare(part, PARTS[part](folder))

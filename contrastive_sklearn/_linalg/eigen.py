@@ -16,10 +16,11 @@ def principal_axes(C: Array, metric: Array, noise: Array, dtype: str) -> tuple[A
         scale = _inverse_root(metric)
         variances, V = _eigh((C * scale * scale[:, None]).astype(dtype, copy=False))
         V = V * scale[:, None]
+        # The solver's own error is relative to the largest eigenvalue, whatever the column.
+        floor = 4 * np.finfo(dtype).eps * max(variances[0], 0)
     else:
-        variances, V = _eigh(C, metric, dtype)
-    # The solver's own error is relative to the largest eigenvalue, whatever the column.
-    floor = 4 * np.finfo(dtype).eps * max(variances[0], 0)
+        variances, V = _eigh(C, metric)
+        floor = 0.0
     keep = (variances > floor) & _is_resolved(variances, V, noise)
     V = V[:, keep]
     V /= np.sqrt(variances[keep])

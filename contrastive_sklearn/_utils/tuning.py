@@ -39,10 +39,11 @@ CROWD_RADIUS = 0.01
 #: keeps its width, and so gives the same result whether it is dense or sparse.
 EMPTY_COLUMNS = 0.95
 #: Under subsample="auto", a blend on neighbours uses this many rows: about 300 for each landmark.
-#: The sample is a copy, so it has at most this many values. Rows so wide that it would then be
-#: smaller than a region are not sampled.
+#: The sample is a copy, so it has at most this many values. Rows so wide that it would then hold
+#: fewer than the last number are not sampled.
 SUBSAMPLE_ROWS = 200_000
 SUBSAMPLE_VALUES = 2**26
+FEWEST_SUBSAMPLED = 32768
 #: Under mutual=True a row keeps this many of its nearest rows even if they do not name it, at this
 #: share of a mutual pair's weight. So no row is left alone, and few form islands.
 WEAK_LINKS = 2
@@ -203,10 +204,9 @@ FULL_SIZE_ROWS = 3000
 FEWEST_SLOW_LANDMARKS = 128
 FEWEST_RANKED_LANDMARKS = 150
 FEWEST_UNRANKED_LANDMARKS = 180
-#: Float32 halves the time of an eigenproblem. It is used for a blend's slow functions above this
-#: order, and for its principal components from this many distinct rows.
+#: Above this order, a blend's slow functions are solved in float32, which halves the time. Only the
+#: leading ones enter, and float32 resolves those.
 FLOAT32_ORDER = 160
-FLOAT32_ROWS = 500
 #: The shares of the linear, Gaussian, linear-in-rank and exponential-in-rank kernels.
 PLAIN_SHARES = (0.7, 0.5, 0.4, 0.4)
 #: The part of the plain share that goes to the slow functions of neighbours in rank.

@@ -53,8 +53,8 @@ class _Geometry:
     """The part of a blend that does not depend on the slow functions, and is cached apart."""
 
     plain: FeatureMap
-    #: The plain features times this have the identity as their metric. The final eigenproblem is
-    #: then a standard one, whose products and solution need only float32.
+    #: The plain features times this have the identity as their metric, which spares both of their
+    #: eigenproblems a factorisation.
     whitener: Array
     #: The slow functions of neighbours in rank, if the rows are narrow enough to be ranked.
     by_rank: list[Direction]
@@ -144,12 +144,11 @@ class Blend:
         penalty_on: PenaltyOn | None,
     ) -> tuple[Basis, Array]:
         """Return the principal components, and the weights of the kernel's blocks."""
-        dtype = "float32" if len(geometry.distinct) >= tuning.FLOAT32_ROWS else "float64"
         whitener = geometry.whitener
         plain, views = slice(len(whitener)), _views(views, geometry.distinct)
         own = blended.directions[len(geometry.by_rank) :]
         own_values = [unit_rows(_by_chunk(d, views, blended.is_thread_safe)) for d in own]
-        values = np.hstack(geometry.values + own_values, dtype=dtype)
+        values = np.hstack(geometry.values + own_values)
         summed = _moments(values, geometry.links)
         origin = mean = summed.first / summed.weight
         if not solver.center:
@@ -161,16 +160,17 @@ class Blend:
         C, cross = summed.about(origin)
         assert cross is not None
         noise = blended.rounding_error(summed, np.diag(C))
-        some = (values[:: len(values) // 256 + 1] - origin).astype(dtype)
+        some = values[:: len(values) // 256 + 1] - origin
         del summed, values, views  # The eigenproblem is the peak of the memory.
         metric = 1 / np.repeat(blended.weights, blended.widths)
-        variances, coef = principal_axes(C, metric, noise, dtype)
+        # The variances span seven orders of magnitude, so float32 would spoil the last columns.
+        variances, coef = principal_axes(C, metric, noise, "float64")
         if penalty_on is not None:
             penalty = penalty_on(blended)
             penalty.offsets[:, plain] = penalty.offsets[:, plain] @ whitener
             variances, coef = penalty.on_variances(variances, coef)
-        coef *= fix_signs(some @ coef.astype(dtype))
-        invariance = invariance_of(coef, cross, dtype)
+        coef *= fix_signs(some @ coef)
+        invariance = invariance_of(coef, cross, "float64")
         means, offset = (mean - origin) @ coef, origin @ coef
         strength = to_total_variance(np.sqrt(variances), means)
         coef[plain] = whitener @ coef[plain]
@@ -208,7 +208,7 @@ def _by_chunk(function: Callable[[Matrix], Array], X: Matrix, in_threads: bool =
 
 def _moments(values: Array, links: Links) -> Moments:
     """Return the moments over the links of features that are known for every row."""
-    total = Moments.zeros(values.shape[1], dtype=values.dtype.name)
+    total = Moments.zeros(values.shape[1])
     half = sparse.csr_array((links.weight / 2, tuple(links.members.T)), shape=(len(values),) * 2)
     total.add_graph(values, half + half.T)
     return total

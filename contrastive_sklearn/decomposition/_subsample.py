@@ -42,4 +42,4 @@ def _default_size(rows: Rows, pairing: Pairing, is_blended: bool) -> int | None:
         return None
     width = rows.X.nnz // len(rows) + 1 if issparse(rows.X) else rows.X.shape[1]
     size = min(tuning.SUBSAMPLE_ROWS, tuning.SUBSAMPLE_VALUES // width)
-    return size if size >= tuning.REGION_SIZE else None
+    return size if size >= tuning.FEWEST_SUBSAMPLED else None

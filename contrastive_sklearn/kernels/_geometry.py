@@ -9,6 +9,9 @@ from .._storage import State, stored_as
 from .._utils import Array, Backend, DeviceArray, Matrix, issparse, to_dense, tuning
 from ._functions import KernelFunction, squared_norms, squares_from_products, typical
 
+#: In radii, the greatest length that float32 products take a row to have.
+_FARTHEST = 1e9
+
 
 @stored_as("ranks")
 class Ranks:
@@ -44,7 +47,7 @@ class PlainGeometry(KernelFunction):
     is_thread_safe = True
     #: The columns that the fitted rows use, if they are sparse and leave nearly all empty.
     columns: Array | None = None
-    #: Whether float32 rows may be multiplied with the landmarks in that precision.
+    #: Whether float32 rows may be compared with the landmarks in that precision.
     allows_float32 = False
 
     def __init__(self, rows: Matrix, landmarks: Array) -> None:
@@ -67,7 +70,7 @@ class PlainGeometry(KernelFunction):
         variances = np.array([np.diag(K).mean() - K.mean() for K in parts])
         shares = np.array(tuning.PLAIN_SHARES[: len(parts)]) * (variances > 0)
         self.weights = shares / shares.sum() / np.where(variances > 0, variances, 1)
-        self._gram = self._total(parts)
+        self._gram: Array | None = self._total(parts)
 
     @staticmethod
     def can_rank(rows: Matrix) -> bool:
@@ -88,8 +91,8 @@ class PlainGeometry(KernelFunction):
 
     def _total(self, parts: list[Array]) -> Array:
         total, *others = parts
-        total *= self.weights[0]
-        for weight, K in zip(self.weights[1:], others, strict=True):
+        total *= float(self.weights[0])
+        for weight, K in zip(self.weights[1:].tolist(), others, strict=True):
             total += np.multiply(K, weight, out=K)
         return total
 
@@ -115,49 +118,54 @@ class PlainGeometry(KernelFunction):
         self._landmarks = points if issparse(points) else points * self.radius + self.origin
         self._centred = np.empty(0) if issparse(points) else self._landmarks - self.origin
         self._squares = _squares_about(self.origin, self._landmarks)
-        self._gram: Array | None = None
+        self._gram = None
         self._ranked = np.empty(0) if self.ranks is None else self.ranks(self._landmarks)
 
-    def _products(self, X: Matrix) -> tuple[Array, Array]:
-        """Return x·p and ‖x‖² for the rows x and the landmarks p, both taken about the origin."""
+    def _products(self, X: Matrix) -> tuple[Array, Array, float]:
+        """Return x·p and ‖x‖², about the origin, for rows x and landmarks p, and their unit."""
         origin, points = self.origin, self.points
         if issparse(points):  # Sparse rows are not centred, since that would fill them.
             X = X.astype(np.float64)
             x, p = (A @ origin - origin @ origin / 2 for A in (X, points))
-            return to_dense(X @ points.T) - x[:, None] - p, _squares_about(origin, X)
+            return to_dense(X @ points.T) - x[:, None] - p, _squares_about(origin, X), 1.0
         centred = to_dense(X) - origin
         norms = squared_norms(centred)
         if not self.allows_float32 or X.dtype != np.float32:
-            return centred @ self._centred.T, norms
-        lengths = np.maximum(np.sqrt(norms), self.radius)[:, None]  # So that nothing overflows.
-        return (centred / lengths).astype(np.float32) @ points.T * (lengths * self.radius), norms
+            return centred @ self._centred.T, norms, 1.0
+        # A wild row is shortened so that its square fits float32. No kernel can tell.
+        scale = 1 / np.maximum(np.sqrt(norms) / _FARTHEST, self.radius)
+        centred *= scale[:, None]
+        return centred.astype(np.float32) @ points.T, norms * scale**2, float(self.radius)
 
     def _parts(
         self, X: Matrix, beyond: Array | float = 0.0, sets_widths: bool = False
     ) -> list[Array]:
-        (linear, norms), own_norms = self._products(X), self._squares
-        norms += beyond
+        linear, norms, unit = self._products(X)
+        dtype, radius = linear.dtype, float(self.radius / unit)
+        norms = np.minimum(norms + beyond / unit**2, np.finfo(dtype).max).astype(dtype)
+        own_norms = (self._squares / unit**2).astype(dtype)
         squares = squares_from_products(linear, norms, own_norms)
         if sets_widths:
             self.widths[0] = tuning.PLAIN_WIDTH * typical(squares, 1e-12 * own_norms.max())
-        linear /= np.maximum(np.sqrt(norms), self.radius)[:, None]
-        linear /= np.maximum(np.sqrt(own_norms), self.radius)
-        squares /= -self.widths[0]
+        linear /= np.maximum(np.sqrt(norms), radius)[:, None]
+        linear /= np.maximum(np.sqrt(own_norms), radius)
+        with np.errstate(over="ignore"):
+            squares *= float(-(unit**2) / self.widths[0])
         parts = [linear, np.exp(squares, out=squares)]
         if self.ranks is not None:
             q = self._ranked if X is self._landmarks else self.ranks(X)
-            products = q @ self._ranked.T
+            products = q.astype(dtype, copy=False) @ self._ranked.T.astype(dtype, copy=False)
             if self.is_cityblock:
-                steps = cdist(q, self._ranked, "cityblock")
+                steps = cdist(q, self._ranked, "cityblock").astype(dtype, copy=False)
             else:
-                steps = squares_from_products(
-                    products, squared_norms(q), squared_norms(self._ranked)
-                )
+                lengths = (squared_norms(A).astype(dtype) for A in (q, self._ranked))
+                steps = squares_from_products(products, *lengths)
                 # Without the offset, the root would magnify the rounding error of a zero distance.
-                steps = np.sqrt(steps + 1e-6)
+                steps += 1e-6
+                np.sqrt(steps, out=steps)
             if sets_widths:
                 self.widths[1] = steps.mean()
-            steps /= -self.widths[1]
+            steps *= float(-1 / self.widths[1])
             parts += [products, np.exp(steps, out=steps)]
         return parts
 

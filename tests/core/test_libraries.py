@@ -20,7 +20,7 @@ from contrastive_sklearn import (
     TwoViewEigenbasis,
 )
 from contrastive_sklearn._linalg import moments
-from contrastive_sklearn._utils import full_precision, thread_map, threads, tuning
+from contrastive_sklearn._utils import full_precision, own_threads, thread_map, threads, tuning
 from contrastive_sklearn.augment import ImageJitter
 from contrastive_sklearn.neural import ConvNet, Pretrained
 from contrastive_sklearn.pairs import NeighborPairs
@@ -168,6 +168,18 @@ def test_workers_use_one_thread_of_every_library_and_the_limits_come_back():
         for inside in thread_map(limits, range(4), n_jobs=2):
             assert set(inside.values()) == {1}
         assert limits() == before
+
+
+def test_own_threads_keeps_blas_serial_and_still_shares_out_work():
+    threads._libraries.cache_clear()
+    with threadpool_limits(2):
+        before = threadpool_info()
+        with own_threads(100):
+            assert {i["num_threads"] for i in threadpool_info() if i["user_api"] == "blas"} == {1}
+            assert threading.get_ident() not in thread_map(lambda _: threading.get_ident(), "ab")
+        assert threadpool_info() == before
+    with threadpool_limits(1), own_threads(100):
+        assert set(thread_map(lambda _: threading.get_ident(), "ab")) == {threading.get_ident()}
 
 
 def test_each_worker_sets_a_limit_that_is_kept_by_thread(monkeypatch):

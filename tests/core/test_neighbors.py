@@ -25,6 +25,28 @@ def test_approximate_search_finds_most_true_neighbors():
     assert (np.diff(with_own) > 0).all()
 
 
+@pytest.mark.parametrize("width", [8, 15])
+@pytest.mark.parametrize("spread", [1, 1e-9])
+def test_the_exact_search_resolves_tight_clusters(width, spread):
+    rng = np.random.default_rng(0)
+    Z = rng.normal(size=(5, width))[np.arange(200) % 5] + spread * rng.normal(size=(200, width))
+    true = np.argsort(cdist(Z, Z), axis=1)[:, 1:8]
+    assert_array_equal(neighbors.nearest_neighbors(Z, 7, rng), true)
+
+
+def test_the_search_in_cells_finds_the_nearest_members_of_the_probed_cells():
+    rng = np.random.default_rng(0)
+    Z = curved(400, rng).astype(np.float32)
+    centres = np.vstack([Z[:80], np.full((1, 20), 9, np.float32)])  # Cells are small, or empty.
+    probes = np.argsort(cdist(Z, centres), axis=1)[:, :2]
+    distances = cdist(Z, Z) + np.diag(np.full(400, np.inf))
+    probed = np.where((probes[:, :, None] == probes[:, 0]).any(axis=1), distances, np.inf)
+    is_short = np.isfinite(probed).sum(axis=1, keepdims=True) < 7
+    assert 0 < is_short.sum() < 200
+    expected = np.argsort(np.where(is_short, distances, probed), axis=1)[:, :7]
+    assert_array_equal(neighbors._in_cells(Z, centres, probes, 7), expected)
+
+
 def test_repeated_rows_never_become_their_own_neighbors():
     rng = np.random.default_rng(0)
     Z = curved(9000, rng)

@@ -19,9 +19,10 @@ from contrastive_sklearn import (
     PositivePairEigenbasis,
 )
 from contrastive_sklearn._linalg import PairSample
-from contrastive_sklearn._utils import tuning
+from contrastive_sklearn._utils import NUMPY, tuning
 from contrastive_sklearn.augment import GaussianNoise
 from contrastive_sklearn.diagnostics import alignment_matrix, pair_discrepancy, subspace_score
+from contrastive_sklearn.exceptions import DimensionWarning
 from contrastive_sklearn.kernels import PlainGeometry
 from contrastive_sklearn.neural import ConvNet
 from contrastive_sklearn.pairs import GroupPairs, MixedPairs, NeighborPairs
@@ -120,6 +121,43 @@ def test_a_small_share_tends_to_the_directions_of_the_slow_functions():
     slow /= np.linalg.norm(slow, axis=1, keepdims=True)
     F = basis.set_params(n_components=3, blend=1e-6).fit_transform(X)
     assert np.linalg.lstsq(np.c_[slow, np.ones(300)], F)[1].max() < 1e-6 * (F**2).sum()
+
+
+@closed_forms
+@pytest.mark.parametrize("width", [3, 20, 300])
+def test_a_small_fit_has_256_good_columns_from_few_landmarks(model, width):
+    rows = np.random.default_rng(0).normal(size=(600, width))
+    model = clone(model).set_params(n_components=256, weighting="unit")
+    F = model.fit_transform(rows)
+    assert model._fit.basis.features.plain.n_features <= 180
+    assert F.shape == (600, 256)
+    if width <= tuning.SEARCH_WIDTH:
+        assert_allclose(F.T * neighbour_pairs(rows).sum(axis=1) @ F, np.eye(256), atol=1e-5)
+
+
+def test_the_landmarks_of_a_small_fit_depend_on_neither_order_nor_copies():
+    counts = np.random.default_rng(0).integers(0, 4, 300)
+    copies = np.random.default_rng(0).permutation(np.repeat(X, counts, axis=0))
+    expected = clone(BASIS).fit_transform(X, sample_weight=counts)
+    assert_allclose(clone(BASIS).fit(copies).transform(X), expected, atol=1e-5)
+
+
+def test_n_landmarks_gives_a_small_fit_more_columns():
+    basis = clone(BASIS).set_params(n_components=280)
+    with pytest.warns(DimensionWarning, match="larger n_landmarks"):
+        basis.fit(X)
+    assert basis.set_params(n_landmarks=600).fit(X).n_components_ == 280
+
+
+@pytest.mark.parametrize("width", [3, 70, 300])
+@pytest.mark.parametrize("scale", [1e-25, 1, 1e25])
+def test_the_plain_kernel_is_the_same_in_float32(width, scale):
+    rows = (np.random.default_rng(0).normal(size=(60, width)) * scale).astype(np.float32)
+    rows[-1, 0] = 3e38
+    kernel = PlainGeometry(rows[:40], np.arange(30))
+    expected = kernel(rows, NUMPY, np.float64)
+    kernel.allows_float32 = True
+    assert_allclose(kernel(rows, NUMPY, np.float64), expected, atol=3e-4)
 
 
 def test_a_full_blend_ignores_the_slow_functions():
