@@ -100,7 +100,7 @@ def solver():
         X = X[:, :width]
         ours = TruncatedLogisticRegressionCV(dims=[width], **options)
         line = f"solver, {n_rows} × {width}: {seconds(ours, X, y, 3):.2f} s"
-        for name in ("lbfgs", "newton-cg", "newton-cholesky")[: 3 if width < 100 else 2]:
+        for name in ("lbfgs", "newton-cg", "newton-cholesky")[: 3 if X.size < 20_000 else 2]:
             peer = LogisticRegressionCV(solver=name, max_iter=1000, **options)
             with warnings.catch_warnings(action="ignore", category=FutureWarning):
                 # One BLAS thread is often the faster for the peer, whose products are small.

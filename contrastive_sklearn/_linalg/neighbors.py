@@ -70,10 +70,10 @@ def _in_cells(Z: Array, centres: Array, probes: Array, k: int) -> Array:
     """
     # The first of equally near members wins, so they are shuffled. Otherwise early rows would.
     cells = [
-        np.random.default_rng(len(members)).permutation(members)
+        np.random.default_rng(len(members)).permutation(members).astype(np.int32)
         for members in _by_label(probes[:, 0], len(centres))
     ]
-    neighbors = np.zeros((len(Z), k), dtype=np.intp)
+    neighbors = np.zeros((len(Z), k), dtype=np.int32)
     distances = np.full((len(Z), k), np.inf, dtype=np.float32)
 
     def search_own(cell: int) -> None:
@@ -94,6 +94,11 @@ def _in_cells(Z: Array, centres: Array, probes: Array, k: int) -> Array:
             queries = Z[rows] - centres[cell]
             block, norms = _with_ones(queries) @ table, np.einsum("ij,ij->i", queries, queries)
             places = np.flatnonzero(block < (distances[rows, -1] - norms)[:, None])
+            if len(places) > k * len(rows):  # Under heavy tails, a row's own cell says little.
+                nearest = smallest(block.copy(), k)[0] + np.arange(len(rows))[:, None] * len(
+                    members
+                )
+                places = np.intersect1d(places, nearest, assume_unique=True)
             row, member = np.divmod(places, len(members))
             yield rows[row], members[member], block.ravel()[places] + norms[row]
 
@@ -101,6 +106,7 @@ def _in_cells(Z: Array, centres: Array, probes: Array, k: int) -> Array:
     for nearer in thread_map(lambda cell: list(search_other(cell)), range(len(cells))):
         found += nearer
     rows, others, squares = map(np.concatenate, zip(*found, strict=True))
+    del found
     # The bits of a positive float sort as it does, so one integer sorts by row and then distance.
     order = np.argsort(rows << 32 | np.abs(squares).view(np.int32), kind="stable")
     best = order[np.searchsorted(rows[order], np.arange(len(Z)))[:, None] + np.arange(k)]

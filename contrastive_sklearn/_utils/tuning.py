@@ -200,7 +200,7 @@ PLAIN_LANDMARKS = 600
 #: about as long as `KernelPCA`.
 FULL_SIZE_ROWS = 3000
 #: Their lower limits: for the slow functions, and for the plain geometry with and without ranks.
-#: The blend then still has 256 columns.
+#: A default blend then has about 260 columns, if the rows vary enough.
 FEWEST_SLOW_LANDMARKS = 128
 FEWEST_RANKED_LANDMARKS = 150
 FEWEST_UNRANKED_LANDMARKS = 180

@@ -30,7 +30,7 @@ from ._fit import Fit
 from ._links import LinkSearch
 from ._moment_pass import MomentPass
 from ._settings import Settings, settings_of
-from ._subsample import check_subsample, subsampled
+from ._subsample import check_subsample, default_subsample, subsampled
 
 #: The links of more rows than this are not cached, since they would all be in memory at once.
 _MOST_CACHED_ROWS = 2**20
@@ -134,8 +134,11 @@ class ClosedFormTransformer(ContrastiveTransformer[Fit]):
         return LinkSearch(pairing, sample, seed, _generator(seed, 0))
 
     def _subsampled(self, rows: Rows, pairing: Pairing, seed: int, chunk_number: int) -> Rows:
-        is_blended = self._blend_share(pairing) > 0
-        return subsampled(rows, self.subsample, pairing, is_blended, [seed, 8, chunk_number])
+        size = self.subsample
+        if isinstance(size, str):
+            is_blended = self._blend_share(pairing) > 0
+            size = default_subsample(rows, pairing, self._builder()) if is_blended else None
+        return subsampled(rows, size, [seed, 8, chunk_number])
 
     def _feature_map(self, links: LinkSearch, cache: StageCache) -> Fit:
         rows, rng, blend = links.rows, np.random.default_rng(links.seed), self._blend(links)
@@ -223,7 +226,7 @@ class ClosedFormTransformer(ContrastiveTransformer[Fit]):
                 check_integer(getattr(self, name), name)
         builder = self._builder()
         builder.check(pairing)
-        check_subsample(self.subsample, pairing, builder.takes_gram)
+        check_subsample(self.subsample, pairing, builder)
         if self._blend_share(pairing) and not builder.has_geometry:
             raise ValueError(
                 f"blend={self.blend!r} mixes in the plain geometry of the rows, but under "

@@ -2,6 +2,7 @@
 
 import inspect
 from abc import abstractmethod
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -112,6 +113,10 @@ class GaussianBuilder(NamedBuilder):
             if self.is_view and self._gamma is None and _dimension(kernel) > tuning.VIEW_DIMENSION:
                 kernel = Gaussian(landmarks, kernel.gamma / tuning.VIEW_WIDENING**2)
             features = Nystrom(kernel)
+            if features.n_features < landmarks.shape[0] and self._takes_few(rows, views):
+                # Dependent landmarks mean few dimensions, whose shapes need the narrow bandwidth
+                # that only many landmarks allow.
+                return replace(self, n_landmarks=self._limit).build(rows, views, rng)
             is_spanning = 2 * features.n_features >= landmarks.shape[0]
             if is_spanning or self._gamma is not None or not views.traces_neighbors:
                 return features
@@ -132,9 +137,13 @@ class GaussianBuilder(NamedBuilder):
             tuning.BLENDED_LANDMARKS if self.is_blended else tuning.LANDMARKS
         )
 
+    def _takes_few(self, rows: Rows, views: Views) -> bool:
+        """Tell whether this is a small blend whose landmarks are left to the package."""
+        is_free = self.n_landmarks is None and self.landmarks is None and not views.augmenters
+        return self.is_blended and is_free and len(rows) < tuning.FULL_SIZE_ROWS
+
     def _draw(self, rows: Rows, views: Views, rng: np.random.Generator) -> Matrix:
-        is_sized = self.is_blended and self.n_landmarks is None and not views.augmenters
-        if is_sized and len(rows) < tuning.FULL_SIZE_ROWS:
+        if self._takes_few(rows, views):
             drawn = views.view(_few_landmarks(rows._with_weight(), rng), rng)
         else:
             drawn = super()._draw(rows, views, rng)

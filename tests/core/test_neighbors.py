@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -45,6 +47,17 @@ def test_the_search_in_cells_finds_the_nearest_members_of_the_probed_cells():
     assert 0 < is_short.sum() < 200
     expected = np.argsort(np.where(is_short, distances, probed), axis=1)[:, :7]
     assert_array_equal(neighbors._in_cells(Z, centres, probes, 7), expected)
+
+
+def test_heavy_tails_keep_the_search_in_cells_within_bounds():
+    rng = np.random.default_rng(0)
+    Z = rng.normal(size=(8500, 10)) * np.exp(2 * rng.normal(size=(8500, 1)))
+    tracemalloc.start()
+    found = neighbors.nearest_neighbors(Z, 7, rng)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 600 * found.size
+    assert recall(found, Z, np.arange(200)) > 0.9
 
 
 def test_repeated_rows_never_become_their_own_neighbors():

@@ -10,7 +10,7 @@ from scipy import sparse, stats
 from scipy.spatial.distance import cdist
 from sklearn.base import clone
 from sklearn.datasets import make_friedman1
-from sklearn.linear_model import RidgeCV
+from sklearn.linear_model import RidgeClassifier, RidgeCV
 from sklearn.neighbors import kneighbors_graph
 
 from contrastive_sklearn import (
@@ -140,6 +140,14 @@ def test_the_landmarks_of_a_small_fit_depend_on_neither_order_nor_copies():
     copies = np.random.default_rng(0).permutation(np.repeat(X, counts, axis=0))
     expected = clone(BASIS).fit_transform(X, sample_weight=counts)
     assert_allclose(clone(BASIS).fit(copies).transform(X), expected, atol=1e-5)
+
+
+def test_a_small_fit_still_follows_two_spirals():
+    rng = np.random.default_rng(0)
+    turn, y = 6 * np.pi * rng.random(700) ** 0.5, rng.integers(2, size=700)
+    rows = turn[:, None] * np.c_[np.cos(turn + np.pi * y), np.sin(turn + np.pi * y)]
+    Z = clone(BASIS).set_params(n_components=32).fit_transform(rows + rng.normal(0, 0.1, (700, 2)))
+    assert RidgeClassifier().fit(Z[:60], y[:60]).score(Z[60:], y[60:]) > 0.82
 
 
 def test_n_landmarks_gives_a_small_fit_more_columns():

@@ -4,6 +4,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import clone
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 from contrastive_sklearn import ContrastiveKernelPCA, PositivePairEigenbasis
 from contrastive_sklearn._utils import tuning
@@ -88,6 +89,8 @@ def test_the_cache_tells_samples_apart(tmp_path):
         *(({"subsample": bad}, "unless it is 'auto' or None") for bad in (1, 0.5, True, "all")),
         ({"pairs": GroupPairs()}, "break the pairs of GroupPairs"),
         ({"pairs": MixedPairs([NeighborPairs(), GroupPairs()])}, "break the pairs of GroupPairs"),
+        ({"pairs": NeighborPairs(space=LinearDiscriminantAnalysis())}, "drop labels"),
+        ({"kernel": ContrastiveKernelPCA()}, "estimator given as `kernel`"),
         ({"kernel": "precomputed"}, "precomputed kernel"),
     ],
 )
