@@ -8,7 +8,9 @@ from .._utils import Array, tuning
 
 def landmarks_in_blend(most: int, fewest: int, n_rows: int) -> int:
     """Return how many landmarks a part of a blend gets by default, for so many distinct rows."""
-    return max(most * min(n_rows, tuning.FULL_SIZE_ROWS) // tuning.FULL_SIZE_ROWS, fewest)
+    return round(
+        np.interp(n_rows, [tuning.SMALLEST_SIZE_ROWS, tuning.FULL_SIZE_ROWS], [fewest, most])
+    )
 
 
 def independent_landmarks(gram: Array) -> tuple[Array, Array]:

@@ -196,9 +196,10 @@ BLENDED_LANDMARKS = 700
 BLENDED_COLUMNS = 80
 #: The landmarks of the plain geometry.
 PLAIN_LANDMARKS = 600
-#: With fewer distinct rows than this, both counts shrink in proportion, so that a small fit takes
+#: Between these numbers of distinct rows, both counts fall linearly, so that a small fit takes
 #: about as long as `KernelPCA`.
 FULL_SIZE_ROWS = 3000
+SMALLEST_SIZE_ROWS = 600
 #: Their lower limits: for the slow functions, and for the plain geometry with and without ranks.
 #: A default blend then has about 260 columns, if the rows vary enough.
 FEWEST_SLOW_LANDMARKS = 128
