@@ -191,7 +191,7 @@ INVARIANCE_POWER = 1.5
 #: The share of the plain geometry under blend="auto".
 AUTO_BLEND = 0.72
 #: The default landmarks of the slow functions in a blend, whose plain part supplies the detail.
-BLENDED_LANDMARKS = 700
+BLENDED_LANDMARKS = 640
 #: The slow functions that enter. The later ones have almost no weight.
 BLENDED_COLUMNS = 80
 #: The landmarks of the plain geometry.

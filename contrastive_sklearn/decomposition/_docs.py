@@ -34,7 +34,7 @@ _FRAGMENTS = {
         can name one entry, as in `kernel_params__gamma`.
     n_landmarks : int, default=None
         The most landmarks or k-means centres, by default 1,000, or the most sources of an
-        augmenter's exact kernel, by default 8,192. In a blend, "rbf" has 700 by default and the
+        augmenter's exact kernel, by default 8,192. In a blend, "rbf" has 640 by default and the
         plain geometry at most 600. Under 3,000 distinct rows these two defaults shrink.
     landmarks : {array-like, sparse matrix} of shape (n_landmarks, n_features), default=None
         Views to use as landmarks in place of a random choice. Under "exact" they are the sources

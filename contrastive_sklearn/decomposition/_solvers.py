@@ -70,6 +70,11 @@ class Solver(metaclass=ABCMeta):
     ) -> Eigenpairs:
         """Solve, given both moments about the origin and the rounding error of C's diagonal."""
 
+    def _precision(self, moments: Moments) -> str:
+        """Return the dtype in which to solve."""
+        is_coarse = self.n_wanted is not None and len(moments.first) > tuning.FLOAT32_ORDER
+        return "float32" if is_coarse else moments.dtype
+
     def needs_cross(self, features: FeatureMap) -> bool:
         """Tell whether the moments must hold E φ(a)φ(b)'."""
         return True
@@ -122,8 +127,7 @@ class RayleighRitz(Solver):
                 variances, own = _axes_by_variance(C, cross, features.metric(), noise)
                 penalty *= quiet_share(variances, own, variances * (1 - own), features.n_basis)
             added = None if nuisance is None else nuisance.excess(C)
-            is_coarse = self.n_wanted is not None and len(C) > tuning.FLOAT32_ORDER
-            dtype = "float32" if is_coarse else moments.dtype
+            dtype = self._precision(moments)
             ratio, coef = smooth_slow_functions(
                 C, cross, features.metric(), noise, penalty, dtype, added, self.n_wanted
             )
@@ -171,7 +175,7 @@ class PrincipalComponents(Solver):
         # The variances of a posterior are its chain's λ. Its measured mean serves as the metric,
         # since with the nominal prior the rows of the sampled chain would not sum to one.
         prior = moments.first / moments.weight
-        variances, coef = principal_axes(C, prior, noise, moments.dtype)
+        variances, coef = principal_axes(C, prior, noise, self._precision(moments))
         invariance = variances = np.minimum(variances, 1)
         if nuisance is not None:
             variances, coef = nuisance(variances, coef)
