@@ -8,8 +8,17 @@ import time
 
 import numpy as np
 from scipy import sparse
+from scipy.spatial import ConvexHull
 
-from contrastive_sklearn.diffusion import DiffusionKernel, Graph, GraphSmoother, Heat, Sphere
+from contrastive_sklearn.diffusion import (
+    DiffusionFeatures,
+    DiffusionKernel,
+    Graph,
+    GraphSmoother,
+    Heat,
+    Mesh,
+    Sphere,
+)
 
 
 def clock(function, repeats=3):
@@ -117,8 +126,47 @@ def graph(n=3000, t=2.0):
         compare(name, lambda X=X: ready(X), lambda X=X: theirs.K(parameters, X))
 
 
+def globe(n, unevenness):
+    """Return a mesh of the unit sphere, whose vertices crowd to one pole if it is uneven."""
+    height, angle = 1 - (2 * np.arange(n) + 1) / n, np.pi * (3 - 5**0.5) * np.arange(n)
+    height = (height + unevenness) / (1 + unevenness * height)
+    ring = np.sqrt(1 - height**2)
+    vertices = np.column_stack([ring * np.cos(angle), ring * np.sin(angle), height])
+    return vertices, ConvexHull(vertices).simplices
+
+
+def mesh(n=10_000, t=0.1):
+    """Both sides get the same eigenpairs, and are compared with the sphere's own kernel."""
+    from geometric_kernels import spaces
+    from geometric_kernels.kernels import MaternGeometricKernel
+
+    ids, degrees = np.arange(0, n, 10), np.repeat(np.arange(1, 6), np.arange(3, 12, 2))
+    for unevenness in (0, 0.5):
+        vertices, faces = globe(n, unevenness)
+        X = vertices[ids]
+
+        def ours(given=(vertices, faces), X=X):
+            space = Mesh(*given, n_eigenpairs=144)
+            K = DiffusionKernel(space, Heat(t))(X)
+            return K, DiffusionFeatures(space, 35).fit(X[:1]).eigenvalues_
+
+        def peer(given=(vertices, faces)):
+            space = spaces.Mesh(*given)
+            K = MaternGeometricKernel(space, num=144).K(heat_parameters(t), ids[:, None])
+            return K, space.get_eigenvalues(144)[1:36, 0]
+
+        exact = DiffusionKernel(Sphere(), Heat(t), True)(X)
+        for name, method in [("ours", ours), ("geometric-kernels", peer)]:
+            (K, mu), seconds = clock(method)
+            print(
+                f"mesh, unevenness {unevenness}, {name}: {seconds:.2f} s, kernel error "
+                f"{np.abs(K / np.diag(K).mean() - exact).max():.4f}, eigenvalue error "
+                f"{np.abs(mu / (degrees * (degrees + 1)) - 1).max():.2%}"
+            )
+
+
 if __name__ == "__main__":
-    cases = {"smoother": smoother, "sphere": sphere, "graph": graph}
+    cases = {"smoother": smoother, "sphere": sphere, "graph": graph, "mesh": mesh}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=cases)
     only = parser.parse_args().only

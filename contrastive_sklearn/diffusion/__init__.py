@@ -18,13 +18,17 @@ from ._fourier import (
 )
 from ._kernels.class_function import ClassFunctionKernel
 from ._kernels.diffusion import DiffusionKernel
+from ._kernels.generator import kernel_generator
+from ._manifolds.fisher import fisher_metric
 from ._spaces.base import Eigenfunctions, HomogeneousSpace, Space
 from ._spaces.cycle import Cycle
 from ._spaces.euclidean import Euclidean
 from ._spaces.finite_group import FiniteGroup
 from ._spaces.graph import Graph
 from ._spaces.hamming import CompleteGraph, Hamming
+from ._spaces.mesh import Mesh
 from ._spaces.product import Product
+from ._spaces.riemannian import Riemannian
 from ._spaces.sphere import Simplex, Sphere
 from ._spaces.symmetric import SymmetricGroup
 from ._spaces.tree import RegularTree
@@ -49,21 +53,25 @@ __all__ = [
     "Hamming",
     "Heat",
     "HomogeneousSpace",
+    "Mesh",
     "Product",
     "RandomWalk",
     "RegularTree",
     "RegularizedLaplacian",
+    "Riemannian",
     "Simplex",
     "Space",
     "Sphere",
     "SymmetricGroup",
     "characters",
     "conjugacy_classes",
+    "fisher_metric",
     "fourier_transform",
     "group_elements",
     "inverse_fourier_transform",
     "irreducible_representations",
     "is_positive_definite",
+    "kernel_generator",
 ]
 
 publish(globals())

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from scipy import sparse
+from scipy import sparse, spatial, stats
 from sklearn.base import clone
 
 import contrastive_sklearn as cs
@@ -61,6 +61,8 @@ def pretrained():
 
 
 RESNET = neural.ResNet((8, 8), blocks=(1, 1), width=2)
+GLOBE_FACES = spatial.ConvexHull(DIRECTIONS).simplices
+RATES = diffusion.fisher_metric(stats.poisson.logpmf, outcomes=range(60))
 TORUS = diffusion.Product([diffusion.Cycle(6), diffusion.CompleteGraph(2)])
 CHAIN = augment.Compose([augment.FeatureMasking(0.1), augment.FeatureSwap(0.1)])
 BY_COLUMN = augment.ColumnAugmenter(
@@ -129,6 +131,8 @@ MODELS = CLOSED_FORM | {
     "features_rankings": (features(diffusion.SymmetricGroup(4)), RANKINGS),
     "features_product": (features(TORUS), np.c_[IDS, Y]),
     "features_sphere": (features(diffusion.Sphere()), DIRECTIONS),
+    "features_mesh": (features(diffusion.Mesh(DIRECTIONS, GLOBE_FACES)), DIRECTIONS),
+    "features_box": (features(diffusion.Riemannian(RATES, (0.5, 9), n_cells=9)), 1 + IDS),
     "diffusion_kernel": (
         eigenbasis(kernel=diffusion.DiffusionKernel(diffusion.Sphere())),
         DIRECTIONS,

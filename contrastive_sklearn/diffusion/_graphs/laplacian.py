@@ -112,7 +112,7 @@ class Laplacian:
                 values, V = (part[..., len(share) :] for part in self.spectrum)
             else:
                 values, V = self._lanczos(k)
-            V = _settle_ties(values, V, k, 1e-11 * self.bound)
+            V = settle_ties(values, V, k, 1e-11 * self.bound)
             V *= np.sqrt(self.mass.sum() / self.mass)[:, None]
             mu, F = np.r_[mu, values[:k]], np.hstack([F, V * fix_signs(V)])
         return mu, F
@@ -168,7 +168,7 @@ def contrasts(labels: Array, share: Array, k: int) -> Array:
     return F
 
 
-def _settle_ties(values: Array, V: Array, k: int, tol: float) -> Array:
+def settle_ties(values: Array, V: Array, k: int, tol: float) -> Array:
     """Return k eigenvectors, rotating each eigenspace to a basis independent of the solver."""
     starts = np.flatnonzero(np.diff(values, prepend=-np.inf) > tol)
     result = V[:, :k].copy()

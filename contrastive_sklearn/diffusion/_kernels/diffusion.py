@@ -87,9 +87,10 @@ class DiffusionKernel(SpaceKernel):
             Only if `eval_gradient`.
         """
         A, B = check_pair(check_space(self.space), X, Y, eval_gradient)
-        # A tiny kernel is allowed while an optimiser asks for gradients, since it may try any time.
+        # An optimiser that asks for gradients may try any time, so it gets no warnings about that.
         K = self._gram(A, B, allow_tiny=eval_gradient)
         if not eval_gradient:
+            self.space._warn_if_unresolved(self._settled(A))
             return K
         if not self.n_dims:
             return K, np.empty((*K.shape, 0))

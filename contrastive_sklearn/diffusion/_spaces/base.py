@@ -175,6 +175,9 @@ class Space(Estimator, metaclass=ABCMeta):
         """Return the largest log k(a, a), or None if it costs too much to check in advance."""
         return self._log_diagonal(A, g).max()
 
+    def _warn_if_unresolved(self, g: Filter) -> None:
+        """Warn if the kernel of this filter has finer detail than the space can compute."""
+
     def _squared_norm(self, states: Array, F: Array, g: Filter) -> Array:
         """Return f' g(L)⁻¹ f for each column f of F, which has a row for each of `_states`."""
         n, width = states.shape

@@ -115,6 +115,10 @@ class Product(Space):
             K *= space._kernel(a, b, g, normalize)
         return K
 
+    def _warn_if_unresolved(self, g: Filter) -> None:
+        for space in self.spaces:
+            space._warn_if_unresolved(g)
+
     def _log_diagonal(self, A: Matrix, g: Filter) -> Array:
         if g._heat_time() is None:
             with np.errstate(divide="ignore"):

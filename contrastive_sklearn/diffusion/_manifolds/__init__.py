@@ -1,0 +1,1 @@
+"""Finite elements for the Laplacian of a manifold, and the Fisher metric."""

@@ -1,0 +1,178 @@
+"""Linear elements on a mesh of triangles."""
+
+from itertools import chain
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+from scipy.spatial import KDTree
+
+from ..._storage import State, stored_as
+from ..._utils import Array, SparseMatrix, check_number, slices
+
+#: A face is degenerate if its height is under this share of its longest edge.
+_FLAT = 1e-9
+#: By default a point may be this share of the bounding box's diagonal away from the surface.
+_REACH = 0.02
+
+
+@stored_as("triangles")
+class Triangles:
+    """One function for each vertex, which is 1 there and falls linearly to 0 at its neighbours."""
+
+    def __init__(self, vertices: Array, faces: Array, reach: float) -> None:
+        self.vertices, self.faces, self.reach = vertices, faces, reach
+
+    @classmethod
+    def checked(cls, vertices: ArrayLike, faces: ArrayLike, reach: float | None) -> Self:
+        """Return the elements of a user's mesh, without repeated or unused vertices and faces."""
+        vertices = _check_vertices(vertices)
+        faces = _check_faces(faces, len(vertices))
+        areas, longest = _areas(vertices[faces])
+        if len(flat := np.flatnonzero(2 * areas <= _FLAT * longest**2)):
+            raise ValueError(
+                f"Face {flat[0]}, with the vertices {faces[flat[0]].tolist()}, is degenerate: its "
+                f"corners coincide or lie on one line. The mesh has {len(flat):,} such face(s). "
+                "Remove them from `faces`."
+            )
+        vertices, numbers = np.unique(vertices[faces.ravel()], axis=0, return_inverse=True)
+        faces = np.unique(np.sort(numbers.reshape(-1, 3)), axis=0)
+        if reach is None:
+            reach = _REACH * float(np.linalg.norm(np.ptp(vertices, axis=0)))
+        return cls(vertices, faces, check_number(reach, "max_distance", above=True))
+
+    def matrices(self) -> tuple[SparseMatrix, SparseMatrix]:
+        """Return the stiffness and the mass matrix.
+
+        A face of area A adds e_i·e_j / 4A to the first, where e_i is the edge opposite corner i.
+        The second is the mean of the exact mass matrix and its diagonal form. Those two give
+        eigenvalues that are too high and too low by about as much.
+        """
+        corners = self.vertices[self.faces]
+        areas, edges = _areas(corners)[0][:, None, None], _opposite_edges(corners)
+        places = np.repeat(self.faces, 3, axis=1).ravel(), np.tile(self.faces, 3).ravel()
+        stiffness, mass = edges @ edges.mT / (4 * areas), areas * (1 + 5 * np.eye(3)) / 24
+        return sparse.csr_array((stiffness.ravel(), places)), sparse.csr_array(
+            (mass.ravel(), places)
+        )
+
+    def __call__(self, A: Array) -> SparseMatrix:
+        """Return the elements at the point of the surface that is nearest to each row."""
+        faces, weights = np.empty(len(A), np.intp), np.empty((len(A), 3))
+        for rows in slices(len(A), 1024):
+            faces[rows], weights[rows] = self._locate(A[rows])
+        layout = weights.ravel(), self.faces[faces].ravel(), np.arange(0, weights.size + 1, 3)
+        return sparse.csr_array(layout, shape=(len(A), len(self.vertices)))
+
+    def _locate(self, A: Array) -> tuple[Array, Array]:
+        """Return the nearest face of each row, and the weights of its corners."""
+        if "_trees" not in vars(self):
+            self._trees = _trees_by_size(self.vertices[self.faces])
+        low, high = self.vertices.min(axis=0) - self.reach, self.vertices.max(axis=0) + self.reach
+        self._refuse(A, ((low > A) | (high < A)).any(axis=1))
+        bound = np.full(len(A), self.reach)
+        for members, tree, _ in self._trees:
+            guess = self.faces[members[tree.query(A)[1]]]
+            bound = np.minimum(bound, _nearest_in(self.vertices[guess], A)[0])
+        rows, faces = [], []
+        for members, tree, radius in self._trees:
+            # A face within `bound` of a point has its centre within this distance.
+            hits = tree.query_ball_point(A, (bound + radius) * (1 + 1e-9), return_sorted=False)
+            rows.append(np.repeat(np.arange(len(A)), list(map(len, hits))))
+            faces.append(members[np.fromiter(chain.from_iterable(hits), np.intp)])
+        row, face = np.concatenate(rows), np.concatenate(faces)
+        distances, weights = _nearest_in(self.vertices[self.faces[face]], A[row])
+        self._refuse(A, np.bincount(row, distances <= self.reach, len(A)) == 0)
+        order = np.lexsort((face, distances, row))
+        best = order[np.searchsorted(row[order], np.arange(len(A)))]
+        return face[best], weights[best]
+
+    def _refuse(self, A: Array, is_far: Array) -> None:
+        if is_far.any():
+            raise ValueError(
+                f"The point {A[is_far.argmax()].tolist()} is more than {self.reach:.3g} from the "
+                "surface of the Mesh. Give coordinates in the units of `vertices`, without scaling "
+                "them, or raise max_distance to use the nearest point of the surface."
+            )
+
+    def __getstate__(self) -> State:
+        return {"vertices": self.vertices, "faces": self.faces, "reach": self.reach}
+
+
+def _check_vertices(given: ArrayLike) -> Array:
+    vertices = np.asarray(given, dtype=np.float64)
+    if vertices.ndim != 2 or vertices.shape[1] < 2:
+        raise ValueError(
+            f"vertices must have a row of 2 or more coordinates each; got shape {vertices.shape}."
+        )
+    if len(bad := np.flatnonzero(~np.isfinite(vertices).all(axis=1))):
+        raise ValueError(f"Vertex {bad[0]} is {vertices[bad[0]].tolist()}. Give finite values.")
+    return vertices
+
+
+def _check_faces(given: ArrayLike, n_vertices: int) -> Array:
+    is_ragged = isinstance(given, list | tuple) and len(set(map(np.shape, given))) > 1
+    faces = np.asarray([] if is_ragged else given)
+    if faces.ndim != 2 or faces.shape[1] != 3 or not len(faces):
+        got = "faces of several sizes" if is_ragged else f"shape {faces.shape}"
+        raise ValueError(
+            f"faces must have a row of 3 vertex numbers for each triangle; got {got}. Split "
+            "other polygons into triangles."
+        )
+    if len(bad := np.flatnonzero(~np.isin(faces, np.arange(n_vertices)).all(axis=1))):
+        raise ValueError(
+            f"Face {bad[0]} is {faces[bad[0]].tolist()}, but the vertices are numbered from 0 to "
+            f"{n_vertices - 1}. If your file counts from 1, subtract 1."
+        )
+    return faces.astype(np.intp)
+
+
+def _opposite_edges(corners: Array) -> Array:
+    return np.roll(corners, 1, axis=1) - np.roll(corners, -1, axis=1)
+
+
+def _height(base: Array, side: Array) -> Array:
+    """Return the part of each side that is at a right angle to its base."""
+    along = np.vecdot(side, base) / np.maximum(np.vecdot(base, base), 1e-300)
+    return side - along[:, None] * base
+
+
+def _areas(corners: Array) -> tuple[Array, Array]:
+    """Return each face's area and longest edge, in a way that stays accurate for thin faces."""
+    edges = _opposite_edges(corners)
+    lengths = np.linalg.norm(edges, axis=2)
+    return lengths[:, 0] * np.linalg.norm(_height(edges[:, 0], edges[:, 1]), axis=1) / 2, (
+        lengths.max(axis=1)
+    )
+
+
+def _trees_by_size(corners: Array) -> list[tuple[Array, KDTree, float]]:
+    """Return sets of faces of like size, each with a tree of their centres and their radius.
+
+    With one tree, a single large face would widen the search around every point.
+    """
+    centres = corners.mean(axis=1)
+    radii = np.linalg.norm(corners - centres[:, None], axis=2).max(axis=1)
+    sizes = np.floor(np.log2(radii.max() / radii))
+    sets = (np.flatnonzero(sizes == size) for size in np.unique(sizes))
+    return [(members, KDTree(centres[members]), radii[members].max()) for members in sets]
+
+
+def _nearest_in(corners: Array, A: Array) -> tuple[Array, Array]:
+    """Return each row's distance from its own triangle, and the weights of the nearest point."""
+    corners = corners - A[:, None]
+    edges = _opposite_edges(corners)
+    # The candidates are the nearest point of each edge, and the foot of the row on the plane.
+    weights = np.zeros((len(A), 4, 3))
+    for i, start, end in [(0, 1, 2), (1, 2, 0), (2, 0, 1)]:
+        edge = edges[:, i]
+        along = (-np.vecdot(corners[:, start], edge) / np.vecdot(edge, edge)).clip(0, 1)
+        weights[:, i, start], weights[:, i, end] = 1 - along, along
+        height = _height(edge, edges[:, start])
+        weights[:, 3, i] = -np.vecdot(corners[:, start], height) / np.vecdot(height, height)
+    # A foot outside the triangle becomes some point of it, which an edge's candidate then beats.
+    weights[:, 3] = weights[:, 3].clip(1e-300)
+    weights /= weights.sum(axis=2, keepdims=True)
+    distances = np.linalg.norm(weights @ corners, axis=2)
+    return distances.min(axis=1), weights[np.arange(len(A)), distances.argmin(axis=1)]
