@@ -16,6 +16,7 @@ from ._fitted import basis_of as basis_of
 from ._fitted import inspect_fit as inspect_fit
 from ._fitted import steps_of as steps_of
 from ._held_out import PairedRows as PairedRows
+from ._loadings import component_loadings
 from ._predictor import NormBoundedRegressor
 from ._report import Diagnosis, Finding
 from ._trajectory import sample_trajectory
@@ -27,6 +28,7 @@ __all__ = [
     "PositivePairChain",
     "alignment_matrix",
     "chain_spectrum",
+    "component_loadings",
     "diagnose",
     "estimate_epsilon",
     "pair_discrepancy",

@@ -10,6 +10,7 @@ from ._evidence import gather
 from ._findings import conclude, judge_components, judge_fit
 from ._fitted import inspect_fit
 from ._held_out import PairedRows
+from ._loadings import correlations
 from ._report import Diagnosis
 from ._shortcuts import Sample
 
@@ -39,7 +40,7 @@ def diagnose(
     estimator : estimator
         A fitted `PositivePairEigenbasis`, `ContrastiveKernelPCA`, `NeuralContrastiveKernel` or
         `TwoViewEigenbasis`, or a fitted Pipeline, FrozenEstimator or search that holds one. Earlier
-        steps transform X.
+        steps transform X, and name the columns that they pass on.
     X : {array-like, sparse matrix} of shape (n_samples, n_features)
         Rows that the fit has not seen, from groups that it has not seen; a few hundred are enough.
         On the training rows, overfitting cannot show.
@@ -78,6 +79,10 @@ def diagnose(
     findings = judge_fit(fit, evidence, verdicts, paired.has_neighbors)
     rows = gather_rows(fit.check(X), groups=groups, nuisance=nuisance)
     sample = Sample.of(fit, rows, rng)
+    loadings = closest = None
+    if fit.names is not None:
+        loadings = correlations(sample.components, sample.views)
+        closest = fit.names[abs(loadings).argmax(axis=1)]
     return Diagnosis(
         findings=conclude(fit, findings + sample.findings(verdicts, rng), verdicts),
         eigenvalues=basis.eigenvalues.copy(),
@@ -86,7 +91,9 @@ def diagnose(
         standard_error=evidence.standard_error,
         variance=evidence.variance,
         verdicts=verdicts,
-        closest_columns=sample.closest_columns(),
+        closest_columns=closest,
+        loadings=loadings,
+        feature_names=fit.names,
         caveat=evidence.caveat,
         estimator_name=fit.name,
         n_rows=len(rows),

@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TypeVar
 
+import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from .._utils import MatrixLike, is_dask
+from .._utils import Array, MatrixLike, is_dask
 from ..decomposition import Basis, ContrastiveTransformer, Inspection, TwoViewEigenbasis
 
 M = TypeVar("M", bound=MatrixLike | None)
@@ -57,7 +58,27 @@ def inspect_fit(estimator: object, X: M) -> tuple[Inspection, M]:
     if X is not None:
         for step in steps[:place]:
             X = step.transform(X)
-    return Inspection(steps[place]), X
+    fit = Inspection(steps[place])
+    if X is not None and fit.names is None and not fit.is_gram:
+        fit.names = _names_after(steps[:place], fit.n_inputs)
+    return fit, X
+
+
+def numbered_names(n_columns: int) -> Array:
+    """Return the names that scikit-learn gives to columns without any."""
+    return np.array([f"x{j}" for j in range(n_columns)], dtype=object)
+
+
+def _names_after(steps: list[BaseEstimator], n_columns: int) -> Array | None:
+    """Return the names of the columns that leave these steps, unless they are only numbered."""
+    names = None
+    for step in steps:
+        try:
+            names = step.get_feature_names_out(getattr(step, "feature_names_in_", names))
+        except AttributeError:  # The step, or one inside it, does not name its output.
+            names = None
+    is_named = names is not None and len(names) == n_columns
+    return names if is_named and not np.array_equal(names, numbered_names(n_columns)) else None
 
 
 def basis_of(estimator: object) -> Basis:

@@ -59,6 +59,11 @@ class Diagnosis:
         "trusted", "uncertain", "not invariant", "overfitted", "collapsed" or "constant".
     closest_columns : ndarray of shape (n_components,) or None
         The input column that correlates best with each component, if columns have names.
+    loadings : ndarray of shape (n_components, n_features) or None
+        If they have, each component's correlation with each of them, on views of up to 2,048 rows.
+        `component_loadings` uses every row, and needs no names.
+    feature_names : ndarray of shape (n_features,) or None
+        Those names.
     caveat : str or None
         Why the expected and measured discrepancies would differ even for a perfect fit.
     estimator_name : str
@@ -75,6 +80,8 @@ class Diagnosis:
     variance: Array
     verdicts: Array
     closest_columns: Array | None
+    loadings: Array | None = None
+    feature_names: Array | None = None
     caveat: str | None
     estimator_name: str
     n_rows: int
@@ -106,7 +113,7 @@ class Diagnosis:
         Returns
         -------
         columns : dict of str to ndarray of shape (n_components,)
-            The per-component attributes.
+            The attributes that have one value for each component.
         """
         columns = {
             "eigenvalue": self.eigenvalues,
@@ -192,8 +199,18 @@ class Diagnosis:
             table.append(
                 [str(j), f"{self.eigenvalues[j]:.3f}", expected, measured, variance, verdict]
             )
-        if self.closest_columns is not None:
-            for row, name in zip(table, ["closest column", *self.closest_columns], strict=True):
-                # A line break or a control character in a name would break the table.
-                row.append(name if name.isprintable() else repr(name))
+        if self.loadings is not None:
+            for row, text in zip(table, ["loadings", *self._strongest()], strict=True):
+                row.append(text)
         return table
+
+    def _strongest(self) -> list[str]:
+        """Return each component's three strongest loadings as text."""
+        assert self.loadings is not None
+        assert self.feature_names is not None
+        # A line break or a control character in a name would break the table.
+        names = [name if name.isprintable() else repr(name) for name in self.feature_names]
+        return [
+            ", ".join(f"{row[j]:+.2f} {names[j]}" for j in np.argsort(-abs(row), kind="stable")[:3])
+            for row in self.loadings
+        ]

@@ -41,14 +41,6 @@ class Sample:
         components = fit.unit_projection()(views).astype(np.float64)
         return cls(fit, to_dense(views).astype(np.float64), components, ids)
 
-    def closest_columns(self) -> Array | None:
-        """Return the name of the input column that correlates best with each component, if any."""
-        if self.fit.names is None:
-            return None
-        A, F = self.views - self.views.mean(axis=0), self.components
-        A /= np.maximum(np.linalg.norm(A, axis=0), 1e-300)
-        return self.fit.names[np.abs(A.T @ (F - F.mean(axis=0))).argmax(axis=0)]
-
     def findings(self, verdicts: Array, rng: np.random.Generator) -> list[Finding]:
         """Return what the leading components identify, if anything."""
         is_varied = ~np.isin(verdicts, ["constant", "collapsed"]) & (

@@ -280,16 +280,26 @@ class TruncatedSearch(Estimator, metaclass=ABCMeta):
         is_flat = means.shape[1] == 1 and data.y.ndim == 1
         self.held_out_predictions_ = means[:, 0] if is_flat else means
 
+    def _scores_by_loss(self) -> bool:
+        is_left_out = self._has_leave_one_out and (self.cv is None or type(self.cv) is LeaveOneOut)
+        return self.scoring is None and is_left_out
+
+    def _score_name(self) -> str | None:
+        """Return scikit-learn's name for the score, unless it was given as a callable."""
+        if self._scores_by_loss():
+            return "neg_mean_squared_error"
+        if self.scoring is None:
+            return "accuracy" if is_classifier(self) else "r2"
+        return self.scoring if isinstance(self.scoring, str) else None
+
     def _resolve_scoring(self) -> tuple[type[Metric] | None, Scorer | None]:
         """Return a metric of the whole grid, a scorer to call on each model, or neither.
 
         Neither means that the score is the negated loss.
         """
-        scoring = self.scoring
-        if scoring is None:
-            if self._has_leave_one_out and (self.cv is None or type(self.cv) is LeaveOneOut):
-                return None, None
-            scoring = "accuracy" if is_classifier(self) else "r2"
+        if self._scores_by_loss():
+            return None, None
+        scoring = self._score_name() or self.scoring
         if isinstance(scoring, str):
             metric = self._metrics.get(scoring)
             return metric, None if metric else get_scorer(scoring)

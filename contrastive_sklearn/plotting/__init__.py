@@ -7,6 +7,7 @@ from .._storage import publish
 from ._few_labels import ImportanceDisplay, PoolDisplay
 from ._fitting import SearchSurfaceDisplay, TrainingCurveDisplay
 from ._functions import EigenfunctionDisplay, TargetExpansionDisplay
+from ._loadings import LoadingsDisplay
 from ._matrices import AlignmentDisplay, GramDisplay
 from ._spectrum import DiscrepancyDisplay, SpectrumDisplay
 from ._views import PairsDisplay, TrajectoryDisplay
@@ -17,6 +18,7 @@ __all__ = [
     "EigenfunctionDisplay",
     "GramDisplay",
     "ImportanceDisplay",
+    "LoadingsDisplay",
     "PairsDisplay",
     "PoolDisplay",
     "SearchSurfaceDisplay",

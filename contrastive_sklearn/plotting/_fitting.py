@@ -9,9 +9,10 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
+from .._utils import Array
 from ..diagnostics import steps_of
 from ..linear_model import TruncatedSearch
-from ._canvas import numbers, one_axes, pyplot, style, whole_ticks
+from ._canvas import numbers, one_axes, plain, pyplot, style, whole_ticks
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -32,6 +33,8 @@ class SearchSurfaceDisplay:
         The chosen dimension and penalty; by default those of the highest score.
     penalty_name : str, default="Penalty"
         The label of the horizontal axis.
+    score_name : str, default="Validation score"
+        The label of the colour bar.
 
     Attributes
     ----------
@@ -45,6 +48,8 @@ class SearchSurfaceDisplay:
         Their figure.
     """
 
+    score_name = "Validation score"
+
     def __init__(
         self,
         scores: ArrayLike,
@@ -53,12 +58,14 @@ class SearchSurfaceDisplay:
         *,
         best: tuple[int, float] | None = None,
         penalty_name: str = "Penalty",
+        score_name: str = "Validation score",
     ) -> None:
         self.scores = scores
         self.dims = dims
         self.penalties = penalties
         self.best = best
         self.penalty_name = penalty_name
+        self.score_name = score_name
 
     def plot(self, ax: Axes | None = None, *, colorbar: bool = True, **kwargs: Any) -> Self:
         """Draw the surface. Scores below the median share a colour, to spread out the rest.
@@ -94,14 +101,13 @@ class SearchSurfaceDisplay:
             scores[np.ix_(np.argsort(dims), np.argsort(penalties))],
             **limits | kwargs,
         )
-        for axis, values, form in [(ax.xaxis, penalties, ".2g"), (ax.yaxis, dims, ".0f")]:
-            ticks = np.unique(np.linspace(0, len(values) - 1, 5).round().astype(int))
-            axis.set_ticks(ticks, [format(value, form) for value in np.sort(values)[ticks]])
+        ax.set_xticks(*_round_ticks(np.sort(penalties), 10))
+        ax.set_yticks(*_round_ticks(np.sort(dims), 2))
         place = np.count_nonzero(penalties < penalty), np.count_nonzero(dims < d)
-        label = f"d = {d:.0f}, {self.penalty_name} = {penalty:.3g}"
+        label = f"d = {d:.0f}, {self.penalty_name} = {penalty:.2g}"
         (self.marker_,) = ax.plot(*place, "r*", ms=13, mec="w", clip_on=False, label=label)
         if colorbar:
-            ax.figure.colorbar(self.mesh_, ax=ax, label="Validation score", extend="min")
+            ax.figure.colorbar(self.mesh_, ax=ax, label=self.score_name, extend="min")
         ax.set(xlabel=self.penalty_name, ylabel="Number of columns d")
         ax.legend(loc="lower left", bbox_to_anchor=(0, 1), frameon=False, borderaxespad=0)
         self.ax_, self.figure_ = ax, ax.figure
@@ -144,8 +150,36 @@ class SearchSurfaceDisplay:
             getattr(model, f"{name}s_"),
             best=(model.n_components_, getattr(model, f"{name}_")),
             penalty_name=name,
+            score_name=f"Validation {_score_label(model._score_name())}",
         )
         return display.plot(ax, **kwargs)
+
+
+def _round_ticks(grid: Array, base: int) -> tuple[list[float], list[str]]:
+    """Return the places and labels of powers of `base` along a sorted grid of cells.
+
+    A grid that is short, or spans few powers, is labelled with its own values.
+    """
+    ranks = np.flatnonzero(grid > 0)
+    logs = np.log(grid[ranks]) / np.log(base)
+    powers = np.arange(np.ceil(logs[0] - 1e-9), logs[-1] + 1e-9).astype(int) if len(logs) else []
+    if len(powers) < 3 or (len(grid) <= 7 and all(float(f"{x:.2g}") == x for x in grid)):
+        own = range(0, len(grid), -(-len(grid) // 7))
+        return list(own), [format(grid[i], ".3g" if base == 10 else ".0f") for i in own]
+    places: list[float] = []
+    labels = []
+    for place, power in zip(np.interp(powers, logs, ranks), powers, strict=True):
+        if not places or place - places[-1] > len(grid) / 10:
+            places.append(place)
+            labels.append(f"$10^{{{power}}}$" if base == 10 else str(base**power))
+    return places, labels
+
+
+def _score_label(scoring: str | None) -> str:
+    """Return the name of a scikit-learn scorer in words."""
+    if scoring in (None, "r2"):
+        return "R²" if scoring else "score"
+    return plain(scoring).replace("neg_", "negative ").replace("_", " ")
 
 
 class TrainingCurveDisplay:
@@ -208,8 +242,8 @@ class TrainingCurveDisplay:
         (self.line_,) = ax.plot(x, loss, **style(defaults, kwargs))
         self.valid_line_ = None
         if self.valid_loss is not None:
-            valid, color = numbers(self.valid_loss, "valid_loss", 1, len(x)), self.line_.get_color()
-            (self.valid_line_,) = ax.plot(x, valid, "x--", color=color, label=prefix + "validation")
+            valid = numbers(self.valid_loss, "valid_loss", 1, len(x))
+            (self.valid_line_,) = ax.plot(x, valid, "x--", label=prefix + "validation")
         ax.set(xlabel="Epoch" if self.steps is None else "Step", ylabel="Loss")
         whole_ticks(ax.xaxis)
         ax.legend()

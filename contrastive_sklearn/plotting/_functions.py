@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +12,7 @@ from sklearn.decomposition import PCA
 
 from .._utils import Array, MatrixLike, check_ids, check_integer, check_rows, to_dense
 from ..diagnostics import PositivePairChain, inspect_fit
-from ._canvas import PanelAxes, numbers, panels, pyplot, style, whole_chain, whole_ticks
+from ._canvas import PanelAxes, numbers, panels, plain, pyplot, style, whole_chain, whole_ticks
 
 
 def chosen_components(components: ArrayLike, n_components: int) -> Array:
@@ -32,6 +33,8 @@ class EigenfunctionDisplay:
         The functions on those views.
     eigenvalues : array-like of shape (n_components,), default=None
         Shown in the titles.
+    axis_names : list of str, default=None
+        A name for each column of `embedding`. By default they are numbered.
 
     Attributes
     ----------
@@ -43,12 +46,20 @@ class EigenfunctionDisplay:
         Their figure.
     """
 
+    axis_names: Sequence[str] | None = None
+
     def __init__(
-        self, embedding: ArrayLike, values: ArrayLike, *, eigenvalues: ArrayLike | None = None
+        self,
+        embedding: ArrayLike,
+        values: ArrayLike,
+        *,
+        eigenvalues: ArrayLike | None = None,
+        axis_names: Sequence[str] | None = None,
     ) -> None:
         self.embedding = embedding
         self.values = values
         self.eigenvalues = eigenvalues
+        self.axis_names = axis_names
 
     def plot(
         self,
@@ -83,13 +94,19 @@ class EigenfunctionDisplay:
         points = numbers(self.embedding, "embedding", 2, len(values))
         if points.shape[1] > 2:
             raise ValueError(f"embedding must have 1 or 2 columns; got {points.shape[1]}.")
+        names = self.axis_names
+        if names is None:
+            names = [f"Embedding {j}" for j in range(points.shape[1])]
+        if len(names) != points.shape[1]:
+            raise ValueError(f"Expected {points.shape[1]} axis_names; got {len(names)}.")
+        across, up, *_ = *map(plain, names), "Value"
         chosen = chosen_components(components, values.shape[1])
         titles = [f"$f_{{{j}}}$" for j in chosen]
         if self.eigenvalues is not None:
             known = numbers(self.eigenvalues, "eigenvalues", 1, values.shape[1])[chosen]
             titles = [f"{title}, λ = {x:.3g}" for title, x in zip(titles, known, strict=True)]
         n_cols = min(check_integer(n_cols, "n_cols"), len(chosen))
-        size = (2.7 * n_cols + 0.8, 2.6 * -(-len(chosen) // n_cols))
+        size = (2.9 * n_cols + 1, 2.7 * -(-len(chosen) // n_cols))
         self.axes_ = panels(ax, len(chosen), n_cols, size)
         limit = np.percentile(np.abs(values[:, chosen]), 98) or 1
         defaults = {"cmap": "coolwarm", "s": np.clip(6000 / len(values), 3, 40), "linewidth": 0}
@@ -99,11 +116,13 @@ class EigenfunctionDisplay:
             height = points[:, 1] if points.shape[1] == 2 else values[:, j]
             self.scatters_.append(panel.scatter(points[:, 0], height, c=values[:, j], **options))
             panel.set_title(title)
-            if points.shape[1] == 2:
-                panel.set(xticks=[], yticks=[])
+        for panel in self.axes_[-n_cols:]:
+            panel.set_xlabel(across)
+        for panel in self.axes_[::n_cols]:
+            panel.set_ylabel(up)
         self.figure_ = self.axes_[0].figure
         if colorbar:
-            self.figure_.colorbar(self.scatters_[0], ax=list(self.axes_), shrink=0.8)
+            self.figure_.colorbar(self.scatters_[0], ax=list(self.axes_), shrink=0.8, label="Value")
         return self
 
     @classmethod
@@ -138,11 +157,17 @@ class EigenfunctionDisplay:
         pyplot()
         fit, X = inspect_fit(estimator, X)
         values = fit.unit_columns(X)
+        names = getattr(embedding, "columns", None)
         if embedding is None:
             X = check_rows(X)
-            is_wide = X.shape[1] > 2 and X.shape[0] > 2
-            embedding = PCA(2, random_state=0).fit_transform(X) if is_wide else to_dense(X[:, :2])
-        display = cls(embedding, values, eigenvalues=fit.basis.eigenvalues)
+            if X.shape[1] > 2 and X.shape[0] > 2:
+                embedding = PCA(2, random_state=0).fit_transform(X)
+                names = ["Principal component 0", "Principal component 1"]
+            else:
+                embedding = to_dense(X[:, :2])
+                numbered = ["Column 0", "Column 1"][: X.shape[1]]
+                names = numbered if fit.names is None else list(fit.names[:2])
+        display = cls(embedding, values, eigenvalues=fit.basis.eigenvalues, axis_names=names)
         return display.plot(ax, **kwargs)
 
 

@@ -74,12 +74,10 @@ class SpectrumDisplay:
         (self.line_,) = ax.plot(index, values, **style({"marker": ".", "label": label}, kwargs))
         self.held_out_line_ = None
         if self.held_out is not None:
-            held_out, color = (
-                numbers(self.held_out, "held_out", 1, len(values)),
-                self.line_.get_color(),
-            )
+            held_out = numbers(self.held_out, "held_out", 1, len(values))
             label = f"{self.name}, held out" if self.name else "held out"
-            (self.held_out_line_,) = ax.plot(index, held_out, "--", color=color, label=label)
+            (self.held_out_line_,) = ax.plot(index, held_out, "--", label=label)
+            color = self.held_out_line_.get_color()
             if self.standard_error is not None:
                 band = 2 * numbers(self.standard_error, "standard_error", 1, len(values))
                 ax.fill_between(

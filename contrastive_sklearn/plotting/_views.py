@@ -3,14 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.decomposition import PCA
 
-from .._utils import MatrixLike, Seed, as_generator, check_integer, sample_rows, to_dense
+from .._utils import (
+    Array,
+    MatrixLike,
+    Seed,
+    as_column,
+    as_generator,
+    check_integer,
+    sample_rows,
+    to_dense,
+)
 from ..augment import check_image_shape
 from ..diagnostics import PairedRows, PositivePairChain, inspect_fit, sample_trajectory
 from ._canvas import (
@@ -18,12 +27,17 @@ from ._canvas import (
     draw_images,
     numbers,
     panels,
+    plain,
     pyplot,
+    row_labels,
     style,
     whole_chain,
     whole_ticks,
 )
 from ._functions import chosen_components
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 class TrajectoryDisplay:
@@ -41,6 +55,11 @@ class TrajectoryDisplay:
         The source drawn at each step, which makes the next view; drawn likewise.
     image_shape : tuple of int, default=None
         (height, width) or (height, width, channels).
+    posteriors : array-like of shape (n_steps, n_sources), default=None
+        The probability of each source given each view. It is drawn if there are `source_labels`.
+    source_labels : array-like of shape (n_sources,), default=None
+        The class of each source. Under each view, bars then show the probability of each class,
+        and dots that of each of its sources.
 
     Attributes
     ----------
@@ -49,10 +68,13 @@ class TrajectoryDisplay:
     images_ : list of matplotlib AxesImage
         The strips of sources and of views, where drawn.
     axes_ : ndarray of matplotlib Axes
-        A panel for each strip, and last that of the functions.
+        A panel for each strip, one for the posteriors if drawn, and last that of the functions.
     figure_ : matplotlib Figure
         Their figure.
     """
+
+    posteriors: ArrayLike | None = None
+    source_labels: ArrayLike | None = None
 
     def __init__(
         self,
@@ -61,11 +83,15 @@ class TrajectoryDisplay:
         views: ArrayLike | None = None,
         sources: ArrayLike | None = None,
         image_shape: Sequence[int] | None = None,
+        posteriors: ArrayLike | None = None,
+        source_labels: ArrayLike | None = None,
     ) -> None:
         self.features = features
         self.views = views
         self.sources = sources
         self.image_shape = image_shape
+        self.posteriors = posteriors
+        self.source_labels = source_labels
 
     def plot(self, ax: PanelAxes = None, *, components: ArrayLike = 5, **kwargs: object) -> Self:
         """Draw the walk.
@@ -95,13 +121,22 @@ class TrajectoryDisplay:
         for rows in strips.values():
             shape = check_image_shape(self.image_shape, rows.shape[1])
             tall = width / len(F) * shape[0] / shape[1]
-        heights = [tall] * len(strips) + [2.4]
+        has_classes = self.source_labels is not None
+        if has_classes and self.posteriors is None:
+            raise ValueError(
+                "source_labels need posteriors, which only a walk through sources has. Leave them "
+                "out, or walk an estimator whose augmenter has a likelihood."
+            )
+        heights = [tall] * len(strips) + [1.4] * has_classes + [2.4]
         self.axes_ = panels(ax, len(heights), 1, (width + 1.4, sum(heights) + 0.8), heights)
         self.images_ = []
         for panel, (name, rows) in zip(self.axes_, strips.items(), strict=False):
             # A fixed aspect would shrink the strip, so the images would not be above their steps.
             self.images_.append(draw_images(panel, rows, self.image_shape, aspect="auto"))
             panel.set_ylabel(name, rotation=0, ha="right", va="center")
+        if has_classes:
+            P = numbers(self.posteriors, "posteriors", 2, len(F))
+            _draw_posteriors(self.axes_[-2], P, as_column(self.source_labels))
         last, marker = self.axes_[-1], "." if len(F) <= 60 else ""
         self.lines_ = [
             last.plot(F[:, j], **style({"marker": marker, "label": f"$f_{{{j}}}$"}, kwargs))[0]
@@ -127,6 +162,7 @@ class TrajectoryDisplay:
         node_ids: ArrayLike | None = None,
         random_state: Seed = None,
         image_shape: Sequence[int] | None = None,
+        source_labels: ArrayLike | None = None,
         ax: PanelAxes = None,
         **kwargs: Any,
     ) -> Self:
@@ -140,6 +176,9 @@ class TrajectoryDisplay:
             As in `diagnostics.sample_trajectory`.
         image_shape : tuple of int, default=None
             If given, the sources and views are drawn as images.
+        source_labels : array-like of shape (n_sources,), default=None
+            The class of each row of X, or else of each of the estimator's `sources_`. If given,
+            the posteriors are drawn.
         ax, **kwargs
             As in `plot`.
 
@@ -151,7 +190,8 @@ class TrajectoryDisplay:
         pyplot()
         if (chain := whole_chain(estimator, X)) is not None:
             walk = chain.sample_trajectory(n_steps, start=start, random_state=random_state)
-            return cls(walk.features).plot(ax, **kwargs)
+            display = cls(walk.features, posteriors=walk.posteriors, source_labels=source_labels)
+            return display.plot(ax, **kwargs)
         walk = sample_trajectory(
             estimator,
             X,
@@ -164,9 +204,29 @@ class TrajectoryDisplay:
             random_state=random_state,
         )
         display = cls(
-            walk.features, views=walk.views, sources=walk.sources, image_shape=image_shape
+            walk.features,
+            views=walk.views,
+            sources=walk.sources,
+            image_shape=image_shape,
+            posteriors=walk.posteriors,
+            source_labels=source_labels,
         )
         return display.plot(ax, **kwargs)
+
+
+def _draw_posteriors(ax: Axes, posteriors: Array, labels: Array) -> None:
+    """Draw at each step a bar for each class, and over it a dot for each of its likely sources."""
+    row_labels(labels, posteriors.shape[1])
+    classes, codes = np.unique(labels, return_inverse=True)
+    steps, width, dots = np.arange(len(posteriors)), 0.8 / len(classes), ax.twinx()
+    for code, name in enumerate(classes):
+        own, left = posteriors[:, codes == code], steps - 0.4 + code * width
+        ax.bar(left, own.sum(axis=1), width, align="edge", alpha=0.4, label=plain(name))
+        step, source = np.nonzero(own > posteriors.max() / 1000)
+        dots.scatter(left[step] + width * (source + 0.5) / own.shape[1], own[step, source], s=2)
+    ax.set(ylabel="P(class)", xticks=[], xlim=(-0.5, len(steps) - 0.5), ylim=(0, 1))
+    dots.set(ylabel="P(source)", ylim=(0, None))
+    ax.legend(loc="center left", bbox_to_anchor=(1.07, 0.5), frameon=False)
 
 
 class PairsDisplay:

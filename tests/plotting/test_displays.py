@@ -30,6 +30,7 @@ from contrastive_sklearn.plotting import (
     DiscrepancyDisplay,
     EigenfunctionDisplay,
     GramDisplay,
+    LoadingsDisplay,
     PairsDisplay,
     SearchSurfaceDisplay,
     SpectrumDisplay,
@@ -45,6 +46,7 @@ FROM_ARRAYS = {
     "EigenfunctionDisplay": [X[:, 20:22], X[:, 30:33]],
     "GramDisplay": [np.ones((3, 3))],
     "ImportanceDisplay": [{"linear": 1.0}, [0.2, 0.8]],
+    "LoadingsDisplay": [[[0.5, -0.9]]],
     "PoolDisplay": [X[:, 20:22], Y],
     "PairsDisplay": [[[0], [1]], [[2], [3]]],
     "SearchSurfaceDisplay": [[[0.5]], [1], [0.0]],
@@ -166,6 +168,58 @@ def test_the_star_marks_the_chosen_cell(model, basis):
     column, row = display.marker_.get_xydata()[0].astype(int)
     assert display.mesh_.get_array()[row, column] == pytest.approx(model.best_score_)
     assert display.ax_.get_yticklabels()[row].get_text() == str(model.n_components_)
+
+
+def texts(labels):
+    return [label.get_text() for label in labels]
+
+
+def test_the_surface_has_round_ticks_and_names_its_score():
+    grid = 1.4e-4 * 10 ** (np.arange(13) / 3)
+    ax = SearchSurfaceDisplay(np.eye(2, 13), [3, 9], grid[::-1]).plot().ax_
+    assert texts(ax.get_xticklabels()) == ["$10^{-3}$", "$10^{-2}$", "$10^{-1}$", "$10^{0}$"]
+    assert_allclose(1.4e-4 * 10 ** (ax.get_xticks() / 3), [1e-3, 1e-2, 0.1, 1])
+    for options, name in [
+        ({}, "negative mean squared error"),
+        ({"cv": 2}, "R²"),
+        ({"scoring": "neg_mean_absolute_error"}, "negative mean absolute error"),
+        ({"scoring": lambda model, X, y: model.score(X, y)}, "score"),
+    ]:
+        model = TruncatedRidgeCV(dims=[20, 30], alphas=[1.0, 10.0], **options).fit(X, Y)
+        mesh = SearchSurfaceDisplay.from_estimator(model).mesh_
+        assert mesh.colorbar.ax.get_ylabel() == f"Validation {name}"
+
+
+def test_fitted_and_held_out_curves_differ_in_colour():
+    spectrum = SpectrumDisplay([0.9, 0.8], held_out=[0.8, 0.5]).plot()
+    assert spectrum.line_.get_color() != spectrum.held_out_line_.get_color()
+    curves = TrainingCurveDisplay([2, 1], valid_loss=[3, 2]).plot()
+    assert curves.line_.get_color() != curves.valid_line_.get_color()
+
+
+def test_panels_name_their_columns_through_a_pipeline(basis):
+    table = load_digits(as_frame=True).data.iloc[:240, 20:22]
+    step = PositivePairEigenbasis(2, n_landmarks=20, random_state=0)
+    pipe = make_pipeline(MaxAbsScaler(), step).fit(table)
+    first = EigenfunctionDisplay.from_estimator(pipe, table).axes_[0]
+    assert [first.get_xlabel(), first.get_ylabel()] == list(table)
+    first = EigenfunctionDisplay.from_estimator(basis, X, components=2).axes_[0]
+    assert first.get_xlabel() == "Principal component 0"
+    display = LoadingsDisplay.from_estimator(pipe, table, components=[1])
+    names = texts(display.axes_[0].get_yticklabels())
+    expected = [np.corrcoef(pipe.transform(table)[:, 1], table[name])[0, 1] for name in names]
+    assert_allclose([bar.get_width() for bar in display.bars_[0]], expected, atol=1e-6)
+    assert abs(expected[-1]) > abs(expected[0])
+
+
+def test_a_walk_shows_the_probability_of_each_class(basis):
+    posteriors = [[0.5, 0.2, 0.3], [0, 1, 0]]
+    walk = TrajectoryDisplay([[1], [2]], posteriors=posteriors, source_labels=["b", "a", "b"])
+    bars = walk.plot().axes_[0].containers
+    assert [group.get_label() for group in bars] == ["a", "b"]
+    assert_allclose([group.datavalues for group in bars], [[0.2, 1], [0.8, 0]])
+    with pytest.raises(ValueError, match="source_labels need posteriors"):
+        TrajectoryDisplay.from_estimator(basis, X, source_labels=Y)
 
 
 def test_the_surface_of_a_model_inside_labeled_only():
