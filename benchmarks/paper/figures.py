@@ -38,22 +38,51 @@ def draw_spectra(results: Results, budget: Budget, k: int, folder: Path) -> None
 
 
 def draw_three_classes(arrays: Arrays, folder: Path) -> None:
-    """Figures 1, 2, 3 and 9."""
-    for draw in (_trajectory, _expansion, _loadings, _gram, _embedding):
+    """Figures 1 to 3 and 7 to 10."""
+    for draw in (_embedding, _trajectory, _expansion, _training_set, _long_walk, _loadings, _gram):
         _save(draw(arrays), folder, draw.__name__.lstrip("_"))
 
 
-def _trajectory(arrays: Arrays) -> Figure:
+def _walk(arrays: Arrays, steps: slice, **more: Any) -> plotting.TrajectoryDisplay:
     shape = tuple(arrays["image_shape"].tolist())
     # Single pixels are hard to see, so each is drawn as a box.
-    boxes = uniform_filter(arrays["walk_views"].reshape(-1, *shape), (1, 3, 3), mode="constant")
-    figure = _figure(9, 3.8)
-    plotting.TrajectoryDisplay(
-        arrays["walk_features"],
+    views = arrays["walk_views"][steps].reshape(-1, *shape)
+    boxes = uniform_filter(views, (1, 3, 3), mode="constant")
+    return plotting.TrajectoryDisplay(
+        arrays["walk_features"][steps],
         views=boxes.reshape(len(boxes), -1),
-        sources=arrays["walk_sources"],
+        sources=arrays["walk_sources"][steps],
         image_shape=shape,
-    ).plot(figure.subplots())
+        posteriors=arrays["walk_posteriors"][steps],
+        **more,
+    )
+
+
+def _trajectory(arrays: Arrays) -> Figure:
+    figure = _figure(9, 3.8)
+    _walk(arrays, slice(20)).plot(figure.subplots())
+    return figure
+
+
+def _long_walk(arrays: Arrays, n_each: int = 20) -> Figure:
+    starts = range(0, len(arrays["walk_views"]), n_each)
+    figure = _figure(11, 3.6 * len(starts))
+    for start, part in zip(starts, figure.subfigures(len(starts)), strict=True):
+        axes = part.subplots(4, height_ratios=(1, 1, 2.2, 2.2))
+        display = _walk(arrays, slice(start, start + n_each), source_labels=arrays["labels"])
+        display.plot(axes, components=[1, 2, 3])
+        axes[-1].set_xticks(range(0, n_each, 5), range(start, start + n_each, 5))
+    return figure
+
+
+def _training_set(arrays: Arrays) -> Figure:
+    figure, labels = _figure(10, 4.2), arrays["train_labels"]
+    for label, axes in zip(np.unique(labels), figure.subplots(6).reshape(3, 2), strict=True):
+        sources, views = (arrays[f"train_{part}"][labels == label] for part in ("sources", "views"))
+        shape = tuple(arrays["image_shape"].tolist())
+        plotting.PairsDisplay(sources, views, image_shape=shape).plot(axes, vmax=0.5)
+        axes[0].yaxis.label.set_text("Source")
+        axes[1].yaxis.label.set_text(f"View of {label}")
     return figure
 
 
@@ -88,12 +117,19 @@ def _loadings(arrays: Arrays, n_rows: int = 6, n_each: int = 8) -> Figure:
 
 
 def _gram(arrays: Arrays) -> Figure:
-    figure = _figure(8, 3.7)
-    top = np.percentile(arrays["exact_gram"], 98)
-    for kernel, ax in zip(("exact", "learned"), figure.subplots(1, 2), strict=True):
-        plotting.GramDisplay(
-            arrays[f"{kernel}_gram"], labels=arrays["gram_labels"], name=f"{kernel.title()} kernel"
-        ).plot(ax, vmin=0, vmax=top, colorbar=kernel == "learned")
+    figure = _figure(13, 4)
+    *pair, plane = figure.subplots(1, 3, width_ratios=(1, 1, 1.15))
+    top = np.percentile(arrays["exact_gram"], 95)
+    for kernel, ax in zip(("exact", "learned"), pair, strict=True):
+        display = plotting.GramDisplay(arrays[f"{kernel}_gram"], name=f"{kernel.title()} kernel")
+        display.plot(ax, vmin=0, vmax=top, colorbar=kernel == "learned")
+        ax.set(xlabel="Step", ylabel="Step")
+    scale = np.exp(arrays["map"][:, 2])
+    points = plotting.EigenfunctionDisplay(arrays["map"][:, :2], arrays["labels"][:, None])
+    points.plot(plane, colorbar=False, s=8 * scale / scale.mean(), cmap="tab10", vmin=0, vmax=10)
+    plane.plot(*arrays["walk_map"][:, :2].T, "k.--", markersize=4, linewidth=0.8)
+    plane.legend(*points.scatters_[0].legend_elements(), title="Digit")
+    plane.set_title("Learned plane, and the walk")
     return figure
 
 
@@ -103,9 +139,9 @@ def _embedding(arrays: Arrays) -> Figure:
     for label in np.unique(arrays["labels"]):
         axes[0, 0].scatter(*position[arrays["labels"] == label].T, s=3, label=str(label))
     axes[0, 0].legend(markerscale=3)
-    axes[0, 0].set(title="Digit", xticks=[], yticks=[])
+    axes[0, 0].set(title="Digit")
     axes[1, 0].scatter(*position.T, s=3, c=arrays["map"][:, 2])
-    axes[1, 0].set(title="Learned log s (yellow is high)", xticks=[], yticks=[])
+    axes[1, 0].set(title="Learned log s (yellow is high)")
     for kernel, row in zip(("exact", "learned"), axes, strict=True):
         plotting.EigenfunctionDisplay(
             position, arrays[kernel], eigenvalues=arrays[f"{kernel}_eigenvalues"]

@@ -61,7 +61,7 @@ def test_a_stopped_run_resumes_to_every_table_and_figure(paper, budget, tmp_path
     assert paper.main.run(*DIGITS, budget, tmp_path)
     assert early.items() < stamps(tmp_path).items()
     assert {path.suffix for path in (tmp_path / "cells").iterdir()} == {".npz"}
-    assert len(list(tmp_path.glob("paper_*.png"))) == 6
+    assert len(list(tmp_path.glob("paper_*.png"))) == 8
     tables = (tmp_path / "tables.md").read_text(encoding="utf-8")
     for classification, regression in paper.settings.PAPER_TABLE.values():
         assert f"({classification[1]:.3f})" in tables
