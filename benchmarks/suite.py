@@ -6,9 +6,11 @@ from the first, was used to choose the package's defaults. The others are report
 """
 
 import warnings
+from pathlib import Path
 
 import numpy as np
 from _common import kernel_pca, parse
+from matplotlib.figure import Figure
 from sklearn.linear_model import LogisticRegression, RidgeCV
 from sklearn.metrics import accuracy_score, balanced_accuracy_score, r2_score
 from sklearn.pipeline import make_pipeline
@@ -18,6 +20,7 @@ import contrastive_sklearn as cs
 
 #: For each budget: labels a class (None for a random draw), labels in a random draw, and draws.
 BUDGETS = [(5, 30, 8), (25, 150, 4), (None, 1000, 2)]
+PEERS = {"columns": "the raw columns", "KernelPCA": "KernelPCA"}
 
 
 def scaled_kernel_pca(pool):
@@ -36,22 +39,24 @@ METHODS = {
     "KernelPCA": scaled_kernel_pca,
     "eigenbasis": fitted(cs.PositivePairEigenbasis),
     "eigenbasis-64": fitted(cs.PositivePairEigenbasis, 64),
+    "600-rows": fitted(cs.PositivePairEigenbasis),
+    "600-rows-full": fitted(cs.PositivePairEigenbasis, n_landmarks=640),
     "unblended": fitted(cs.PositivePairEigenbasis, blend=0),
     "contrastive": fitted(cs.ContrastiveKernelPCA),
     "network": fitted(cs.NeuralContrastiveKernel),
 }
 
 
-def split(X, y):
-    """Return rows and targets: a pool of at most 3,000, then up to 1,000 to test."""
+def split(X, y, pool=3000):
+    """Return rows and targets: a pool of at most so many, then up to 1,000 to test."""
     test, rest = np.split(np.random.default_rng(0).permutation(len(y)), [min(len(y) // 4, 1000)])
-    return X[rest[:3000]], y[rest[:3000]], X[test], y[test]
+    return X[rest[:pool]], y[rest[:pool]], X[test], y[test]
 
 
-def load(path, scaled=True):
+def load(path, scaled=True, pool=3000):
     """Return the split of a set, standardised unless its own units are wanted."""
     with np.load(path) as file:
-        X, y, X_test, y_test = split(file["X"].astype(float), file["y"])
+        X, y, X_test, y_test = split(file["X"].astype(float), file["y"], pool)
     scaler = StandardScaler(with_mean=scaled, with_std=scaled).fit(X)
     if scaled and path.stem[:4] in ("img_", "emb_"):
         scaler.scale_[:] = np.sqrt(scaler.var_.mean())
@@ -92,6 +97,31 @@ def budget_scores(predict, y, y_test, is_regression):
     return means
 
 
+def draw(results, is_regression, path):
+    """Save a picture of the eigenbasis's lead over both peers, on every set and at every budget."""
+    figure = Figure((10, 4.6), dpi=100, layout="constrained")
+    axes = figure.subplots(2, 3, sharex=True, sharey=True)
+    for row, (peer, name) in zip(axes, PEERS.items(), strict=True):
+        for ax, lead in zip(row, (results["eigenbasis"] - results[peer]).T, strict=True):
+            places = lead.argsort().argsort()
+            for sets, label in [(~is_regression, "accuracy"), (is_regression, "R²")]:
+                ax.bar(places[sets], lead[sets], label=f"{sets.sum()} sets, {label}")
+            text = f"ahead on {np.sum(lead > 0)}, behind on {np.sum(lead < 0)}"
+            ax.text(0.03, 0.95, text, transform=ax.transAxes, va="top")
+            ax.axhline(0, color="k", linewidth=0.6)
+            ax.set_xticks([])
+        row[0].set_ylabel(f"Points over\n{name}")
+    titles = "5 labels a class, or 30", "25 labels a class, or 150", "1,000 labels"
+    for ax, title in zip(axes[0], titles, strict=True):
+        ax.set_title(title)
+    axes[1, 2].legend(loc="lower right", frameon=False)
+    figure.supxlabel(
+        "One bar for each data set, sorted by the lead of PositivePairEigenbasis", size=10
+    )
+    path.parent.mkdir(exist_ok=True)
+    figure.savefig(path)
+
+
 def main(folder, methods):
     paths = sorted((folder / "suite").glob("*.npz"))
     is_regression = np.array([path.stem.startswith("reg_") for path in paths])
@@ -100,7 +130,7 @@ def main(folder, methods):
     for method in methods:
         table = []
         for path, regression in zip(paths, is_regression, strict=True):
-            X, y, X_test, y_test = load(path)
+            X, y, X_test, y_test = load(path, pool=600 if method.startswith("600-rows") else 3000)
             step = METHODS[method](X)
             table.append(
                 stock_scores(step.transform(X), y, step.transform(X_test), y_test, regression)
@@ -113,9 +143,11 @@ def main(folder, methods):
                 table[sets & kind].mean(axis=0).round(1) for kind in (~is_regression, is_regression)
             )
             print(f"{method:14}{name}: classification", next(means), "regression", next(means))
-        for peer in results.keys() & {"columns", "KernelPCA"} - {method}:
+        for peer in results.keys() & PEERS.keys() - {method}:
             behind = [np.sum(table < results[peer] - gap) for gap in (3, 5)]
             print(f"{method:14}cells over 3 and over 5 behind {peer}: {behind[0]}, {behind[1]}")
+    if {"eigenbasis", *PEERS} <= results.keys():
+        draw(results, is_regression, Path("results", "suite.png"))
 
 
 if __name__ == "__main__":

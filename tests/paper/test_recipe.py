@@ -1,4 +1,4 @@
-"""One cell of the paper's table with scikit-learn's own search, as docs/paper.md gives it."""
+"""One cell of the paper's table with scikit-learn's own search, as docs/datasets.md gives it."""
 
 import re
 from pathlib import Path
@@ -18,7 +18,7 @@ from contrastive_sklearn import (
 @pytest.fixture(scope="module")
 def page():
     """Return the variables that the page's code leaves behind."""
-    text = (Path(__file__).parents[2] / "docs" / "paper.md").read_text(encoding="utf-8")
+    text = (Path(__file__).parents[2] / "docs" / "datasets.md").read_text(encoding="utf-8")
     namespace = {}
     for block in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
         exec(block, namespace)
