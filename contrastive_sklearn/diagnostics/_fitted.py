@@ -74,8 +74,9 @@ def _names_after(steps: list[BaseEstimator], n_columns: int) -> Array | None:
     names = None
     for step in steps:
         try:
-            names = step.get_feature_names_out(getattr(step, "feature_names_in_", names))
-        except AttributeError:  # The step, or one inside it, does not name its output.
+            given = step.get_feature_names_out(getattr(step, "feature_names_in_", names))
+            names = np.array([*map(str, given)], dtype=object)
+        except (AttributeError, TypeError, ValueError):  # A step need not be able to name columns.
             names = None
     is_named = names is not None and len(names) == n_columns
     return names if is_named and not np.array_equal(names, numbered_names(n_columns)) else None

@@ -57,7 +57,7 @@ def component_loadings(
             "Under kernel='precomputed' X holds kernel values, not input columns. Pass the rows' "
             "own columns as `columns`."
         )
-    table = check_rows(X if columns is None else columns, min_rows=2)
+    table = check_rows(X, min_rows=2) if columns is None else _check_columns(columns)
     if table.shape[0] != len(components):
         raise ValueError(
             f"columns has {table.shape[0]} rows, but X has {len(components)}. Pass the same rows."
@@ -65,6 +65,16 @@ def component_loadings(
     names = fit.names if columns is None else getattr(columns, "columns", None)
     names = numbered_names(table.shape[1]) if names is None else np.array([*map(str, names)], "O")
     return Bunch(loadings=correlations(components, table), feature_names=names)
+
+
+def _check_columns(columns: MatrixLike) -> Matrix:
+    try:
+        return check_rows(columns, min_rows=2)
+    except ValueError as error:
+        raise ValueError(
+            "columns must be a two-dimensional table of finite numbers, and no step transforms it. "
+            "Select its numeric columns, and fill their missing values."
+        ) from error
 
 
 def correlations(components: Array, table: Matrix) -> Array:

@@ -56,6 +56,12 @@ def test_columns_without_names_are_numbered(first):
     assert diagnose(pipe, rows).loadings is None
 
 
+def test_steps_that_refuse_to_name_their_columns_leave_them_numbered():
+    parts = (StandardScaler(), ["ash", "alcohol"]), (StandardScaler(), ["ash"])
+    twice = make_column_transformer(*parts, verbose_feature_names_out=False)
+    assert component_loadings(make_pipeline(twice, basis()).fit(X), X).feature_names[2] == "x2"
+
+
 def test_sparse_shifted_and_constant_columns():
     rows = np.c_[StandardScaler().fit_transform(X), np.full(len(X), 0.1)]
     model = basis(center=False, kernel="linear", regularization=0, blend=0).fit(rows)
@@ -74,5 +80,7 @@ def test_bad_columns_are_refused():
     model = basis(kernel="precomputed").fit(rows @ rows.T)
     with pytest.raises(ValueError, match="own columns as `columns`"):
         component_loadings(model, rows @ rows.T)
+    with pytest.raises(ValueError, match="columns must be"):
+        component_loadings(model, rows @ rows.T, columns=X.assign(kind="red"))
     with pytest.raises(ValueError, match="same rows"):
         component_loadings(model, rows @ rows.T, columns=rows[:9])

@@ -32,8 +32,8 @@ def test_normal_distributions_wherever_they_lie(mean, sigma):
     ("family", "interval", "theta", "expected"),
     [
         (stats.cauchy, LINE, [37.7, 1], np.eye(2) / 2),
-        (stats.laplace, LINE, [0.3, 1], np.eye(2)),
-        (stats.gamma, (0, np.inf), [0.3], [[special.polygamma(1, 0.3)]]),
+        (stats.laplace, LINE, [3000.3, 1], np.eye(2)),
+        (stats.gamma, (0, np.inf), [0.1], [[special.polygamma(1, 0.1)]]),
         (stats.beta, (0, 1), [0.5, 3], np.diag(special.polygamma(1, [0.5, 3])) - 0.3303578),
     ],
 )
@@ -72,6 +72,7 @@ def test_three_categories_agree_with_the_simplex_away_from_its_border():
         (normal, {"interval": LINE, "outcomes": [0]}, "exactly one"),
         (normal, {"interval": (1, 0)}, "low < high"),
         (normal, {"interval": (0, np.inf)}, "add up to 0.84"),
+        (normal, {"sample": lambda theta: np.linspace(2, 3, 99)}, "do not fit"),
         (normal, {"sample": [0.0]}, "must be a function"),
         (lambda x, theta: normal(x, -theta), {"interval": LINE}, "theta is valid"),
         (lambda x, theta: normal(x, theta).sum(), {"interval": LINE}, "one value for each"),

@@ -101,6 +101,22 @@ def test_the_form_and_the_units_of_a_mesh_do_not_matter():
         assert_allclose(d.DiffusionFeatures(mesh, 6).fit_transform(X), features, atol=1e-6)
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_seam_that_closes_up_to_rounding_is_closed(dtype):
+    flat = np.array(list(product(np.linspace(0, 2 * np.pi, 40), np.linspace(0, 1, 5))))
+    angle, height = flat.astype(dtype).T
+    tube = d.Mesh(np.column_stack([np.cos(angle), np.sin(angle), height]), Delaunay(flat).simplices)
+    assert_allclose(spectrum(tube, [1, 0, 0], 4), [1, 1, 4, 4], rtol=0.01)
+
+
+def test_a_filter_that_rises_again_is_summed_to_its_end():
+    def two_humps(mu):
+        return np.exp(-mu) + np.exp(-((mu - 110) ** 2) / 50)
+
+    meshes = d.Mesh(*globe(600)), d.Mesh(*globe(600), n_eigenpairs=600)
+    assert_allclose(*(d.DiffusionKernel(m, two_humps)(DIRECTIONS) for m in meshes), atol=1e-5)
+
+
 def test_nothing_diffuses_between_the_parts_of_a_mesh():
     vertices, faces = globe(400)
     two = d.Mesh(np.r_[vertices, vertices / 2 + 4], np.r_[faces, faces + 400])
@@ -147,7 +163,7 @@ def test_a_circle_under_an_uneven_metric_is_the_circle_of_its_length():
 @pytest.mark.parametrize(
     ("metric", "bounds", "length"),
     [
-        (lambda x: x**-2, (1e-3, 1e3), np.log(1e6)),
+        (lambda x: x**-2, (1e-12, 1e3), np.log(1e15)),
         (lambda p: 1 / (p * (1 - p)), (0, 1), np.pi),
         (lambda x: 1 if x < 0.3 else 25, (0, 1), 3.8),
     ],
@@ -236,6 +252,8 @@ def test_the_border_rounded_to_float32_is_inside():
         (d.Riemannian(1, (1, 0)), [0], "low < high"),
         (d.Riemannian(1, (0, np.inf)), [0], "finite pair"),
         (d.Riemannian(1, (0, 1)), [1.01], "holds 1.01, outside its bounds"),
+        (d.Riemannian(1, (1.7e9, 1.7e9 + 600)), [1.7e9 + 900], "outside its bounds"),
+        (d.Riemannian(lambda x: x**-2, (0, 1)), [1], "bound 0 of coordinate 0 is infinitely far"),
         (d.Riemannian(1, (0, 1), periodic=[True] * 2), [0], "periodic must be one value"),
         (d.Riemannian(1, (0, 1), periodic="yes"), [0], "periodic must be one of"),
         (d.Riemannian(1, (0, 1), n_cells=1), [0], "n_cells must"),

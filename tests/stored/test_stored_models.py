@@ -44,7 +44,8 @@ def test_a_stored_model_is_stored_again_under_public_names_and_one_loader(path):
     model, rows, expected = catalogue["load"](path)
     data = pickle.dumps(model)
     private = {name for name in our_names_in(data) if not is_public(*name)}
-    assert private == ({("contrastive_sklearn._storage", "load")} if "net" in path.name else set())
+    needs_loader = "net" in path.name or "box" in path.name  # The box has a Fisher metric.
+    assert private == ({("contrastive_sklearn._storage", "load")} if needs_loader else set())
     assert_allclose(output(pickle.loads(data), rows), expected, rtol=1e-4, atol=1e-4)
 
 

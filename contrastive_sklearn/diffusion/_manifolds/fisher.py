@@ -88,7 +88,14 @@ class _FisherMetric:
         with np.errstate(all="ignore"):  # The search evaluates the density far into its tails.
             x, mass = self._distribution(theta)
             scores = np.array([self._score(x, mass, theta, i) for i in range(len(theta))])
-        return scores * mass @ scores.T
+        G = scores * mass @ scores.T
+        # The mean score of a true density is 0, up to the error of the sample.
+        if self.sample is not None and ((scores @ mass) ** 2 > 36 * G.diagonal() / len(x)).any():
+            raise ValueError(
+                f"At theta={theta.tolist()}, the draws of `sample` do not fit log_density. Check "
+                "that both describe one distribution, and that log_density is normalised."
+            )
+        return G
 
     def _log(self, x: Array, theta: Array) -> Array:
         values = np.asarray(self.log_density(x, theta.copy()), dtype=np.float64)
@@ -108,14 +115,14 @@ class _FisherMetric:
             x, weights = self.outcomes, np.ones(len(self.outcomes))
         else:
             assert self.interval is not None
-            x, weights = _quadrature(lambda x: self._log(x, theta), *self.interval)
+            x, weights = _quadrature(lambda x: self._log(x, theta), *self.interval, theta)
         mass = weights * np.exp(self._log(x, theta))
         if not abs(mass.sum() - 1) < 1e-4:
             raise ValueError(
                 f"At theta={theta.tolist()} the probabilities add up to {mass.sum():.6g}, not 1. "
                 "Check that theta is valid, that log_density includes its normalising constant, "
-                "and that `outcomes` or `interval` covers the distribution. For one with several "
-                "narrow peaks, use `sample`."
+                "and that `outcomes` or `interval` covers the distribution. If it has several "
+                "narrow peaks or a steep pole, or log_density underflows beside it, use `sample`."
             )
         is_likely = mass > 1e-20
         return x[is_likely], mass[is_likely] / mass.sum()
@@ -137,15 +144,17 @@ class _FisherMetric:
         )
 
 
-def _quadrature(log_p: Callable[[Array], Array], low: float, high: float) -> tuple[Array, Array]:
+def _quadrature(
+    log_p: Callable[[Array], Array], low: float, high: float, guesses: Array
+) -> tuple[Array, Array]:
     """Return nodes and weights for integrals of a density, wherever in the interval it lies.
 
     A general routine sees zeros far from a narrow peak, but the logarithm leads to it from
-    anywhere. Cells start at powers of two from the interval's ends and from 0, and those that
-    matter are split until the logarithm changes little across them.
+    anywhere. Cells start at powers of two from the interval's ends and from 0, and at the
+    `guesses`. Those that matter are split until the logarithm changes little across them.
     """
-    steps = 2.0 ** np.arange(-120, 61)
-    edges = np.unique([end + sign * steps for end in (low, 0, high) for sign in (-1, 1)])
+    steps = 2.0 ** np.r_[-960:-40:20, -40:61]
+    edges = np.union1d([end + sign * steps for end in (low, 0, high) for sign in (-1, 1)], guesses)
     edges = edges[(low < edges) & (edges < high)]
     for rounds_left in range(24, -1, -1):
         logs = np.nan_to_num(log_p(edges), nan=-1e300, neginf=-1e300, posinf=-1e300)

@@ -35,7 +35,10 @@ class ElementSpectrum:
         self.volume = float(mass.sum())
         # Under this M, eigenvectors have a mean square of 1 whatever the units of the manifold.
         self._mass = mass / self.volume
-        self._unit = float(np.median(stiffness.diagonal() / mass.diagonal())) / self.n
+        ratios = stiffness.diagonal() / mass.diagonal()
+        #: A value that is safely above the largest eigenvalue.
+        self.top = 100 * float(ratios.max())
+        self._unit = float(np.median(ratios)) / self.n
         self._shifted = stiffness / (self._unit * self.volume) + self._mass
         labels = csgraph.connected_components(mass, directed=False)[1]
         share = np.bincount(labels, self._mass.sum(axis=1))

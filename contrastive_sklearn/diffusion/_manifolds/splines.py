@@ -128,13 +128,28 @@ def tensors(metric: Metric, points: Array) -> Array:
 def _marks(metric: Metric, bounds: Array, axis: int) -> tuple[Array, float]:
     """Return 33 values of a coordinate that are evenly spaced under the metric, and its length."""
     lines = [low + (high - low) * _GAUSS for low, high in bounds]
+
+    def speeds(values: Array) -> Array:
+        lines[axis] = values
+        each = np.sqrt(tensors(metric, np.array(list(product(*lines))))[:, axis, axis])
+        each = np.moveaxis(each.reshape([len(line) for line in lines]), axis, 0)
+        return each.reshape(len(values), -1).mean(axis=1)
+
     marks = np.linspace(*bounds[axis], 33)
-    for _ in range(4):
-        lines[axis] = (marks[:-1] + marks[1:]) / 2
-        speeds = np.sqrt(tensors(metric, np.array(list(product(*lines))))[:, axis, axis])
-        speeds = np.moveaxis(speeds.reshape([len(line) for line in lines]), axis, 0)
-        arc = np.r_[0, np.cumsum(speeds.reshape(32, -1).mean(axis=1) * np.diff(marks))]
+    for _ in range(40):
+        widths = np.diff(marks)
+        arc = np.r_[0, np.cumsum(speeds(marks[:-1] + widths / 2) * widths)]
         marks = np.interp(np.linspace(0, arc[-1], 33), arc, marks)
+        if (np.diff(marks) > 0.8 * widths).all():
+            break
+    for end, inner in [marks[:2], marks[:-3:-1]]:
+        # At a border at a finite distance, a shorter step from it has a shorter length.
+        near, far = speeds(end + (inner - end) * np.array([0.01, 1])) * [0.01, 1]
+        if near > 0.9 * far:
+            raise ValueError(
+                f"Under this metric, the bound {end:g} of coordinate {axis} is infinitely far "
+                "away, or nearly so. Move that bound inwards."
+            )
     return marks, float(arc[-1])
 
 

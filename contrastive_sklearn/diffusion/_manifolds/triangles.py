@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
+from scipy.sparse import csgraph
 from scipy.spatial import KDTree
 
 from ..._storage import State, stored_as
@@ -13,6 +14,9 @@ from ..._utils import Array, SparseMatrix, check_number, slices
 
 #: A face is degenerate if its height is under this share of its longest edge.
 _FLAT = 1e-9
+#: Vertices within this share of the bounding box's diagonal are one. A seam, as between the angles
+#: 0 and 2π, closes only up to rounding.
+_SAME_PLACE = 2e-7
 #: By default a point may be this share of the bounding box's diagonal away from the surface.
 _REACH = 0.02
 
@@ -29,18 +33,18 @@ class Triangles:
         """Return the elements of a user's mesh, without repeated or unused vertices and faces."""
         vertices = _check_vertices(vertices)
         faces = _check_faces(faces, len(vertices))
-        areas, longest = _areas(vertices[faces])
+        vertices, merged = _merge(vertices, faces)
+        areas, longest = _areas(vertices[merged])
         if len(flat := np.flatnonzero(2 * areas <= _FLAT * longest**2)):
             raise ValueError(
                 f"Face {flat[0]}, with the vertices {faces[flat[0]].tolist()}, is degenerate: its "
                 f"corners coincide or lie on one line. The mesh has {len(flat):,} such face(s). "
                 "Remove them from `faces`."
             )
-        vertices, numbers = np.unique(vertices[faces.ravel()], axis=0, return_inverse=True)
-        faces = np.unique(np.sort(numbers.reshape(-1, 3)), axis=0)
         if reach is None:
             reach = _REACH * float(np.linalg.norm(np.ptp(vertices, axis=0)))
-        return cls(vertices, faces, check_number(reach, "max_distance", above=True))
+        reach = check_number(reach, "max_distance", above=True)
+        return cls(vertices, np.unique(np.sort(merged), axis=0), reach)
 
     def matrices(self) -> tuple[SparseMatrix, SparseMatrix]:
         """Return the stiffness and the mass matrix.
@@ -53,9 +57,8 @@ class Triangles:
         areas, edges = _areas(corners)[0][:, None, None], _opposite_edges(corners)
         places = np.repeat(self.faces, 3, axis=1).ravel(), np.tile(self.faces, 3).ravel()
         stiffness, mass = edges @ edges.mT / (4 * areas), areas * (1 + 5 * np.eye(3)) / 24
-        return sparse.csr_array((stiffness.ravel(), places)), sparse.csr_array(
-            (mass.ravel(), places)
-        )
+        S, M = (sparse.csr_array((parts.ravel(), places)) for parts in (stiffness, mass))
+        return S, M
 
     def __call__(self, A: Array) -> SparseMatrix:
         """Return the elements at the point of the surface that is nearest to each row."""
@@ -128,6 +131,16 @@ def _check_faces(given: ArrayLike, n_vertices: int) -> Array:
     return faces.astype(np.intp)
 
 
+def _merge(vertices: Array, faces: Array) -> tuple[Array, Array]:
+    """Return the vertices in use, with one for each place, and the faces in their numbers."""
+    vertices, numbers = np.unique(vertices[faces.ravel()], axis=0, return_inverse=True)
+    tolerance = _SAME_PLACE * np.linalg.norm(np.ptp(vertices, axis=0))
+    pairs = KDTree(vertices).query_pairs(tolerance, output_type="ndarray")
+    near = sparse.coo_array((np.ones(len(pairs)), tuple(pairs.T)), shape=(len(vertices),) * 2)
+    places = csgraph.connected_components(near, directed=False)[1]
+    return vertices[np.unique(places, return_index=True)[1]], places[numbers].reshape(-1, 3)
+
+
 def _opposite_edges(corners: Array) -> Array:
     return np.roll(corners, 1, axis=1) - np.roll(corners, -1, axis=1)
 
@@ -142,9 +155,8 @@ def _areas(corners: Array) -> tuple[Array, Array]:
     """Return each face's area and longest edge, in a way that stays accurate for thin faces."""
     edges = _opposite_edges(corners)
     lengths = np.linalg.norm(edges, axis=2)
-    return lengths[:, 0] * np.linalg.norm(_height(edges[:, 0], edges[:, 1]), axis=1) / 2, (
-        lengths.max(axis=1)
-    )
+    heights = np.linalg.norm(_height(edges[:, 0], edges[:, 1]), axis=1)
+    return lengths[:, 0] * heights / 2, lengths.max(axis=1)
 
 
 def _trees_by_size(corners: Array) -> list[tuple[Array, KDTree, float]]:

@@ -58,8 +58,11 @@ class Manifold(Space):
             return g._log(spectrum.eigenvalues(check_integer(self.n_eigenpairs, "n_eigenpairs")))
         most = spectrum.n if spectrum.n <= _ALL_UP_TO else _MOST_EIGENPAIRS
         while True:
-            log_g = g._log(spectrum.eigenvalues(count))
-            if count >= most or log_g[-4:].max() < log_g.max() + np.log(_NEGLIGIBLE):
+            mu = spectrum.eigenvalues(count)
+            # A user's filter may rise again, so it is tried on the whole range that is left.
+            left = np.geomspace(max(mu[-1], 1e-30 * spectrum.top), spectrum.top, 2048)
+            log_g = g._log(mu)
+            if count >= most or g._log(left).max() < log_g.max() + np.log(_NEGLIGIBLE):
                 return log_g
             count = min(2 * count, most)
 

@@ -18,8 +18,9 @@ class Mesh(Manifold):
     Parameters
     ----------
     vertices : array-like of shape (n_vertices, n_features)
-        Coordinates, in two or more dimensions. Vertices at the same place are merged, and those in
-        no face are ignored. They are read once: do not change them in place afterwards.
+        Coordinates, in two or more dimensions. Vertices at the same place, up to 2e-7 of the mesh's
+        size, are merged, and those in no face are ignored. They are read once: do not change them
+        in place afterwards.
     faces : array-like of shape (n_faces, 3)
         The vertex numbers of each triangle, counted from 0, in any orientation.
     max_distance : float, default=None

@@ -21,7 +21,8 @@ class Riemannian(Manifold):
     metric : callable or array-like
         G(x), for one point x of shape (n_features,): a symmetric positive definite matrix, or its
         diagonal, or a number that multiplies the identity. It is never called on the border, so it
-        may be singular there. A constant metric can be given as its value. See `fisher_metric`.
+        may be singular there, if the border stays at a finite distance. A constant metric can be
+        given as its value. See `fisher_metric`.
     bounds : array-like of shape (n_features, 2)
         The lowest and highest value of each coordinate.
     periodic : bool or list of bool, default=False
@@ -105,12 +106,13 @@ class Riemannian(Manifold):
         points = np.where(self._is_periodic(), low + (points - low) % (high - low), points)
         inside = points.clip(low, high)
         # Rounding to float32 can move a point of the border outside.
-        outside = np.argwhere(np.abs(points - inside) > 2e-7 * np.maximum(abs(low), abs(high)))
+        slack = np.minimum(2e-7 * np.maximum(abs(low), abs(high)), 1e-4 * (high - low))
+        outside = np.argwhere(np.abs(points - inside) > slack)
         if len(outside):
             row, column = outside[0]
             raise ValueError(
-                f"Column {column} of X holds {points[row, column]:g}, outside its bounds "
-                f"({low[column]:g}, {high[column]:g}). Widen `bounds`, or set `periodic` if the "
+                f"Column {column} of X holds {points[row, column]}, outside its bounds "
+                f"({low[column]}, {high[column]}). Widen `bounds`, or set `periodic` if the "
                 "coordinate wraps around."
             )
         return inside
