@@ -41,7 +41,8 @@ bench:
 	$(MAKE) VENV=$(VENV)-bench $(VENV)-bench/.with-bench
 	set -e; for name in $(BENCHMARKS); do \
 	    echo "== $$name"; \
-	    case $$name in scale|linear_models|diffusion_speed) data="";; *) data="--data $(DATA)";; esac; \
+	    case $$name in scale|diffusion_speed) data="";; \
+	        linear_models) data="--adult $(DATA)/adult.csv.gz";; *) data="--data $(DATA)";; esac; \
 	    $(VENV)-bench/bin/python benchmarks/$$name.py $$data; \
 	done
 

@@ -15,6 +15,7 @@ import numpy as np
 from sklearn.decomposition import KernelPCA
 from sklearn.metrics import pairwise_distances
 from sklearn.preprocessing import StandardScaler
+from sklearn.utils.parallel import Parallel, delayed
 
 #: The commit of the latest release, which the benchmarks of speed compare with.
 RELEASE = "624c20c"
@@ -53,6 +54,11 @@ def median_times(functions, rounds):
             function()
             times[name].append(best_time(function, 1)[0])
     return {name: float(np.median(seconds)) for name, seconds in times.items()}
+
+
+def in_parallel(function, items):
+    """Yield the results of untimed work in order, from one process for each core."""
+    return Parallel(n_jobs=-1, return_as="generator")(delayed(function)(item) for item in items)
 
 
 @cache

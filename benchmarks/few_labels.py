@@ -9,7 +9,7 @@ import warnings
 
 import numpy as np
 import pandas as pd
-from _common import best_time, parse
+from _common import best_time, in_parallel, parse
 from real_pairs import graph_pairs
 from sklearn.base import clone
 from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor, RandomForestClassifier
@@ -43,13 +43,16 @@ def model_for(is_regression, **params):
 
 def over_suite(data, title, measure):
     """Print `measure(path, cached model, is_regression)` for each set, and then its means."""
-    results = {False: [], True: []}
-    for number, path in enumerate(sorted((data / "suite").glob("*.npz"))):
+
+    def one(path):
         is_regression = path.stem.startswith("reg_")
         with tempfile.TemporaryDirectory() as memory:
-            result = measure(path, model_for(is_regression, memory=memory), is_regression)
+            return measure(path, model_for(is_regression, memory=memory), is_regression)
+
+    results, paths = {False: [], True: []}, sorted((data / "suite").glob("*.npz"))
+    for number, (path, result) in enumerate(zip(paths, in_parallel(one, paths), strict=True)):
         if result is not None:
-            results[is_regression].append([number % 2, *result])
+            results[path.stem.startswith("reg_")].append([number % 2, *result])
             print(f"{path.stem:22}", np.round(result, 2), flush=True)
     for is_regression, table in results.items():
         if len(table := np.array(table)):

@@ -6,10 +6,11 @@ from the first, was used to choose the package's defaults. The others are report
 """
 
 import warnings
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-from _common import kernel_pca, parse
+from _common import in_parallel, kernel_pca, parse
 from matplotlib.figure import Figure
 from sklearn.linear_model import LogisticRegression, RidgeCV
 from sklearn.metrics import accuracy_score, balanced_accuracy_score, r2_score
@@ -97,12 +98,19 @@ def budget_scores(predict, y, y_test, is_regression):
     return means
 
 
+def measure(method, path):
+    X, y, X_test, y_test = load(path, pool=600 if method.startswith("600-rows") else 3000)
+    step, is_regression = METHODS[method](X), path.stem.startswith("reg_")
+    return stock_scores(step.transform(X), y, step.transform(X_test), y_test, is_regression)
+
+
 def draw(results, is_regression, path):
     """Save a picture of the eigenbasis's lead over both peers, on every set and at every budget."""
     figure = Figure((10, 4.6), dpi=100, layout="constrained")
-    axes = figure.subplots(2, 3, sharex=True, sharey=True)
+    axes = figure.subplots(2, 3, sharex=True, sharey="row")
     for row, (peer, name) in zip(axes, PEERS.items(), strict=True):
-        for ax, lead in zip(row, (results["eigenbasis"] - results[peer]).T, strict=True):
+        leads = results["eigenbasis"].round(1) - results[peer].round(1)
+        for ax, lead in zip(row, leads.T, strict=True):
             places = lead.argsort().argsort()
             for sets, label in [(~is_regression, "accuracy"), (is_regression, "R²")]:
                 ax.bar(places[sets], lead[sets], label=f"{sets.sum()} sets, {label}")
@@ -114,7 +122,7 @@ def draw(results, is_regression, path):
     titles = "5 labels a class, or 30", "25 labels a class, or 150", "1,000 labels"
     for ax, title in zip(axes[0], titles, strict=True):
         ax.set_title(title)
-    axes[1, 2].legend(loc="lower right", frameon=False)
+    axes[1, 2].legend(loc="center left", frameon=False)
     figure.supxlabel(
         "One bar for each data set, sorted by the lead of PositivePairEigenbasis", size=10
     )
@@ -129,12 +137,8 @@ def main(folder, methods):
     results = {}
     for method in methods:
         table = []
-        for path, regression in zip(paths, is_regression, strict=True):
-            X, y, X_test, y_test = load(path, pool=600 if method.startswith("600-rows") else 3000)
-            step = METHODS[method](X)
-            table.append(
-                stock_scores(step.transform(X), y, step.transform(X_test), y_test, regression)
-            )
+        for path, scores in zip(paths, in_parallel(partial(measure, method), paths), strict=True):
+            table.append(scores)
             print(f"{method:14}{path.stem:22}", np.round(table[-1], 1), flush=True)
         results[method] = np.array(table)
     for method, table in results.items():
