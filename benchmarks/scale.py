@@ -90,6 +90,7 @@ def fit(method, n_rows, storage):
 METHODS = {
     "defaults": PositivePairEigenbasis,
     "every-row": lambda: PositivePairEigenbasis(subsample=None),
+    "unblended": lambda: PositivePairEigenbasis(blend=0, subsample=200_000),
     "released": lambda: release().PositivePairEigenbasis(),
     "groups": lambda: PositivePairEigenbasis(pairs=GroupPairs()),
 }

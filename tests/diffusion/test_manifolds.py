@@ -187,6 +187,14 @@ def test_features_are_orthonormal_nested_and_sum_to_the_kernel():
     assert_allclose(F @ F.T / 4, d.DiffusionKernel(torus(), d.Heat(0.1))(grid[::97]), atol=1e-5)
 
 
+def test_every_copy_of_a_repeated_eigenvalue_is_found():
+    vertices, faces = globe(40)
+    copies = np.vstack([vertices + 3 * i for i in range(30)])
+    mesh = d.Mesh(copies, np.vstack([faces + 40 * i for i in range(30)]))
+    one = np.r_[0, spectrum(d.Mesh(vertices, faces), vertices[0], 2)]
+    assert_allclose(spectrum(mesh, vertices[0], 70), np.repeat(one, 30)[1:71])
+
+
 def test_a_product_of_boxes_is_a_box():
     X, sides = rng.random((20, 2)), [d.Riemannian(1, (0, 1)), d.Riemannian(4, (0, 1))]
     spaces = d.Product(sides), d.Riemannian([1, 4], [(0, 1)] * 2)

@@ -36,9 +36,9 @@ class ElementSpectrum:
         # Under this M, eigenvectors have a mean square of 1 whatever the units of the manifold.
         self._mass = mass / self.volume
         ratios = stiffness.diagonal() / mass.diagonal()
-        #: A value that is safely above the largest eigenvalue.
-        self.top = 100 * float(ratios.max())
         self._unit = float(np.median(ratios)) / self.n
+        #: Close values of μ, from 0 to safely above the largest eigenvalue.
+        self.grid = np.r_[0, np.geomspace(1e-6 * self._unit, 100 * ratios.max(), 4096)]
         self._shifted = stiffness / (self._unit * self.volume) + self._mass
         labels = csgraph.connected_components(mass, directed=False)[1]
         share = np.bincount(labels, self._mass.sum(axis=1))
@@ -60,11 +60,19 @@ class ElementSpectrum:
         V = settle_ties(np.log(values), V, k - self.n_parts, _TIE)
         return np.hstack([null, V * fix_signs(V)])
 
+    def count_below(self, mu: float) -> int:
+        """Return the number of eigenvalues under μ, without finding any that are not yet known."""
+        values, _, n_certain = self._found
+        if n_certain and (n_certain == self.n or mu <= values[n_certain - 1]):
+            return self.n_parts + int(np.searchsorted(values, mu))
+        # By Sylvester's law of inertia, it is the number of negative pivots of S − μM.
+        factors = factorize(self._shifted - (1 + mu / self._unit) * self._mass)
+        return int(np.count_nonzero(factors.U.diagonal() < 0))
+
     def _at_least(self, k: int) -> _Found:
         found, k = self._found, min(k, self.n) - self.n_parts
         while found.n_certain < k:
-            # One run of Lanczos can miss copies of an eigenvalue, so a short run always follows.
-            count = max(k - len(found.values), 0) + 4
+            count = max(k - len(found.values), len(found.values) // 4) + 8
             is_dense = 6 * (len(found.values) + count + self.n_parts) > self.n
             self._found = found = self._all() if is_dense else self._more(found, count)
         return found
@@ -89,17 +97,25 @@ class ElementSpectrum:
             "Ask for fewer, or use a coarser mesh.",
         )
         M, known, solve = self._mass, found.vectors, factorize(self._shifted).solve
-        null = sparse.csr_array((self._share[self._labels] ** -0.5, (range(self.n), self._labels)))
+        labels, masses = self._labels, M.sum(axis=1)
 
         def deflated(x: Array) -> Array:
-            weighted = M @ x
-            return x - null @ (weighted @ null) - known @ (weighted @ known)
+            x = x - (np.bincount(labels, masses * x) / self._share)[labels]
+            return x - known @ (M @ x @ known) if known.size else x
 
-        inverse = LinearOperator(M.shape, lambda b: deflated(solve(b)), dtype=float)
+        # The matrix is symmetric, and SuperLU solves with the transpose a little faster.
+        inverse = LinearOperator(M.shape, lambda b: deflated(solve(b, "T")), dtype=float)
         start = deflated(np.random.default_rng(len(found.values)).standard_normal(self.n))
-        with serial_if(True):  # The idle threads of NumPy's and SciPy's BLAS would compete.
-            shifted, V = eigsh(self._shifted, count, M, 0, v0=start, tol=1e-11, OPinv=inverse)
+        with serial_if(known.size > 0):  # The threads of NumPy's and SciPy's BLAS would compete.
+            options = {"v0": start, "ncv": 3 * count // 2 + 16, "tol": 1e-11, "OPinv": inverse}
+            shifted, V = eigsh(self._shifted, count, M, sigma=0, **options)
         new = (shifted - 1) * self._unit
-        n_certain = int(np.count_nonzero(found.values < new.min() * (1 - _TIE)))
         order = np.argsort(values := np.r_[found.values, new], kind="stable")
-        return _Found(values[order], np.hstack([known, V])[:, order], n_certain)
+        values, V = values[order], np.hstack([known, V])[:, order]
+        # Lanczos finds the smallest eigenvalue that is left, but can miss copies of the others. So
+        # those under the last clear gap are counted.
+        n_certain = int(np.count_nonzero(values < new.min() * (1 - _TIE)))
+        for last in np.flatnonzero(np.diff(np.log(values)) > 1e-4)[-1:]:
+            if self.count_below(values[last : last + 2].mean()) == self.n_parts + last + 1:
+                n_certain = max(n_certain, int(last) + 1)
+        return _Found(values, V, n_certain)

@@ -53,18 +53,14 @@ class Manifold(Space):
 
     def _log_weights(self, g: Filter) -> Array:
         """Return log g(μ) as far as it matters, or for as many eigenvalues as are allowed."""
-        spectrum, count = self._spectrum(), 64
+        spectrum = self._spectrum()
         if self.n_eigenpairs is not None:
             return g._log(spectrum.eigenvalues(check_integer(self.n_eigenpairs, "n_eigenpairs")))
         most = spectrum.n if spectrum.n <= _ALL_UP_TO else _MOST_EIGENPAIRS
-        while True:
-            mu = spectrum.eigenvalues(count)
-            # A user's filter may rise again, so it is tried on the whole range that is left.
-            left = np.geomspace(max(mu[-1], 1e-30 * spectrum.top), spectrum.top, 2048)
-            log_g = g._log(mu)
-            if count >= most or g._log(left).max() < log_g.max() + np.log(_NEGLIGIBLE):
-                return log_g
-            count = min(2 * count, most)
+        log_g = g._log(spectrum.grid)
+        last = np.flatnonzero(log_g >= log_g.max() + np.log(_NEGLIGIBLE))[-1]
+        count = spectrum.count_below(spectrum.grid[min(last + 1, len(log_g) - 1)])
+        return g._log(spectrum.eigenvalues(min(count + 1, most)))
 
     def _features(self, A: Array, g: Filter) -> Array:
         """Return rows whose inner products are the kernel."""
