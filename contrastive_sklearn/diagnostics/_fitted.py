@@ -78,8 +78,9 @@ def _names_after(steps: list[BaseEstimator], n_columns: int) -> Array | None:
             names = np.array([*map(str, given)], dtype=object)
         except (AttributeError, TypeError, ValueError):  # A step need not be able to name columns.
             names = None
-    is_named = names is not None and len(names) == n_columns
-    return names if is_named and not np.array_equal(names, numbered_names(n_columns)) else None
+    if names is None or len(names) != n_columns:
+        return None
+    return None if np.array_equal(names, numbered_names(n_columns)) else names
 
 
 def basis_of(estimator: object) -> Basis:

@@ -162,13 +162,15 @@ def _round_ticks(grid: Array, base: int) -> tuple[list[float], list[str]]:
     """
     ranks = np.flatnonzero(grid > 0)
     logs = np.log(grid[ranks]) / np.log(base)
-    powers = np.arange(np.ceil(logs[0] - 1e-9), logs[-1] + 1e-9).astype(int) if len(logs) else []
+    low, high = logs[[0, -1]] if len(logs) else (0, 0)
+    powers: Array = np.arange(np.ceil(low - 1e-9), high + 1e-9).astype(int)
     if len(powers) < 3 or (len(grid) <= 7 and all(float(f"{x:.2g}") == x for x in grid)):
         own = range(0, len(grid), -(-len(grid) // 7))
         return list(own), [format(grid[i], ".3g" if base == 10 else ".0f") for i in own]
     places: list[float] = []
     labels = []
-    for place, power in zip(np.interp(powers, logs, ranks), powers, strict=True):
+    for power in powers:
+        place = float(np.interp(power, logs, ranks))
         if not places or place - places[-1] > len(grid) / 10:
             places.append(place)
             labels.append(f"$10^{{{power}}}$" if base == 10 else str(base**power))

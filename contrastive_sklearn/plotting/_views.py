@@ -134,7 +134,7 @@ class TrajectoryDisplay:
             # A fixed aspect would shrink the strip, so the images would not be above their steps.
             self.images_.append(draw_images(panel, rows, self.image_shape, aspect="auto"))
             panel.set_ylabel(name, rotation=0, ha="right", va="center")
-        if has_classes:
+        if self.source_labels is not None:
             P = numbers(self.posteriors, "posteriors", 2, len(F))
             _draw_posteriors(self.axes_[-2], P, as_column(self.source_labels))
         last, marker = self.axes_[-1], "." if len(F) <= 60 else ""

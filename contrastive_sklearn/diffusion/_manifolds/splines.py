@@ -45,7 +45,7 @@ class Splines:
             16 * n_nodes * 3**d * (d + 3), f"A box of {n_nodes / 2**d:,.0f} cells", "Lower n_cells."
         )
         G = tensors(metric, np.array(list(product(*nodes))))
-        widths = (np.repeat(np.diff(e) / 2, 2) for e in self.edges)
+        widths: list[Array] = [np.repeat(np.diff(e) / 2, 2) for e in self.edges]
         volume = reduce(np.kron, widths) * np.exp(np.linalg.slogdet(G)[1] / 2)
         flux = np.linalg.inv(G) * volume[:, None, None]
 
@@ -114,7 +114,7 @@ def tensors(metric: Metric, points: Array) -> Array:
                 "inside the box. Correct `metric`, or narrow `bounds`."
             )
 
-    refuse(~np.isfinite(G).all(axis=(1, 2)), "not finite")
+    refuse(~np.isfinite(np.abs(G).max(axis=(1, 2))), "not finite")
     # With a unit diagonal, the tests do not depend on the units of the coordinates.
     root = np.sqrt(np.abs(np.diagonal(G, axis1=1, axis2=2)).clip(1e-300))
     scaled = G / root[:, None] / root[:, :, None]
@@ -135,7 +135,7 @@ def _marks(metric: Metric, bounds: Array, axis: int) -> tuple[Array, float]:
         each = np.moveaxis(each.reshape([len(line) for line in lines]), axis, 0)
         return each.reshape(len(values), -1).mean(axis=1)
 
-    marks = np.linspace(*bounds[axis], 33)
+    marks = np.linspace(bounds[axis, 0], bounds[axis, 1], 33)
     for _ in range(40):
         widths = np.diff(marks)
         arc = np.r_[0, np.cumsum(speeds(marks[:-1] + widths / 2) * widths)]
