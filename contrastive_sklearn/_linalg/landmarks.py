@@ -6,11 +6,9 @@ from scipy import linalg
 from .._utils import Array, tuning
 
 
-def landmarks_in_blend(most: int, fewest: int, n_rows: int) -> int:
-    """Return how many landmarks a part of a blend gets by default, for so many distinct rows."""
-    return round(
-        np.interp(n_rows, [tuning.SMALLEST_SIZE_ROWS, tuning.FULL_SIZE_ROWS], [fewest, most])
-    )
+def landmarks_in_blend(most: int, fewest: int, n_rows: int, full_rows: int) -> int:
+    """Return a blend's default landmarks for so many distinct rows: the most, from `full_rows`."""
+    return round(np.interp(n_rows, [tuning.SMALLEST_SIZE_ROWS, full_rows], [fewest, most]))
 
 
 def independent_landmarks(gram: Array) -> tuple[Array, Array]:

@@ -200,6 +200,9 @@ PLAIN_LANDMARKS = 600
 #: about as long as `KernelPCA`.
 FULL_SIZE_ROWS = 3000
 SMALLEST_SIZE_ROWS = 600
+#: The slow functions keep all theirs down to this many rows. On clustered classes with a handful of
+#: labels, their landmarks matter more than those of the plain geometry.
+FULL_SLOW_ROWS = 1750
 #: Their lower limits: for the slow functions, and for the plain geometry with and without ranks.
 #: A default blend then has about 260 columns, if the rows vary enough.
 FEWEST_SLOW_LANDMARKS = 128

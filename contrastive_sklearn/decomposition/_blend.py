@@ -103,7 +103,7 @@ class Blend:
             return self.n_landmarks
         is_ranked = PlainGeometry.can_rank(rows)
         fewest = tuning.FEWEST_RANKED_LANDMARKS if is_ranked else tuning.FEWEST_UNRANKED_LANDMARKS
-        return landmarks_in_blend(self.n_landmarks, fewest, rows.shape[0])
+        return landmarks_in_blend(self.n_landmarks, fewest, rows.shape[0], tuning.FULL_SIZE_ROWS)
 
     def _geometry(self, sample: PairSample, is_single: bool) -> _Geometry:
         rng = np.random.default_rng([self.seed, 5])

@@ -155,7 +155,8 @@ def _few_landmarks(rows: Rows, rng: np.random.Generator) -> Matrix:
     """Return the landmarks of a small blend. They depend on neither row order nor copies."""
     first, numbers = find_copies(rows.X)
     distinct = Rows(rows.X[first], weights=np.bincount(numbers, rows.weights).astype(float))
-    size = landmarks_in_blend(tuning.BLENDED_LANDMARKS, tuning.FEWEST_SLOW_LANDMARKS, len(first))
+    most, fewest = tuning.BLENDED_LANDMARKS, tuning.FEWEST_SLOW_LANDMARKS
+    size = landmarks_in_blend(most, fewest, len(first), tuning.FULL_SLOW_ROWS)
     return distinct.X[distinct._sample(size, rng)[0]]
 
 

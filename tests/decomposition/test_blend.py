@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse, stats
 from scipy.spatial.distance import cdist
 from sklearn.base import clone
-from sklearn.datasets import make_friedman1
+from sklearn.datasets import load_digits, make_friedman1
 from sklearn.linear_model import RidgeClassifier, RidgeCV
 from sklearn.neighbors import kneighbors_graph
 
@@ -17,6 +17,7 @@ from contrastive_sklearn import (
     ContrastiveKernelPCA,
     NeuralContrastiveKernel,
     PositivePairEigenbasis,
+    TruncatedRidgeClassifierCV,
 )
 from contrastive_sklearn._linalg import PairSample
 from contrastive_sklearn._utils import NUMPY, tuning
@@ -148,6 +149,12 @@ def test_a_small_fit_still_follows_two_spirals():
     rows = turn[:, None] * np.c_[np.cos(turn + np.pi * y), np.sin(turn + np.pi * y)]
     Z = clone(BASIS).set_params(n_components=32).fit_transform(rows + rng.normal(0, 0.1, (700, 2)))
     assert RidgeClassifier().fit(Z[:60], y[:60]).score(Z[60:], y[60:]) > 0.82
+
+
+def test_fifty_labels_of_the_digits_give_the_accuracy_that_a_release_promised():
+    digits, y = load_digits(return_X_y=True)
+    Z = PositivePairEigenbasis(128, random_state=0).fit_transform(digits)
+    assert TruncatedRidgeClassifierCV().fit(Z[:50], y[:50]).score(Z[50:], y[50:]) > 0.9
 
 
 def test_n_landmarks_gives_a_small_fit_more_columns():

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import linalg
 from scipy.sparse import csgraph
 from scipy.sparse.linalg import LinearOperator, eigsh
 
