@@ -47,7 +47,6 @@ __all__ = [
     "suggest_rows",
 ]
 
-compact.__module__ = __name__
 _answer_old_paths()
 
 if _TYPE_CHECKING:

@@ -11,34 +11,3 @@ from .outliers import above_gap, are_far, are_stray, without_far_rows
 from .sample import PairSample
 from .search_space import SearchSpace, unit_rows
 from .signs import canonical_order, fix_signs, project_rows
-
-__all__ = [
-    "IdSample",
-    "IdSums",
-    "Moments",
-    "PairSample",
-    "SearchSpace",
-    "above_gap",
-    "are_far",
-    "are_stray",
-    "canonical_order",
-    "columns_in_use",
-    "find_copies",
-    "fix_signs",
-    "independent_landmarks",
-    "kmeans",
-    "landmarks_in_blend",
-    "nearest_centres",
-    "nearest_neighbors",
-    "penalized",
-    "principal_axes",
-    "project_rows",
-    "regions",
-    "select_columns",
-    "slowest_functions",
-    "smallest",
-    "smooth_slow_functions",
-    "sum_by_slot",
-    "unit_rows",
-    "without_far_rows",
-]

@@ -2,7 +2,11 @@
 
 import numpy as np
 
-from .._utils import Array, Matrix, issparse, tuning
+from .._utils import Array, Matrix, issparse
+
+#: With more than this share of its columns empty, sparse X is read as if it lacked them. Other X
+#: keeps its width, and so gives the same result whether it is dense or sparse.
+EMPTY_COLUMNS = 0.95
 
 
 def columns_in_use(X: Matrix, empty_share: float | None = None) -> Array | None:
@@ -14,7 +18,7 @@ def columns_in_use(X: Matrix, empty_share: float | None = None) -> Array | None:
         return None
     is_used = np.zeros(X.shape[1], dtype=bool)
     is_used[X.indices] = True
-    share = tuning.EMPTY_COLUMNS if empty_share is None else empty_share
+    share = EMPTY_COLUMNS if empty_share is None else empty_share
     return np.flatnonzero(is_used) if 1 - is_used.mean() > share else None
 
 

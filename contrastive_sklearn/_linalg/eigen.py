@@ -7,7 +7,11 @@ diagonal metric is passed as a vector. `noise` holds the rounding error of each 
 import numpy as np
 from scipy import linalg
 
-from .._utils import Array, tuning
+from .._utils import Array
+
+#: The penalty counts as roughness, so it also raises the effect of `regularization`, by at most
+#: this factor. Without a limit, ids that lie far apart would turn the fit into kernel PCA.
+NUISANCE_SMOOTHING = 4.0
 
 
 def principal_axes(C: Array, metric: Array, noise: Array, dtype: str) -> tuple[Array, Array]:
@@ -66,7 +70,7 @@ def smooth_slow_functions(
         roughness, *more = (
             2 * np.vdot(inverse.T, M) - np.diag(inverse) @ np.diag(M) for M in terms
         )
-    roughness = min(roughness + max(sum(more), 0), tuning.NUISANCE_SMOOTHING * roughness)
+    roughness = min(roughness + max(sum(more), 0), NUISANCE_SMOOTHING * roughness)
     both = C + L
     both += penalty * max(roughness, 0) * metric
     both[np.diag_indices_from(both)] += noise

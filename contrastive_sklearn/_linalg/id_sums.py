@@ -10,6 +10,14 @@ from .._storage import stored_as
 from .._utils import Array, Matrix, to_dense, tuning
 from .sample import stack_views
 
+#: The most ids whose sums are kept. Their table is then as large as the moments.
+NUISANCE_IDS = 2048
+#: What ids explain is free up to this many standard deviations above chance. Otherwise the noise in
+#: the means of many small ids would reorder the slow functions.
+NUISANCE_MARGIN = 4.0
+#: A blend's sample takes rows of one id in runs of this length, which give a usable mean.
+NUISANCE_RUN = 8
+
 
 @stored_as("id_sums")
 @dataclass
@@ -56,7 +64,7 @@ class IdSums:
         share /= share.sum()
         means, n = self.sums / self.weight[:, None], self.n_units.sum()
         c = np.clip(share @ ((1 - share) / self.n_units), 0, 1)
-        chance = c + tuning.NUISANCE_MARGIN * np.sqrt(2 * c * (1 - c) / n)
+        chance = c + NUISANCE_MARGIN * np.sqrt(2 * c * (1 - c) / n)
         return (means - share @ means) * np.sqrt(share)[:, None], float(chance)
 
     def _merged(self) -> Self:
@@ -64,7 +72,7 @@ class IdSums:
         keys, slots = np.unique(self.keys, return_inverse=True)
         weight, n_units = (np.bincount(slots, column) for column in (self.weight, self.n_units))
         priority = weight * 2.0**64 / (keys + 1.0)
-        kept, dropped = np.split(np.argsort(-priority), [tuning.NUISANCE_IDS])
+        kept, dropped = np.split(np.argsort(-priority), [NUISANCE_IDS])
         kept.sort()
         sums = sum_by_slot(self.sums, slots, np.ones(len(slots)), len(keys))[kept]
         threshold = float(priority[dropped].max(initial=self.threshold))
@@ -89,7 +97,7 @@ class IdSample:
         Rows of one id are drawn in runs, so that even among very many ids some rows share one.
         """
         priority = np.empty(len(keys))
-        runs = np.arange(len(keys)) // tuning.NUISANCE_RUN
+        runs = np.arange(len(keys)) // NUISANCE_RUN
         priority[np.lexsort((rng.random(len(keys)), keys))] = rng.random(len(keys))[runs]
         kept = _highest(priority)
         return kept, priority[kept]

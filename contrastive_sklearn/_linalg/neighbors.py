@@ -9,6 +9,20 @@ from sklearn.neighbors import NearestNeighbors
 from .._utils import Array, rows_per_chunk, sample_rows, serial_if_small, slices, thread_map, tuning
 from .outliers import are_far, without_stray_rows
 
+#: Up to this many rows, an exact search is as fast as the approximate one.
+EXACT_SEARCH_ROWS = 8192
+#: Up to this many columns a tree is the faster exact search. Beyond, matrix products are, but they
+#: cannot order squared distances under this share of a row's squared length.
+TREE_COLUMNS = 7
+RESOLVED_SQUARE = 1e-10
+#: The rows in a k-means cell, and the cells searched for each row. These find most neighbours.
+CELL_SIZE = 256
+CELLS_PROBED = 8
+#: A cell of more rows than this may hold a crowd: rows within this share of their distance from the
+#: mean, which float32 cannot sort into cells.
+CROWDED_CELL = 4096
+CROWD_RADIUS = 0.01
+
 
 def nearest_neighbors(Z: Array, k: int, rng: np.random.Generator) -> Array:
     """Return k other rows near each row: the nearest for few rows or columns, else most of them.
@@ -16,7 +30,7 @@ def nearest_neighbors(Z: Array, k: int, rng: np.random.Generator) -> Array:
     The approximate search sorts the rows into k-means cells, and looks in the cells nearest to
     each row. It works in float32, so far rows and crowds of nearly equal rows are searched apart.
     """
-    if len(Z) <= tuning.EXACT_SEARCH_ROWS or Z.shape[1] <= 4 or k > tuning.CELL_SIZE // 4:
+    if len(Z) <= EXACT_SEARCH_ROWS or Z.shape[1] <= 4 or k > CELL_SIZE // 4:
         return _exactly(Z, k)
     neighbors = np.empty((len(Z), k), dtype=np.intp)
 
@@ -30,23 +44,23 @@ def nearest_neighbors(Z: Array, k: int, rng: np.random.Generator) -> Array:
         return neighbors
     single = Z - Z.mean(axis=0)
     single = (single / max(np.abs(single).max(), 1e-300)).astype(np.float32)
-    with serial_if_small(len(Z) // tuning.CELL_SIZE):
-        centres = kmeans(single[sample_rows(len(Z), 4096, rng)], len(Z) // tuning.CELL_SIZE, rng)
-        probes, _ = nearest_centres(single, centres, min(tuning.CELLS_PROBED, len(centres)))
+    with serial_if_small(len(Z) // CELL_SIZE):
+        centres = kmeans(single[sample_rows(len(Z), 4096, rng)], len(Z) // CELL_SIZE, rng)
+        probes, _ = nearest_centres(single, centres, min(CELLS_PROBED, len(centres)))
     if not len(crowd := _crowd(single, probes[:, 0])):
         return _in_cells(single, centres, probes, k)
     # To the other rows, a sample of the crowd is as good as all of it.
-    search_within(np.delete(np.arange(len(Z)), rng.permutation(crowd)[tuning.CELL_SIZE :]))
+    search_within(np.delete(np.arange(len(Z)), rng.permutation(crowd)[CELL_SIZE:]))
     search_within(crowd)
     return neighbors
 
 
 def _exactly(Z: Array, k: int) -> Array:
     """Return the k nearest other rows, from matrix products if those are faster and accurate."""
-    if Z.shape[1] > tuning.TREE_COLUMNS and len(Z) <= tuning.EXACT_SEARCH_ROWS:
+    if Z.shape[1] > TREE_COLUMNS and len(Z) <= EXACT_SEARCH_ROWS:
         double = Z.astype(np.float64, copy=False)
         neighbors, squares = _among_all(double, slice(None), k)
-        if (squares[:, -1] > tuning.RESOLVED_SQUARE * np.einsum("ij,ij->i", double, double)).all():
+        if (squares[:, -1] > RESOLVED_SQUARE * np.einsum("ij,ij->i", double, double)).all():
             return neighbors
     return NearestNeighbors(n_neighbors=k).fit(Z).kneighbors(return_distance=False)
 
@@ -54,10 +68,10 @@ def _exactly(Z: Array, k: int) -> Array:
 def _crowd(Z: Array, cells: Array) -> Array:
     """Return the nearly equal rows that overfill a cell, if there are any."""
     members = np.flatnonzero(cells == np.bincount(cells).argmax())
-    if len(members) > tuning.CROWDED_CELL:
+    if len(members) > CROWDED_CELL:
         middle = np.median(Z[members], axis=0)
-        is_near = np.linalg.norm(Z - middle, axis=1) < tuning.CROWD_RADIUS * np.linalg.norm(middle)
-        if tuning.CROWDED_CELL < is_near.sum() < len(Z):
+        is_near = np.linalg.norm(Z - middle, axis=1) < CROWD_RADIUS * np.linalg.norm(middle)
+        if CROWDED_CELL < is_near.sum() < len(Z):
             return np.flatnonzero(is_near)
     return members[:0]
 

@@ -4,6 +4,9 @@ import numpy as np
 
 from .._utils import Array, Matrix, issparse, slices, tuning
 
+#: The ratio of squared distances at which float32 has one digit left for the typical rows.
+FAR_ROW = 1e6
+
 
 def without_far_rows(X: Matrix) -> Matrix:
     """Return X less the rows over 1,000 times as far from the middle as nine in ten are.
@@ -56,4 +59,4 @@ def _limit(squares: Array) -> float:
     if not squares.any():
         return 0.0
     # The median would not do, since most of the rows may be equal up to rounding.
-    return tuning.FAR_ROW * float(np.quantile(squares[squares > 0], 0.9, method="higher"))
+    return FAR_ROW * float(np.quantile(squares[squares > 0], 0.9, method="higher"))

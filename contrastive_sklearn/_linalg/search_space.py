@@ -24,6 +24,10 @@ from .columns import columns_in_use, select_columns
 from .outliers import without_stray_rows
 from .signs import fix_signs
 
+#: With variance in more directions than this, rows near the mean are near every other row, so
+#: rows are compared by angle.
+ANGLE_DIRECTIONS = 10
+
 
 @stored_as("search_space")
 @dataclass
@@ -62,7 +66,7 @@ class SearchSpace:
             tiny = np.finfo(variances.dtype).tiny  # Rows of low rank have variances of zero.
             shrink = np.sqrt(1 - variances[width] / np.maximum(variances[:width], tiny))
             variances, axes = variances[:width], axes[:, :width] * shrink
-        by_angle = variances.sum() ** 2 > tuning.ANGLE_DIRECTIONS * (variances**2).sum()
+        by_angle = variances.sum() ** 2 > ANGLE_DIRECTIONS * (variances**2).sum()
         return cls(mean, axes, bool(by_angle), columns)
 
     def __call__(self, X: Matrix, rows: Array | None = None) -> Array:

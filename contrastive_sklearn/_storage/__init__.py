@@ -1,18 +1,7 @@
 """The stored form of every fitted thing, and the reader of older formats."""
 
+from . import old_augmenters, old_spaces  # They register their converters.
 from .compaction import compact, compact_within
 from .estimator import Estimator
 from .format_1 import answer_old_paths
-from .records import FORMAT_VERSION, State, load, publish, stored_as
-
-__all__ = [
-    "FORMAT_VERSION",
-    "Estimator",
-    "State",
-    "answer_old_paths",
-    "compact",
-    "compact_within",
-    "load",
-    "publish",
-    "stored_as",
-]
+from .records import FORMAT_VERSION, State, load, stored_as

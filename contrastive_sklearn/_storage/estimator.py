@@ -53,9 +53,13 @@ class Estimator(BaseEstimator):
         state = dict(state)
         version = state.pop("_format_version", records.FORMAT_VERSION)
         records.check_format(version, type(self).__name__)
+        state |= records.unpack(_fitted(state), version)
         if version == 1:
             state = format_1.upgrade(state)
-        super().__setstate__({**state, **records.unpack(_fitted(state))})
+        if version < records.FORMAT_VERSION:
+            for name in records.CONVERTERS.keys() & {cls.__name__ for cls in type(self).__mro__}:
+                records.CONVERTERS[name](state)
+        super().__setstate__(state)
 
 
 def _fitted(state: records.State) -> records.State:

@@ -33,8 +33,8 @@ _PUBLIC = {
     "diffusion._sphere": ("diffusion", "Simplex Sphere"),
     "diffusion._symmetric": ("diffusion", "SymmetricGroup"),
     "diffusion._tree": ("diffusion", "RegularTree"),
-    "model_selection._logistic": ("model_selection", "TruncatedLogisticRegressionCV"),
-    "model_selection._ridge": ("model_selection", "TruncatedRidgeCV TruncatedRidgeClassifierCV"),
+    "model_selection._logistic": ("linear_model", "TruncatedLogisticRegressionCV"),
+    "model_selection._ridge": ("linear_model", "TruncatedRidgeCV TruncatedRidgeClassifierCV"),
 }
 #: Private classes that have left a module with their attributes unchanged: old path → kind.
 _PRIVATE = {
@@ -74,7 +74,7 @@ def answer_old_paths() -> None:
     answers = dict(_GONE)
     for old, (folder, names) in _PUBLIC.items():
         answers |= {f"{old}.{name}": partial(_public, folder, name) for name in names.split()}
-    answers |= {path: partial(class_of, kind) for path, kind in _PRIVATE.items()}
+    answers |= {path: partial(class_of, kind, 1) for path, kind in _PRIVATE.items()}
 
     def look_up(module: str, name: str) -> object:
         if f"{module}.{name}" not in answers:

@@ -5,9 +5,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import tuning
 from .lazy import in_memory
 from .types import Array
+
+#: A value such as 255 is a marker if it lies this many of the labels' widest gaps away from them.
+MARKER_GAP = 4
 
 
 def as_column(values: ArrayLike) -> Array:
@@ -75,7 +77,7 @@ def stands_apart(value: Array, others: Array) -> bool:
     if others.dtype.kind in "US":
         return "+" not in others.astype(str)
     numbers = others.astype(float)
-    return bool(np.abs(numbers - float(value)).min() > tuning.MARKER_GAP * np.diff(numbers).max())
+    return bool(np.abs(numbers - float(value)).min() > MARKER_GAP * np.diff(numbers).max())
 
 
 def has_value(y: Array, marker: object) -> Array:

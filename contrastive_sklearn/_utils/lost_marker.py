@@ -19,11 +19,23 @@ from sklearn.preprocessing import normalize
 from sklearn.utils import _safe_indexing, check_array, indexable
 
 from ..exceptions import LabelWarning
-from . import tuning
 from .labels import as_column, has_value, is_missing, is_unlabeled, stands_apart
 from .seeds import hash_rows, sample_rows
 from .types import Array, MatrixLike, issparse
 from .warning import warn
+
+#: Inside a wrapper, a label of this many rows may be a recoded marker, even if most rows lack it.
+RECODED_FEWEST = 30
+#: Real targets repeat by rounding, so a suspect must be this many times as common as the next.
+RECODED_TARGET_RATIO = 5
+#: The rows of that label, and of all others, that a forest of this many trees tries to tell apart.
+RECODED_ROWS = 300
+RECODED_TREES = 40
+#: The label is suspect if its AUC is this far, and two standard errors, below that of the others.
+MIXTURE_AUC_GAP = 0.15
+#: The label of most rows inside a wrapper is suspect under this AUC. On public tables, a marker
+#: beside ten labels a class seldom reached it, and a real class seldom fell below it.
+DOUBTED_AUC = 0.8
 
 #: These recode y before their members see it, or learn from y themselves.
 _WRAPPERS = (
@@ -83,7 +95,7 @@ def _undeclared(labels: Array, marker: object, is_classes: bool) -> str | None:
         others, count = values[~is_own], counts[is_own].sum()
         is_most = 2 * count > len(labels)
         if not is_classes:
-            is_heap = count >= tuning.RECODED_TARGET_RATIO * counts[~is_own].max(initial=1)
+            is_heap = count >= RECODED_TARGET_RATIO * counts[~is_own].max(initial=1)
             is_marker = len(others) > 2 and (is_most or (is_heap and not np.any(others < 0)))
         elif suspect == -1:
             # Labels such as {-1, 1} and {-2, ..., 2} are ordinary. So is {-1, 0, 1}, unless -1 is
@@ -196,9 +208,9 @@ def _recoded(X: MatrixLike, y: Array, marker: object, is_classes: bool) -> str |
         # NaN is never rescaled to a number, and ordinary targets are often mostly zero.
         is_likely = values[suspect] != 0 if wrapper is None else marker != "auto"
         is_likely &= marker is not np.nan
-        is_likely &= counts[suspect] >= tuning.RECODED_TARGET_RATIO * np.sort(counts)[-2]
+        is_likely &= counts[suspect] >= RECODED_TARGET_RATIO * np.sort(counts)[-2]
     is_suspect, is_most = codes == suspect, 2 * counts[suspect] > len(y)
-    is_common = is_most or (wrapper is not None and counts[suspect] >= tuning.RECODED_FEWEST)
+    is_common = is_most or (wrapper is not None and counts[suspect] >= RECODED_FEWEST)
     if not is_likely or not is_common:
         return None
     codes = codes if is_classes else y > np.median(y[~is_suspect])
@@ -226,7 +238,7 @@ def _is_mixture(X: MatrixLike, codes: Array, is_doubted: bool) -> bool:
     rng = np.random.default_rng(0)
     sides = np.flatnonzero(codes < 0), np.flatnonzero(codes >= 0)
     rows = np.sort(
-        np.concatenate([side[sample_rows(len(side), tuning.RECODED_ROWS, rng)] for side in sides])
+        np.concatenate([side[sample_rows(len(side), RECODED_ROWS, rng)] for side in sides])
     )
     try:
         votes, codes = _out_of_bag(_safe_indexing(indexable(X)[0], rows), codes[rows])
@@ -238,12 +250,12 @@ def _is_mixture(X: MatrixLike, codes: Array, is_doubted: bool) -> bool:
         return is_doubted
     auc = roc_auc_score(~known, votes[:, 0])
     if is_doubted:
-        return bool(auc < tuning.DOUBTED_AUC)
+        return bool(auc < DOUBTED_AUC)
     shares = normalize(votes[known, 1:], "l1")
     usual = roc_auc_score(codes[known, None] == others, shares, average="weighted")
     # An AUC has a standard error of about 0.3 over the root of the rows on its smaller side.
     error = 0.3 / np.sqrt(min(known.sum(), (~known).sum()))
-    return bool(auc < usual - tuning.MIXTURE_AUC_GAP - 2 * error)
+    return bool(auc < usual - MIXTURE_AUC_GAP - 2 * error)
 
 
 def _out_of_bag(X: MatrixLike, codes: Array) -> tuple[Array, Array]:
@@ -255,7 +267,7 @@ def _out_of_bag(X: MatrixLike, codes: Array) -> tuple[Array, Array]:
     # Bagging repeats rows, and a copy in the bag would give a row's code away.
     kept = np.unique(hash_rows(rows), return_index=True)[1]
     forest = ExtraTreesClassifier(
-        tuning.RECODED_TREES, min_samples_leaf=2, bootstrap=True, oob_score=True, random_state=0
+        RECODED_TREES, min_samples_leaf=2, bootstrap=True, oob_score=True, random_state=0
     )
     return forest.fit(rows[kept], codes[kept]).oob_decision_function_, codes[kept]
 

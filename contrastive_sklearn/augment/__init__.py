@@ -1,6 +1,5 @@
 """Augmenters: random views of a row, two of which make a positive pair."""
 
-from .._storage import publish
 from ._base import Augmenter
 from ._base import AugmenterLike as AugmenterLike
 from ._base import LikelihoodAugmenter as LikelihoodAugmenter
@@ -34,5 +33,3 @@ __all__ = [
     "ImageJitter",
     "MultinomialSampling",
 ]
-
-publish(globals())

@@ -1,6 +1,5 @@
 """The closed-form estimators, and the stages from pairs to ordered columns that all three share."""
 
-from .._storage import publish
 from ._base import ContrastiveTransformer as ContrastiveTransformer
 from ._basis import Basis as Basis
 from ._checks import LARGEST as LARGEST
@@ -28,5 +27,3 @@ __all__ = [
     "PositivePairEigenbasis",
     "TwoViewEigenbasis",
 ]
-
-publish(globals())

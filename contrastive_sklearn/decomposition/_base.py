@@ -52,6 +52,9 @@ from ._settings import Settings
 from ._solvers import Solver
 from ._weighting import check_weighting, column_weights
 
+#: The share of the plain geometry under blend="auto".
+AUTO_BLEND = 0.72
+
 F = TypeVar("F", bound=Fit)
 
 _METADATA = {"groups": True, "times": True, "node_ids": True}
@@ -173,7 +176,7 @@ class ContrastiveTransformer(
         if self.blend != "auto":
             raise ValueError(f"blend must be 'auto' or a number in [0, 1]; got {self.blend!r}.")
         is_guess = pairing.is_guess
-        return tuning.AUTO_BLEND if is_guess and self.center and self._has_default_kernel() else 0.0
+        return AUTO_BLEND if is_guess and self.center and self._has_default_kernel() else 0.0
 
     def _blend(self, links: LinkSearch) -> Blend | None:
         """Return the stage that hedges the slow functions, if there is to be one."""

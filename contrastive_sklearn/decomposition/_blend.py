@@ -44,6 +44,13 @@ from ._nuisance import Penalty
 from ._solvers import RayleighRitz, Solver, invariance_of
 from ._weighting import to_total_variance
 
+#: The part of the plain share that goes to the slow functions of neighbours in rank.
+RANK_NEIGHBOR_SHARE = 0.35
+#: Their `regularization`. It is high, since they are found on the sample alone.
+RANK_REGULARIZATION = 0.3
+#: One of them enters for this many landmarks, up to BLENDED_COLUMNS.
+LANDMARKS_PER_RANK_COLUMN = 5
+
 #: Gives the penalty of the nuisance ids on a feature map.
 PenaltyOn = Callable[[FeatureMap], Penalty]
 
@@ -128,8 +135,8 @@ class Blend:
         in_rank = _neighbors(replace(rows, X=kernel.ranks_of(views).astype(np.float32)), rng)
         count = tuning.BLENDED_COLUMNS
         if self.follows_rows:
-            count = min(size // tuning.LANDMARKS_PER_RANK_COLUMN, count)
-        solver = RayleighRitz(True, tuning.RANK_REGULARIZATION, n_wanted=count)
+            count = min(size // LANDMARKS_PER_RANK_COLUMN, count)
+        solver = RayleighRitz(True, RANK_REGULARIZATION, n_wanted=count)
         slow = solver(Columns(values[:1]), _moments(values, in_rank))
         by_rank = unit_rows((values @ slow.coef - slow.offset) * slow.strength)
         direction = _direction(replace(slow, coef=whitener @ slow.coef))
@@ -154,7 +161,7 @@ class Blend:
         if not solver.center:
             origin = -np.asarray(blended.shift)
             origin[plain] = origin[plain] @ whitener
-        in_rank = [self.share * tuning.RANK_NEIGHBOR_SHARE] * len(geometry.by_rank)
+        in_rank = [self.share * RANK_NEIGHBOR_SHARE] * len(geometry.by_rank)
         shares = [self.share - sum(in_rank), *in_rank, *[1 - self.share] * (self.share < 1)]
         blended.set_shares(shares, np.diag(summed.second) / summed.weight - mean**2)
         C, cross = summed.about(origin)

@@ -16,6 +16,9 @@ from ._basis import Basis
 from ._nuisance import Penalty
 from ._solvers import Eigenpairs, RayleighRitz, quiet_share
 
+#: Two views are related from this many standard deviations above chance, which has a long tail.
+UNRELATED_MARGIN = 4.0
+
 
 @stored_as("canonical_correlation")
 @dataclass
@@ -85,7 +88,7 @@ def _warn_if_unrelated(
     n = moments.weight**2 / moments.squared_weight
     if n >= tuning.FEWEST_TESTED_PAIRS and all(
         (n - 1) * a @ correlations**2 @ b
-        < a.sum() * b.sum() + tuning.UNRELATED_MARGIN * np.sqrt(2 * (a @ a) * (b @ b))
+        < a.sum() * b.sum() + UNRELATED_MARGIN * np.sqrt(2 * (a @ a) * (b @ b))
         for a, b in weightings
     ):
         warn(

@@ -12,6 +12,11 @@ from ..kernels import FeatureMap
 from ._basis import Basis
 from ._solvers import Solver
 
+#: Under this eigenvalue of an exact kernel, a view says next to nothing about its source.
+FAINT_EIGENVALUE = 1e-3
+#: Above this mean posterior of a view's own source, views identify their sources.
+CERTAIN_POSTERIOR = 0.99
+
 #: Between this size and its inverse, sums of squares neither overflow nor underflow.
 LARGEST = 1e120
 
@@ -61,13 +66,13 @@ def warn_of_weak_pairs(
         _warn_if_no_signal(basis, features, moments, n_columns)
     elif features.holds_sources:
         varying = basis.eigenvalues[0 if solver.center else 1 :]
-        if len(varying) and varying[0] < tuning.FAINT_EIGENVALUE:
+        if len(varying) and varying[0] < FAINT_EIGENVALUE:
             warn(
                 f"The pairs carry no signal: the best eigenvalue is {varying[0]:.1e}, so a view "
                 "says next to nothing about its source. Weaken the augmenter.",
                 PairsWarning,
             )
-        elif (certainty := _certainty(features, moments)) > tuning.CERTAIN_POSTERIOR:
+        elif (certainty := _certainty(features, moments)) > CERTAIN_POSTERIOR:
             warn(
                 f"Views identify their source (with mean posterior {certainty:.3f}), so nearly "
                 "every eigenvalue is 1 and the order of the columns is arbitrary. Strengthen the "
@@ -86,7 +91,7 @@ def count_classes(
     """
     if (known := features.count_classes(moments)) is not None:
         return known
-    if not can_tie or _certainty(features, moments) > tuning.CERTAIN_POSTERIOR:
+    if not can_tie or _certainty(features, moments) > CERTAIN_POSTERIOR:
         return 1
     # In the span of a smooth kernel, λ comes this close to 1 only if no pair crosses a border.
     return int(np.count_nonzero(basis.invariance > 1 - 1e-9)) + center

@@ -12,6 +12,24 @@ from ..exceptions import DriftWarning
 from ..pairs import Pairing, encode
 from . import _dask
 
+#: The rows of a chunk that are compared. They measure a share to about 3 points.
+DRIFT_ROWS = 256
+#: A row is outside if it is this many times as far from the landmarks as this share of the first
+#: chunk's rows are. The margin is small, since distances in many dimensions differ little.
+DRIFT_MARGIN = 1.05
+DRIFT_QUANTILE = 0.9
+#: It must also be this share of the median distance away, since a kernel reaches that far.
+DRIFT_FLOOR = 0.25
+#: Drift is reported past this share outside, plus this multiple of 1 / √n for the independent rows
+#: of each of the two samples. A fair chunk has a tenth or less.
+DRIFT_SHARE = 0.1
+DRIFT_ERRORS = 1.2
+#: A chunk counts as this many runs of dependent rows. The second number is for a series, in which
+#: three rows in four are closer to the row before than to any row of another run.
+DRIFT_RUNS = (32, 8)
+#: Small chunks are counted together until they hold this many independent rows.
+DRIFT_UNITS = 64
+
 _REMEDY = (
     "Shuffle the rows, by group or series if they are paired so, or start afresh with a first "
     "chunk that is drawn from the whole stream."
@@ -29,7 +47,7 @@ class Probe:
     @classmethod
     def of(cls, rows: Rows, pairing: Pairing, seed: int) -> Self:
         rng = np.random.default_rng([seed, 7])
-        size = min(tuning.DRIFT_ROWS, 2**23 // rows.X.shape[1] + 32)
+        size = min(DRIFT_ROWS, 2**23 // rows.X.shape[1] + 32)
         chosen = rows._sample(size, rng)[0]
         units = np.arange(len(chosen))
         if "groups" in rows.metadata and (ids := encode(rows.metadata["groups"][chosen])).any():
@@ -39,7 +57,7 @@ class Probe:
     @property
     def n_units(self) -> float:
         """The number of independent views. A long group counts as several."""
-        return float(max(len(np.unique(self.units)), len(self.units) // tuning.DRIFT_RUNS[0]))
+        return float(max(len(np.unique(self.units)), len(self.units) // DRIFT_RUNS[0]))
 
 
 @stored_as("coverage")
@@ -61,18 +79,18 @@ class Coverage:
         if landmarks is None:
             points, n_units = first.views, first.n_units
             distances = _distances(points, points)
-            nearest = _to_strangers(distances, first.units, tuning.DRIFT_RUNS[0])
+            nearest = _to_strangers(distances, first.units, DRIFT_RUNS[0])
             if (np.diag(distances, 1) < nearest[1:]).sum() > 0.75 * len(nearest):  # A series.
-                nearest = _to_strangers(distances, first.units, tuning.DRIFT_RUNS[1])
-                n_units = min(n_units, float(tuning.DRIFT_RUNS[1]))
+                nearest = _to_strangers(distances, first.units, DRIFT_RUNS[1])
+                n_units = min(n_units, float(DRIFT_RUNS[1]))
         else:
             rng = np.random.default_rng(0)
             points = landmarks[sample_rows(landmarks.shape[0], tuning.LANDMARKS, rng)]
             n_units, distances = float(points.shape[0]), _distances(first.views, points)
             own = _distances(points, points) + np.diag(np.full(points.shape[0], np.inf))
             nearest = np.r_[own.min(axis=1), distances.min(axis=1)]
-        usual = np.quantile(nearest, tuning.DRIFT_QUANTILE, method="higher")
-        radius = max(tuning.DRIFT_MARGIN * usual, tuning.DRIFT_FLOOR * np.median(distances[::4]))
+        usual = np.quantile(nearest, DRIFT_QUANTILE, method="higher")
+        radius = max(DRIFT_MARGIN * usual, DRIFT_FLOOR * np.median(distances[::4]))
         return cls(points, float(radius), n_units)
 
     def after(self, chunk: Probe) -> tuple[Self, float]:
@@ -80,9 +98,9 @@ class Coverage:
         is_outside = _distances(chunk.views, self.points).min(axis=1) > self.radius
         n_seen = self.n_seen + chunk.n_units
         n_outside = self.n_outside + chunk.n_units * float(is_outside.mean())
-        by_chance = tuning.DRIFT_SHARE + tuning.DRIFT_ERRORS * (self.n_units**-0.5 + n_seen**-0.5)
+        by_chance = DRIFT_SHARE + DRIFT_ERRORS * (self.n_units**-0.5 + n_seen**-0.5)
         share = n_outside / n_seen if n_outside > by_chance * n_seen else 0.0
-        if n_seen >= tuning.DRIFT_UNITS:
+        if n_seen >= DRIFT_UNITS:
             n_seen = n_outside = 0.0
         return replace(self, n_seen=n_seen, n_outside=n_outside), share
 

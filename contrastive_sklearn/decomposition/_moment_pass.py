@@ -29,6 +29,13 @@ from ..augment import view_width
 from ..kernels import FeatureMap
 from ..pairs import Batch, Found, Links, Pairing, PairSampler, Part, batches
 
+#: The views that an augmenter draws in all by default: some tens for each landmark.
+TOTAL_VIEWS = 2**15
+#: More views of one row add little, since the rows themselves then limit the precision.
+MOST_VIEWS = 64
+#: Past this many multiplications, float32 saves enough time to be worth its rounding.
+FLOAT32_WORK = 4e9
+
 #: The most bytes of features held at once.
 _BATCH_BYTES = 2**28
 
@@ -59,9 +66,9 @@ class MomentPass:
         if not pairing.augmenters:
             n_views = 1
         elif n_views is None:
-            wanted = -(-tuning.TOTAL_VIEWS // n_rows)
-            n_views = int(np.clip(wanted, features.fewest_views, tuning.MOST_VIEWS))
-        is_long = float(n_rows) * n_views * features.n_features**2 > tuning.FLOAT32_WORK
+            wanted = -(-TOTAL_VIEWS // n_rows)
+            n_views = int(np.clip(wanted, features.fewest_views, MOST_VIEWS))
+        is_long = float(n_rows) * n_views * features.n_features**2 > FLOAT32_WORK
         # Listed views make every expectation exact, which float32 would spoil.
         is_sampled = all(views is None for views in pairing.listed_views)
         is_single = features.allows_float32 and is_long and is_sampled

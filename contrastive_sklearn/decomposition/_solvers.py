@@ -14,6 +14,10 @@ from . import _weighting
 from ._basis import Basis
 from ._nuisance import Penalty
 
+#: Above this order, a blend's slow functions are solved in float32, which halves the time. Only the
+#: leading ones enter, and float32 resolves those.
+FLOAT32_ORDER = 160
+
 
 class Eigenpairs(NamedTuple):
     """What an eigenproblem gives for each column, before signs and scales are set."""
@@ -72,7 +76,7 @@ class Solver(metaclass=ABCMeta):
 
     def _precision(self, moments: Moments) -> str:
         """Return the dtype in which to solve."""
-        is_coarse = self.n_wanted is not None and len(moments.first) > tuning.FLOAT32_ORDER
+        is_coarse = self.n_wanted is not None and len(moments.first) > FLOAT32_ORDER
         return "float32" if is_coarse else moments.dtype
 
     def needs_cross(self, features: FeatureMap) -> bool:

@@ -4,10 +4,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._utils import Rows, check_integer, issparse, tuning
+from .._utils import Rows, check_integer, issparse
 from ..kernels import Builder
 from ..pairs import Pairing
 from . import _dask
+
+#: Under subsample="auto", a blend on neighbours uses this many rows: about 300 for each landmark.
+#: The sample is a copy, so it has at most this many values. Rows so wide that it would then hold
+#: fewer than the last number are not sampled.
+SUBSAMPLE_ROWS = 200_000
+SUBSAMPLE_VALUES = 2**26
+FEWEST_SUBSAMPLED = 32768
 
 
 def check_subsample(subsample: int | str | None, pairing: Pairing, builder: Builder) -> None:
@@ -39,8 +46,8 @@ def default_subsample(rows: Rows, pairing: Pairing, builder: Builder) -> int | N
     if not pairing.is_guess or _harm(pairing, builder):
         return None
     width = rows.X.nnz // len(rows) + 1 if issparse(rows.X) else rows.X.shape[1]
-    size = min(tuning.SUBSAMPLE_ROWS, tuning.SUBSAMPLE_VALUES // width)
-    return size if size >= tuning.FEWEST_SUBSAMPLED else None
+    size = min(SUBSAMPLE_ROWS, SUBSAMPLE_VALUES // width)
+    return size if size >= FEWEST_SUBSAMPLED else None
 
 
 def subsampled(rows: Rows, size: int | None, seed: list[int]) -> Rows:

@@ -5,6 +5,15 @@ import numpy as np
 from .._utils import Array, Weighting, check_choice, tuning
 from ._basis import Basis
 
+#: The cap on variance over roughness, so that an exactly invariant column does not drown the rest.
+MAX_RATIO = 1e3
+#: Columns of a posterior weigh λ / (GAP_ORIGIN − λ)^power. Above 1, this keeps λ = 1 finite.
+GAP_ORIGIN = 1.02
+#: Other principal components weigh σ · max(λ, floor)^power. This prefers the invariant ones, and
+#: the floor keeps every column in use.
+INVARIANCE_FLOOR = 0.1
+INVARIANCE_POWER = 1.5
+
 
 def check_weighting(weighting: Weighting) -> None:
     """Refuse an unknown name."""
@@ -32,23 +41,23 @@ def column_weights(basis: Basis, weighting: Weighting) -> Array:
 
 def by_smoothness(roughness: Array) -> Array:
     """Return the strength of slow functions: their variance over their roughness, capped."""
-    return 1 / np.maximum(roughness, 1 / tuning.MAX_RATIO)
+    return 1 / np.maximum(roughness, 1 / MAX_RATIO)
 
 
 def by_gap(eigenvalues: Array, power: float) -> Array:
     """Return the strength of a chain's eigenfunctions, which grows steeply as λ nears 1."""
-    return eigenvalues / (tuning.GAP_ORIGIN - eigenvalues) ** power
+    return eigenvalues / (GAP_ORIGIN - eigenvalues) ** power
 
 
 def by_variance(variances: Array, invariance: Array) -> Array:
     """Return the strength of principal components, lowered for those that the pairs change."""
-    kept = np.maximum(invariance, tuning.INVARIANCE_FLOOR) ** tuning.INVARIANCE_POWER
+    kept = np.maximum(invariance, INVARIANCE_FLOOR) ** INVARIANCE_POWER
     return np.sqrt(variances) * kept
 
 
 def by_correlation(correlations: Array) -> Array:
     """Return the strength of columns that two views share: their signal over their noise."""
-    return correlations / np.sqrt(np.maximum(1 - correlations**2, 1 / tuning.MAX_RATIO))
+    return correlations / np.sqrt(np.maximum(1 - correlations**2, 1 / MAX_RATIO))
 
 
 def to_total_variance(strength: Array, mean: Array) -> Array:

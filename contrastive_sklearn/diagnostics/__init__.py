@@ -1,6 +1,5 @@
 """Ways to see, mostly without labels, whether the features are good and how many are needed."""
 
-from .._storage import publish
 from ._alignment import alignment_matrix, subspace_score
 from ._bounds import (
     chain_spectrum,
@@ -39,5 +38,3 @@ __all__ = [
     "worst_case_discrepancy",
     "worst_case_error",
 ]
-
-publish(globals())

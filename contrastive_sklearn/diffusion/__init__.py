@@ -4,7 +4,6 @@ A space gives a spectrum, a filter weights it, and the result is a kernel, order
 augmenter.
 """
 
-from .._storage import publish
 from ._augmenter import Diffuse
 from ._filters import Filter, Heat, RandomWalk, RegularizedLaplacian
 from ._fourier import (
@@ -73,5 +72,3 @@ __all__ = [
     "is_positive_definite",
     "kernel_generator",
 ]
-
-publish(globals())

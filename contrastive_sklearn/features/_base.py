@@ -23,8 +23,10 @@ from .._utils import (
     slices,
     thread_map,
     to_dense,
-    tuning,
 )
+
+#: The rows that a front end is fitted on. That is enough for a few hundred principal components.
+FRONT_END_ROWS = 8192
 
 
 class FrontEnd(TransformerMixin, Estimator, metaclass=ABCMeta):
@@ -51,7 +53,7 @@ class FrontEnd(TransformerMixin, Estimator, metaclass=ABCMeta):
         with all_or_nothing(self):
             rows = self._check(X, reset=True)
             rng = np.random.default_rng(0)
-            self._fit(rows, sample_rows(rows.shape[0], tuning.FRONT_END_ROWS, rng), rng)
+            self._fit(rows, sample_rows(rows.shape[0], FRONT_END_ROWS, rng), rng)
         return self
 
     def transform(self, X: MatrixLike) -> Array:

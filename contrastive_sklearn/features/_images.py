@@ -8,9 +8,24 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin
 from sklearn.utils.extmath import randomized_svd
 
 from .._linalg import find_copies, fix_signs, nearest_neighbors, unit_rows
-from .._utils import Array, Matrix, check_integer, tuning
+from .._utils import Array, Matrix, check_integer
 from ..augment import check_image_shape
 from ._base import FrontEnd, in_chunks
+
+#: Larger images are reduced to this many pixels between grid points. Finer gradients are mostly
+#: texture and noise.
+PIXELS_PER_CELL = 8
+#: The σ, in those pixels, of the blur before the gradient. It removes the steps of slanted edges.
+GRADIENT_BLUR = 0.6
+#: The σ of the pooling, as a share of the grid's spacing. Adjacent points overlap, so a shift moves
+#: votes gradually from one to the next.
+POOLING_WIDTH = 0.55
+#: The principal components for each output column, among which the steady directions are sought.
+AXES_PER_DIRECTION = 4
+#: The neighbours of an image whose differences show what to ignore. Few of the nearest are wrong.
+STEADY_NEIGHBORS = 5
+#: The ridge, relative to the mean squared difference. Without it faint directions would win.
+STEADY_RIDGE = 0.3
 
 
 class ImageGradients(ClassNamePrefixFeaturesOutMixin, FrontEnd):
@@ -114,10 +129,10 @@ class ImageGradients(ClassNamePrefixFeaturesOutMixin, FrontEnd):
 
 def _filters(side: int, grid_size: int) -> tuple[Array, Array, Array]:
     """Return the matrices that, along one side, smooth an image, take its slope and pool votes."""
-    size = min(side, tuning.PIXELS_PER_CELL * grid_size)
-    blur = _gaussian_means(side, size, tuning.GRADIENT_BLUR)
+    size = min(side, PIXELS_PER_CELL * grid_size)
+    blur = _gaussian_means(side, size, GRADIENT_BLUR)
     slope = np.gradient(blur, axis=0) if size > 1 else 0 * blur
-    return blur, slope, _gaussian_means(size, min(grid_size, size), tuning.POOLING_WIDTH)
+    return blur, slope, _gaussian_means(size, min(grid_size, size), POOLING_WIDTH)
 
 
 def _gaussian_means(n_in: int, n_out: int, width: float) -> Array:
@@ -133,7 +148,7 @@ def _steady_directions(H: Array, n_directions: int, rng: np.random.Generator) ->
     C is the covariance of the centred rows, and L that of the differences between neighbours. Each
     v has v'(L + ridge) v = 1, so neighbours differ about as much along each.
     """
-    n_axes = min(tuning.AXES_PER_DIRECTION * n_directions, *H.shape)
+    n_axes = min(AXES_PER_DIRECTION * n_directions, *H.shape)
     _, sizes, axes = randomized_svd(H, n_axes, n_iter=2, random_state=0)
     varies = sizes > 1e-6 * np.sqrt(len(H))
     if not varies.any():
@@ -143,9 +158,9 @@ def _steady_directions(H: Array, n_directions: int, rng: np.random.Generator) ->
     sizes, axes = sizes[varies], axes[varies].T
     Z = H @ axes
     near = unit_rows(Z[:, :n_directions] / np.sqrt(sizes[:n_directions]))
-    neighbors = nearest_neighbors(near, min(tuning.STEADY_NEIGHBORS, len(Z) - 1), rng)
+    neighbors = nearest_neighbors(near, min(STEADY_NEIGHBORS, len(Z) - 1), rng)
     differences = (Z[neighbors] - Z[:, None]).reshape(neighbors.size, -1)
     L = differences.T @ differences / neighbors.size
-    L += tuning.STEADY_RIDGE * np.trace(L) / len(L) * np.eye(len(L))
+    L += STEADY_RIDGE * np.trace(L) / len(L) * np.eye(len(L))
     leading = linalg.eigh(np.diag(sizes**2), L)[1][:, ::-1][:, :n_directions]
     return axes @ leading * fix_signs(Z @ leading)

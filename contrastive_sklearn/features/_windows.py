@@ -6,8 +6,19 @@ from scipy import fft, signal
 from sklearn.base import OneToOneFeatureMixin
 from sklearn.utils.validation import check_is_fitted
 
-from .._utils import Array, Matrix, check_integer, tuning
+from .._utils import Array, Matrix, check_integer
 from ._base import FrontEnd, in_chunks
+
+#: The variance of a window's means, band energies, skewnesses, correlations and leads, each in sum.
+#: The last three are noisier in a short window.
+WINDOW_SHARES = (1.0, 1.0, 0.3, 0.3, 0.3)
+#: These shares of a channel's variance are added to a window's variance and to a band's energy.
+#: Otherwise the noise of a sensor at rest would be magnified to the size of a signal. The first is
+#: also added to each feature's variance, so that a kind that hardly varies stays small.
+QUIET_VARIANCE = 0.01
+QUIET_ENERGY = 0.002
+#: With more channels than this, their couples would make over a thousand columns.
+COUPLED_CHANNELS = 32
 
 
 class WindowFeatures(FrontEnd):
@@ -91,13 +102,13 @@ class WindowFeatures(FrontEnd):
         means, variances = np.moveaxis(in_chunks(moments, X, sample), 1, 0)
         self._units = _channel_units(means, variances)
         self._bands = _octave_bands(length)
-        n_coupled = n_channels if n_channels <= tuning.COUPLED_CHANNELS else 0
+        n_coupled = n_channels if n_channels <= COUPLED_CHANNELS else 0
         self._couples = np.array(np.triu_indices(n_coupled, 1))
         F = _winsorized(in_chunks(self._describe, X, sample))
         self.mean_ = F.mean(axis=0)
         kind = np.repeat(np.arange(5), [len(names) for names in self._names()])
-        totals = np.bincount(kind, F.var(axis=0) + tuning.QUIET_VARIANCE, minlength=5)
-        self.scale_ = np.sqrt(totals / tuning.WINDOW_SHARES)[kind]
+        totals = np.bincount(kind, F.var(axis=0) + QUIET_VARIANCE, minlength=5)
+        self.scale_ = np.sqrt(totals / WINDOW_SHARES)[kind]
 
     def _transform(self, X: Array) -> Array:
         return (self._describe(X) - self.mean_) / self.scale_
@@ -109,11 +120,11 @@ class WindowFeatures(FrontEnd):
         windows -= means[..., None]
         taper = signal.windows.hann(length + 2)[1:-1]
         power = np.abs(fft.rfft(windows * taper, norm="forward")[..., 1:]) ** 2
-        energies = np.log(power @ self._bands + tuning.QUIET_ENERGY)
-        deviations = np.sqrt(np.mean(windows**2, axis=2) + tuning.QUIET_VARIANCE)
+        energies = np.log(power @ self._bands + QUIET_ENERGY)
+        deviations = np.sqrt(np.mean(windows**2, axis=2) + QUIET_VARIANCE)
         waves = windows / deviations[..., None]
         slopes = np.diff(windows)
-        slopes /= np.sqrt(np.sum(slopes**2, axis=2) / length + tuning.QUIET_VARIANCE)[..., None]
+        slopes /= np.sqrt(np.sum(slopes**2, axis=2) / length + QUIET_VARIANCE)[..., None]
         first, second = self._couples
         coupled = slice(second.max(initial=0) + 1)
         midway = (waves[:, coupled, 1:] + waves[:, coupled, :-1]) / 2

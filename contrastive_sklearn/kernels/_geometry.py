@@ -9,6 +9,20 @@ from .._storage import State, stored_as
 from .._utils import Array, Backend, DeviceArray, Matrix, issparse, to_dense, tuning
 from ._functions import KernelFunction, squared_norms, squares_from_products, typical
 
+#: The shares of the linear, Gaussian, linear-in-rank and exponential-in-rank kernels.
+PLAIN_SHARES = (0.7, 0.5, 0.4, 0.4)
+#: The width of the Gaussian kernel, as a share of the median squared distance. The linear kernel
+#: supplies the broad trends, so it can be narrow.
+PLAIN_WIDTH = 0.5
+#: Up to this width, ranks are compared by their L1 distance, which suits targets that add up over
+#: columns. Beyond it that would take most of the time of `transform`, and the Euclidean distance, a
+#: matrix product, does as well.
+CITYBLOCK_COLUMNS = 32
+#: The quantiles of a column between which its ranks are interpolated.
+RANK_KNOTS = 65
+#: The linear kernel shortens rows to this many times the length that 99% of the landmarks keep to.
+LINEAR_RADIUS = 2.0
+
 #: In radii, the greatest length that float32 products take a row to have.
 _FARTHEST = 1e9
 
@@ -18,7 +32,7 @@ class Ranks:
     """Each value's mid-rank in its column of some rows, from −½ to ½, linear between quantiles."""
 
     def __init__(self, rows: Array) -> None:
-        places = np.linspace(0, len(rows) - 1, tuning.RANK_KNOTS).round().astype(int)
+        places = np.linspace(0, len(rows) - 1, RANK_KNOTS).round().astype(int)
         self.knots = np.empty((rows.shape[1], len(places)))
         self.ranks = np.empty(self.knots.shape, np.float32)
         for j, column in enumerate(map(np.sort, rows.T)):
@@ -56,11 +70,11 @@ class PlainGeometry(KernelFunction):
         rows = select_columns(rows, self.columns)
         rows = to_dense(rows) if is_ranked else rows
         self.ranks = Ranks(rows) if is_ranked else None
-        self.is_cityblock = rows.shape[1] <= tuning.CITYBLOCK_COLUMNS
+        self.is_cityblock = rows.shape[1] <= CITYBLOCK_COLUMNS
         self.origin = np.asarray(rows.mean(axis=0, dtype=np.float64)).ravel()
         self.points = rows[landmarks].astype(np.float64)
         norms = _squares_about(self.origin, self.points)
-        self.radius = tuning.LINEAR_RADIUS * np.sqrt(np.quantile(norms, 0.99, method="higher"))
+        self.radius = LINEAR_RADIUS * np.sqrt(np.quantile(norms, 0.99, method="higher"))
         if not issparse(rows):
             # Landmarks need not be exact, and float32 halves their part of a stored model.
             self.points = ((self.points - self.origin) / self.radius).astype(np.float32)
@@ -68,7 +82,7 @@ class PlainGeometry(KernelFunction):
         self.widths = np.ones(2)
         parts = self._parts(self._landmarks, sets_widths=True)
         variances = np.array([np.diag(K).mean() - K.mean() for K in parts])
-        shares = np.array(tuning.PLAIN_SHARES[: len(parts)]) * (variances > 0)
+        shares = np.array(PLAIN_SHARES[: len(parts)]) * (variances > 0)
         self.weights = shares / shares.sum() / np.where(variances > 0, variances, 1)
         self._gram: Array | None = self._total(parts)
 
@@ -146,7 +160,7 @@ class PlainGeometry(KernelFunction):
         own_norms = (self._squares / unit**2).astype(dtype)
         squares = squares_from_products(linear, norms, own_norms)
         if sets_widths:
-            self.widths[0] = tuning.PLAIN_WIDTH * typical(squares, 1e-12 * own_norms.max())
+            self.widths[0] = PLAIN_WIDTH * typical(squares, 1e-12 * own_norms.max())
         linear /= np.maximum(np.sqrt(norms), radius)[:, None]
         linear /= np.maximum(np.sqrt(own_norms), radius)
         with np.errstate(over="ignore"):

@@ -33,6 +33,16 @@ from ._functions import Gaussian, General, Named, default_gamma, require_non_neg
 from ._nystrom import Nystrom
 from ._plain import Columns
 
+#: How often the default bandwidth may be halved to follow shapes in few dimensions.
+BANDWIDTH_HALVINGS = 3
+#: One of two views that varies in more dimensions than this gets this many times the bandwidth.
+#: Landmarks cannot cover such data, so smoother functions carry over better to new rows.
+VIEW_DIMENSION = 10
+VIEW_WIDENING = 2.0
+#: The slow functions keep all theirs down to this many rows. On clustered classes with a handful of
+#: labels, their landmarks matter more than those of the plain geometry.
+FULL_SLOW_ROWS = 1750
+
 
 class OnLandmarks(Builder):
     """Nyström features on the given landmarks, or on views of random rows."""
@@ -110,8 +120,8 @@ class GaussianBuilder(NamedBuilder):
         landmarks = self._landmarks(rows, views, rng)
         with serial_if_small(landmarks.shape[0]):
             kernel = Gaussian(landmarks, self._gamma)
-            if self.is_view and self._gamma is None and _dimension(kernel) > tuning.VIEW_DIMENSION:
-                kernel = Gaussian(landmarks, kernel.gamma / tuning.VIEW_WIDENING**2)
+            if self.is_view and self._gamma is None and _dimension(kernel) > VIEW_DIMENSION:
+                kernel = Gaussian(landmarks, kernel.gamma / VIEW_WIDENING**2)
             features = Nystrom(kernel)
             if features.n_features < landmarks.shape[0] and self._takes_few(rows, views):
                 # Dependent landmarks mean few dimensions, whose shapes need the narrow bandwidth
@@ -124,7 +134,7 @@ class GaussianBuilder(NamedBuilder):
             # such as two moons, that neighbours trace. So it is halved until half of the distinct
             # landmarks are linearly independent.
             n_distinct = len(np.unique(hash_rows(landmarks)))
-            for _ in range(tuning.BANDWIDTH_HALVINGS):
+            for _ in range(BANDWIDTH_HALVINGS):
                 if 2 * features.n_features >= n_distinct:
                     break
                 kernel = Gaussian(landmarks, 4 * kernel.gamma)
@@ -156,7 +166,7 @@ def _few_landmarks(rows: Rows, rng: np.random.Generator) -> Matrix:
     first, numbers = find_copies(rows.X)
     distinct = Rows(rows.X[first], weights=np.bincount(numbers, rows.weights).astype(float))
     most, fewest = tuning.BLENDED_LANDMARKS, tuning.FEWEST_SLOW_LANDMARKS
-    size = landmarks_in_blend(most, fewest, len(first), tuning.FULL_SLOW_ROWS)
+    size = landmarks_in_blend(most, fewest, len(first), FULL_SLOW_ROWS)
     return distinct.X[distinct._sample(size, rng)[0]]
 
 

@@ -5,9 +5,12 @@ from numpy.typing import DTypeLike
 
 from .._linalg import independent_landmarks
 from .._storage import stored_as
-from .._utils import Array, Backend, DeviceArray, Matrix, tuning
+from .._utils import Array, Backend, DeviceArray, Matrix
 from ._base import FeatureMap
 from ._functions import KernelFunction
+
+#: Float32 resolves the landmarks if the median pivot of their Gram matrix is above this.
+FLOAT32_PIVOT = 2e-2
 
 
 @stored_as("nystrom")
@@ -26,9 +29,7 @@ class Nystrom(FeatureMap):
         self.n_features = len(kept)
         self.is_thread_safe = kernel.is_thread_safe
         self.shift = gram[:, kept].mean(axis=0, dtype=np.float64)
-        self.allows_float32 = bool(
-            np.median(pivots) > tuning.FLOAT32_PIVOT and len(kept) > len(gram) / 2
-        )
+        self.allows_float32 = bool(np.median(pivots) > FLOAT32_PIVOT and len(kept) > len(gram) / 2)
         if gram.dtype == np.float32:
             self.resolution = 1e-12
         self._at_landmarks = gram[:, kept]

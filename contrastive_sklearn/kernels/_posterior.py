@@ -29,6 +29,16 @@ from .._utils import (
 from ..augment import LikelihoodAugmenter
 from ._base import Probabilities
 
+#: The sampled rows for each centre, and Lloyd's steps. The centres only need to cover the data.
+KMEANS_ROWS_PER_CENTRE = 16
+KMEANS_STEPS = 8
+#: A row is a view of this many centres, which overlap enough to connect a class.
+CENTRES_PER_ROW = 16
+#: A centre's weight is exp(−this · relative squared distance), lowered to end at zero.
+CENTRE_DECAY = 3
+#: The exact kernel has a feature for each source, so each source needs several views.
+FEWEST_EXACT_VIEWS = 8
+
 #: In float32, posteriors under this are zeroed: their products would be denormal, and slow. A view
 #: loses at most n_sources times as much probability, far less than float32 can tell from 1.
 _NEGLIGIBLE = 1e-15
@@ -87,7 +97,7 @@ class ExactPosterior(Posterior):
 
     @property
     def fewest_views(self) -> int:
-        return tuning.FEWEST_EXACT_VIEWS
+        return FEWEST_EXACT_VIEWS
 
     def overfitting_remedy(self, or_regularize: str) -> str:
         return "Use more sources, raise n_views, or strengthen the augmenter."
@@ -108,7 +118,7 @@ class CentrePosterior(Posterior):
     ) -> None:
         X = rows.X
         self.space = SearchSpace.fit(X, rng)
-        chosen, weights = rows._sample(tuning.KMEANS_ROWS_PER_CENTRE * n_centres, rng)
+        chosen, weights = rows._sample(KMEANS_ROWS_PER_CENTRE * n_centres, rng)
         Z = self.space(X, chosen)
         if centres is None:
             # The seeds are ordered by the rows themselves. Z would not do, because its trailing
@@ -120,7 +130,7 @@ class CentrePosterior(Posterior):
             distinct = np.unique(keys, return_index=True)[1]
             # A far row would get a centre of its own, and with it a leading column.
             distinct = distinct[~are_far(Z[distinct])]
-            self.sources = kmeans(Z[distinct], n_centres, rng, tuning.KMEANS_STEPS)
+            self.sources = kmeans(Z[distinct], n_centres, rng, KMEANS_STEPS)
         else:
             self.sources = self.space(centres)
         self.n_features = len(self.sources)
@@ -146,13 +156,11 @@ class CentrePosterior(Posterior):
         return f"Lower n_landmarks (now {self.n_features:,} centres), or use more rows."
 
     def _spread(self, Z: Array) -> SparseMatrix:
-        k = min(tuning.CENTRES_PER_ROW, self.n_features - 1)
+        k = min(CENTRES_PER_ROW, self.n_features - 1)
         index, distances = nearest_centres(Z, self.sources, k + 1)
         distances -= distances[:, :1]
         reach = np.maximum(distances[:, k:], 1e-300)
-        weights = np.exp(-tuning.CENTRE_DECAY * distances[:, :k] / reach) - np.exp(
-            -tuning.CENTRE_DECAY
-        )
+        weights = np.exp(-CENTRE_DECAY * distances[:, :k] / reach) - np.exp(-CENTRE_DECAY)
         weights = np.maximum(weights, 0) / weights.sum(axis=1, keepdims=True)
         layout = (weights.ravel(), index[:, :k].ravel(), np.arange(0, weights.size + 1, k))
         return sparse.csr_array(layout, shape=(len(Z), self.n_features))

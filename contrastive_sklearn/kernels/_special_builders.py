@@ -14,7 +14,6 @@ from .._utils import (
     issparse,
     slices,
     to_dense,
-    tuning,
     warn,
 )
 from ..exceptions import KernelWarning
@@ -24,6 +23,13 @@ from ._functions import Precomputed
 from ._nystrom import Nystrom
 from ._plain import States
 from ._posterior import CentrePosterior, ExactPosterior
+
+#: With this many sources, the exact kernel's eigenproblem takes about a minute.
+EXACT_SOURCES = 8192
+#: k-means places one centre for this many rows, so that each centre averages out some noise.
+ROWS_PER_CENTRE = 8
+#: Small data still get this many centres, so that the default number of columns exists.
+FEWEST_CENTRES = 128
 
 
 class PrecomputedBuilder(Builder):
@@ -94,7 +100,7 @@ class ExactBuilder(Builder):
     def choose_rows(self, rows: Rows, rng: np.random.Generator) -> Rows:
         if self.pairs is None or self.landmarks is not None:
             return rows
-        limit = self.n_landmarks or tuning.EXACT_SOURCES
+        limit = self.n_landmarks or EXACT_SOURCES
         if len(rows) <= limit or len(_distinct(rows._with_weight(), limit)[1]) <= limit:
             return rows
         warn(
@@ -109,7 +115,7 @@ class ExactBuilder(Builder):
     def build(self, rows: Rows, views: Views, rng: np.random.Generator) -> FeatureMap:
         given, rows = self._given_landmarks(rows), rows._with_weight()
         if self.pairs is None:
-            usual = max(len(rows) // tuning.ROWS_PER_CENTRE, min(len(rows), tuning.FEWEST_CENTRES))
+            usual = max(len(rows) // ROWS_PER_CENTRE, min(len(rows), FEWEST_CENTRES))
             n_centres = self.n_landmarks or min(self._limit, usual)
             check_basis_size(min(n_centres, len(rows)))
             return CentrePosterior(rows, n_centres, given, rng)

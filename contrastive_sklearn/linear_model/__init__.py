@@ -1,6 +1,5 @@
 """Linear models that choose the number of leading columns and the penalty by validation."""
 
-from .._storage import publish
 from ._base import TruncatedSearch as TruncatedSearch
 from ._folds import CrossValidation as CrossValidation
 from ._folds import Split as Split
@@ -21,5 +20,3 @@ from ._targets import with_length as with_length
 from ._temperature import fit_temperature as fit_temperature
 
 __all__ = ["TruncatedLogisticRegressionCV", "TruncatedRidgeCV", "TruncatedRidgeClassifierCV"]
-
-publish(globals())

@@ -1,20 +1,6 @@
-"""Validation with few labels. The models of `linear_model` can be imported from here too."""
+"""Validation with few labels."""
 
-from .._storage import publish
-from ..linear_model import (
-    TruncatedLogisticRegressionCV,
-    TruncatedRidgeClassifierCV,
-    TruncatedRidgeCV,
-)
 from ._labeled_only import LabeledOnly
 from ._split import SemiSupervisedSplit
 
-__all__ = [
-    "LabeledOnly",
-    "SemiSupervisedSplit",
-    "TruncatedLogisticRegressionCV",
-    "TruncatedRidgeCV",
-    "TruncatedRidgeClassifierCV",
-]
-
-publish(globals())
+__all__ = ["LabeledOnly", "SemiSupervisedSplit"]

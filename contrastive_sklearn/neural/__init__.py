@@ -1,6 +1,5 @@
 """A contrastive kernel learned by a neural network, with its encoders, heads and losses."""
 
-from .._storage import publish
 from ._encoders import MLP, ConvNet, ResNet
 from ._estimator import NeuralContrastiveKernel
 from ._heads import (
@@ -32,5 +31,3 @@ __all__ = [
     "Similarity",
     "SpectralLoss",
 ]
-
-publish(globals())

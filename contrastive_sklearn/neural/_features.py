@@ -13,13 +13,17 @@ from numpy.typing import DTypeLike
 
 from .._linalg import Moments
 from .._storage import stored_as
-from .._utils import Array, Backend, DeviceArray, Matrix, rows_per_chunk, slices, tuning
+from .._utils import Array, Backend, DeviceArray, Matrix, rows_per_chunk, slices
 from ..augment import view_width
 from ..decomposition import Basis, Fit, Penalty, RayleighRitz
 from ..kernels import Columns, FeatureMap, Gaussian, Nystrom
 from ..pairs import Pairing, PairSampler
 from ._net import ContrastiveNet
 from ._network import Embedder
+
+#: Bumps around a network's projections are narrowed below this dimension, where bumps as wide as
+#: the data would span only a few dozen functions.
+WIDE_PROJECTION = 16
 
 _PAIRS_PER_COLUMN = 2048
 
@@ -105,7 +109,7 @@ def span_of_kernel(project: Embedder, landmarks: Matrix) -> LearnedFeatures:
         )
     if similarity._is_dot_product:
         return LearnedFeatures(project, width, Columns(points))
-    gamma = Gaussian(points, None).gamma * max(1, tuning.WIDE_PROJECTION / width)
+    gamma = Gaussian(points, None).gamma * max(1, WIDE_PROJECTION / width)
     return LearnedFeatures(project, width, Nystrom(Gaussian(points, gamma)))
 
 

@@ -25,7 +25,6 @@ from .._utils import (
     full_precision,
     issparse,
     rows_per_chunk,
-    tuning,
 )
 from ..augment import view_width
 from ..pairs import Pairing, PairSampler
@@ -36,6 +35,12 @@ from ._losses import Criterion
 from ._net import ContrastiveNet, Epochs
 from ._network import Embedder, Network, seeded
 from ._user_modules import build_encoder
+
+#: By default a network takes one step for this many rows, so that it sees each row about 50 times.
+ROWS_PER_STEP = 10
+#: The limits of that default: enough steps to leave the random start, and minutes on a CPU at most.
+FEWEST_STEPS = 100
+MOST_STEPS = 5000
 
 #: skorch's parameters that the estimator sets, and the estimator's parameter to use for each.
 _RESERVED = {
@@ -188,7 +193,7 @@ def _continued(earlier: ContrastiveNet, X: Matrix) -> Network:
 
 def default_steps(n_rows: int) -> int:
     """Return the number of steps for `max_steps=None`."""
-    return min(max(n_rows // tuning.ROWS_PER_STEP, tuning.FEWEST_STEPS), tuning.MOST_STEPS)
+    return min(max(n_rows // ROWS_PER_STEP, FEWEST_STEPS), MOST_STEPS)
 
 
 def sample_views(pairing: Pairing, rows: Rows, n_views: int, rng: np.random.Generator) -> Matrix:

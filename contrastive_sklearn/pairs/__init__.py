@@ -1,6 +1,5 @@
 """Pair sources: ways to say which rows should get similar predictions."""
 
-from .._storage import publish
 from .._utils import Rows
 from ._base import PairSource
 from ._base import SameRow as SameRow
@@ -34,5 +33,3 @@ __all__ = [
     "TemporalPairs",
     "sample_pairs",
 ]
-
-publish(globals())

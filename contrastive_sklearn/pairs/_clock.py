@@ -7,7 +7,16 @@ from typing import Self, TypeAlias, TypeGuard
 
 import numpy as np
 
-from .._utils import Array, check_number, tuning
+from .._utils import Array, check_number
+
+#: Leaving out half the rows of a series or more makes over a quarter of its gaps shorter than this
+#: share of the median. Jitter and a few early readings make far fewer so, hence the second share.
+SHORT_GAP = 0.7
+SHORT_GAPS_SHARE = 0.2
+#: Times lie on a grid if this share of their gaps are within this many steps of a multiple of its
+#: step. By chance, half of them would be.
+REGULAR_SHARE = 0.9
+GRID_SLACK = 0.25
 
 #: A number of steps or of the times' own units, or a duration.
 Span: TypeAlias = float | datetime.timedelta | np.timedelta64
@@ -113,15 +122,15 @@ def _typical_gap(gaps: Array) -> float:
     """
     some = np.sort(gaps)[:: len(gaps) // 2048 + 1]
     step = median = some[(len(some) - 1) // 2]
-    short = some[some < tuning.SHORT_GAP * median]
-    if len(short) >= tuning.SHORT_GAPS_SHARE * len(some):
+    short = some[some < SHORT_GAP * median]
+    if len(short) >= SHORT_GAPS_SHARE * len(some):
         for candidate in median / np.unique(np.rint(median / short)):
             off_grid = np.abs(some / candidate - np.rint(some / candidate))
-            if np.mean(off_grid < tuning.GRID_SLACK) >= tuning.REGULAR_SHARE:
+            if np.mean(off_grid < GRID_SLACK) >= REGULAR_SHARE:
                 step = candidate
                 break
     single = gaps[np.abs(gaps - step) < step / 2]
-    if not len(single) or np.mean(single == step) >= tuning.REGULAR_SHARE:
+    if not len(single) or np.mean(single == step) >= REGULAR_SHARE:
         return float(step)
     # Jitter and rounding cancel in the mean. In one gap they would be multiplied by the lag.
     return float(single.mean())

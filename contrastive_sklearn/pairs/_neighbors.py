@@ -41,6 +41,11 @@ from ._distinct import DistinctRows
 from ._links import Links
 from ._space import check_space, embed, fit_space
 
+#: Under mutual=True a row keeps this many of its nearest rows even if they do not name it, at this
+#: share of a mutual pair's weight. So no row is left alone, and few form islands.
+WEAK_LINKS = 2
+WEAK_LINK_STRENGTH = 0.1
+
 
 class NeighborPairs(PairSource):
     """Pair each row with one of its nearest rows. This is the default source of pairs.
@@ -213,8 +218,8 @@ def _mutual_strength(neighbors: Array) -> Array:
     """Return 1 for each neighbour that names the row in turn, else a little for the nearest few."""
     own = np.arange(len(neighbors))[:, None]
     is_mutual = np.isin(neighbors * len(own) + own, own * len(own) + neighbors)
-    is_nearest = np.arange(neighbors.shape[1]) < tuning.WEAK_LINKS
-    return np.where(is_mutual, 1.0, tuning.WEAK_LINK_STRENGTH * is_nearest)
+    is_nearest = np.arange(neighbors.shape[1]) < WEAK_LINKS
+    return np.where(is_mutual, 1.0, WEAK_LINK_STRENGTH * is_nearest)
 
 
 def _apart_if_empty(Z: Array) -> Array:

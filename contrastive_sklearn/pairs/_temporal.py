@@ -17,7 +17,6 @@ from .._utils import (
     sample_rows,
     slices,
     to_dense,
-    tuning,
     warn,
 )
 from ..augment import AugmenterLike
@@ -26,6 +25,14 @@ from ._base import PairSource
 from ._clock import Clock, Span, as_numbers_or_dates, is_duration
 from ._groups import encode
 from ._links import Links
+
+#: A warning is given if the median partner misses the lag by more than this share of it. Times that
+#: are spread at random miss by about a quarter.
+LAG_MISS = 1 / 6
+#: A warning is given past this share of rows without a partner in time. A random half of a series
+#: has 0.25, and a held-out fifth has 0.64.
+UNPAIRED_TIMES = 0.3
+UNPAIRED_HELD_OUT = 0.8
 
 _REMEDY = (
     "Choose a lag that is a multiple of the sampling interval, or raise `tolerance`. If the "
@@ -138,9 +145,9 @@ class TemporalPairs(PairSource):
             found.append(known[ends])
             is_paired[ends] = True
             miss = float(np.median(misses)) if len(ends) and self.tolerance == "auto" else 0.0
-            if miss > tuning.LAG_MISS * length:
+            if miss > LAG_MISS * length:
                 doubts.append(f"Partners typically miss the lag {lag} by {clock.describe(miss)}.")
-        limit = tuning.UNPAIRED_HELD_OUT if is_held_out else tuning.UNPAIRED_TIMES
+        limit = UNPAIRED_HELD_OUT if is_held_out else UNPAIRED_TIMES
         if limit < np.mean(~is_paired) < 1:
             n_starts = len(np.unique(np.concatenate(found)[:, 0]))
             doubts.append(

@@ -3,7 +3,6 @@
 Drawing needs matplotlib, the `plot` extra.
 """
 
-from .._storage import publish
 from ._few_labels import ImportanceDisplay, PoolDisplay
 from ._fitting import SearchSurfaceDisplay, TrainingCurveDisplay
 from ._functions import EigenfunctionDisplay, TargetExpansionDisplay
@@ -27,5 +26,3 @@ __all__ = [
     "TrainingCurveDisplay",
     "TrajectoryDisplay",
 ]
-
-publish(globals())

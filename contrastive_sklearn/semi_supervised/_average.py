@@ -16,6 +16,21 @@ from ._labels import Labels
 from ._pool import Pool
 from ._ridge import Exact, OnLandmarks, Path
 
+#: A model weighs its held-out squared error to the power −n / this, for n labels. The errors of
+#: real targets have heavier tails than those of classes, so they are trusted less.
+LABELS_PER_POWER_OF_CLASSES = 4
+LABELS_PER_POWER_OF_VALUES = 8
+#: With this many labels, those weights and the least-squares combination count equally.
+STACKING_LABELS = 100
+#: A kernel with less weight than this is left out of the model.
+SMALLEST_SHARE = 0.005
+#: Beyond, this many labels choose this many kernels, and only those are fitted on all.
+SCREENING_LABELS = 1000
+SCREENED_KERNELS = 3
+#: They get between the fewest landmarks and EXACT_LABELS, for about this many multiplications.
+FEWEST_LABEL_LANDMARKS = 1000
+LABEL_LANDMARK_WORK = 4e10
+
 
 @dataclass
 class Averaging:
@@ -32,7 +47,7 @@ class Averaging:
         paths = self._paths(candidates, solver)
         held_out = np.stack([path.held_out for path in paths], axis=1)
         weights, averaged = self._weigh(held_out, labels)
-        weights *= (weights.sum(axis=1).max(axis=1) > tuning.SMALLEST_SHARE)[:, None, None]
+        weights *= (weights.sum(axis=1).max(axis=1) > SMALLEST_SHARE)[:, None, None]
         weights /= weights.sum(axis=(0, 1))
 
         coef: dict[Kernel, Array] = {}
@@ -50,16 +65,16 @@ class Averaging:
         pool, candidates = self.pool, Candidates(self.pool)(labels)
         if len(labels) <= tuning.EXACT_LABELS:
             return candidates, Exact(labels, pool.rows.take(labels.rows))
-        some = labels.sample(tuning.SCREENING_LABELS, pool.seed + 1)
+        some = labels.sample(SCREENING_LABELS, pool.seed + 1)
         if not some.units.any():  # The sample holds one group only, so its rows are held out.
             some = replace(some, units=np.arange(len(some)))
         paths = self._paths(Candidates(pool)(some), Exact(some, pool.rows.take(some.rows)))
         held_out = np.stack([path.held_out for path in paths], axis=1)
         shares = self._weigh(held_out, some)[0].sum(axis=(1, 2))
-        best = np.argsort(-shares, kind="stable")[: tuning.SCREENED_KERNELS]
-        best = best[shares[best] > tuning.SMALLEST_SHARE]
-        size = np.sqrt(tuning.LABEL_LANDMARK_WORK / len(labels))
-        size = np.clip(size, tuning.FEWEST_LABEL_LANDMARKS, tuning.EXACT_LABELS)
+        best = np.argsort(-shares, kind="stable")[:SCREENED_KERNELS]
+        best = best[shares[best] > SMALLEST_SHARE]
+        size = np.sqrt(LABEL_LANDMARK_WORK / len(labels))
+        size = np.clip(size, FEWEST_LABEL_LANDMARKS, tuning.EXACT_LABELS)
         centres = pool.rows.take(labels.sample(int(size), pool.seed).rows)
         return [candidates[i] for i in best], OnLandmarks(labels, centres, pool.rows, self.n_jobs)
 
@@ -95,10 +110,10 @@ class Averaging:
         models = held_out.reshape(len(labels), -1, held_out.shape[-1])
         if self.is_classes:
             models += _shift_of_mean(labels)[:, None]
-            outputs, per_power = [slice(None)], tuning.LABELS_PER_POWER_OF_CLASSES
+            outputs, per_power = [slice(None)], LABELS_PER_POWER_OF_CLASSES
         else:
             outputs = [slice(j, j + 1) for j in range(models.shape[2])]
-            per_power = tuning.LABELS_PER_POWER_OF_VALUES
+            per_power = LABELS_PER_POWER_OF_VALUES
         weights, averaged = np.empty(models.shape[1:]), np.empty(labels.targets.shape)
         folds, scored = labels.folds(tuning.WEIGHT_FOLDS), labels.predictable
         counts = np.array([np.count_nonzero(fold & scored) for fold in folds])
@@ -132,7 +147,7 @@ def combine(errors: Array, n_labels: int, labels_per_power: float) -> Array:
     root = linalg.cholesky(errors + np.diag(1e-6 * errors.diagonal()))
     system = np.vstack([root, np.ones(len(root))])
     stacked = nnls(system, np.r_[np.zeros(len(root)), 1], maxiter=100 * len(root))[0]
-    share = n_labels / (n_labels + tuning.STACKING_LABELS)
+    share = n_labels / (n_labels + STACKING_LABELS)
     return (1 - share) * by_power + share * stacked / stacked.sum()
 
 

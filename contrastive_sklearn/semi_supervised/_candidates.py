@@ -18,6 +18,10 @@ from ._pool import Pool
 from ._relevance import relevance
 from ._views import Coordinates, View
 
+#: The most labels from which it is learned, and the most columns that get a scale each.
+RELEVANCE_LABELS = 1000
+RELEVANCE_COLUMNS = 1024
+
 #: Returns mixtures that are learned from the given labels.
 Learner = Callable[[Labels], list[Mixture]]
 
@@ -39,7 +43,7 @@ class Candidates:
     def __call__(self, labels: Labels) -> list[Candidate]:
         """Return every candidate for these labels."""
         learners: list[Learner] = [self._by_direction]
-        if self.pool.probe[self.pool.geometry.standard].shape[1] <= tuning.RELEVANCE_COLUMNS:
+        if self.pool.probe[self.pool.geometry.standard].shape[1] <= RELEVANCE_COLUMNS:
             learners.append(self._by_column)
         found = [Candidate(mixture) for mixture in self.pool.geometry.mixtures]
         for learner in learners:
@@ -84,7 +88,7 @@ class Candidates:
     def _relevance(
         self, locate: Callable[[Coordinates], Array], labels: Labels, by_column: bool
     ) -> Linear:
-        labels = labels.sample(tuning.RELEVANCE_LABELS, self.pool.seed)
+        labels = labels.sample(RELEVANCE_LABELS, self.pool.seed)
         Z = locate(self.pool.rows.take(labels.rows))
         return relevance(Z, labels.targets, labels.weights, locate(self.pool.probe), by_column)
 

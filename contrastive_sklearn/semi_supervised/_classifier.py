@@ -11,7 +11,7 @@ from scipy.special import log_softmax, softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import accuracy_score
 
-from .._utils import Array, MatrixLike, MemoryLike, Seed, as_column, is_unlabeled, tuning, warn
+from .._utils import Array, MatrixLike, MemoryLike, Seed, as_column, is_unlabeled, warn
 from ..decomposition import with_docs
 from ..exceptions import LabelWarning, ScoreWarning
 from ..linear_model import ClassWeight, check_classes, class_factors, fit_temperature
@@ -21,6 +21,11 @@ from ._docs import FRAGMENTS
 from ._estimates import accuracy_interval
 from ._labels import Labels
 from ._views import Coordinates
+
+#: Before the temperature, no class gets less than this, where the outputs sum to 1.
+PROBABILITY_FLOOR = 0.1
+#: A row counts by this power of one less the margin between its two likeliest classes.
+DOUBT_POWER = 2
 
 
 @with_docs(FRAGMENTS)
@@ -140,7 +145,7 @@ class FewLabelClassifier(ClassifierMixin, FewLabelModel):
 
     def _doubt(self, rows: Coordinates) -> Array:
         second, best = np.sort(softmax(self._logits(self._function(rows)), axis=1))[:, -2:].T
-        return (1 - (best - second)) ** tuning.DOUBT_POWER
+        return (1 - (best - second)) ** DOUBT_POWER
 
     def _logits(self, outputs: Array) -> Array:
         return _log_shares(outputs) / self._temperature
@@ -228,5 +233,5 @@ def _log_shares(outputs: Array) -> Array:
     above a floor, smoothly, before its logarithm is taken. The factor puts the usual temperature
     near that of a plain ridge classifier.
     """
-    floor = tuning.PROBABILITY_FLOOR
+    floor = PROBABILITY_FLOOR
     return 0.7 * np.log(floor * (1 + np.logaddexp(0, 2 * outputs / floor) / 2))

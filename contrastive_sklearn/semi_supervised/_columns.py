@@ -16,6 +16,13 @@ from .._storage import stored_as
 from .._utils import Array, Matrix, issparse, slices, to_dense, tuning
 from ..kernels import squared_norms
 
+#: A column's scale is at least this share of its range, so that a rare category is no outlier.
+SMALLEST_SCALE = 0.125
+#: Rows in their own units are shortened to this many times the length that 99% keep to.
+GIVEN_RADIUS = 10.0
+#: Whitening adds this share of the mean variance to each direction's.
+WHITENING_FLOOR = 1e-4
+
 
 @stored_as("few_label_filled")
 @dataclass
@@ -63,7 +70,7 @@ class Standardized:
         self.scale = np.minimum(self.high, most) - np.maximum(self.low, least)
         Z = self(Z)
         variance = squared_norms(Z.T) / Z.shape[0] - np.ravel(Z.mean(axis=0)) ** 2
-        self.scale *= np.sqrt(np.maximum(variance, tuning.SMALLEST_SCALE**2))
+        self.scale *= np.sqrt(np.maximum(variance, SMALLEST_SCALE**2))
 
     def __call__(self, Z: Matrix) -> Matrix:
         return _by_value(
@@ -82,7 +89,7 @@ class Shortened:
     def for_far_rows(cls, Z: Matrix) -> Self:
         """Return the map that only keeps a wild value from taking all of a kernel's variance."""
         lengths = np.sqrt(squared_norms(Z))
-        return cls(tuning.GIVEN_RADIUS * float(np.quantile(lengths[lengths > 0], 0.99)))
+        return cls(GIVEN_RADIUS * float(np.quantile(lengths[lengths > 0], 0.99)))
 
     def __call__(self, Z: Matrix) -> Matrix:
         factors = 1 / np.maximum(np.sqrt(squared_norms(Z)), self.radius)[:, None]
@@ -114,7 +121,7 @@ class Linear:
     def whitening(cls, Z: Array) -> Self:
         """Return the map to uncorrelated columns of variance 1."""
         variances, axes = linalg.eigh(np.atleast_2d(np.cov(Z.T)))
-        floor = tuning.WHITENING_FLOOR * variances.mean()
+        floor = WHITENING_FLOOR * variances.mean()
         return cls(axes / np.sqrt(np.maximum(variances, 0) + floor))
 
 

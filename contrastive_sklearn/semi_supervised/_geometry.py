@@ -20,6 +20,16 @@ from ._columns import Filled, Linear, Shortened, Standardized, Table, quantiles
 from ._kernels import CITYBLOCK, EXPONENTIAL, GAUSSIAN, LINEAR, Kernel, Mixture, mix
 from ._views import Coordinates, View
 
+#: With fewer distinct rows, all are each other's neighbours, and there are no slow functions.
+FEWEST_POOL_ROWS = 16
+#: The pool rows on which a kernel's width and variance, and a fit's gradients, are measured.
+PROBE_ROWS = 200
+#: The rows, and the values, that are kept to measure importances, so that rare categories occur.
+KEPT_ROWS = 4096
+KEPT_VALUES = 2**18
+#: Up to this width, ranks are compared by their L1 distance, as in a blend.
+FEW_LABEL_CITYBLOCK = 64
+
 #: Kernels, each as its view, its shape and its share. Those without a view are left out.
 Recipe = Sequence[tuple[View | None, str, float]]
 
@@ -67,15 +77,15 @@ class Geometry:
         given = View("columns as given", Shortened.for_far_rows(pool[table]), table)
         standard = View("standardised columns", Standardized(pool[table]), table)
         width = pool[table].shape[1]
-        shape = CITYBLOCK if width <= tuning.FEW_LABEL_CITYBLOCK else EXPONENTIAL
+        shape = CITYBLOCK if width <= FEW_LABEL_CITYBLOCK else EXPONENTIAL
         if width <= tuning.RANKED_COLUMNS:
             robust = View("ranks", Ranks(pool[table]), table)
         else:
             robust = View("rows of length one", Shortened(1e-12), given)
         leading = View("leading axes", Linear.leading_axes(pool[standard], rng), standard)
         whitened = View("whitened columns", Linear.whitening(pool[leading]), leading)
-        probe = pool.X[sample_rows(len(pool), tuning.PROBE_ROWS, rng)]
-        size = np.clip(tuning.KEPT_VALUES // max(row_size, 1), tuning.PROBE_ROWS, tuning.KEPT_ROWS)
+        probe = pool.X[sample_rows(len(pool), PROBE_ROWS, rng)]
+        size = np.clip(KEPT_VALUES // max(row_size, 1), PROBE_ROWS, KEPT_ROWS)
         sample = pool.X[sample_rows(len(pool), int(size), np.random.default_rng(seed))]
         filled = View("columns", Filled(medians))
         geometry = cls(probe, sample, filled, given, standard, robust, shape, leading, whitened)
@@ -155,7 +165,7 @@ def _distinct(X: Matrix, present: Array | None) -> Array:
 
 
 def _slow_view(view: View, Z: Matrix, seed: int) -> View | None:
-    if len(find_copies(Z)[0]) < tuning.FEWEST_POOL_ROWS:
+    if len(find_copies(Z)[0]) < FEWEST_POOL_ROWS:
         return None
     with warnings.catch_warnings():
         # These pairs are the model's own guess, and the labels judge it.

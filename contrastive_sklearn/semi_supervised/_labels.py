@@ -7,10 +7,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._linalg import find_copies
-from .._utils import Array, Matrix, sample_rows, tuning, warn
+from .._utils import Array, Matrix, sample_rows, warn
 from ..exceptions import ScoreWarning
 from ..linear_model import deal_folds, group_codes
 from ._geometry import without_nan
+
+#: The labels of a row that occurs this often in the pool are separate observations. Those of a
+#: rarer row are taken as copies, which are held out together.
+COMMON_ROW = 5
 
 
 @dataclass
@@ -74,7 +78,7 @@ def merge_copies(
     apart = np.zeros(len(rows), dtype=np.intp)
     if cells.max() + 1 < len(rows):
         in_pool = find_copies(without_nan(X))[1]
-        is_common = np.bincount(in_pool)[in_pool[rows]] >= tuning.COMMON_ROW
+        is_common = np.bincount(in_pool)[in_pool[rows]] >= COMMON_ROW
         apart = np.where(is_common | (not cells.any()), np.arange(len(rows)) + 1, 0)
     units = _renumbered(cells * (len(rows) + 1) + apart) if groups is None else groups
     keys = np.column_stack([cells, apart, units, values])

@@ -16,6 +16,9 @@ from ._bases import Basis, Frame, slow_functions
 from ._geometry import Geometry
 from ._views import Coordinates, View
 
+#: The `nuisance_penalty` of the slow functions, when `nuisance` is given.
+NUISANCE_PENALTY = 20.0
+
 
 @dataclass
 class Pool:
@@ -50,7 +53,7 @@ class Pool:
 
     def add_pairs(self, pairs: PairsLike, frame: Frame | None, cache: StageCache) -> None:
         """Add the slow functions of the user's pairs, kept from telling the nuisance ids apart."""
-        penalty = tuning.NUISANCE_PENALTY if "nuisance" in self.metadata else None
+        penalty = NUISANCE_PENALTY if "nuisance" in self.metadata else None
         if pairs is None and penalty is None:
             return
         geometry, pairing = self.geometry, Pairing.of(pairs)

@@ -9,9 +9,15 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import linalg
 
-from .._utils import Array, tuning
+from .._utils import Array
 from ._columns import Linear
 from ._kernels import Between
+
+#: Relevance is learned in this many steps, each of which fits at this penalty and then scales a
+#: direction by this power of its mean squared gradient.
+RELEVANCE_STEPS = 3
+RELEVANCE_PENALTY = 0.1
+RELEVANCE_POWER = 0.33
 
 
 def relevance(Z: Array, targets: Array, weights: Array, probe: Array, by_column: bool) -> Linear:
@@ -22,14 +28,14 @@ def relevance(Z: Array, targets: Array, weights: Array, probe: Array, by_column:
     """
     targets = targets - np.average(targets, axis=0, weights=weights)
     stretch = Linear(np.ones(Z.shape[1]))
-    for _ in range(tuning.RELEVANCE_STEPS):
+    for _ in range(RELEVANCE_STEPS):
         total = np.zeros(Z.shape[1:] * (1 if by_column else 2))
         for G in map(stretch, _gradients(stretch(Z), targets, weights, stretch(probe))):
             total += np.einsum("ij,ij->j", G, G) if by_column else G.T @ G
         if not total.any():  # The targets or the rows are all the same.
             break
         values, axes = (total, None) if by_column else linalg.eigh(total)
-        scales = np.maximum(values / values.max(), 1e-12) ** tuning.RELEVANCE_POWER
+        scales = np.maximum(values / values.max(), 1e-12) ** RELEVANCE_POWER
         stretch = Linear(scales if axes is None else axes * scales @ axes.T)
     return stretch
 
@@ -40,7 +46,7 @@ def _gradients(Z: Array, targets: Array, weights: Array, probe: Array) -> Iterat
     if not (width := outward.mean()):
         return
     K = np.exp(-among / width)
-    K[np.diag_indices_from(K)] += (tuning.RELEVANCE_PENALTY * (1 - K.mean()) + 1e-6) / weights
+    K[np.diag_indices_from(K)] += (RELEVANCE_PENALTY * (1 - K.mean()) + 1e-6) / weights
     coef = linalg.cho_solve(linalg.cho_factor(K, check_finite=False), targets, check_finite=False)
     # The kernel has a cusp at distance zero, which the floor rounds off.
     slopes = np.exp(-outward / width) / np.maximum(outward, 0.05 * width)

@@ -17,6 +17,9 @@ from ._kernels import Mixture, gram, in_blocks
 from ._labels import Labels
 from ._views import Coordinates
 
+#: The ridge penalties, for kernels of total variance 1 and labels of mean weight 1.
+FEW_LABEL_PENALTIES = (1e-3, 1e-2, 1e-1, 1.0, 10.0)
+
 
 @dataclass
 class Path:
@@ -42,7 +45,7 @@ class Exact:
         With A the inverse of the penalised kernel on the functions of mean zero, the residuals of a
         unit u that is left out are (A[u, u])⁻¹ (A y)[u].
         """
-        labels, penalties = self.labels, np.array(tuning.FEW_LABEL_PENALTIES)
+        labels, penalties = self.labels, np.array(FEW_LABEL_PENALTIES)
         root, share = np.sqrt(labels.weights), labels.weights / labels.weights.sum()
         K = gram(mixture, self.centres, self.centres)
         means = share @ K
@@ -122,7 +125,7 @@ def _solve(sums: Array, G: Array) -> Array:
     """Return the solutions at each penalty, given F'WF beside F'Wy. The last feature is 1."""
     C, right = np.split(sums, [len(sums)], axis=1)
     solutions = []
-    for penalty in tuning.FEW_LABEL_PENALTIES:
+    for penalty in FEW_LABEL_PENALTIES:
         A = C + np.diag(1e-14 * len(C) * np.abs(C.diagonal()))  # This covers the sums' rounding.
         A[:-1, :-1] += penalty * G
         solutions.append(linalg.cho_solve(linalg.cho_factor(A, overwrite_a=True), right))

@@ -8,8 +8,17 @@ import heapq
 import numpy as np
 from scipy import linalg
 
-from .._utils import Array, tuning
+from .._utils import Array
 from ..kernels import squares_from_products
+
+#: The first suggestion that comes from the rows beyond this quantile of distance to a label. One in
+#: every five cost a point of accuracy, so the later ones come at doubling intervals.
+FIRST_DISTANT = 8
+DISTANT_QUANTILE = 0.95
+#: Up to this many labels, suggestions are typical rows. Later, every second one is representative.
+TYPICAL_LABELS = 10
+#: The noise variance that suggestions for regression assume, beside a kernel of variance 1.
+SUGGESTION_NOISE = 0.5
 
 
 def by_coverage(K: Array, products: Array, masses: Array, n_rows: int) -> Array:
@@ -27,12 +36,12 @@ def by_coverage(K: Array, products: Array, masses: Array, n_rows: int) -> Array:
     to_pool = np.sqrt(squares[:, :n]) @ masses / (masses.sum() or 1)
     to_labels, is_free = np.sqrt(squares[:, n:]).sum(axis=1), np.ones(n, dtype=bool)
     # Counting the earlier labels gives short rounds their share of distant rows too.
-    next_distant, earlier = tuning.FIRST_DISTANT, len(labeled) % tuning.FIRST_DISTANT
+    next_distant, earlier = FIRST_DISTANT, len(labeled) % FIRST_DISTANT
     bounds = [(-np.inf, row) for row in range(n)]
     for step in range(n_rows):
         if earlier + step + 1 == next_distant:
             row, next_distant = _distant(plain, np.flatnonzero(is_free), labeled), 2 * next_distant
-        elif len(labeled) >= tuning.TYPICAL_LABELS and len(labeled) % 2 == 0:
+        elif len(labeled) >= TYPICAL_LABELS and len(labeled) % 2 == 0:
             # This is kernel herding: the row most lowers the energy distance to the pool.
             row = int(np.where(is_free, to_pool - to_labels / (len(labeled) + 1), np.inf).argmin())
         else:
@@ -59,7 +68,7 @@ def _most_covering(
 def _distant(squares: Array, free: Array, labeled: list[int]) -> int:
     """Return, of the rows far from every label, the one that is nearer to the most others."""
     gaps = squares[free[:, None], labeled].min(axis=1)
-    is_far = gaps >= np.quantile(gaps, tuning.DISTANT_QUANTILE)
+    is_far = gaps >= np.quantile(gaps, DISTANT_QUANTILE)
     far, gaps = free[is_far], gaps[is_far]
     # Among equals the least distant wins, so that it is not the wildest row.
     return int(far[np.lexsort((gaps, -np.sum(squares[np.ix_(far, far)] < gaps, axis=1)))[0]])
@@ -70,7 +79,7 @@ def by_variance(K: Array, masses: Array, n_rows: int) -> Array:
 
     With C the posterior covariance, labelling row i lowers it by Σⱼ massⱼ Cᵢⱼ² / (Cᵢᵢ + noise).
     """
-    n, noise = len(masses), tuning.SUGGESTION_NOISE
+    n, noise = len(masses), SUGGESTION_NOISE
     means = K[:, :n] @ masses / masses.sum()
     # The intercept is unknown too, so the centred kernel gets a constant.
     K = K - means - means[:, None] + (means[:n] @ masses / masses.sum() + 1)

@@ -31,6 +31,9 @@ from ._pool import Pool
 from ._selection import by_coverage, by_variance
 from ._views import Coordinates
 
+#: The most rows among which suggestions are made, unless more than half as many are asked for.
+SUGGESTION_ROWS = 3000
+
 
 def suggest_rows(
     estimator: BaseEstimator,
@@ -139,5 +142,5 @@ def _options(
             "and those are returned.",
             LabelWarning,
         )
-    some = sample_rows(len(first), max(tuning.SUGGESTION_ROWS, 2 * n_rows), rng)
+    some = sample_rows(len(first), max(SUGGESTION_ROWS, 2 * n_rows), rng)
     return unlabeled[first[some]], counts[some].astype(float)
