@@ -3,18 +3,28 @@
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import linalg
 
-from ..._utils import Array, check_fits_in_memory
+from ..._utils import Array, check_fits_in_memory, check_ids
 from .base import Group
+
+_REMEDY = "Build it from Cycle, SymmetricGroup and Product, which have closed forms."
 
 
 class Tabulated(Group):
     """A group given by its multiplication table, whose irreducibles are found numerically."""
 
-    def __init__(self, table: Array) -> None:
-        self.table, self.order = table, len(table)
-        elements = np.arange(self.order)
+    def __init__(self, given: ArrayLike) -> None:
+        shape = np.shape(given)
+        if len(shape) != 2 or shape[0] != shape[1] or shape[0] < 2:
+            raise ValueError(
+                f"table must be a square array of products, with at least two rows; got {shape}."
+            )
+        self.order = n = shape[0]
+        check_fits_in_memory(40 * n**2, f"Checking the table of a group of order {n:,}", _REMEDY)
+        self.table = table = check_ids(given, n, "Entries of table")
+        elements = np.arange(n)
         if (np.sort(table, axis=1) != elements).any() or (np.sort(table.T, 1) != elements).any():
             raise ValueError(
                 "table is not a group's: every row and every column must hold each element once."
@@ -51,25 +61,25 @@ class Tabulated(Group):
 
     @cached_property
     def _irreducibles(self) -> list[Array]:
-        """Split the regular representation along the eigenspaces of a generic commuting matrix."""
+        """One stack of matrices for each irreducible, with one matrix for each element.
+
+        A random Hermitian matrix that commutes with the regular representation has an irreducible
+        on each of its eigenspaces. Equivalent ones have equal characters, and the first is kept.
+        """
         n = self.order
-        check_fits_in_memory(
-            96 * n**2,
-            f"The representations of a group of order {n:,}",
-            "Build it from Cycle, SymmetricGroup and Product, which have closed forms.",
-        )
+        check_fits_in_memory(96 * n**2, f"The representations of a group of order {n:,}", _REMEDY)
         c = np.random.default_rng(0).standard_normal((n, 2)) @ [1, 1j]
         left_quotient = self.table[self.inverse]
         values, U = linalg.eigh((c + c[self.inverse].conj())[left_quotient])
         gaps = np.flatnonzero(np.diff(values) > 1e-10 * np.abs(values).max()) + 1
         shifts = left_quotient[self.classes()[0][:, 0]]
         found: dict[tuple[float, ...], Array] = {}
-        for basis in np.split(U, gaps, axis=1):
-            d = basis.shape[1]
-            chi = basis[shifts].reshape(len(shifts), -1) @ basis.conj().ravel()
+        for V in np.split(U, gaps, axis=1):
+            d = V.shape[1]
+            chi = V[shifts].reshape(len(shifts), -1) @ V.conj().ravel()
             key = (d, *(-chi.real.round(5)), *(-chi.imag.round(5)))
             if key not in found:
-                found[key] = np.array([basis.conj().T @ basis[row] for row in left_quotient])
+                found[key] = np.array([V.conj().T @ V[row] for row in left_quotient])
         if sum(stack.shape[1] ** 2 for stack in found.values()) != n:
             raise np.linalg.LinAlgError("Rounding error kept the representations from separating.")
         return [found[key] for key in sorted(found)]

@@ -1,6 +1,7 @@
 """Quadratic spline elements on a box with a metric tensor."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import reduce
 from itertools import product
 from typing import Self
@@ -10,7 +11,6 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.interpolate import BSpline
 
-from ..._storage import stored_as
 from ..._utils import Array, SparseMatrix, check_fits_in_memory
 
 Metric = Callable[[Array], ArrayLike] | ArrayLike
@@ -21,12 +21,12 @@ _CELLS = (512, 1600, 1728)
 _GAUSS = (1 + np.array([-1, 1]) / np.sqrt(3)) / 2
 
 
-@stored_as("splines")
+@dataclass
 class Splines:
     """Products of one quadratic B-spline along each coordinate, between the `edges` of cells."""
 
-    def __init__(self, edges: list[Array], periodic: list[bool]) -> None:
-        self.edges, self.periodic = edges, periodic
+    edges: list[Array]
+    periodic: list[bool]
 
     @classmethod
     def graded(

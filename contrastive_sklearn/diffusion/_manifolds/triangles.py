@@ -1,5 +1,7 @@
 """Linear elements on a mesh of triangles."""
 
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain
 from typing import Self
 
@@ -9,7 +11,6 @@ from scipy import sparse
 from scipy.sparse import csgraph
 from scipy.spatial import KDTree
 
-from ..._storage import State, stored_as
 from ..._utils import Array, SparseMatrix, check_number, slices
 
 #: A face is degenerate if its height is under this share of its longest edge.
@@ -21,12 +22,13 @@ _SAME_PLACE = 2e-7
 _REACH = 0.02
 
 
-@stored_as("triangles")
+@dataclass
 class Triangles:
     """One function for each vertex, which is 1 there and falls linearly to 0 at its neighbours."""
 
-    def __init__(self, vertices: Array, faces: Array, reach: float) -> None:
-        self.vertices, self.faces, self.reach = vertices, faces, reach
+    vertices: Array
+    faces: Array
+    reach: float
 
     @classmethod
     def checked(cls, vertices: ArrayLike, faces: ArrayLike, reach: float | None) -> Self:
@@ -70,8 +72,6 @@ class Triangles:
 
     def _locate(self, A: Array) -> tuple[Array, Array]:
         """Return the nearest face of each row, and the weights of its corners."""
-        if "_trees" not in vars(self):
-            self._trees = _trees_by_size(self.vertices[self.faces])
         low, high = self.vertices.min(axis=0) - self.reach, self.vertices.max(axis=0) + self.reach
         self._refuse(A, ((low > A) | (high < A)).any(axis=1))
         bound = np.full(len(A), self.reach)
@@ -99,8 +99,18 @@ class Triangles:
                 "them, or raise max_distance to use the nearest point of the surface."
             )
 
-    def __getstate__(self) -> State:
-        return {"vertices": self.vertices, "faces": self.faces, "reach": self.reach}
+    @cached_property
+    def _trees(self) -> list[tuple[Array, KDTree, float]]:
+        """Sets of faces of similar size, each with a tree of their centres and their radius.
+
+        With one tree, a single large face would widen the search around every point.
+        """
+        corners = self.vertices[self.faces]
+        centres = corners.mean(axis=1)
+        radii = np.linalg.norm(corners - centres[:, None], axis=2).max(axis=1)
+        sizes = np.floor(np.log2(radii.max() / radii))
+        sets = (np.flatnonzero(sizes == size) for size in np.unique(sizes))
+        return [(members, KDTree(centres[members]), radii[members].max()) for members in sets]
 
 
 def _check_vertices(given: ArrayLike) -> Array:
@@ -157,18 +167,6 @@ def _areas(corners: Array) -> tuple[Array, Array]:
     lengths = np.linalg.norm(edges, axis=2)
     heights = np.linalg.norm(_height(edges[:, 0], edges[:, 1]), axis=1)
     return lengths[:, 0] * heights / 2, lengths.max(axis=1)
-
-
-def _trees_by_size(corners: Array) -> list[tuple[Array, KDTree, float]]:
-    """Return sets of faces of like size, each with a tree of their centres and their radius.
-
-    With one tree, a single large face would widen the search around every point.
-    """
-    centres = corners.mean(axis=1)
-    radii = np.linalg.norm(corners - centres[:, None], axis=2).max(axis=1)
-    sizes = np.floor(np.log2(radii.max() / radii))
-    sets = (np.flatnonzero(sizes == size) for size in np.unique(sizes))
-    return [(members, KDTree(centres[members]), radii[members].max()) for members in sets]
 
 
 def _nearest_in(corners: Array, A: Array) -> tuple[Array, Array]:

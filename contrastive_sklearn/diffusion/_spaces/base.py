@@ -10,8 +10,17 @@ from typing import Any, Self, TypeVar
 import numpy as np
 from scipy import optimize, special
 
-from ..._storage import Estimator, State
-from ..._utils import Array, Matrix, MatrixLike, check_integer, check_rows, rows_per_chunk, slices
+from ..._storage import Estimator, State, stored_as
+from ..._utils import (
+    Array,
+    Matrix,
+    MatrixLike,
+    check_integer,
+    check_rows,
+    rows_per_chunk,
+    slices,
+    stack,
+)
 from .._filters import Filter, Heat
 from .._groups.base import Group
 
@@ -45,6 +54,19 @@ class Eigenfunctions(metaclass=ABCMeta):
     @abstractmethod
     def __call__(self, A: Matrix) -> Array:
         """Return the functions at some points, with shape (n_points, n_functions)."""
+
+
+@stored_as("space_functions")
+class SpaceFunctions(Eigenfunctions):
+    """The eigenfunctions of a built-in space, which its `_evaluate` computes from plain `data`."""
+
+    def __init__(self, space: Space, eigenvalues: Array, data: object) -> None:
+        self.space = space
+        self.eigenvalues = eigenvalues
+        self.data = data
+
+    def __call__(self, A: Matrix) -> Array:
+        return self.space._evaluate(A, self.data)
 
 
 class _Cache(dict[str, Any]):
@@ -181,8 +203,8 @@ class Space(Estimator, metaclass=ABCMeta):
     def _squared_norm(self, states: Array, F: Array, g: Filter) -> Array:
         """Return f' g(L)⁻¹ f for each column f of F, which has a row for each of `_states`."""
         n, width = states.shape
-        basis = self._basis(width, n)
-        return penalty(basis(states).T @ F / np.sqrt(n), g._log(basis.eigenvalues))
+        functions = self._basis(width, n)
+        return penalty(functions(states).T @ F / np.sqrt(n), g._log(functions.eigenvalues))
 
     def _n_connected_components(self) -> int:
         """Return the number of parts of the space between which nothing diffuses."""
@@ -198,6 +220,10 @@ class Space(Estimator, metaclass=ABCMeta):
             "eigenfunctions. Use Nystroem(DiffusionKernel(space)), or DiffusionMap for a point "
             "cloud."
         )
+
+    def _evaluate(self, A: Matrix, data: Any) -> Array:
+        """Return the values at A of a `SpaceFunctions`. The layout of `data` is a stored format."""
+        raise NotImplementedError
 
     def _n_states(self, width: int) -> int | None:
         """Return the number of points, or None if there are infinitely many."""
@@ -280,6 +306,27 @@ class HomogeneousSpace(Space):
 
     def _log_diagonal(self, A: Matrix, g: Filter) -> Array:
         return np.full(A.shape[0], self._log_peak(A.shape[1], g))
+
+    def _log_scale(self, A: Matrix, g: Filter) -> float | None:
+        return self._log_peak(A.shape[1], g)
+
+
+class ExpandedSpace(Space):
+    """A space that computes its kernel as a finite sum over eigenfunctions."""
+
+    @abstractmethod
+    def _features(self, A: Matrix, g: Filter) -> Array:
+        """Return √g(μ) v(a) for each point a and each v. Their inner products are the kernel."""
+
+    def _kernel(self, A: Matrix, B: Matrix, g: Filter, normalize: bool) -> Array:
+        F = self._features(A if A is B else stack([A, B]), g)
+        if normalize:
+            F /= np.linalg.norm(F, axis=1, keepdims=True)
+        return F[: A.shape[0]] @ F[-B.shape[0] :].T
+
+    def _log_diagonal(self, A: Matrix, g: Filter) -> Array:
+        with np.errstate(divide="ignore"):
+            return np.log(np.square(self._features(A, g)).sum(axis=1))
 
 
 def check_space(space: object) -> Space:

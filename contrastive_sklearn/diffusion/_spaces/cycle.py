@@ -3,12 +3,18 @@
 import numpy as np
 from scipy import fft, special
 
-from ..._storage import stored_as
 from ..._utils import Array, Matrix, check_fits_in_memory, check_ids, check_integer, to_dense
 from .._filters import Filter
 from .._groups.base import Group
 from .._groups.cyclic import Cyclic
-from .base import Eigenfunctions, HomogeneousSpace, by_blocks, shares, time_for_trace
+from .base import (
+    Eigenfunctions,
+    HomogeneousSpace,
+    SpaceFunctions,
+    by_blocks,
+    shares,
+    time_for_trace,
+)
 
 
 class Cycle(HomogeneousSpace):
@@ -57,7 +63,17 @@ class Cycle(HomogeneousSpace):
         return by_blocks(A, B, lambda a: f[np.abs(a - B.T)])
 
     def _basis(self, width: int, n: int) -> Eigenfunctions:
-        return _Waves(self.n, min(n, self.n))
+        count = min(n, self.n)
+        return SpaceFunctions(self, _eigenvalue((np.arange(count) + 1) // 2, self.n), count)
+
+    def _evaluate(self, A: Array, count: int) -> Array:
+        """Return the constant, then a cosine and a sine at each frequency."""
+        j = np.arange(count)
+        frequency = (j + 1) // 2
+        angle = 2 * np.pi / self.n * (A * frequency % self.n)
+        unpaired = 2 * frequency % self.n == 0
+        waves = np.where(unpaired | (j % 2 == 1), np.cos(angle), np.sin(angle))
+        return waves * np.where(unpaired, 1, np.sqrt(2))
 
     def _n_states(self, width: int) -> int:
         return self.n
@@ -71,23 +87,6 @@ class Cycle(HomogeneousSpace):
 
     def _group_factors(self) -> list[Group]:
         return [Cyclic(check_integer(self.n, "n", 3))]
-
-
-@stored_as("waves")
-class _Waves(Eigenfunctions):
-    """The constant, then a cosine and a sine at each frequency."""
-
-    def __init__(self, n: int, k: int) -> None:
-        self.n = n
-        self.eigenvalues = _eigenvalue((np.arange(k) + 1) // 2, n)
-
-    def __call__(self, A: Array) -> Array:
-        j = np.arange(len(self.eigenvalues))
-        frequency = (j + 1) // 2
-        angle = 2 * np.pi / self.n * (A * frequency % self.n)
-        unpaired = 2 * frequency % self.n == 0
-        waves = np.where(unpaired | (j % 2 == 1), np.cos(angle), np.sin(angle))
-        return waves * np.where(unpaired, 1, np.sqrt(2))
 
 
 def _eigenvalue(frequency: Array, n: int) -> Array:

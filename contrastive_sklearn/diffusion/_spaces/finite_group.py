@@ -1,20 +1,18 @@
 """The Cayley graph of a group given by its multiplication table."""
 
-from __future__ import annotations
-
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from ..._utils import Array, Matrix, check_fits_in_memory, check_ids, to_dense
+from ..._utils import Array, SparseMatrix, check_ids
 from .._filters import Filter
 from .._groups.base import Group
 from .._groups.tabulated import Tabulated
-from .base import Eigenfunctions, HomogeneousSpace, by_blocks, shares
+from .base import HomogeneousSpace, by_blocks, shares
 from .graph import Graph
 
 
-class FiniteGroup(HomogeneousSpace):
+class FiniteGroup(HomogeneousSpace, Graph):
     """The Cayley graph of any finite group. X is one column of element ids, counted from 0.
 
     Each x is joined to sx for every generator s, so the kernel is a function f(y x⁻¹), and one
@@ -29,23 +27,21 @@ class FiniteGroup(HomogeneousSpace):
         None means all elements.
     """
 
+    normalized = False
+
     def __init__(self, table: ArrayLike, generators: ArrayLike | None = None) -> None:
         self.table = table
         self.generators = generators
 
-    def _build(self) -> tuple[Tabulated, Graph]:
-        shape = np.shape(self.table)
-        if len(shape) != 2 or shape[0] != shape[1] or shape[0] < 2:
-            raise ValueError(
-                f"table must be a square array of products, with at least two rows; got {shape}."
-            )
-        n = shape[0]
-        check_fits_in_memory(
-            40 * n**2,
-            f"Checking the table of a group of order {n:,}",
-            "Build it from Cycle, SymmetricGroup and Product, which have closed forms.",
-        )
-        group = Tabulated(check_ids(self.table, n, "Entries of table"))
+    def _group(self) -> Tabulated:
+        return self._cached("group", lambda: Tabulated(self.table))
+
+    def _group_factors(self) -> list[Group]:
+        self._laplacian()  # This checks the generators.
+        return [self._group()]
+
+    def _weights(self) -> SparseMatrix:
+        group, n = self._group(), self._group().order
         given = np.arange(n) if self.generators is None else np.ravel(self.generators)
         given = check_ids(given, n, "generators")
         steps = np.setdiff1d(np.r_[given, group.inverse[given]], [group.identity])
@@ -57,37 +53,7 @@ class FiniteGroup(HomogeneousSpace):
             )
         ends = group.table[steps].T.ravel()
         starts = np.repeat(np.arange(n), len(steps))
-        return group, Graph(sparse.csr_array((np.ones(len(ends)), (starts, ends)), (n, n)))
-
-    def _group(self) -> Tabulated:
-        return self._cached("parts", self._build)[0]
-
-    def _graph(self) -> Graph:
-        return self._cached("parts", self._build)[1]
-
-    def _group_factors(self) -> list[Group]:
-        return [self._group()]
-
-    def _width(self) -> int:
-        return 1
-
-    def _points(self, X: Matrix) -> Array:
-        return check_ids(to_dense(X), self._group().order, "Element ids")
-
-    def _default_time(self, width: int) -> float:
-        return self._graph()._default_time(1)
-
-    def _spectral_bound(self, width: int) -> float:
-        return self._graph()._spectral_bound(1)
-
-    def _n_states(self, width: int) -> int:
-        return self._group().order
-
-    def _states(self, width: int) -> Array:
-        return self._graph()._states(1)
-
-    def _basis(self, width: int, n: int) -> Eigenfunctions:
-        return self._graph()._basis(1, n)
+        return sparse.csr_array((np.ones(len(ends)), (starts, ends)), (n, n))
 
     def _walk(self, A: Array, t: float, rng: np.random.Generator) -> Array:
         group = self._group()
@@ -96,9 +62,9 @@ class FiniteGroup(HomogeneousSpace):
 
     def _correlation(self, A: Array, B: Array, g: Filter) -> Array:
         group = self._group()
-        f = self._graph()._kernel(self._states(1), np.array([[group.identity]]), g, False)[:, 0]
+        f = Graph._kernel(self, self._states(1), np.array([[group.identity]]), g, False)[:, 0]
         f = (f + f[group.inverse]) / (2 * f[group.identity])
         return by_blocks(A, B, lambda a: f[group.table[B.T, group.inverse[a]]])
 
     def _log_peak(self, width: int, g: Filter) -> float:
-        return float(self._graph()._log_diagonal(np.array([[0]]), g)[0])
+        return float(Graph._log_diagonal(self, np.array([[0]]), g)[0])

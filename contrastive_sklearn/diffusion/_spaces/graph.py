@@ -3,7 +3,6 @@
 import numpy as np
 from scipy import sparse
 
-from ..._storage import stored_as
 from ..._utils import (
     Array,
     Matrix,
@@ -18,7 +17,7 @@ from ..._utils import (
 from .._filters import DEFAULT_STEPS, Filter, Heat
 from .._graphs.chebyshev import ChebyshevFilter, chebyshev_series
 from .._graphs.laplacian import DENSE_NODES, Adjacency, Laplacian
-from .base import Eigenfunctions, Space, penalty, shares
+from .base import Eigenfunctions, Space, SpaceFunctions, penalty, shares
 
 #: Up to this many nodes the eigenvectors are so cheap that polynomials are never tried.
 _SMALL = 512
@@ -50,6 +49,8 @@ class Graph(Space):
     """
 
     _max_norm_points = np.inf
+    #: The weight of a loop that is added to each node. `GraphSmoother` sets it.
+    _loops = 0.0
 
     def __init__(
         self, adjacency: Adjacency, normalized: bool = False, *, symmetrize: bool = False
@@ -58,11 +59,13 @@ class Graph(Space):
         self.normalized = normalized
         self.symmetrize = symmetrize
 
+    def _weights(self) -> SparseMatrix:
+        return check_adjacency(self.adjacency, self.symmetrize)
+
     def _laplacian(self) -> Laplacian:
         check_choice(self.normalized, "normalized", (False, True))
         return self._cached(
-            "laplacian",
-            lambda: Laplacian(check_adjacency(self.adjacency, self.symmetrize), self.normalized),
+            "laplacian", lambda: Laplacian(self._weights(), self.normalized, self._loops)
         )
 
     def _width(self) -> int:
@@ -95,7 +98,10 @@ class Graph(Space):
             )
 
     def _basis(self, width: int, n: int) -> Eigenfunctions:
-        return TabulatedEigenfunctions(*self._laplacian().eigenfunctions(n))
+        return SpaceFunctions(self, *self._laplacian().eigenfunctions(n))
+
+    def _evaluate(self, A: Array, table: Array) -> Array:
+        return table[A[:, 0]]
 
     def _polynomial(self, g: Filter, n_columns: int) -> ChebyshevFilter | None:
         """Return g(L) as a polynomial, or None if none fits or eigenvectors are cheaper."""
@@ -168,7 +174,7 @@ class Graph(Space):
         with np.errstate(divide="ignore"):
             return np.log(self._diagonal(A, g).clip(0))
 
-    def _log_scale(self, A: Array, g: Filter) -> None:
+    def _log_scale(self, A: Array, g: Filter) -> float | None:
         return None  # The diagonal costs as much as the kernel itself.
 
     def _squared_norm(self, states: Array, F: Array, g: Filter) -> Array:
@@ -228,18 +234,6 @@ class Graph(Space):
             edge = np.searchsorted(cdf, cdf[first] + rng.random(len(moving)), side="right") - 1
             nodes[moving] = L.edges.indices[edge.clip(first, last)]
         return nodes
-
-
-@stored_as("tabulated_functions")
-class TabulatedEigenfunctions(Eigenfunctions):
-    """Eigenfunctions held as one row per node."""
-
-    def __init__(self, eigenvalues: Array, table: Array) -> None:
-        self.eigenvalues = eigenvalues
-        self.table = table
-
-    def __call__(self, A: Matrix) -> Array:
-        return self.table[A[:, 0]]
 
 
 def _mirror(K: Array) -> None:

@@ -1,6 +1,5 @@
 """Strings of letters, and the complete graph, which is the case of one letter per string."""
 
-from abc import abstractmethod
 from collections.abc import Iterable, Sequence
 from functools import lru_cache, reduce
 from math import prod
@@ -9,7 +8,6 @@ import numpy as np
 from scipy import special
 from scipy.spatial.distance import cdist
 
-from ..._storage import stored_as
 from ..._utils import (
     Array,
     Matrix,
@@ -24,16 +22,34 @@ from .._filters import Filter, Heat
 from .._graphs.laplacian import contrasts
 from .._groups.base import Group
 from .._groups.cyclic import Cyclic
-from .base import Eigenfunctions, HomogeneousSpace, shares, time_for_trace
-from .product import ProductEigenfunctions, cartesian
+from .base import Eigenfunctions, HomogeneousSpace, SpaceFunctions, shares, time_for_trace
+from .product import Terms, cartesian, lowest_terms, multiply
 
 
-class _Strings(HomogeneousSpace):
-    """A product of complete graphs, one per column."""
+class Hamming(HomogeneousSpace):
+    """Strings of letters, joined when they differ in one place. X holds integer codes from 0.
 
-    @abstractmethod
+    With q letters, n columns and e = exp(−qt), the heat kernel at Hamming distance d is
+    ((1 + (q − 1)e) / q)^n ρ^d, where ρ = (1 − e) / (1 + (q − 1)e). Other filters are sums of
+    Krawtchouk polynomials. The prefactor is tiny on long strings, so use `normalize=True` there.
+
+    Parameters
+    ----------
+    n_categories : int or list of int, default=2
+        The number of letters, or one such number per column. Two gives the hypercube.
+    """
+
+    def __init__(self, n_categories: int | Sequence[int] | Array = 2) -> None:
+        self.n_categories = n_categories
+
+    def _width(self) -> int | None:
+        return np.shape(self.n_categories)[0] if np.ndim(self.n_categories) else None
+
     def _counts(self, width: int) -> Array:
         """Return the number of letters of each column."""
+        if isinstance(self.n_categories, Iterable) and np.ndim(self.n_categories):
+            return np.array([check_integer(q, "Each of n_categories") for q in self.n_categories])
+        return np.full(width, check_integer(self.n_categories, "n_categories", 2))
 
     def _alphabets(self, width: int) -> list[tuple[int, Array]]:
         """Return each distinct number of letters, with the columns that have it."""
@@ -105,10 +121,18 @@ class _Strings(HomogeneousSpace):
         return reduce(np.add, terms) + self._log_peak(width, Heat(t))
 
     def _basis(self, width: int, n: int) -> Eigenfunctions:
-        counts = self._counts(width)
-        return ProductEigenfunctions(
-            [(_Contrasts(q, n), slice(j, j + 1)) for j, q in enumerate(counts)], n
-        )
+        spectra = [np.r_[0.0, np.full(min(q, n) - 1, q)] for q in self._counts(width)]
+        return SpaceFunctions(self, *lowest_terms(spectra, n))
+
+    def _evaluate(self, A: Array, terms: Terms) -> Array:
+        counts = self._counts(A.shape[1])
+
+        def letter_contrasts(j: int) -> Array:
+            # No term uses more than k functions of a column, so the later letters form one class.
+            q, k = counts[j], min(counts[j], len(terms))
+            return contrasts(A[:, j], np.r_[np.ones(k - 1), q - k + 1] / q, k)
+
+        return multiply(terms, len(A), letter_contrasts)
 
     def _n_states(self, width: int) -> int:
         return prod(self._counts(width).tolist())
@@ -130,32 +154,7 @@ class _Strings(HomogeneousSpace):
         return [Cyclic(q) for q in self._counts(width).tolist()]
 
 
-class Hamming(_Strings):
-    """Strings of letters, joined when they differ in one place. X holds integer codes from 0.
-
-    With q letters, n columns and e = exp(−qt), the heat kernel at Hamming distance d is
-    ((1 + (q − 1)e) / q)^n ρ^d, where ρ = (1 − e) / (1 + (q − 1)e). Other filters are sums of
-    Krawtchouk polynomials. The prefactor is tiny on long strings, so use `normalize=True` there.
-
-    Parameters
-    ----------
-    n_categories : int or list of int, default=2
-        The number of letters, or one such number per column. Two gives the hypercube.
-    """
-
-    def __init__(self, n_categories: int | Sequence[int] | Array = 2) -> None:
-        self.n_categories = n_categories
-
-    def _width(self) -> int | None:
-        return np.shape(self.n_categories)[0] if np.ndim(self.n_categories) else None
-
-    def _counts(self, width: int) -> Array:
-        if isinstance(self.n_categories, Iterable) and np.ndim(self.n_categories):
-            return np.array([check_integer(q, "Each of n_categories") for q in self.n_categories])
-        return np.full(width, check_integer(self.n_categories, "n_categories", 2))
-
-
-class CompleteGraph(_Strings):
+class CompleteGraph(Hamming):
     """A graph with every two nodes joined. X is one column of node ids, counted from 0.
 
     With e = exp(−nt), the heat kernel is (1 + (n − 1)e) / n on the diagonal and (1 − e) / n off it.
@@ -174,19 +173,6 @@ class CompleteGraph(_Strings):
 
     def _counts(self, width: int) -> Array:
         return np.array([check_integer(self.n, "n", 2)])
-
-
-@stored_as("contrasts")
-class _Contrasts(Eigenfunctions):
-    """Eigenfunctions of a complete graph: contrasts of each letter with those after it."""
-
-    def __init__(self, q: int, n: int) -> None:
-        self.q = q
-        self.eigenvalues = np.r_[0.0, np.full(min(q, n) - 1, q)]
-
-    def __call__(self, A: Array) -> Array:
-        k = len(self.eigenvalues)
-        return contrasts(A[:, 0], np.r_[np.ones(k - 1), self.q - k + 1] / self.q, k)
 
 
 def _ratio(q: int, t: float) -> float:

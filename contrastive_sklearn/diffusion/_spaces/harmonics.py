@@ -1,15 +1,14 @@
 """Spherical harmonics on the sphere S^n in n + 1 columns: their sums, and the functions."""
 
 from collections import Counter
-from collections.abc import Iterator
-from itertools import combinations_with_replacement, count, islice
+from collections.abc import Callable, Iterator
+from itertools import combinations_with_replacement, count
 
 import numpy as np
 from scipy import fft, special
 
-from ..._storage import stored_as
 from ..._utils import Array, Matrix, slices, to_dense
-from .base import BLOCK, Eigenfunctions
+from .base import BLOCK
 
 #: A series of at most this many terms is cheaper to sum than to interpolate.
 _SHORT = 24
@@ -32,13 +31,10 @@ def sum_series(C: Array, weights: Array, n: int) -> Array:
         fft.dct(_recur(np.cos(np.linspace(0, np.pi, degree + 1)), weights, n), type=1) / degree
     )
     cosines[[0, -1]] /= 2
-    flat = C.reshape(-1)
     if degree <= _SHORT:
         powers = np.polynomial.chebyshev.cheb2poly(cosines)
         if np.abs(powers).sum() < 100:  # Larger coefficients would cancel and lose digits.
-            for span in slices(flat.size, BLOCK):
-                flat[span] = _horner(flat[span].clip(-1, 1), reversed(powers))
-            return flat.reshape(C.shape)
+            return _overwrite(C, lambda c: _horner(c, reversed(powers)))
     # The sum is a cosine series in the angle, so FFTs give its Taylor terms on a fine grid.
     cells = fft.next_fast_len(max(32 * degree, 1024), real=True)
     step = 1j * np.pi / cells * np.arange(degree + 1)
@@ -49,13 +45,23 @@ def sum_series(C: Array, weights: Array, n: int) -> Array:
         for p in reversed(range(order))
     ]
     tables = [np.ascontiguousarray(table.real) for table in taylor]
-    for span in slices(flat.size, BLOCK):
-        position = np.arccos(flat[span].clip(-1, 1))
+
+    def interpolate(c: Array) -> Array:
+        position = np.arccos(c, out=c)
         position *= cells / np.pi
         nearest = np.rint(position)
         position -= nearest
         cell = nearest.astype(np.intp)
-        flat[span] = _horner(position, (table.take(cell, mode="clip") for table in tables))
+        return _horner(position, (table.take(cell, mode="clip") for table in tables))
+
+    return _overwrite(C, interpolate)
+
+
+def _overwrite(C: Array, function: Callable[[Array], Array]) -> Array:
+    """Replace cosines by a function of them, in blocks that stay in the processor's cache."""
+    flat = C.reshape(-1)
+    for span in slices(flat.size, BLOCK):
+        flat[span] = function(flat[span].clip(-1, 1))
     return flat.reshape(C.shape)
 
 
@@ -95,10 +101,7 @@ def short_time_correlation(C: Array, t: float, n: int) -> Array:
         alpha / 6 - 1 / (4 * t) - strength * (1 / 45 + 2 * (n + 2) * t / 945),
         0.0,
     ]
-    flat = C.reshape(-1)
-    for span in slices(flat.size, BLOCK):
-        flat[span] = np.exp(np.polyval(exponent, np.arccos(flat[span].clip(-1, 1)) ** 2))
-    return flat.reshape(C.shape)
+    return _overwrite(C, lambda c: np.exp(np.polyval(exponent, np.arccos(c) ** 2)))
 
 
 def short_time_log_peak(t: float, n: int) -> float:
@@ -108,50 +111,47 @@ def short_time_log_peak(t: float, n: int) -> float:
     return float(t * (alpha**2 - potential) - n / 2 * np.log(4 * np.pi * t))
 
 
-@stored_as("harmonics")
-class Harmonics(Eigenfunctions):
-    """Real spherical harmonics of any dimension, by ascending degree.
+def evaluate(A: Matrix, labels: list[tuple[int, ...]]) -> Array:
+    """Return real spherical harmonics at unit vectors, with one column for each label.
 
     A harmonic is Re or Im (x_0 + i x_1)^m, times a Gegenbauer polynomial in x_j / r_j for each
     later column j, where r_j is the length of (x_0, ..., x_j). Its label is a tuple of columns,
     each repeated as often as the degree of its factor.
     """
-
-    def __init__(self, n: int, size: int, scale: float) -> None:
-        self.n = n
-        self.labels = list(islice(_labels(n), size))
-        degree = np.array([len(label) for label in self.labels], dtype=float)
-        self.eigenvalues = scale * degree * (degree + n - 1)
-
-    def __call__(self, A: Matrix) -> Array:
-        # The first harmonics read only the first columns, so wide sparse rows stay sparse.
-        last = max(max(label, default=0) for label in self.labels)
-        A = np.asfortranarray(to_dense(A[:, : max(last + 1, 2)]))
-        squares = np.cumsum(A * A, axis=1)
-        return np.column_stack([self._harmonic(label, A, squares) for label in self.labels])
-
-    def _harmonic(self, label: tuple[int, ...], A: Array, squares: Array) -> Array:
-        degrees = Counter(label)
-        m = degrees[0] + degrees[1]
-        values = np.ones(len(A))
-        if m:
-            wave = np.sqrt(2) * (A[:, 0] + 1j * A[:, 1]) ** m
-            values = wave.imag if degrees[0] else wave.real
-        last = 1
-        for j in [*sorted(degrees.keys() - {0, 1}), self.n + 1]:
-            # Restore a mean square of 1: the function so far has degree m in the earlier columns,
-            # so on a larger sphere its mean square shrinks by the mean of r^2m.
-            i, stop = 2 * np.arange(m), min(j, self.n + 1)
-            values = values * np.exp(np.log((stop + i) / (last + 1 + i)).sum() / 2)
-            if j <= self.n:
-                values *= np.exp(np.log((j + 1 + i) / (j + i)).sum() / 2)
-                values *= _orthonormal(degrees[j], m + (j - 1) / 2, A[:, j], squares[:, j])
-                m, last = m + degrees[j], j
-        return values
+    # The first harmonics read only the first columns, so wide sparse rows stay sparse.
+    last = max(max(label, default=0) for label in labels)
+    X = np.asfortranarray(to_dense(A[:, : max(last + 1, 2)]))
+    squares = np.cumsum(X * X, axis=1)
+    return np.column_stack([_harmonic(label, X, squares, A.shape[1]) for label in labels])
 
 
-def _labels(n: int) -> Iterator[tuple[int, ...]]:
-    """Yield the labels in order. Column 0 appears at most once, and marks the imaginary part."""
+def _harmonic(label: tuple[int, ...], X: Array, squares: Array, width: int) -> Array:
+    degrees = Counter(label)
+    m = degrees[0] + degrees[1]
+    values = np.ones(len(X))
+    if m:
+        wave = np.sqrt(2) * (X[:, 0] + 1j * X[:, 1]) ** m
+        values = wave.imag if degrees[0] else wave.real
+    used = 2
+    for j in sorted(degrees.keys() - {0, 1}):
+        values = values * _rescaling(m, used, j + 1)
+        values *= _orthonormal(degrees[j], m + (j - 1) / 2, X[:, j], squares[:, j])
+        m, used = m + degrees[j], j + 1
+    return values * _rescaling(m, used, width)
+
+
+def _rescaling(m: int, used: int, width: int) -> float:
+    """Return the factor that keeps a mean square of 1 when the sphere grows to `width` columns.
+
+    The function has degree m in the first `used` columns, so its mean square shrinks by the mean of
+    r^2m, where r is the length of those columns.
+    """
+    i = 2 * np.arange(m)
+    return float(np.exp(np.log((width + i) / (used + i)).sum() / 2))
+
+
+def all_labels(n: int) -> Iterator[tuple[int, ...]]:
+    """Yield the labels by degree. Column 0 appears at most once, and marks the imaginary part."""
     yield ()
     for degree in count(1):
         for rest in combinations_with_replacement(range(1, n + 1), degree - 1):

@@ -1,36 +1,35 @@
 """What the spaces that are solved by finite elements share."""
 
 from abc import abstractmethod
-from collections.abc import Callable
-from typing import TypeAlias
+from dataclasses import astuple
+from typing import Any
 
 import numpy as np
 from scipy import special
 
-from ..._storage import stored_as
-from ..._utils import Array, Matrix, SparseMatrix, check_integer, warn
+from ..._utils import Array, SparseMatrix, check_integer, warn
 from ...exceptions import KernelWarning
 from .._filters import Filter
 from .._manifolds.spectrum import ElementSpectrum
-from .base import Eigenfunctions, Space, shares, time_for_trace
-
-#: A function that returns the value of every element at each of some points.
-Elements: TypeAlias = Callable[[Array], SparseMatrix]
+from .._manifolds.splines import Splines
+from .._manifolds.triangles import Triangles
+from .base import Eigenfunctions, ExpandedSpace, SpaceFunctions, shares, time_for_trace
 
 #: A kernel leaves out the eigenfunctions with less than this share of the largest weight.
 _NEGLIGIBLE = 1e-7
-#: By default a kernel may use all eigenpairs of up to so many elements, and so many of more.
+#: By default, a kernel on more than `_ALL_UP_TO` elements uses at most `_MOST_EIGENPAIRS` terms.
 _ALL_UP_TO, _MOST_EIGENPAIRS = 4096, 1024
 
 
-class Manifold(Space):
+class Manifold(ExpandedSpace):
     """A space whose kernel is a sum over the eigenpairs of its finite elements."""
 
     n_eigenpairs: int | None
+    _element_type: type[Splines | Triangles]
 
     @abstractmethod
-    def _elements(self) -> Elements:
-        """Return the elements."""
+    def _elements(self) -> Splines | Triangles:
+        """Return the elements. Calling them gives the value of each one at some points."""
 
     @abstractmethod
     def _matrices(self) -> tuple[SparseMatrix, SparseMatrix]:
@@ -49,10 +48,16 @@ class Manifold(Space):
 
     def _basis(self, width: int, n: int) -> Eigenfunctions:
         spectrum = self._spectrum()
-        return ElementFunctions(spectrum.eigenvalues(n), spectrum.eigenvectors(n), self._elements())
+        data = spectrum.eigenvectors(n), astuple(self._elements())
+        return SpaceFunctions(self, spectrum.eigenvalues(n), data)
+
+    def _evaluate(self, A: Array, data: tuple[Array, tuple[Any, ...]]) -> Array:
+        # The elements are rebuilt from their stored arrays, since the table has a row for each.
+        table, arrays = data
+        return self._cached("stored elements", lambda: self._element_type(*arrays))(A) @ table
 
     def _log_weights(self, g: Filter) -> Array:
-        """Return log g(μ) as far as it matters, or for as many eigenvalues as are allowed."""
+        """Return log g(μ) for the eigenvalues that the kernel sums over."""
         spectrum = self._spectrum()
         if self.n_eigenpairs is not None:
             return g._log(spectrum.eigenvalues(check_integer(self.n_eigenpairs, "n_eigenpairs")))
@@ -63,23 +68,13 @@ class Manifold(Space):
         return g._log(spectrum.eigenvalues(min(count + 1, most)))
 
     def _features(self, A: Array, g: Filter) -> Array:
-        """Return rows whose inner products are the kernel."""
         log_g, spectrum = self._log_weights(g), self._spectrum()
         weights = shares(log_g)
-        if self.n_eigenpairs is None:  # A subtraction keeps the kernel continuous in its time.
+        if self.n_eigenpairs is None:
+            # The threshold is subtracted, so the kernel does not jump when a term drops out.
             weights = np.trim_zeros((weights - _NEGLIGIBLE * weights.max()).clip(0), "b")
         scales = np.sqrt(weights * np.exp(special.logsumexp(log_g)) / spectrum.volume)
         return self._elements()(A) @ spectrum.eigenvectors(len(weights)) * scales
-
-    def _kernel(self, A: Array, B: Array, g: Filter, normalize: bool) -> Array:
-        F = self._features(A if A is B else np.vstack([A, B]), g)
-        if normalize:
-            F /= np.linalg.norm(F, axis=1, keepdims=True)
-        return F[: len(A)] @ F[-len(B) :].T
-
-    def _log_diagonal(self, A: Array, g: Filter) -> Array:
-        with np.errstate(divide="ignore"):
-            return np.log(np.square(self._features(A, g)).sum(axis=1))
 
     def _log_scale(self, A: Array, g: Filter) -> float:
         return float(special.logsumexp(self._log_weights(g)) - np.log(self._spectrum().volume))
@@ -96,16 +91,3 @@ class Manifold(Space):
                 "to accept a cut spectrum.",
                 KernelWarning,
             )
-
-
-@stored_as("element_functions")
-class ElementFunctions(Eigenfunctions):
-    """Eigenfunctions held as one row of coefficients for each element."""
-
-    def __init__(self, eigenvalues: Array, table: Array, elements: Elements) -> None:
-        self.eigenvalues = eigenvalues
-        self.table = table
-        self.elements = elements
-
-    def __call__(self, A: Matrix) -> Array:
-        return self.elements(np.asarray(A)) @ self.table

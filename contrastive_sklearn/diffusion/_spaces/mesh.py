@@ -42,6 +42,8 @@ class Mesh(Manifold):
     array([2., 2., 2., 6., 6., 6., 6., 6.])
     """
 
+    _element_type = Triangles
+
     def __init__(
         self,
         vertices: ArrayLike,

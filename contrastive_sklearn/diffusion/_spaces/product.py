@@ -1,21 +1,23 @@
 """Cartesian products of spaces."""
 
 import heapq
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from math import prod
-from typing import Self
+from typing import Self, TypeAlias
 
 import numpy as np
 from sklearn.base import clone
 
-from ..._storage import stored_as
 from ..._utils import Array, Matrix, check_integer
 from .._filters import Filter
 from .._groups.base import Group
-from .base import MAX_LISTED, Eigenfunctions, Space
+from .base import MAX_LISTED, Eigenfunctions, ExpandedSpace, Space, SpaceFunctions
+
+#: Products of eigenfunctions. Each lists (factor, eigenfunction) for its non-constant factors.
+Terms: TypeAlias = list[list[tuple[int, int]]]
 
 
-class Product(Space):
+class Product(ExpandedSpace):
     """The Cartesian product of spaces. X holds the columns of each factor, side by side.
 
     The Laplacian is the sum of the factors' Laplacians, so the heat kernel is the product of their
@@ -95,21 +97,17 @@ class Product(Space):
         return sum(space._spectral_bound(w) for space, _, w in self._parts(width))
 
     def _features(self, A: Matrix, g: Filter) -> Array:
-        """Return a feature map of a filter that does not factorise."""
         n = self._n_states(A.shape[1])
         if n is None or n > MAX_LISTED:
             raise g._refusal(
                 f"A Product of more than {MAX_LISTED:,} points", "it does not factorise"
             )
-        basis = self._basis(A.shape[1], n)
-        return basis(A) * np.exp(g._log(basis.eigenvalues) / 2) / np.sqrt(n)
+        functions = self._basis(A.shape[1], n)
+        return functions(A) * np.exp(g._log(functions.eigenvalues) / 2) / np.sqrt(n)
 
     def _kernel(self, A: Matrix, B: Matrix, g: Filter, normalize: bool) -> Array:
         if g._heat_time() is None:
-            left, right = self._features(A, g), self._features(B, g)
-            if normalize:
-                left, right = (F / np.linalg.norm(F, axis=1, keepdims=True) for F in (left, right))
-            return left @ right.T
+            return super()._kernel(A, B, g, normalize)
         K = np.ones((A.shape[0], B.shape[0]))
         for space, a, b in zip(self.spaces, self._split(A), self._split(B), strict=True):
             K *= space._kernel(a, b, g, normalize)
@@ -121,14 +119,18 @@ class Product(Space):
 
     def _log_diagonal(self, A: Matrix, g: Filter) -> Array:
         if g._heat_time() is None:
-            with np.errstate(divide="ignore"):
-                return np.log(np.square(self._features(A, g)).sum(axis=1))
+            return super()._log_diagonal(A, g)
         parts = zip(self.spaces, self._split(A), strict=True)
         return np.sum([space._log_diagonal(a, g) for space, a in parts], axis=0)
 
     def _basis(self, width: int, n: int) -> Eigenfunctions:
-        factors = [(space._basis(w, n), columns) for space, columns, w in self._parts(width)]
-        return _SplitEigenfunctions(factors, n, list(self.spaces))
+        factors = [space._basis(w, n) for space, _, w in self._parts(width)]
+        eigenvalues, terms = lowest_terms([factor.eigenvalues for factor in factors], n)
+        return SpaceFunctions(self, eigenvalues, (factors, terms))
+
+    def _evaluate(self, A: Matrix, data: tuple[list[Eigenfunctions], Terms]) -> Array:
+        (factors, terms), points = data, self._split(A)
+        return multiply(terms, A.shape[0], lambda i: factors[i](points[i]))
 
     def _n_states(self, width: int) -> int | None:
         sizes = [space._n_states(w) for space, _, w in self._parts(width)]
@@ -161,65 +163,42 @@ def cartesian(sets: list[Array]) -> Array:
     return np.hstack([rows[choice] for rows, choice in zip(sets, choices, strict=True)])
 
 
-@stored_as("product_functions")
-class ProductEigenfunctions(Eigenfunctions):
-    """The n products of the factors' eigenfunctions whose eigenvalues have the least sum."""
-
-    def __init__(self, factors: list[tuple[Eigenfunctions, slice]], n: int) -> None:
-        self.factors = factors
-        spectra = [basis.eigenvalues for basis, _ in factors]
-        order = sorted(
-            (i for i, mu in enumerate(spectra) if len(mu) > 1), key=lambda i: spectra[i][1]
-        )
-        # A term lists (place in `order`, index of the eigenfunction) for its non-constant factors.
-        # Each term is the child of exactly one term, whose eigenvalue is no greater, so the heap
-        # yields every term once, in ascending order of eigenvalue.
-        heap: list[tuple[float, int, tuple[tuple[int, int], ...], float]] = [(0.0, 0, (), 0.0)]
-        self.terms: list[list[tuple[int, int]]] = []
-        eigenvalues: list[float] = []
-        while heap and len(eigenvalues) < n:
-            _, _, term, value = heapq.heappop(heap)
-            self.terms.append([(order[place], level) for place, level in term])
-            eigenvalues.append(value)
-            place, level = term[-1] if term else (-1, 0)
-            children = []
-            if term and level + 1 < len(spectra[order[place]]):
-                children.append((*term[:-1], (place, level + 1)))
-            if place + 1 < len(order):
-                children.append((*term, (place + 1, 1)))
-                if level == 1:
-                    children.append((*term[:-1], (place + 1, 1)))
-            for child in children:
-                total = sum(spectra[order[i]][j] for i, j in child)
-                heapq.heappush(heap, (float(f"{total:.11e}"), len(child), child, total))
-        self.eigenvalues = np.array(eigenvalues)
-
-    def _factor_values(self, i: int, A: Matrix) -> Array:
-        basis, columns = self.factors[i]
-        return basis(A[:, columns])
-
-    def __call__(self, A: Matrix) -> Array:
-        uses: dict[int, list[tuple[int, int]]] = {}
-        for column, term in enumerate(self.terms):
-            for i, level in term:
-                uses.setdefault(i, []).append((column, level))
-        F = np.ones((A.shape[0], len(self.terms)), order="F")
-        for i, pairs in uses.items():
-            columns, levels = np.array(pairs).T
-            F[:, columns] *= self._factor_values(i, A)[:, levels]
-        return F
+def lowest_terms(spectra: list[Array], n: int) -> tuple[Array, Terms]:
+    """Return the n least sums of one eigenvalue of each factor, ascending, and their terms."""
+    order = sorted((i for i, mu in enumerate(spectra) if len(mu) > 1), key=lambda i: spectra[i][1])
+    # On the heap, a term gives its factors by their places in `order`. Each term is the child of
+    # exactly one term, whose eigenvalue is no greater, so the heap yields every term once, in
+    # ascending order of eigenvalue.
+    heap: list[tuple[float, int, tuple[tuple[int, int], ...], float]] = [(0.0, 0, (), 0.0)]
+    terms: Terms = []
+    eigenvalues: list[float] = []
+    while heap and len(eigenvalues) < n:
+        _, _, term, value = heapq.heappop(heap)
+        terms.append([(order[place], level) for place, level in term])
+        eigenvalues.append(value)
+        place, level = term[-1] if term else (-1, 0)
+        children = []
+        if term and level + 1 < len(spectra[order[place]]):
+            children.append((*term[:-1], (place, level + 1)))
+        if place + 1 < len(order):
+            children.append((*term, (place + 1, 1)))
+            if level == 1:
+                children.append((*term[:-1], (place + 1, 1)))
+        for child in children:
+            total = sum(spectra[order[i]][j] for i, j in child)
+            # The key has 12 digits, so that rounding error does not decide the order of ties.
+            heapq.heappush(heap, (float(f"{total:.11e}"), len(child), child, total))
+    return np.array(eigenvalues), terms
 
 
-@stored_as("split_functions")
-class _SplitEigenfunctions(ProductEigenfunctions):
-    """Eigenfunctions of a `Product`, whose factors first turn their columns into points."""
-
-    def __init__(
-        self, factors: list[tuple[Eigenfunctions, slice]], n: int, spaces: list[Space]
-    ) -> None:
-        super().__init__(factors, n)
-        self.spaces = spaces
-
-    def _factor_values(self, i: int, A: Matrix) -> Array:
-        basis, columns = self.factors[i]
-        return basis(self.spaces[i]._points(A[:, columns]))
+def multiply(terms: Terms, n_rows: int, factor_values: Callable[[int], Array]) -> Array:
+    """Return one column for each term. `factor_values(i)` gives the eigenfunctions of factor i."""
+    uses: dict[int, list[tuple[int, int]]] = {}
+    for column, term in enumerate(terms):
+        for i, level in term:
+            uses.setdefault(i, []).append((column, level))
+    F = np.ones((n_rows, len(terms)), order="F")
+    for i, pairs in uses.items():
+        columns, levels = np.array(pairs).T
+        F[:, columns] *= factor_values(i)[:, levels]
+    return F

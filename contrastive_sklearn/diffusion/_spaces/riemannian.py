@@ -45,6 +45,8 @@ class Riemannian(Manifold):
     array([2., 2., 2., 6., 6., 6., 6., 6.])
     """
 
+    _element_type = Splines
+
     def __init__(
         self,
         metric: Metric,

@@ -1,19 +1,21 @@
 """Directions on a sphere, and frequencies, whose square roots are directions."""
 
+from itertools import islice
+
 import numpy as np
 from scipy import sparse, special
 from sklearn.utils.extmath import safe_sparse_dot
 
 from ..._utils import Array, Matrix, check_choice, check_integer, issparse, to_dense
 from .._filters import Filter, heat_time
-from .base import Eigenfunctions, HomogeneousSpace, shares, time_for_trace
-from .harmonics import Harmonics, levels, short_time_correlation, short_time_log_peak, sum_series
+from . import harmonics
+from .base import Eigenfunctions, HomogeneousSpace, SpaceFunctions, shares, time_for_trace
 
 _MAX_TERMS = 2**16
 
 
 class _Spherical(HomogeneousSpace):
-    """A space whose points are unit vectors, and whose Laplacian is a multiple of the sphere's."""
+    """A space of unit vectors, whose Laplacian is `_scale` times that of the unit sphere."""
 
     _scale = 1.0
 
@@ -26,7 +28,7 @@ class _Spherical(HomogeneousSpace):
             )
 
     def _default_time(self, width: int) -> float:
-        mu, log_counts = levels(width - 1, 64)
+        mu, log_counts = harmonics.levels(width - 1, 64)
         guess = np.log(width) / (width - 1)
         t = time_for_trace(lambda t: special.logsumexp(log_counts - t * mu), np.inf, guess)
         return t / self._scale
@@ -42,7 +44,7 @@ class _Spherical(HomogeneousSpace):
         t = self._scale * t
         if t * _MAX_TERMS**2 > 200 * width:  # The weights peak below degree √(width / 2t).
             return None
-        mu, log_counts = levels(width - 1, _MAX_TERMS)
+        mu, log_counts = harmonics.levels(width - 1, _MAX_TERMS)
         return t if shares(log_counts - t * mu)[_MAX_TERMS // 2 :].sum() > 1e-16 else None
 
     def _log_weights(self, width: int, g: Filter) -> Array:
@@ -53,10 +55,10 @@ class _Spherical(HomogeneousSpace):
             )
         size, limit = 64, _MAX_TERMS // 4 if g._heat_time() is None else _MAX_TERMS
         while True:
-            mu, log_counts = levels(width - 1, size)
+            mu, log_counts = harmonics.levels(width - 1, size)
             log_weights = log_counts + g._log(self._scale * mu)
             tail = np.cumsum(shares(log_weights)[::-1])[::-1]
-            # The last try is looser, since a filter that decays like a power cannot reach 1e-16.
+            # A filter that decays like a power cannot reach 1e-16, so the last size accepts 1e-7.
             tol = 1e-16 if size < limit else 1e-7
             if tail[size // 2] <= tol:
                 return log_weights[: np.argmax(tail <= tol)]
@@ -71,11 +73,16 @@ class _Spherical(HomogeneousSpace):
     def _correlation(self, A: Matrix, B: Matrix, g: Filter) -> Array:
         width = A.shape[1]
         if (t := self._short_time(width, g)) is not None:
-            return short_time_correlation(_cosines(A, B), t, width - 1)
-        return sum_series(_cosines(A, B), shares(self._log_weights(width, g)), width - 1)
+            return harmonics.short_time_correlation(_cosines(A, B), t, width - 1)
+        return harmonics.sum_series(_cosines(A, B), shares(self._log_weights(width, g)), width - 1)
 
     def _basis(self, width: int, n: int) -> Eigenfunctions:
-        return Harmonics(width - 1, n, self._scale)
+        labels = list(islice(harmonics.all_labels(width - 1), n))
+        degree = np.array([len(label) for label in labels], dtype=float)
+        return SpaceFunctions(self, self._scale * degree * (degree + width - 2), labels)
+
+    def _evaluate(self, A: Matrix, labels: list[tuple[int, ...]]) -> Array:
+        return harmonics.evaluate(A, labels)
 
 
 class Sphere(_Spherical):
@@ -104,7 +111,7 @@ class Sphere(_Spherical):
 
     def _log_peak(self, width: int, g: Filter) -> float:
         if (t := self._short_time(width, g)) is not None:
-            return short_time_log_peak(t, width - 1)
+            return harmonics.short_time_log_peak(t, width - 1)
         log_volume = np.log(2) + width / 2 * np.log(np.pi) - special.gammaln(width / 2)
         return float(special.logsumexp(self._log_weights(width, g)) - log_volume)
 

@@ -6,13 +6,19 @@ from math import factorial, lgamma
 import numpy as np
 from scipy import special
 
-from ..._storage import stored_as
 from ..._utils import Array, Matrix, check_choice, check_fits_in_memory, check_integer, to_dense
 from .._filters import Filter
 from .._groups import young
 from .._groups.base import Group
 from .._groups.symmetric import Symmetric
-from .base import Eigenfunctions, HomogeneousSpace, by_blocks, shares, time_for_trace
+from .base import (
+    Eigenfunctions,
+    HomogeneousSpace,
+    SpaceFunctions,
+    by_blocks,
+    shares,
+    time_for_trace,
+)
 
 _MAX_ITEMS = {"transpositions": 20, "adjacent": 10}
 
@@ -145,7 +151,16 @@ class SymmetricGroup(HomogeneousSpace):
             eigenvalues += [mu[level]] * (d * len(vectors))
             if len(eigenvalues) >= n:
                 break
-        return _EntryEigenfunctions(np.array(eigenvalues[:n]), parts)
+        return SpaceFunctions(self, np.array(eigenvalues[:n]), (parts, n))
+
+    def _evaluate(self, A: Array, data: tuple[list[tuple[young.Shape, Array]], int]) -> Array:
+        """Return the first n entries of √d u'ρ(x), for eigenvectors u in each representation ρ."""
+        (parts, n), inverse, columns = data, np.argsort(A, axis=1), []
+        for shape, same_shape in groupby(parts, key=lambda part: part[0]):
+            U = np.column_stack([u for _, u in same_shape])
+            entries = young.represent(shape, inverse, np.sqrt(len(U)) * U)
+            columns.append(entries.transpose(0, 2, 1).reshape(len(A), -1))
+        return np.hstack(columns)[:, :n]
 
     def _n_states(self, width: int) -> int:
         return factorial(width)
@@ -166,20 +181,3 @@ class SymmetricGroup(HomogeneousSpace):
             j = i + 1 if adjacent else (i + rng.integers(1, n, size=len(rows))) % n
             holder[rows, i], holder[rows, j] = holder[rows, j], holder[rows, i]
         return np.argsort(holder, axis=1)
-
-
-@stored_as("representation_entries")
-class _EntryEigenfunctions(Eigenfunctions):
-    """The entries of √d u'ρ(x), for eigenvectors u of the Laplacian in each representation."""
-
-    def __init__(self, eigenvalues: Array, parts: list[tuple[young.Shape, Array]]) -> None:
-        self.eigenvalues = eigenvalues
-        self.parts = parts
-
-    def __call__(self, A: Array) -> Array:
-        inverse, columns = np.argsort(A, axis=1), []
-        for shape, parts in groupby(self.parts, key=lambda part: part[0]):
-            U = np.column_stack([u for _, u in parts])
-            entries = young.represent(shape, inverse, np.sqrt(len(U)) * U)
-            columns.append(entries.transpose(0, 2, 1).reshape(len(A), -1))
-        return np.hstack(columns)[:, : len(self.eigenvalues)]
