@@ -212,6 +212,9 @@ def test_stray_rows_leave_the_map_of_the_others_as_it_was(container, height, n_r
 def test_a_fill_value_leaves_the_euclidean_kernel_of_other_rows_alone():
     kernel = d.DiffusionKernel(d.Euclidean())
     assert_allclose(kernel(np.vstack([CLOUD[0] + 9.97e36, CLOUD]))[1:, 1:], kernel(CLOUD))
+    for fill in (9.97e36, -9.97e36):
+        two_rows = np.vstack([CLOUD[0], CLOUD[0] + fill])
+        assert_allclose(kernel(CLOUD, two_rows)[:, 0], kernel(CLOUD)[:, 0])
 
 
 ROLL = make_swiss_roll(400, random_state=0)[0]
