@@ -80,7 +80,7 @@ def characters(group: Space, X: MatrixLike | None = None) -> Array:
         partitions in descending lexicographic order.
     """
     factors = factors_of(group)
-    parts = split(group, conjugacy_classes(group)[0] if X is None else X)
+    parts = _split(factors, conjugacy_classes(group)[0] if X is None else group._check(X))
     _check_classes(factors, 48 * len(parts[0]))
     table = np.ones((len(parts[0]), 1))
     for factor, A in zip(factors, parts, strict=True):
@@ -110,7 +110,7 @@ def irreducible_representations(group: Space, X: MatrixLike | None = None) -> li
     factors = factors_of(group)
     n_rows = prod(factor.order for factor in factors) if X is None else np.shape(X)[0]
     _check_size(factors, 32 * n_rows, f"The representations at {n_rows:,} elements")
-    parts = split(group, group_elements(group) if X is None else X)
+    parts = _split(factors, group_elements(group) if X is None else group._check(X))
     stacks = [factor.represent(A) for factor, A in zip(factors, parts, strict=True)]
     return [reduce(_kron, choice) for choice in product(*stacks)]
 
@@ -209,13 +209,15 @@ def factors_of(group: object) -> list[Group]:
     return check_space(group)._group_factors()
 
 
-def split(group: Space, X: MatrixLike) -> list[Array]:
-    """Return checked elements as one integer array per factor."""
-    return split_points(factors_of(group), group._check(X))
+def quotient_class(factors: list[Group], A: Matrix, B: Matrix) -> Array:
+    """Return the class of b a⁻¹ in the product, numbered as in `conjugacy_classes`."""
+    parts = zip(factors, _split(factors, A), _split(factors, B), strict=True)
+    counts = [factor.n_classes for factor in factors]
+    return np.ravel_multi_index([factor.quotient_class(a, b) for factor, a, b in parts], counts)
 
 
-def split_points(factors: list[Group], A: Matrix) -> list[Array]:
-    """Return the columns of each factor."""
+def _split(factors: list[Group], A: Matrix) -> list[Array]:
+    """Return the columns of each factor, as integers."""
     ends = np.cumsum([factor.width for factor in factors])
     return np.split(to_dense(A).astype(np.intp), ends[:-1], axis=1)
 
@@ -237,7 +239,7 @@ def _check_size(factors: list[Group], bytes_per_element: int, what: str) -> None
 
 
 def _check_classes(factors: list[Group], bytes_per_class: int) -> None:
-    n = prod(len(factor.classes()[1]) for factor in factors)
+    n = prod(factor.n_classes for factor in factors)
     check_fits_in_memory(
         min(n * bytes_per_class, 10**300),
         f"A table of {n:,} conjugacy classes",

@@ -11,6 +11,7 @@ class Group(metaclass=ABCMeta):
     """A finite group. Elements are integer rows; irreducibles and classes are numbered."""
 
     order: int
+    n_classes: int
     width: int = 1
 
     @property

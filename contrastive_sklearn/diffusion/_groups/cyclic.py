@@ -11,7 +11,7 @@ class Cyclic(Group):
     """The integers modulo n, with ρ_k(x) = exp(2πikx / n)."""
 
     def __init__(self, n: int) -> None:
-        self.order = n
+        self.order = self.n_classes = n
 
     @property
     def dimensions(self) -> list[int]:

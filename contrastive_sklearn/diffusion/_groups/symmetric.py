@@ -15,7 +15,7 @@ class Symmetric(Group):
     def __init__(self, n: int) -> None:
         self.order, self.width = factorial(n), n
         self.shapes = young.partitions(n)
-        self.cycle_types = self.shapes[::-1]
+        self.cycle_types, self.n_classes = self.shapes[::-1], len(self.shapes)
         self.radix = (n + 1) ** np.arange(n // 2, dtype=np.int64)
         fixed = [
             [sum(length for length in cycles if k % length == 0) for k in range(1, n // 2 + 1)]

@@ -41,6 +41,11 @@ class Tabulated(Group):
                     f"table is not a group's: (xs)y differs from x(sy) at s={s}. Entry [x, y] "
                     "must be the id of the product xy."
                 )
+        # Classes are numbered by their smallest elements, except that the identity comes first.
+        smallest = table[table, self.inverse[:, None]].min(axis=0)
+        smallest[self.identity] = -1
+        self._labels = np.unique(smallest, return_inverse=True)[1]
+        self.n_classes = int(self._labels.max()) + 1
 
     def span(self, generators: list[int]) -> Array:
         """Return a mask of the elements that are products of the generators."""
@@ -51,13 +56,6 @@ class Tabulated(Group):
             frontier = np.unique(self.table[generators][:, frontier])
             frontier = frontier[~reached[frontier]]
         return reached
-
-    @cached_property
-    def _labels(self) -> Array:
-        """The conjugacy class of each element, with the identity in class 0."""
-        smallest = self.table[self.table, self.inverse[:, None]].min(axis=0)
-        smallest[self.identity] = -1
-        return np.unique(smallest, return_inverse=True)[1]
 
     @cached_property
     def _irreducibles(self) -> list[Array]:

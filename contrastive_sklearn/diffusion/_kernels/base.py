@@ -1,7 +1,6 @@
 """What the kernels on spaces share."""
 
-from __future__ import annotations
-
+from abc import abstractmethod
 from typing import Any
 
 import numpy as np
@@ -9,37 +8,91 @@ from sklearn.base import BaseEstimator
 from sklearn.gaussian_process.kernels import Kernel
 
 from ..._storage import Estimator
-from ..._utils import Matrix, MatrixLike, check_fits_in_memory, issparse
+from ..._utils import Array, Matrix, MatrixLike, check_fits_in_memory, issparse
 from .._spaces.base import Space
+
+#: The step in log t of central differences. Truncation and rounding errors are both near 1e-9.
+_STEP = 2e-5
 
 
 class SpaceKernel(Estimator, Kernel):
-    """A Gaussian-process kernel whose parameters hold estimators, arrays or graphs."""
+    """A Gaussian-process kernel on a space, with at most one parameter to learn."""
 
-    def __eq__(self, other: object) -> bool:
-        return _same(self, other)
+    def __call__(
+        self, X: MatrixLike, Y: MatrixLike | None = None, eval_gradient: bool = False
+    ) -> Array | tuple[Array, Array]:
+        """Return the kernel matrix.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples_X, n_features)
+            Points of the space, or elements of the group.
+        Y : {array-like, sparse matrix} of shape (n_samples_Y, n_features), default=None
+            More points. None means X.
+        eval_gradient : bool, default=False
+            Also return the derivative with respect to `theta`, by central differences.
+
+        Returns
+        -------
+        K : ndarray of shape (n_samples_X, n_samples_Y)
+            The kernel, in float64.
+        gradient : ndarray of shape (n_samples_X, n_samples_X, n_dims)
+            Only if `eval_gradient`. It is empty if the kernel has nothing to learn.
+        """
+        if eval_gradient and Y is not None:
+            raise ValueError("The gradient can only be evaluated when Y is None.")
+        A = self._domain()._check(X)
+        B = A if Y is None or Y is X else self._domain()._check(Y)
+        if A.shape[1] != B.shape[1]:
+            raise ValueError(f"X has {A.shape[1]} columns but Y has {B.shape[1]}; they must agree.")
+        check_fits_in_memory(
+            8 * A.shape[0] * B.shape[0],
+            f"A kernel matrix of {A.shape[0]:,} by {B.shape[0]:,} rows",
+            "Use Nystroem with this kernel, or DiffusionFeatures.",
+        )
+        # An optimiser that asks for gradients may try any time, so it gets no warnings about that.
+        K = self._gram(A, B, quiet=eval_gradient)
+        if not eval_gradient:
+            return K
+        if not self.n_dims:
+            return K, np.empty((*K.shape, 0))
+        above, below = (self.clone_with_theta(self.theta + h) for h in (_STEP, -_STEP))
+        change = above._gram(A, A, quiet=True) - below._gram(A, A, quiet=True)
+        return K, change[:, :, None] / (2 * _STEP)
+
+    def diag(self, X: MatrixLike) -> Array:
+        """Return k(x, x) for each row.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            Points of the space, or elements of the group.
+
+        Returns
+        -------
+        diagonal : ndarray of shape (n_samples,)
+            The diagonal of the kernel matrix.
+        """
+        return self._diagonal(self._domain()._check(X))
 
     def is_stationary(self) -> bool:
         """Return False: the kernel is not in general a function of the difference of two rows."""
         return False
 
+    def __eq__(self, other: object) -> bool:
+        return _same(self, other)
 
-def check_pair(
-    space: Space, X: MatrixLike, Y: MatrixLike | None, eval_gradient: bool
-) -> tuple[Matrix, Matrix]:
-    """Return the two arguments of a kernel as points, if the kernel matrix fits in memory."""
-    if eval_gradient and Y is not None:
-        raise ValueError("The gradient can only be evaluated when Y is None.")
-    A = space._check(X)
-    B = A if Y is None or Y is X else space._check(Y)
-    if A.shape[1] != B.shape[1]:
-        raise ValueError(f"X has {A.shape[1]} columns but Y has {B.shape[1]}; they must agree.")
-    check_fits_in_memory(
-        8 * A.shape[0] * B.shape[0],
-        f"A kernel matrix of {A.shape[0]:,} by {B.shape[0]:,} rows",
-        "Use Nystroem with this kernel, or DiffusionFeatures.",
-    )
-    return A, B
+    @abstractmethod
+    def _domain(self) -> Space:
+        """Return the space whose points the kernel takes."""
+
+    @abstractmethod
+    def _gram(self, A: Matrix, B: Matrix, quiet: bool) -> Array:
+        """Return the kernel between checked points. If `quiet`, give no warnings."""
+
+    @abstractmethod
+    def _diagonal(self, A: Matrix) -> Array:
+        """Return k(a, a) at checked points."""
 
 
 def _same(a: Any, b: Any) -> bool:

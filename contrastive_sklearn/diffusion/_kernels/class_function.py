@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.gaussian_process.kernels import Hyperparameter
 
-from ..._utils import Array, Matrix, MatrixLike
-from .._fourier import characters, conjugacy_classes, factors_of, split_points
-from .._spaces.base import Space, by_blocks
-from .base import SpaceKernel, check_pair
+from ..._utils import Array, Matrix
+from .._fourier import characters, conjugacy_classes, factors_of, quotient_class
+from .._spaces.base import Space, by_blocks, check_space
+from .base import SpaceKernel
 
 
 class ClassFunctionKernel(SpaceKernel):
@@ -50,65 +50,20 @@ class ClassFunctionKernel(SpaceKernel):
         self.func = func
         self.coefficients = coefficients
 
-    def __call__(
-        self, X: MatrixLike, Y: MatrixLike | None = None, eval_gradient: bool = False
-    ) -> Array | tuple[Array, Array]:
-        """Return the kernel matrix.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples_X, n_features)
-            Elements of the group.
-        Y : array-like of shape (n_samples_Y, n_features), default=None
-            More elements. None means X.
-        eval_gradient : bool, default=False
-            Also return the gradient, which is empty, since nothing is learned.
-
-        Returns
-        -------
-        K : ndarray of shape (n_samples_X, n_samples_Y)
-            The kernel.
-        gradient : ndarray of shape (n_samples_X, n_samples_X, 0)
-            Only if `eval_gradient`.
-        """
-        values = self._values()
-        A, B = check_pair(self.group, X, Y, eval_gradient)
-        classes = self._classes_against(B)
-        K = by_blocks(A, B, lambda a: values[classes(a)])
-        return (K, np.empty((*K.shape, 0))) if eval_gradient else K
-
-    def diag(self, X: MatrixLike) -> Array:
-        """Return k(x, x), which is f at the identity.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            Elements of the group.
-
-        Returns
-        -------
-        diagonal : ndarray of shape (n_samples,)
-            The diagonal of the kernel matrix.
-        """
-        peak = self._values()[0]
-        return np.full(self.group._check(X).shape[0], peak)
-
     @property
     def hyperparameters(self) -> list[Hyperparameter]:
         """An empty list."""
         return []
 
-    def _classes_against(self, B: Matrix) -> Callable[[Matrix], Array]:
-        """Return a function from elements a to the class of each b a⁻¹."""
-        factors = factors_of(self.group)
-        counts = [len(factor.classes()[1]) for factor in factors]
-        right = split_points(factors, B)
+    def _domain(self) -> Space:
+        return check_space(self.group)
 
-        def classes(A: Matrix) -> Array:
-            parts = zip(factors, split_points(factors, A), right, strict=True)
-            return np.ravel_multi_index([f.quotient_class(a, b) for f, a, b in parts], counts)
+    def _gram(self, A: Matrix, B: Matrix, quiet: bool) -> Array:
+        values, factors = self._values(), factors_of(self.group)
+        return by_blocks(A, B, lambda a: values[quotient_class(factors, a, B)])
 
-        return classes
+    def _diagonal(self, A: Matrix) -> Array:
+        return np.full(A.shape[0], self._values()[0])
 
     def _values(self) -> Array:
         """Return f on each conjugacy class, refusing an f that gives no valid kernel."""
@@ -137,21 +92,16 @@ class ClassFunctionKernel(SpaceKernel):
                 f"{weights.real[worst]:.3g}. Clip it at 0 and pass `coefficients`."
             )
         if callable(self.func):
-            self._check_invariance(self.func, values, representatives[:1], zero)
+            # At random elements, a class function has the values of their classes.
+            factors, rng = factors_of(self.group), np.random.default_rng(0)
+            sample = np.hstack([factor.random(256, rng) for factor in factors])
+            expected = values[quotient_class(factors, representatives[:1], sample)[0]]
+            if (errors := np.abs(self.func(sample) - expected)).max() > zero:
+                raise ValueError(
+                    f"func is not a class function: its value at {sample[errors.argmax()]} "
+                    "differs from that at a conjugate. Test it with is_positive_definite instead."
+                )
         return values.real
-
-    def _check_invariance(
-        self, func: Callable[[Array], ArrayLike], values: Array, identity: Array, zero: float
-    ) -> None:
-        """Refuse a function whose values at random elements differ from those of their classes."""
-        rng = np.random.default_rng(0)
-        sample = np.hstack([factor.random(256, rng) for factor in factors_of(self.group)])
-        errors = np.abs(func(sample) - values[self._classes_against(sample)(identity)[0]])
-        if errors.max() > zero:
-            raise ValueError(
-                f"func is not a class function: its value at {sample[errors.argmax()]} "
-                "differs from that at a conjugate. Test it with is_positive_definite instead."
-            )
 
 
 def _vector(values: object, size: int, name: str) -> Array:

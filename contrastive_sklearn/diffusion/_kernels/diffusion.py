@@ -9,20 +9,11 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.gaussian_process.kernels import Hyperparameter
 
-from ..._utils import (
-    Array,
-    Matrix,
-    MatrixLike,
-    check_choice,
-    warn,
-)
+from ..._utils import Array, Matrix, check_choice, warn
 from ...exceptions import KernelWarning
 from .._filters import Filter, FilterLike, Heat, as_filter
 from .._spaces.base import MAX_LISTED, Space, check_space
-from .base import SpaceKernel, check_pair
-
-#: The step in log t of central differences. Truncation and rounding errors are both near 1e-9.
-_STEP = 2e-5
+from .base import SpaceKernel
 
 
 class DiffusionKernel(SpaceKernel):
@@ -65,56 +56,6 @@ class DiffusionKernel(SpaceKernel):
         self.normalize = normalize
         self.t_bounds = t_bounds
 
-    def __call__(
-        self, X: MatrixLike, Y: MatrixLike | None = None, eval_gradient: bool = False
-    ) -> Array | tuple[Array, Array]:
-        """Return the kernel matrix.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples_X, n_features)
-            Points of the space.
-        Y : {array-like, sparse matrix} of shape (n_samples_Y, n_features), default=None
-            More points. None means X.
-        eval_gradient : bool, default=False
-            Also return the derivative with respect to `theta`, by central differences.
-
-        Returns
-        -------
-        K : ndarray of shape (n_samples_X, n_samples_Y)
-            The kernel, in float64.
-        gradient : ndarray of shape (n_samples_X, n_samples_X, n_dims)
-            Only if `eval_gradient`.
-        """
-        A, B = check_pair(check_space(self.space), X, Y, eval_gradient)
-        # An optimiser that asks for gradients may try any time, so it gets no warnings about that.
-        K = self._gram(A, B, allow_tiny=eval_gradient)
-        if not eval_gradient:
-            self.space._warn_if_unresolved(self._settled(A))
-            return K
-        if not self.n_dims:
-            return K, np.empty((*K.shape, 0))
-        above, below = (self.clone_with_theta(self.theta + h) for h in (_STEP, -_STEP))
-        change = above._gram(A, A, allow_tiny=True) - below._gram(A, A, allow_tiny=True)
-        return K, change[:, :, None] / (2 * _STEP)
-
-    def diag(self, X: MatrixLike) -> Array:
-        """Return k(x, x) for each row.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            Points of the space.
-
-        Returns
-        -------
-        diagonal : ndarray of shape (n_samples,)
-            The diagonal of the kernel matrix.
-        """
-        A = check_space(self.space)._check(X)
-        g = self._settled(A)
-        return np.ones(A.shape[0]) if self.normalize else np.exp(self.space._log_diagonal(A, g))
-
     def norm(self, f: ArrayLike) -> float | Array:
         """Return the regulariser's norm √(f' K⁻¹ f) of a function on a graph.
 
@@ -130,7 +71,7 @@ class DiffusionKernel(SpaceKernel):
         norm : float or ndarray of shape (n_functions,)
             Infinite where f has a part that the filter gives no weight.
         """
-        space = check_space(self.space)
+        space = self._domain()
         width = space._width()
         n = None if width is None else space._n_states(width)
         if width is None or n is None or n > space._max_norm_points:
@@ -150,14 +91,21 @@ class DiffusionKernel(SpaceKernel):
         squares = space._squared_norm(nodes, F, g)
         return np.sqrt(squares) if f.ndim == 2 else float(np.sqrt(squares[0]))
 
+    def _domain(self) -> Space:
+        return check_space(self.space)
+
+    def _diagonal(self, A: Matrix) -> Array:
+        g = self._settled(A)
+        return np.ones(A.shape[0]) if self.normalize else np.exp(self.space._log_diagonal(A, g))
+
     def _settled(self, A: Matrix) -> Filter:
         check_choice(self.normalize, "normalize", (False, True))
         return as_filter(self.filter)._on(self.space, A.shape[1])
 
-    def _gram(self, A: Matrix, B: Matrix, allow_tiny: bool) -> Array:
+    def _gram(self, A: Matrix, B: Matrix, quiet: bool) -> Array:
         g = self._settled(A)
         if not self.normalize and (log_scale := self.space._log_scale(A, g)) is not None:
-            _check_scale(log_scale / np.log(10), allow_tiny)
+            _check_scale(log_scale / np.log(10), quiet)
         with np.errstate(over="ignore", invalid="ignore"):
             K = self.space._kernel(A, B, g, self.normalize)
         if not np.isfinite(K.sum()):
@@ -165,17 +113,18 @@ class DiffusionKernel(SpaceKernel):
                 f"The kernel of {g!r} is not finite on this {type(self.space).__name__}. Rescale "
                 "the filter or the data, so that its weights are neither all zero nor enormous."
             )
+        if not quiet:
+            self.space._warn_if_unresolved(g)
         return K
 
     def _tunable(self) -> tuple[str, float] | None:
         """Return the name and value of the filter's parameter that a Gaussian process learns."""
-        return as_filter(self.filter)._tunable(self.space, check_space(self.space)._width())
+        return as_filter(self.filter)._tunable(self.space, self._domain()._width())
 
     @property
     def hyperparameters(self) -> list[Hyperparameter]:
         """The specification of the filter's one learnable parameter, if it has one."""
-        tunable = self._tunable()
-        if tunable is None:
+        if (tunable := self._tunable()) is None:
             return []
         bounds = self.t_bounds
         if isinstance(bounds, str):
@@ -209,11 +158,11 @@ class DiffusionKernel(SpaceKernel):
         return Heat() if name == "filter" else None
 
 
-def _check_scale(log10_diagonal: float, allow_tiny: bool) -> None:
+def _check_scale(log10_diagonal: float, quiet: bool) -> None:
     """Refuse a diagonal near the limits of floating point, and warn about a tiny one."""
     message = f"The kernel's diagonal is about 1e{log10_diagonal:+.0f}, "
     remedy = "Pass normalize=True for a diagonal of 1."
-    if log10_diagonal > 290 or (-np.inf < log10_diagonal < -290 and not allow_tiny):
+    if log10_diagonal > 290 or (-np.inf < log10_diagonal < -290 and not quiet):
         raise ValueError(f"{message}which floating point cannot work with. {remedy}")
-    if -np.inf < log10_diagonal < -20 and not allow_tiny:
+    if -np.inf < log10_diagonal < -20 and not quiet:
         warn(f"{message}so any usual penalty will swamp it. {remedy}", KernelWarning)
