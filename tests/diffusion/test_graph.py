@@ -227,7 +227,7 @@ def test_only_a_thin_graph_with_hubs_is_factorised(edges_per_node, monkeypatch):
         W[0, 1:150] = W[1:150, 0] = 1
     expected = d.DiffusionFeatures(d.Graph(W), 6).fit(ids(501))
     factorised, factorize = [], inverse.factorize
-    monkeypatch.setattr(laplacian, "factorize", lambda A: factorised.append(1) or factorize(A))
+    monkeypatch.setattr(inverse, "factorize", lambda A: factorised.append(1) or factorize(A))
     monkeypatch.setattr(laplacian, "DENSE_NODES", 100)
     model = d.DiffusionFeatures(d.Graph(W), 6).fit(ids(501))
     assert bool(factorised) == (edges_per_node == 1)
@@ -274,7 +274,7 @@ def categories():
 def test_graphs_with_hubs_match_dense_algebra_without_a_factorisation(build, monkeypatch):
     W = nx.to_scipy_sparse_array(build(), dtype=float)
     monkeypatch.setattr(laplacian, "DENSE_NODES", 100)
-    monkeypatch.delattr(laplacian.Laplacian, "factorize")
+    monkeypatch.delattr(inverse, "factorize")
     model = d.DiffusionFeatures(d.Graph(W), 6, "unit").fit([[0]])
     F, L = model.transform(ids(W.shape[0])), csgraph.laplacian(W.toarray())
     assert_allclose(model.eigenvalues_, linalg.eigvalsh(L)[1:7], atol=1e-9)

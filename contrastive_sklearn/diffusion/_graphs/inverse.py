@@ -1,9 +1,7 @@
 """Solvers of Lx = b for a graph's Laplacian L, and the choice between them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -11,9 +9,6 @@ from scipy.sparse import csgraph
 from scipy.sparse.linalg import LinearOperator, SuperLU, cg, splu
 
 from ..._utils import Array, SparseMatrix, check_fits_in_memory
-
-if TYPE_CHECKING:
-    from .laplacian import Laplacian
 
 Solve: TypeAlias = Callable[[Array], Array]
 
@@ -30,30 +25,33 @@ _TREE_COST = 3
 _SPARE = 10
 
 
-def inverse(L: Laplacian) -> tuple[Solve, float]:
-    """Return a solver of Lx = L.bound · b for b outside the null space, and a tolerance it allows.
+def inverse(L: SparseMatrix, null_space: SparseMatrix, mass: Array) -> tuple[Solve, float]:
+    """Return a solver of Lx = b for b orthogonal to the null space, and its relative accuracy.
+
+    L has eigenvalues of at most 1, and is a Laplacian normalised by the nodes' `mass`.
 
     The factors of a well-connected graph fill in, but conjugate gradients need few steps on it,
     with a spanning tree as the preconditioner if it has chains or uneven weights. A flat mesh
     needs about 6√n steps, and a thinner graph more. Those are cheap to factorise.
     """
-    limit = int(3 * np.sqrt(L.n))
-    system = _ScaledSystem(L, _SPARE * limit)
+    n = len(mass)
+    limit = int(3 * np.sqrt(n))
+    system = _ScaledSystem(L, null_space, _SPARE * limit)
     steps = system.count_steps(None, limit)
-    entries = _envelope(L.matrix) if steps is None else np.inf
+    entries = _envelope(L) if steps is None else np.inf
     # A flat mesh has an envelope narrower than the square root of its number of entries.
-    if entries > L.n * np.sqrt(L.matrix.nnz):
-        tree = system.tree_preconditioner()
+    if entries > n * np.sqrt(L.nnz):
+        tree = system.tree_preconditioner(mass)
         if system.count_steps(tree, limit if steps is None else 1 + steps // _TREE_COST):
             return lambda b: system.solve(b, tree), 10 * _RESIDUAL
         if steps is not None:
             return lambda b: system.solve(b, None), 10 * _RESIDUAL
         check_fits_in_memory(
             12 * entries,
-            f"Conjugate gradients converge slowly on this graph of {L.n:,} nodes, and its factors",
+            f"Conjugate gradients converge slowly on this graph of {n:,} nodes, and its factors",
             "Drop its weakest edges, or use DiffusionKernel or GraphSmoother with a smooth filter.",
         )
-    return L.factorize(1e-10, 1 / L.bound).solve, 1e-13
+    return factorize(L + 1e-10 * sparse.eye_array(n)).solve, 1e-13
 
 
 def factorize(matrix: SparseMatrix) -> SuperLU:
@@ -68,40 +66,43 @@ class _ScaledSystem:
     On the singular A alone they diverge once rounding leaves a part of b in the null space.
     """
 
-    def __init__(self, L: Laplacian, max_steps: int) -> None:
-        root = np.sqrt(np.where(L.rates > 0, L.rates, L.bound))
+    def __init__(self, L: SparseMatrix, null_space: SparseMatrix, max_steps: int) -> None:
+        root = np.sqrt(np.where(L.diagonal() > 0, L.diagonal(), 1))
         # Products are a third faster with the nodes in the order of their counts of edges.
-        order = np.argsort(np.diff(L.matrix.indptr), kind="stable")
-        self.L, self.order, self.max_steps = L, order, max_steps
+        order = np.argsort(np.diff(L.indptr), kind="stable")
+        self.L, self.n, self.order, self.max_steps = L, len(root), order, max_steps
         self.S = sparse.diags_array(1 / root, format="csr")[order]
-        self.A, self.back = self.S @ L.matrix @ self.S.T, L.bound * self.S.T
-        N = sparse.diags_array(root, format="csr")[order] @ L.null_space
+        self.A = self.S @ L @ self.S.T
+        N = sparse.diags_array(root, format="csr")[order] @ null_space
         N = N @ sparse.diags_array(N.power(2).sum(axis=0) ** -0.5)
         self.N = N.toarray() if N.shape[1] == 1 else N.tocsc()
         self.Nt = self.N.T
 
     def solve(self, b: Array, preconditioner: Solve | None) -> Array:
-        """Return x with Lx = L.bound · b."""
+        """Return x with Lx = b."""
         x, steps = self._run(self.S @ b, preconditioner, self.max_steps)
         if steps is None:
             raise ValueError(
                 f"Conjugate gradients did not converge in {self.max_steps:,} steps on the graph of "
-                f"{self.L.n:,} nodes. Narrow the range of its weights, or drop its weakest edges."
+                f"{self.n:,} nodes. Narrow the range of its weights, or drop its weakest edges."
             )
-        return self.back @ x
+        return x @ self.S
 
     def count_steps(self, preconditioner: Solve | None, limit: int) -> int | None:
         """Return the steps that a random b takes, or None if `limit` are not enough."""
-        b = np.random.default_rng(0).standard_normal(self.L.n)
+        b = np.random.default_rng(0).standard_normal(self.n)
         return self._run(b - self._null_part(b), preconditioner, limit)[1]
 
-    def tree_preconditioner(self) -> Solve:
+    def tree_preconditioner(self, mass: Array) -> Solve:
         """Return the inverse of A's diagonal and its entries on the heaviest spanning forest."""
-        root = sparse.diags_array(np.sqrt(self.L.mass), format="csr")
-        negated_weights = (root @ self.L.matrix @ root)[self.order][:, self.order]
-        forest = csgraph.minimum_spanning_tree(_with_int32(sparse.triu(negated_weights, 1))) != 0
-        # One node of each component is grounded, since a component that is a tree is singular.
-        diagonal = np.ones(self.L.n)
+        root = sparse.diags_array(np.sqrt(mass), format="csr")
+        negated_weights = (root @ self.L @ root)[self.order][:, self.order]
+        edges = sparse.triu(negated_weights, 1, format="csr")
+        # `minimum_spanning_tree` needs 32-bit indices in older SciPy.
+        edges.indices, edges.indptr = sparse.safely_cast_index_arrays(edges)
+        forest = csgraph.minimum_spanning_tree(edges) != 0
+        # A component that is a tree would be singular, so one of its diagonal entries is raised.
+        diagonal = np.ones(self.n)
         diagonal[self.N.argmax(axis=0)] = 2
         tree = (self.A.multiply(forest + forest.T) + sparse.diags_array(diagonal)).tocsr()
         # In this order each node comes before its parent, so the factors have no fill.
@@ -128,7 +129,7 @@ class _ScaledSystem:
 
 
 def _envelope(matrix: SparseMatrix) -> float:
-    """Bound the entries of a Cholesky factor by those of a banded order with the hubs last."""
+    """Return a bound on a Cholesky factor's entries: their count in a banded order, hubs last."""
     counts = np.diff(matrix.indptr)
     rest = np.flatnonzero(counts <= HUB * np.median(counts[counts > 1]))
     pattern = (matrix[rest][:, rest] + sparse.eye_array(len(rest))).tocsr()
@@ -136,10 +137,3 @@ def _envelope(matrix: SparseMatrix) -> float:
     pattern = pattern[order][:, order]
     widths = np.arange(len(rest)) - np.minimum.reduceat(pattern.indices, pattern.indptr[:-1])
     return float(widths.sum() + len(counts) * (1 + len(counts) - len(rest)))
-
-
-def _with_int32(matrix: SparseMatrix) -> SparseMatrix:
-    """Return CSR with 32-bit indices, which `minimum_spanning_tree` may need in older SciPy."""
-    matrix = matrix.tocsr()
-    matrix.indices, matrix.indptr = sparse.safely_cast_index_arrays(matrix)
-    return matrix

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
@@ -13,7 +13,7 @@ from scipy.sparse.linalg import ArpackNoConvergence, LinearOperator, eigsh
 from ..._linalg import fix_signs
 from ..._utils import Array, MatrixLike, SparseMatrix, check_fits_in_memory, warn
 from ...exceptions import PairsWarning
-from .inverse import HUB, factorize, inverse
+from .inverse import HUB, inverse
 
 if TYPE_CHECKING:
     import networkx
@@ -67,10 +67,8 @@ class Laplacian:
 
     @cached_property
     def labels(self) -> Array:
-        """The connected component of each node, numbered from the heaviest."""
-        labels = csgraph.connected_components(self.edges, directed=False)[1]
-        order = np.argsort(-np.bincount(labels, self.mass), kind="stable")
-        return np.argsort(order)[labels]
+        """The connected component of each node."""
+        return components(self.edges, self.mass)
 
     @cached_property
     def null_space(self) -> SparseMatrix:
@@ -123,7 +121,8 @@ class Laplacian:
         rng = np.random.default_rng(0)
         # With hubs, Lanczos on L itself is too slow to try.
         has_hubs = self.rates.max() > HUB * np.median(self.rates[self.rates > 0])
-        solve, tol = inverse(self) if has_hubs else (None, 1e-13)
+        invert = partial(inverse, self.matrix / self.bound, self.null_space, self.mass)
+        solve, tol = invert() if has_hubs else (None, 1e-13)
 
         def deflated(x: Array) -> Array:
             x = x - self.null_space @ (self.null_space.T @ x)
@@ -144,7 +143,7 @@ class Laplacian:
                 limit = 10 + 2000 // ncv if solve is None else None
                 new = eigsh(operator, count, ncv=ncv, maxiter=limit, tol=tol, **options)[1]
             except ArpackNoConvergence:
-                solve, tol = inverse(self)
+                solve, tol = invert()
                 new = eigsh(operator, count, ncv=ncv, tol=tol, **options)[1]
             found = np.einsum("ij,ij->j", new, self.matrix @ new).clip(0)
             if len(values) and found.min() > values[k - 1] + 1e-11 * self.bound:
@@ -153,9 +152,11 @@ class Laplacian:
             values, V = np.r_[values, found][order], np.hstack([V, new])[:, order]
         return values, V
 
-    def factorize(self, a: float, b: float) -> sparse.linalg.SuperLU:
-        """Return a sparse factorisation of aI + bL."""
-        return factorize(a * sparse.eye_array(self.n) + b * self.matrix)
+
+def components(links: SparseMatrix, mass: Array) -> Array:
+    """Return the connected component of each node, numbered from the heaviest."""
+    labels = csgraph.connected_components(links, directed=False)[1]
+    return np.argsort(np.argsort(-np.bincount(labels, mass), kind="stable"))[labels]
 
 
 def contrasts(labels: Array, share: Array, k: int) -> Array:

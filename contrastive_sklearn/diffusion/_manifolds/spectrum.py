@@ -4,13 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg
-from scipy.sparse import csgraph
 from scipy.sparse.linalg import LinearOperator, eigsh
 
 from ..._linalg import fix_signs
 from ..._utils import Array, SparseMatrix, check_fits_in_memory, serial_if
 from .._graphs.inverse import factorize
-from .._graphs.laplacian import contrasts, settle_ties
+from .._graphs.laplacian import components, contrasts, settle_ties
 
 #: Eigenvalues that differ by less than this factor count as equal.
 _TIE = 1e-8
@@ -37,14 +36,13 @@ class ElementSpectrum:
         self._mass = mass / self.volume
         ratios = stiffness.diagonal() / mass.diagonal()
         self._unit = float(np.median(ratios)) / self.n
-        #: Close values of μ, from 0 to safely above the largest eigenvalue.
+        #: A fine grid of μ, from 0 to well above the largest eigenvalue.
         self.grid = np.r_[0, np.geomspace(1e-6 * self._unit, 100 * ratios.max(), 4096)]
         self._shifted = stiffness / (self._unit * self.volume) + self._mass
-        labels = csgraph.connected_components(mass, directed=False)[1]
-        share = np.bincount(labels, self._mass.sum(axis=1))
-        order = np.argsort(-share, kind="stable")
-        self._labels, self._share = np.argsort(order)[labels], share[order]
-        self.n_parts = len(share)
+        self._weights = self._mass.sum(axis=1)
+        self._labels = components(mass, self._weights)
+        self._share = np.bincount(self._labels, self._weights)
+        self.n_parts = len(self._share)
         self._found = _Found(np.empty(0), np.empty((self.n, 0)), 0)
 
     def eigenvalues(self, k: int) -> Array:
@@ -70,19 +68,21 @@ class ElementSpectrum:
         return int(np.count_nonzero(factors.U.diagonal() < 0))
 
     def _at_least(self, k: int) -> _Found:
+        """Return the non-zero eigenpairs, after finding more if the first k are not all known."""
         found, k = self._found, min(k, self.n) - self.n_parts
         while found.n_certain < k:
             count = max(k - len(found.values), len(found.values) // 4) + 8
             is_dense = 6 * (len(found.values) + count + self.n_parts) > self.n
+            total = self.n if is_dense else len(found.values) + count
+            check_fits_in_memory(
+                48 * self.n * total,
+                f"{total:,} eigenfunctions of {self.n:,} elements",
+                "Ask for fewer, or use a coarser mesh.",
+            )
             self._found = found = self._all() if is_dense else self._more(found, count)
         return found
 
     def _all(self) -> _Found:
-        check_fits_in_memory(
-            48 * self.n**2,
-            f"All eigenfunctions of {self.n:,} elements",
-            "Ask for fewer, or use a coarser mesh.",
-        )
         # The largest 1 / (1 + μ) are accurate even if tiny cells make other μ enormous.
         inverse, V = linalg.eigh(self._mass.toarray(), self._shifted.toarray(), driver="gvd")
         kept = np.flatnonzero(inverse > 1e-14)[::-1][self.n_parts :]
@@ -90,17 +90,11 @@ class ElementSpectrum:
         return _Found(values, V[:, kept] / np.sqrt(inverse[kept]), self.n)
 
     def _more(self, found: _Found, count: int) -> _Found:
-        """Return the eigenpairs with the `count` smallest of those that are orthogonal to them."""
-        check_fits_in_memory(
-            48 * self.n * (len(found.values) + count),
-            f"{len(found.values) + count:,} eigenfunctions of {self.n:,} elements",
-            "Ask for fewer, or use a coarser mesh.",
-        )
+        """Return the eigenpairs found so far, together with the next `count`."""
         M, known, solve = self._mass, found.vectors, factorize(self._shifted).solve
-        labels, masses = self._labels, M.sum(axis=1)
 
         def deflated(x: Array) -> Array:
-            x = x - (np.bincount(labels, masses * x) / self._share)[labels]
+            x = x - (np.bincount(self._labels, self._weights * x) / self._share)[self._labels]
             return x - known @ (M @ x @ known) if known.size else x
 
         # The matrix is symmetric, and SuperLU solves with the transpose a little faster.
@@ -112,8 +106,8 @@ class ElementSpectrum:
         new = (shifted - 1) * self._unit
         order = np.argsort(values := np.r_[found.values, new], kind="stable")
         values, V = values[order], np.hstack([known, V])[:, order]
-        # Lanczos finds the smallest eigenvalue that is left, but can miss copies of the others. So
-        # those under the last clear gap are counted.
+        # Lanczos finds the smallest remaining eigenvalue, but can miss copies of later ones. Those
+        # under the last clear gap are complete if their number is the one that `count_below` gives.
         n_certain = int(np.count_nonzero(values < new.min() * (1 - _TIE)))
         for last in np.flatnonzero(np.diff(np.log(values)) > 1e-4)[-1:]:
             if self.count_below(values[last : last + 2].mean()) == self.n_parts + last + 1:

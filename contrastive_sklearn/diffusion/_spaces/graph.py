@@ -1,5 +1,7 @@
 """A weighted, undirected graph as a space."""
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy import sparse
 
@@ -15,7 +17,7 @@ from ..._utils import (
     to_dense,
 )
 from .._filters import DEFAULT_STEPS, Filter, Heat
-from .._graphs.chebyshev import ChebyshevFilter, chebyshev_series
+from .._graphs.chebyshev import apply_series, chebyshev_series
 from .._graphs.laplacian import DENSE_NODES, Adjacency, Laplacian
 from .base import Eigenfunctions, Space, SpaceFunctions, penalty, shares
 
@@ -103,8 +105,8 @@ class Graph(Space):
     def _evaluate(self, A: Array, table: Array) -> Array:
         return table[A[:, 0]]
 
-    def _polynomial(self, g: Filter, n_columns: int) -> ChebyshevFilter | None:
-        """Return g(L) as a polynomial, or None if none fits or eigenvectors are cheaper."""
+    def _series(self, g: Filter, n_columns: int) -> tuple[float, Array] | None:
+        """Return a bound on μ and g's series up to it, or None if eigenvectors serve better."""
         L = self._laplacian()
         if L.n <= _SMALL or (not g._is_smooth and L.n <= DENSE_NODES):
             return None
@@ -118,35 +120,35 @@ class Graph(Space):
         # The comparison favours eigenvectors, since they are cached and make later calls cheap.
         if cost > 0.25 * L.n**3 and L.n <= 8 * DENSE_NODES:
             return None
-        return ChebyshevFilter(L.matrix, bound, series)
+        return bound, series
 
-    def _features(self, nodes: Array, g: Filter) -> Array:
-        """Return the rows of V √g(μ), without the columns whose weight is negligible."""
-        mu, V = self._laplacian().spectrum
+    def _entries(self, g: Filter, n_columns: int) -> Callable[[Array, Array], Array]:
+        """Return a function from two lists of nodes to those rows and columns of g(L)."""
+        L = self._laplacian()
+        if (polynomial := self._series(g, n_columns)) is not None:
+            identity = sparse.eye_array(L.n, format="csc")
+            return lambda a, b: apply_series(L.matrix, *polynomial, identity[:, b], a)
+        mu, V = L.spectrum
         log_g = g._log(mu)
         kept = np.flatnonzero(shares(log_g) > 1e-24)
-        return V[np.ix_(nodes, kept)] * np.exp(log_g[kept] / 2)
+        roots = np.exp(log_g[kept] / 2)
 
-    def _indicators(self, nodes: Array) -> SparseMatrix:
-        """Return the columns of the identity matrix at these nodes."""
-        shape = (self._laplacian().n, len(nodes))
-        return sparse.csc_array((np.ones(len(nodes)), nodes, np.arange(len(nodes) + 1)), shape)
+        def product(a: Array, b: Array) -> Array:
+            left = V[np.ix_(a, kept)] * roots
+            return left @ (left if a is b else V[np.ix_(b, kept)] * roots).T
+
+        return product
 
     def _kernel(self, A: Array, B: Array, g: Filter, normalize: bool) -> Array:
         if len(B) > len(A):
             return np.ascontiguousarray(self._kernel(B, A, g, normalize).T)
         symmetric = np.array_equal(A, B)
         nodes, inverse = np.unique(B[:, 0], return_inverse=True)
-        if len(nodes) == len(B):
+        if len(nodes) == len(B):  # With no repeats, B's own order saves reordering K.
             nodes = B[:, 0]
-        polynomial = self._polynomial(g, len(nodes))
-        if polynomial is None:
-            left = self._features(nodes if symmetric else A[:, 0], g)
-            K = left @ (left if symmetric else self._features(nodes, g)).T
-        else:
-            K = polynomial(self._indicators(nodes), nodes if symmetric else A[:, 0])
-            if symmetric:
-                _mirror(K)
+        K = self._entries(g, len(nodes))(nodes if symmetric else A[:, 0], nodes)
+        if symmetric:
+            _mirror(K)
         if len(nodes) < len(B):
             K = K[np.ix_(inverse, inverse)] if symmetric else K[:, inverse]
         if normalize:
@@ -161,14 +163,9 @@ class Graph(Space):
 
     def _diagonal(self, A: Array, g: Filter) -> Array:
         nodes, inverse = np.unique(A[:, 0], return_inverse=True)
-        polynomial = self._polynomial(g, len(nodes))
-        diagonal = np.empty(len(nodes))
-        for span in slices(len(nodes), 512):
-            if polynomial is None:
-                diagonal[span] = np.square(self._features(nodes[span], g)).sum(axis=1)
-            else:
-                diagonal[span] = np.diag(polynomial(self._indicators(nodes[span]), nodes[span]))
-        return diagonal[inverse]
+        entries = self._entries(g, len(nodes))
+        chunks = (nodes[span] for span in slices(len(nodes), 512))
+        return np.hstack([entries(chunk, chunk).diagonal().copy() for chunk in chunks])[inverse]
 
     def _log_diagonal(self, A: Array, g: Filter) -> Array:
         with np.errstate(divide="ignore"):
@@ -185,7 +182,7 @@ class Graph(Space):
             if log_g.max() - log_g.min() < 16:
                 series = chebyshev_series(lambda mu: np.exp(-g._log(mu)), L.bound, 1e-14)
                 if series is not None:
-                    return (F * ChebyshevFilter(L.matrix, L.bound, series)(F)).sum(axis=0)
+                    return (F * apply_series(L.matrix, L.bound, series, F)).sum(axis=0)
         mu, V = L.spectrum
         return penalty(V.T @ F, g._log(mu))
 
@@ -211,7 +208,7 @@ class Graph(Space):
         return ends
 
     def _jump(self, nodes: Array, t: float, rng: np.random.Generator) -> Array:
-        """Simulate each walker, which leaves a node at its rate along an edge chosen by weight."""
+        """Take every step: wait for an exponential time, then pick an edge by its weight."""
         L = self._laplacian()
         if t * L.rates.mean() > 1e6:
             raise ValueError(

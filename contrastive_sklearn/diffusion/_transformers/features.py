@@ -1,17 +1,11 @@
 """Ordered Laplacian eigenfeatures of a known space."""
 
-from __future__ import annotations
-
-from typing import Self
-
 import numpy as np
 from sklearn.base import clone
-from sklearn.utils.validation import check_is_fitted
 
 from ..._utils import (
     Array,
     MatrixLike,
-    all_or_nothing,
     check_choice,
     check_fits_in_memory,
     check_integer,
@@ -31,7 +25,8 @@ class DiffusionFeatures(OrderedFeatures):
 
     Column i is √g(μ_i) f_i(x). The f_i are orthonormal under the uniform distribution, or on a
     normalised graph under the degrees, where they are the random walk's eigenfunctions. They
-    depend on the space alone, and the first d are the same for every `n_components`.
+    depend on the space alone, and the first d are the same for every `n_components`. `fit` checks
+    the rows of X, but uses only their number of columns.
 
     Parameters
     ----------
@@ -78,54 +73,25 @@ class DiffusionFeatures(OrderedFeatures):
         self.filter = filter
         self.center = center
 
-    def fit(self, X: MatrixLike, y: object = None) -> Self:
-        """Find the eigenfunctions.
+    def _fit(self, X: MatrixLike) -> None:
+        n = check_integer(self.n_components, "n_components")
+        check_choice(self.center, "center", (False, True))
+        X = check_rows(X, self, reset=True)
+        self._space = space = clone(check_space(self.space))
+        width, self._first = X.shape[1], int(self.center)
+        for rows in slices(X.shape[0], rows_per_chunk(32 * width)):
+            space._from_rows(X[rows])
+        count = min(n + self._first, space._n_states(width) or n + 1)
+        check_fits_in_memory(
+            count * (400 + 4 * X.shape[0]), f"{n:,} components", "Lower n_components."
+        )
+        self._basis = space._basis(width, count)
+        self._record(self._basis.eigenvalues[self._first :], f"this {type(space).__name__}")
+        self._scales = column_scales(self.filter, space, width, self.eigenvalues_)
+        n_classes = space._n_connected_components()
+        warn_if_disconnected(n_classes, self.eigenvalues_, "add edges that join them")
 
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            Points of the space. They are checked, and only their width affects the result.
-        y : None
-            Ignored.
-
-        Returns
-        -------
-        self : object
-            The fitted transformer.
-        """
-        with all_or_nothing(self):
-            n = check_integer(self.n_components, "n_components")
-            check_choice(self.center, "center", (False, True))
-            X = check_rows(X, self, reset=True)
-            self._space = space = clone(check_space(self.space))
-            width, self._first = X.shape[1], int(self.center)
-            for rows in slices(X.shape[0], rows_per_chunk(32 * width)):
-                space._from_rows(X[rows])
-            count = min(n + self._first, space._n_states(width) or n + 1)
-            check_fits_in_memory(
-                count * (400 + 4 * X.shape[0]), f"{n:,} components", "Lower n_components."
-            )
-            self._basis = space._basis(width, count)
-            self._record(self._basis.eigenvalues[self._first :], f"this {type(space).__name__}")
-            self._scales = column_scales(self.filter, space, width, self.eigenvalues_)
-            n_classes = space._n_connected_components()
-            warn_if_disconnected(n_classes, self.eigenvalues_, "add edges that join them")
-        return self
-
-    def transform(self, X: MatrixLike) -> Array:
-        """Evaluate the eigenfunctions.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            Any points of the space.
-
-        Returns
-        -------
-        features : ndarray of shape (n_samples, `n_components_`)
-            Float32 for float32 input, otherwise float64.
-        """
-        check_is_fitted(self)
+    def _transform(self, X: MatrixLike) -> Array:
         X = check_rows(X, self)
         result = np.empty((X.shape[0], self.n_components_), dtype=float_dtype(X))
         size = rows_per_chunk(64 * (X.shape[1] + self.n_components_), 4096)

@@ -3,22 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Self
 
 import numpy as np
 from joblib import effective_n_jobs
-from sklearn.base import TransformerMixin
+from scipy import sparse
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
 
-from ..._storage import Estimator
 from ..._utils import (
     Array,
     Matrix,
     MatrixLike,
-    all_or_nothing,
-    check_adjacency,
-    check_choice,
     check_fits_in_memory,
     check_ids,
     check_number,
@@ -29,23 +23,20 @@ from ..._utils import (
     slices,
     to_dense,
 )
-from .._filters import (
-    Filter,
-    FilterLike,
-    Heat,
-    as_filter,
-)
-from .._graphs.chebyshev import MAX_TERMS, ChebyshevFilter, chebyshev_series
+from .._filters import Filter, FilterLike, as_filter
+from .._graphs.chebyshev import MAX_TERMS, apply_series, chebyshev_series
+from .._graphs.inverse import factorize
 from .._graphs.laplacian import Adjacency, Laplacian
 from .._spaces.graph import Graph
+from .base import FilteredTransformer
 
 
-class GraphSmoother(TransformerMixin, Estimator):
+class GraphSmoother(FilteredTransformer):
     """Look up node features that have been smoothed over a graph.
 
     X is one column of node ids. `fit` computes g(L) F for the features F of all nodes, by
     Chebyshev polynomials of the sparse Laplacian or by a sparse solve, and `transform` returns
-    rows of it. Labels play no part, so cross-validation over nodes leaks none.
+    rows of it. `fit` only checks X and ignores labels, so cross-validation over nodes leaks none.
 
     Parameters
     ----------
@@ -110,45 +101,27 @@ class GraphSmoother(TransformerMixin, Estimator):
         self.tol = tol
         self.n_jobs = n_jobs
 
-    def fit(self, X: MatrixLike, y: object = None) -> Self:
-        """Smooth the features of every node.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, 1)
-            Node ids. They are checked, and do not affect the result.
-        y : None
-            Ignored.
-
-        Returns
-        -------
-        self : object
-            The fitted transformer.
-        """
-        with all_or_nothing(self):
-            graph = self._graph()
-            L = graph._laplacian()
-            self._node_ids(check_rows(X, self, reset=True), L.n)
-            self.smoothed_, self.degree_ = self._smooth(
-                L, self._check_features(L.n), as_filter(self.filter)._on(graph, 1)
+    def _fit(self, X: MatrixLike) -> None:
+        if isinstance(self.adjacency, Graph):
+            raise ValueError(
+                "adjacency must be a matrix or a networkx graph, not a Graph space, since the "
+                "smoother builds its own Laplacian. Pass graph.adjacency."
             )
-        return self
+        graph = Graph(self.adjacency, self.normalized, symmetrize=self.symmetrize)
+        loops = self.self_loops
+        is_flag = isinstance(loops, bool | np.bool_)
+        graph._loops = float(loops) if is_flag else check_number(loops, "self_loops")
+        L = graph._laplacian()
+        self._node_ids(check_rows(X, self, reset=True), L.n)
+        F, g = self._check_features(L.n), as_filter(self.filter)._on(graph, 1)
+        self.smoothed_, self.degree_ = self._smooth(L, F, g)
 
-    def transform(self, X: MatrixLike) -> Array:
-        """Return the smoothed features of some nodes.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, 1)
-            Ids of any nodes of the graph.
-
-        Returns
-        -------
-        features : ndarray of shape (n_samples, n_node_features)
-            Rows of `smoothed_`.
-        """
-        check_is_fitted(self)
+    def _transform(self, X: MatrixLike) -> Array:
         return self.smoothed_[self._node_ids(check_rows(X, self), len(self.smoothed_))]
+
+    @property
+    def _n_features_out(self) -> int:
+        return self.smoothed_.shape[1]
 
     def get_feature_names_out(self, input_features: Sequence[str] | Array | None = None) -> Array:
         """Return the column names of `features`, or graphsmoother0, graphsmoother1 and so on.
@@ -163,36 +136,13 @@ class GraphSmoother(TransformerMixin, Estimator):
         names : ndarray of shape (n_node_features,)
             The names, as str objects.
         """
-        check_is_fitted(self)
-        if input_features is not None:
-            seen = list(getattr(self, "feature_names_in_", input_features))
-            if len(input_features) != 1 or list(input_features) != seen:
-                raise ValueError(
-                    "input_features is not equal to feature_names_in_, the one column of node "
-                    f"ids; got {input_features!r}."
-                )
-        numbered = (f"graphsmoother{j}" for j in range(self.smoothed_.shape[1]))
+        numbered = super().get_feature_names_out(input_features)
         return np.array(list(map(str, getattr(self.features, "columns", numbered))), dtype=object)
 
     def _node_ids(self, X: Matrix, n_nodes: int) -> Array:
         """Return the one column of X as integers, refusing anything but ids of nodes."""
         Graph(self.adjacency)._check_width(X.shape[1])
         return check_ids(to_dense(X), n_nodes, "Node ids")[:, 0]
-
-    def _graph(self) -> Graph:
-        check_choice(self.normalized, "normalized", (False, True))
-        if isinstance(self.adjacency, Graph):
-            raise ValueError(
-                "adjacency must be a matrix or a networkx graph, not a Graph space, since the "
-                "smoother builds its own Laplacian. Pass graph.adjacency."
-            )
-        is_flag = isinstance(self.self_loops, bool | np.bool_)
-        loops = float(self.self_loops) if is_flag else check_number(self.self_loops, "self_loops")
-        W = check_adjacency(self.adjacency, self.symmetrize)
-        graph = Graph(W, self.normalized)
-        # The cache is filled here, to add the loops and to avoid checking the weights twice.
-        graph._cached("laplacian", lambda: Laplacian(W, self.normalized, loops))
-        return graph
 
     def _check_features(self, n_nodes: int) -> Matrix:
         try:
@@ -218,24 +168,22 @@ class GraphSmoother(TransformerMixin, Estimator):
             tol = check_number(self.tol, "tol", 0, 1, above=True)
         series = chebyshev_series(lambda mu: g._signed(mu, dtype), L.bound, tol)
         if series is not None:
-            polynomial = ChebyshevFilter(L.matrix, L.bound, series, dtype)
-            return polynomial(F, n_threads=effective_n_jobs(self.n_jobs)), len(series) - 1
+            n_threads = effective_n_jobs(self.n_jobs)
+            smoothed = apply_series(L.matrix, L.bound, series.astype(dtype), F, n_threads=n_threads)
+            return smoothed, len(series) - 1
         if (weight := g._resolvent_weight()) is None:
             raise ValueError(
                 f"filter is too sharp on the eigenvalues in [0, {L.bound:g}]: a polynomial of "
                 f"degree {MAX_TERMS} misses tol={tol:g}. Use a smoother filter, a shorter time or "
                 "a larger tol."
             )
-        solver, result = L.factorize(1, weight), np.empty(F.shape, dtype=dtype)
+        solver = factorize(sparse.eye_array(L.n) + weight * L.matrix)
+        result = np.empty(F.shape, dtype=dtype)
         for columns in slices(F.shape[1], rows_per_chunk(24 * L.n)):
             result[:, columns] = solver.solve(to_dense(F[:, columns]).astype(float))
         return result, None
 
-    def _default_for(self, name: str) -> Filter | None:
-        return Heat() if name == "filter" else None
-
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
         tags.transformer_tags.preserves_dtype = []  # The output follows `features`, not the ids.
         return tags
