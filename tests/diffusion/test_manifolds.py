@@ -207,6 +207,9 @@ def test_a_time_that_the_elements_cannot_resolve_gives_a_warning(monkeypatch):
     for space, X in [(coarse, [[0.5]]), (d.Product([d.Cycle(3), coarse]), [[0, 0.5]])]:
         with pytest.warns(KernelWarning, match="refine the space"):
             d.DiffusionKernel(space, d.Heat(1e-4))(X)
+    with pytest.warns(KernelWarning, match="refine the space.*at most 5"):
+        d.DiffusionKernel(coarse.set_params(n_eigenpairs=10), d.Heat(1e-4))([[0.5]])
+    d.DiffusionKernel(coarse.set_params(n_eigenpairs=5), d.Heat(1e-4))([[0.5]])
     monkeypatch.setattr(manifold, "_ALL_UP_TO", 100)
     monkeypatch.setattr(manifold, "_MOST_EIGENPAIRS", 70)
     with pytest.warns(KernelWarning, match="resolves 70 .* raise n_eigenpairs"):

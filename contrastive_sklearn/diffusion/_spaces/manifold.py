@@ -82,12 +82,14 @@ class Manifold(ExpandedSpace):
     def _warn_if_unresolved(self, g: Filter) -> None:
         log_g, n = self._log_weights(g), self._spectrum().n
         last = min(n // 2, len(log_g) - 1)  # The upper half of the spectrum is inaccurate.
-        if self.n_eigenpairs is None and (weight := np.exp(log_g[last] - log_g.max())) > 0.01:
-            remedy = "refine the space" if last == n // 2 else "raise n_eigenpairs"
+        is_coarse, weight = last == n // 2, np.exp(log_g[last] - log_g.max())
+        # Setting `n_eigenpairs` accepts a cut spectrum, but not elements that are too coarse.
+        if weight > 0.01 and (is_coarse or self.n_eigenpairs is None):
+            remedy = "refine the space" if is_coarse else "raise n_eigenpairs"
             warn(
                 f"This {type(self).__name__} resolves {last + 1:,} eigenfunctions, and the filter "
                 f"still gives the last {weight:.0%} of its largest weight, so the kernel is "
                 f"inaccurate at short distances. Use a longer time, {remedy}, or set n_eigenpairs "
-                "to accept a cut spectrum.",
+                f"to at most {n // 2:,} to accept a cut spectrum.",
                 KernelWarning,
             )
