@@ -254,6 +254,12 @@ def test_refusals_name_the_cause(space, g, X, message):
         d.DiffusionKernel(space, g)(X)
 
 
+def test_a_zero_diagonal_cannot_be_normalised():
+    kernel = d.DiffusionKernel(d.Graph(np.pad(STAR, (0, 1))), lambda mu: mu, normalize=True)
+    with pytest.raises(ValueError, match="give the eigenvalue 0 a positive weight"):
+        kernel([[0], [5]])
+
+
 def test_spaces_without_features_or_walks_say_so():
     with pytest.raises(ValueError, match="continuous spectrum"):
         d.DiffusionFeatures(d.Euclidean()).fit([[0.0]])

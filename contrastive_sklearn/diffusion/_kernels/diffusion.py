@@ -106,12 +106,14 @@ class DiffusionKernel(SpaceKernel):
         g = self._settled(A)
         if not self.normalize and (log_scale := self.space._log_scale(A, g)) is not None:
             _check_scale(log_scale / np.log(10), quiet)
-        with np.errstate(over="ignore", invalid="ignore"):
+        with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
             K = self.space._kernel(A, B, g, self.normalize)
         if not np.isfinite(K.sum()):
             raise ValueError(
                 f"The kernel of {g!r} is not finite on this {type(self.space).__name__}. Rescale "
-                "the filter or the data, so that its weights are neither all zero nor enormous."
+                "the filter or the data, so that its weights are neither all zero nor enormous. "
+                "If k(x, x) is zero at some point, give the eigenvalue 0 a positive weight, or use "
+                "normalize=False."
             )
         if not quiet:
             self.space._warn_if_unresolved(g)

@@ -153,11 +153,6 @@ class Graph(Space):
             K = K[np.ix_(inverse, inverse)] if symmetric else K[:, inverse]
         if normalize:
             diagonals = [np.diag(K)] * 2 if symmetric else [self._diagonal(P, g) for P in (A, B)]
-            if min(diagonal.min() for diagonal in diagonals) <= 0:
-                raise ValueError(
-                    "filter gives some node a kernel of zero with itself, which cannot be "
-                    "normalised. Give the eigenvalue 0 a positive weight, or use normalize=False."
-                )
             K /= np.outer(*map(np.sqrt, diagonals))
         return K
 
