@@ -30,9 +30,9 @@ def inverse(L: SparseMatrix, null_space: SparseMatrix, mass: Array) -> tuple[Sol
 
     L has eigenvalues of at most 1, and is a Laplacian normalised by the nodes' `mass`.
 
-    The factors of a well-connected graph fill in, but conjugate gradients need few steps on it,
-    with a spanning tree as the preconditioner if it has chains or uneven weights. A flat mesh
-    needs about 6√n steps, and a thinner graph more. Those are cheap to factorise.
+    A trial solve chooses the method. Conjugate gradients suit a well-connected graph, whose factors
+    would be dense. A spanning tree preconditions them if the graph has chains or uneven weights. On
+    a flat mesh they need about 6√n steps, and more on a thinner graph, so those are factorised.
     """
     n = len(mass)
     limit = int(3 * np.sqrt(n))

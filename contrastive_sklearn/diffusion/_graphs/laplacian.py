@@ -133,7 +133,8 @@ class Laplacian:
                 return deflated(x - self.matrix @ x / self.bound)
             return deflated(solve(deflated(x)))
 
-        # One run can miss copies of a repeated eigenvalue, so later runs search what is left.
+        # One run can miss copies of a repeated eigenvalue. Later runs search the space orthogonal
+        # to the vectors found so far.
         for count in (k, 1, 4, 16, 64):
             operator = LinearOperator((self.n, self.n), apply, dtype=float)
             options = {"which": "LA", "v0": deflated(rng.standard_normal((self.n,)))}

@@ -78,7 +78,7 @@ class ClassFunctionKernel(SpaceKernel):
             given = self.func(representatives) if callable(self.func) else self.func
             values = _vector(given, len(sizes), "func")
             weights = (values * sizes / sizes.sum()) @ table.conj()
-        # Each c is judged by c χ(identity), its contribution to the kernel's diagonal.
+        # The tolerance applies to c χ(identity), which is what c adds to the kernel's diagonal.
         parts, zero = weights * table[0].real, 1e-9 * np.abs(values).max()
         if max(np.abs(values.imag).max(), np.abs(parts.imag).max()) > zero:
             raise ValueError(

@@ -12,7 +12,7 @@ from ..._utils import Array
 LogDensity = Callable[[Array, Array], ArrayLike]
 
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(6)
-#: Parts of an interval with less than e to the minus this of the largest part's mass are dropped.
+#: A cell of the quadrature is dropped if its log mass is this far below that of the largest.
 _NEGLIGIBLE = 30.0
 #: A step in a parameter should change the log density by about this much. Central differences then
 #: have a relative error near 1e-9.
@@ -133,7 +133,7 @@ class _FisherMetric:
         for _ in range(12):
             above, below = (theta + h * (np.arange(len(theta)) == i) for h in (step, -step))
             change = self._log(x, above) - self._log(x, below)
-            # The change is measured where the information is, which may be on rare outcomes.
+            # Each x is weighted by its part of the information, which rare outcomes may dominate.
             length = np.sqrt(mass @ change**4 / (mass @ change**2 or 1)) / 2
             if _STEP / 30 < length < 10 * _STEP:
                 return change / (above[i] - below[i])
@@ -149,9 +149,10 @@ def _quadrature(
 ) -> tuple[Array, Array]:
     """Return nodes and weights for integrals of a density, wherever in the interval it lies.
 
-    A general routine sees zeros far from a narrow peak, but the logarithm leads to it from
-    anywhere. Cells start at powers of two from the interval's ends and from 0, and at the
-    `guesses`. Those that matter are split until the logarithm changes little across them.
+    A general routine misses a narrow peak, because the density underflows to 0 away from it. The
+    logarithm does not underflow, so it guides the search. The first edges lie at the `guesses`, and
+    at powers of two from 0 and from the interval's ends. Cells with enough mass are split until the
+    logarithm changes little across them.
     """
     steps = 2.0 ** np.r_[-960:-40:20, -40:61]
     edges = np.union1d([end + sign * steps for end in (low, 0, high) for sign in (-1, 1)], guesses)
@@ -163,7 +164,7 @@ def _quadrature(
         # The peak may be a kink, so its cells are made narrower.
         is_at_peak = np.maximum(logs[:-1], logs[1:]) == logs.max()
         is_steep = np.abs(np.diff(logs)) > np.where(is_at_peak, 0.01, 2)
-        # A cell with equal ends can hide a peak, which its steep neighbours reveal.
+        # The neighbours of a steep cell are split too, since a peak can lie between equal ends.
         is_steep = np.convolve(is_steep, [1, 1, 1], "same") > 0
         split = np.flatnonzero(matters & is_steep)
         if not len(split) or not rounds_left:

@@ -11,7 +11,7 @@ from ..._utils import Array, SparseMatrix, check_fits_in_memory, serial_if
 from .._graphs.inverse import factorize
 from .._graphs.laplacian import components, contrasts, settle_ties
 
-#: Eigenvalues that differ by less than this factor count as equal.
+#: Eigenvalues with a relative difference under this count as equal.
 _TIE = 1e-8
 
 
@@ -83,7 +83,7 @@ class ElementSpectrum:
         return found
 
     def _all(self) -> _Found:
-        # The largest 1 / (1 + μ) are accurate even if tiny cells make other μ enormous.
+        # The solve is for 1 / (1 + μ), so small μ stay accurate if tiny cells make others enormous.
         inverse, V = linalg.eigh(self._mass.toarray(), self._shifted.toarray(), driver="gvd")
         kept = np.flatnonzero(inverse > 1e-14)[::-1][self.n_parts :]
         values = (1 / inverse[kept] - 1) * self._unit

@@ -17,7 +17,7 @@ Metric = Callable[[Array], ArrayLike] | ArrayLike
 
 #: The default number of cells of a box of one, two and three coordinates.
 _CELLS = (512, 1600, 1728)
-#: The places in a cell of Gauss's rule with two points.
+#: The nodes of two-point Gauss quadrature on a cell from 0 to 1.
 _GAUSS = (1 + np.array([-1, 1]) / np.sqrt(3)) / 2
 
 
@@ -32,7 +32,7 @@ class Splines:
     def graded(
         cls, metric: Metric, bounds: Array, periodic: list[bool], n_cells: Sequence[int] | None
     ) -> Self:
-        """Return elements whose cells have about one length under the metric, along each axis."""
+        """Return elements whose cells along each axis are about equally long under the metric."""
         marks, lengths = zip(*(_marks(metric, bounds, i) for i in range(len(bounds))), strict=True)
         counts = n_cells or _share_cells(np.array(lengths))
         return cls(list(map(_edges, marks, counts)), periodic)
@@ -72,7 +72,7 @@ class Splines:
         return sparse.csr_array((values.ravel(), columns.ravel(), starts), shape=(len(A), size))
 
     def _size(self, axis: int) -> int:
-        """Return the number of splines. Around a period, the last two repeat the first two."""
+        """Return the number of splines. On a periodic axis, the last two are the first two."""
         return len(self.edges[axis]) + (-1 if self.periodic[axis] else 1)
 
     def _knots(self, axis: int) -> Array:
@@ -130,6 +130,7 @@ def _marks(metric: Metric, bounds: Array, axis: int) -> tuple[Array, float]:
     lines = [low + (high - low) * _GAUSS for low, high in bounds]
 
     def speeds(values: Array) -> Array:
+        """Return √G along the axis at these values, averaged over the other coordinates."""
         lines[axis] = values
         each = np.sqrt(tensors(metric, np.array(list(product(*lines))))[:, axis, axis])
         each = np.moveaxis(each.reshape([len(line) for line in lines]), axis, 0)
@@ -143,7 +144,7 @@ def _marks(metric: Metric, bounds: Array, axis: int) -> tuple[Array, float]:
         if (np.diff(marks) > 0.8 * widths).all():
             break
     for end, inner in [marks[:2], marks[:-3:-1]]:
-        # At a border at a finite distance, a shorter step from it has a shorter length.
+        # Distance to the border times speed tends to 0 if the border is at a finite distance.
         near, far = speeds(end + (inner - end) * np.array([0.01, 1])) * [0.01, 1]
         if near > 0.9 * far:
             raise ValueError(
@@ -154,7 +155,10 @@ def _marks(metric: Metric, bounds: Array, axis: int) -> tuple[Array, float]:
 
 
 def _edges(marks: Array, n_cells: int) -> Array:
-    """Return the edges of cells that follow the marks, with cuts next to a singular border."""
+    """Return cell edges, spaced like the marks.
+
+    Where the metric grows without bound at a border, the outer cell is cut twice more.
+    """
     edges = np.interp(np.linspace(0, 1, n_cells + 1), np.linspace(0, 1, len(marks)), marks)
     cuts = [
         marks[end] + (edges[inner] - marks[end]) / 8.0 ** np.arange(1, 3)

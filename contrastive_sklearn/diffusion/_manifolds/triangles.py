@@ -15,8 +15,8 @@ from ..._utils import Array, SparseMatrix, check_number, slices
 
 #: A face is degenerate if its height is under this share of its longest edge.
 _FLAT = 1e-9
-#: Vertices within this share of the bounding box's diagonal are one. A seam, as between the angles
-#: 0 and 2π, closes only up to rounding.
+#: Vertices within this share of the bounding box's diagonal are merged, since the two sides of a
+#: seam, such as the angles 0 and 2π, are equal only up to rounding.
 _SAME_PLACE = 2e-7
 #: By default a point may be this share of the bounding box's diagonal away from the surface.
 _REACH = 0.02
@@ -181,7 +181,7 @@ def _nearest_in(corners: Array, A: Array) -> tuple[Array, Array]:
         weights[:, i, start], weights[:, i, end] = 1 - along, along
         height = _height(edge, edges[:, start])
         weights[:, 3, i] = -np.vecdot(corners[:, start], height) / np.vecdot(height, height)
-    # A foot outside the triangle becomes some point of it, which an edge's candidate then beats.
+    # Clipping moves an outside foot into the triangle. The nearest point is then on an edge.
     weights[:, 3] = weights[:, 3].clip(1e-300)
     weights /= weights.sum(axis=2, keepdims=True)
     distances = np.linalg.norm(weights @ corners, axis=2)

@@ -72,8 +72,8 @@ class SpaceFunctions(Eigenfunctions):
 class _Cache(dict[str, Any]):
     """What a space has computed from its parameters.
 
-    `Estimator.__getstate__` walks through plain dicts only, so it skips this one, which another
-    thread may be filling.
+    It is a subclass so that `Estimator.__getstate__`, which iterates over plain dicts, skips it.
+    Iterating would fail if another thread added an entry meanwhile.
     """
 
 

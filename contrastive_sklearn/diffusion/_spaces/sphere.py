@@ -48,7 +48,7 @@ class _Spherical(HomogeneousSpace):
         return t if shares(log_counts - t * mu)[_MAX_TERMS // 2 :].sum() > 1e-16 else None
 
     def _log_weights(self, width: int, g: Filter) -> Array:
-        """Return log(N_l g(μ_l)) for as many degrees l as matter."""
+        """Return log(N_l g(μ_l)) for the degrees l up to where the remaining sum is negligible."""
         if g._resolvent_weight() is not None:
             raise g._refusal(
                 type(self).__name__, "its series diverges, or on a circle barely converges"

@@ -139,7 +139,7 @@ class SymmetricGroup(HomogeneousSpace):
             owner = owners[level]
             shape, d = group.shapes[owner], group.dimensions[owner]
             check_fits_in_memory(
-                200 * width * d, f"A representation of size {d:,}", "Ask for less."
+                200 * width * d, f"A representation of size {d:,}", "Lower n_components."
             )
             if adjacent:
                 u = self._blocks()[owner][1][:, level - np.argmax(owners == owner)]
