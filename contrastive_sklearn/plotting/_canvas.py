@@ -1,25 +1,21 @@
-"""What the Displays share: the optional import of matplotlib, axes, inputs and images."""
+"""Drawing with matplotlib, which is imported only when it is needed."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from types import ModuleType
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from .._utils import Array, MatrixLike, as_column, check_rows, issparse, to_dense
+from .._utils import Array, check_integer, check_rows, to_dense
 from ..augment import check_image_shape
-from ..diagnostics import PositivePairChain
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.axis import Axis
+    from matplotlib.container import BarContainer
     from matplotlib.image import AxesImage
-
-#: Where to draw several panels: one Axes to be divided, one for each panel, or a new figure.
-PanelAxes: TypeAlias = "Axes | Sequence[Axes] | Array | None"
 
 
 def pyplot() -> ModuleType:
@@ -32,54 +28,6 @@ def pyplot() -> ModuleType:
             'folder with `pip install ".[plot]"`.'
         ) from error
     return plt
-
-
-def whole_chain(estimator: object, X: MatrixLike | None) -> PositivePairChain | None:
-    """Return `estimator` if it is a chain and X is None, which asks for all the chain's views."""
-    return estimator if isinstance(estimator, PositivePairChain) and X is None else None
-
-
-def one_axes(ax: Axes | None, size: tuple[float, float] = (5.6, 4.0)) -> Axes:
-    """Return the user's axes, or those of a new figure."""
-    plt = pyplot()
-    if ax is None:
-        return plt.subplots(figsize=size, layout="constrained")[1]
-    if not isinstance(ax, plt.Axes):
-        raise ValueError(f"This Display draws on one matplotlib Axes; got {type(ax).__name__}.")
-    return ax
-
-
-def panels(
-    ax: PanelAxes,
-    n_panels: int,
-    n_columns: int,
-    size: tuple[float, float],
-    heights: Sequence[float] | None = None,
-) -> Array:
-    """Return a flat array of axes: those given, parts of the one given, or a new figure's."""
-    plt, n_rows = pyplot(), -(-n_panels // n_columns)
-    from matplotlib.axes import Axes  # This follows pyplot(), which explains a missing matplotlib.
-
-    if ax is not None and not isinstance(ax, Axes):
-        axes = np.asarray(ax, dtype=object).ravel()
-        if len(axes) != n_panels:
-            raise ValueError(
-                f"This Display has {n_panels} panels, but ax holds {len(axes)} axes. Pass that "
-                "many, or one Axes to be divided."
-            )
-        return axes
-    if ax is None:
-        figure = plt.figure(figsize=size, layout="constrained")
-        grid = figure.add_gridspec(n_rows, n_columns, height_ratios=heights)
-    elif n_panels == 1:
-        return np.array([ax], dtype=object)
-    else:
-        if (spec := ax.get_subplotspec()) is None:
-            raise ValueError(f"Only a subplot can be divided. Pass a list of {n_panels} axes.")
-        figure = ax.figure
-        grid = spec.subgridspec(n_rows, n_columns, height_ratios=heights)
-        ax.remove()
-    return np.array([figure.add_subplot(grid[i]) for i in range(n_panels)], dtype=object)
 
 
 def whole_ticks(*axes: Axis) -> None:
@@ -98,28 +46,33 @@ def style(
     return {**defaults, **cbook.normalize_kwargs(given, kind)}
 
 
-def numbers(values: MatrixLike, name: str, ndim: int, length: int | None = None) -> Array:
-    """Return a non-empty float array with `ndim` dimensions and, if given, `length` rows."""
-    array = np.asarray(values.toarray() if issparse(values) else values, dtype=np.float64)
-    if array.ndim != ndim or not array.size or length not in (None, len(array)):
-        rows = "" if length is None else f" of length {length}"
-        raise ValueError(
-            f"{name} must be a non-empty {ndim}-dimensional array{rows}; got shape {array.shape}."
-        )
-    return array
-
-
-def row_labels(labels: ArrayLike, n_rows: int) -> Array:
-    """Return one label for each row, as text."""
-    labels = as_column(labels)
-    if labels.shape != (n_rows,):
-        raise ValueError(f"Expected a label for each of {n_rows} rows; got shape {labels.shape}.")
-    return labels.astype(str)
+def colour_range(low: float, high: float, given: Mapping[str, object]) -> dict[str, Any]:
+    """Return default colour limits: none if they are equal, or if the user gave a `norm`."""
+    return {} if "norm" in given or low == high else {"vmin": low, "vmax": high}
 
 
 def plain(text: object) -> str:
     """Return a user's label so that matplotlib does not read dollar signs as mathematics."""
     return str(text).replace("$", r"\$")
+
+
+def draw_bars(
+    ax: Axes,
+    values: Array,
+    names: Sequence[str] | Array | None,
+    n_bars: int,
+    options: dict[str, Any],
+    signed: bool = False,
+) -> BarContainer:
+    """Draw the `n_bars` values of largest size as named bars, coloured by sign if `signed`."""
+    if names is not None and len(names) != len(values):
+        raise ValueError(f"Expected a name for each of {len(values)} columns; got {len(names)}.")
+    top = np.argsort(-np.abs(values), kind="stable")[: check_integer(n_bars, "n_bars")][::-1]
+    labels = [f"x{j}" if names is None else plain(np.asarray(names)[j]) for j in top]
+    ax.set_yticks(range(len(top)), labels)
+    if signed:
+        options = {"color": np.where(values[top] > 0, "C3", "C0")} | options
+    return ax.barh(range(len(top)), values[top], **options)
 
 
 def draw_images(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -23,13 +24,16 @@ from .._utils import (
     sample_rows,
 )
 from ..semi_supervised import last_step
-from ._canvas import PanelAxes, numbers, one_axes, panels, plain, pyplot, style
+from ._canvas import draw_bars, plain, pyplot, style
+from ._display import Display, PanelAxes, display_class
+from ._inputs import numbers
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-class ImportanceDisplay:
+@display_class
+class ImportanceDisplay(Display):
     """The kernels and the columns on which a few-label model relies most.
 
     Parameters
@@ -44,54 +48,33 @@ class ImportanceDisplay:
     Attributes
     ----------
     kernel_bars_, feature_bars_ : matplotlib BarContainer
-        The bars of each panel.
-    axes_ : ndarray of two matplotlib Axes
-        The panels.
-    figure_ : matplotlib Figure
-        Their figure.
+        The bars of each of the two panels.
+    {axes_ and figure_}
     """
 
-    def __init__(
-        self,
-        kernel_weights: Mapping[str, float],
-        feature_importances: ArrayLike,
-        *,
-        feature_names: Sequence[str] | Array | None = None,
-    ) -> None:
-        self.kernel_weights = kernel_weights
-        self.feature_importances = feature_importances
-        self.feature_names = feature_names
+    kernel_weights: Mapping[str, float]
+    feature_importances: ArrayLike
+    _: KW_ONLY
+    feature_names: Sequence[str] | Array | None = None
 
     def plot(self, ax: PanelAxes = None, *, n_bars: int = 10, **kwargs: Any) -> Self:
         """Draw the largest shares.
 
         Parameters
         ----------
-        ax : matplotlib Axes or a list of two, default=None
-            Where to draw; by default in a new figure.
+        {panel_axes}
         n_bars : int, default=10
             The most bars in a panel.
         **kwargs : dict
             Passed to `Axes.barh`.
-
-        Returns
-        -------
-        display : ImportanceDisplay
-            Itself.
         """
-        names, n_bars = self.feature_names, check_integer(n_bars, "n_bars")
-        length = None if names is None else len(names)
-        importances = numbers(self.feature_importances, "feature_importances", 1, length)
-        names = [f"x{j}" for j in range(len(importances))] if names is None else names
         weights = numbers([*self.kernel_weights.values()], "kernel_weights", 1)
-        self.axes_ = panels(ax, 2, 2, (11, 4))
-        self.kernel_bars_, self.feature_bars_ = (
-            _bars(self.axes_[0], [*self.kernel_weights], weights, n_bars, kwargs),
-            _bars(self.axes_[1], [*names], importances, n_bars, kwargs),
-        )
-        self.axes_[0].set(title="Kernels", xlabel="Share of the model")
-        self.axes_[1].set(title="Columns", xlabel="Share of the change in predictions")
-        self.figure_ = self.axes_[0].figure
+        importances = numbers(self.feature_importances, "feature_importances", 1)
+        left, right = self._panels(ax, 2, 2, (11, 4))
+        self.kernel_bars_ = draw_bars(left, weights, [*self.kernel_weights], n_bars, kwargs)
+        self.feature_bars_ = draw_bars(right, importances, self.feature_names, n_bars, kwargs)
+        left.set(title="Kernels", xlabel="Share of the model")
+        right.set(title="Columns", xlabel="Share of the change in predictions")
         return self
 
     @classmethod
@@ -104,32 +87,15 @@ class ImportanceDisplay:
         ----------
         estimator : FewLabelClassifier, FewLabelRegressor or a Pipeline that ends in one
             Fitted. Columns are named if it received a data frame.
-        ax : matplotlib Axes or a list of two, default=None
-            Where to draw; by default in a new figure.
-        **kwargs : dict
-            Passed to `plot`.
-
-        Returns
-        -------
-        display : ImportanceDisplay
-            The drawn display.
         """
-        pyplot()
         model = last_step(estimator)[0]
         names = getattr(model, "feature_names_in_", None)
         display = cls(model.kernel_weights_, model.feature_importances_, feature_names=names)
         return display.plot(ax, **kwargs)
 
 
-def _bars(
-    ax: Axes, names: list[str], shares: Array, n_bars: int, options: dict[str, Any]
-) -> object:
-    top = np.argsort(-shares, kind="stable")[:n_bars][::-1]
-    ax.set_yticks(range(len(top)), [plain(names[j]) for j in top])
-    return ax.barh(range(len(top)), shares[top], **options)
-
-
-class PoolDisplay:
+@display_class
+class PoolDisplay(Display):
     """A map of the rows, coloured by prediction, with the labelled and the suggested ones marked.
 
     Parameters
@@ -147,46 +113,30 @@ class PoolDisplay:
     ----------
     scatter_, labeled_, suggestions_ : matplotlib PathCollection
         All rows, and the marks of the two kinds.
-    ax_ : matplotlib Axes
-        The axes.
-    figure_ : matplotlib Figure
-        Their figure.
+    {ax_ and figure_}
     """
 
-    def __init__(
-        self,
-        embedding: ArrayLike,
-        predictions: ArrayLike,
-        *,
-        labeled: ArrayLike | None = None,
-        suggestions: ArrayLike | None = None,
-        is_classes: bool = True,
-    ) -> None:
-        self.embedding = embedding
-        self.predictions = predictions
-        self.labeled = labeled
-        self.suggestions = suggestions
-        self.is_classes = is_classes
+    embedding: ArrayLike
+    predictions: ArrayLike
+    _: KW_ONLY
+    labeled: ArrayLike | None = None
+    suggestions: ArrayLike | None = None
+    is_classes: bool = True
 
     def plot(self, ax: Axes | None = None, **kwargs: object) -> Self:
         """Draw the map.
 
         Parameters
         ----------
-        ax : matplotlib Axes, default=None
-            Where to draw; by default in a new figure.
+        {ax}
         **kwargs : dict
             Passed to `Axes.scatter`.
-
-        Returns
-        -------
-        display : PoolDisplay
-            Itself.
         """
         values = as_column(self.predictions)
-        points, ax = numbers(self.embedding, "embedding", 2, len(values)), one_axes(ax, (7.2, 5.2))
+        points = numbers(self.embedding, "embedding", 2, len(values))
+        ax = self._one_panel(ax, (7.2, 5.2))
         x, y = points[:, 0], points[:, 1]
-        options: dict[str, object] = {"s": 9, "linewidths": 0, "c": values}
+        options: dict[str, object] = {"s": 9, "linewidth": 0, "c": values}
         if self.is_classes:
             classes, codes = np.unique(values, return_inverse=True)
             colours = _class_colours(len(classes))
@@ -210,7 +160,6 @@ class PoolDisplay:
             beside = {"loc": "upper left", "bbox_to_anchor": (1, 1), "title": "Prediction"}
             ax.legend(**beside if self.is_classes else {})
         ax.set(xticks=[], yticks=[], xlabel="t-SNE 1", ylabel="t-SNE 2")
-        self.ax_, self.figure_ = ax, ax.figure
         return self
 
     @classmethod
@@ -235,24 +184,17 @@ class PoolDisplay:
         X : {array-like, sparse matrix} of shape (n_samples, n_features)
             The rows, usually those of the fit.
         y : array-like of shape (n_samples,), default=None
-            Says which rows have a label. By default they are those of the fit, if X is as long.
+            Says which rows have a label. By default these are the labelled rows of the fit, if X
+            has as many rows as the fit had.
         suggestions : array-like of int, default=None
             Positions in X, as `suggest_rows` gives them.
         max_rows : int, default=2000
-            A sample of so many rows is drawn, and up to as many labelled ones, and the suggestions.
+            The size of the sample that is drawn. Up to this many labelled rows and all the
+            suggestions are added to it.
         random_state : int, RandomState or Generator, default=0
             Seeds the sample and the layout.
-        ax : matplotlib Axes, default=None
-            Where to draw; by default in a new figure.
-        **kwargs : dict
-            Passed to `plot`.
-
-        Returns
-        -------
-        display : PoolDisplay
-            The drawn display.
         """
-        pyplot()
+        pyplot()  # Report a missing matplotlib before the slow layout.
         check_is_fitted(last_step(estimator)[0])
         model, X = last_step(estimator, X)
         rows, rng = model._check(X), as_generator(random_state)

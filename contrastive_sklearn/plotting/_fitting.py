@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import KW_ONLY
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -12,13 +13,16 @@ from sklearn.utils.validation import check_is_fitted
 from .._utils import Array
 from ..diagnostics import steps_of
 from ..linear_model import TruncatedSearch
-from ._canvas import numbers, one_axes, plain, pyplot, style, whole_ticks
+from ._canvas import colour_range, plain, style, whole_ticks
+from ._display import Display, display_class
+from ._inputs import numbers
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-class SearchSurfaceDisplay:
+@display_class
+class SearchSurfaceDisplay(Display):
     """The validation score of every dimension and penalty, with the chosen pair marked.
 
     Parameters
@@ -42,47 +46,26 @@ class SearchSurfaceDisplay:
         The surface.
     marker_ : matplotlib Line2D
         The chosen pair.
-    ax_ : matplotlib Axes
-        The axes.
-    figure_ : matplotlib Figure
-        Their figure.
+    {ax_ and figure_}
     """
 
-    score_name = "Validation score"
-
-    def __init__(
-        self,
-        scores: ArrayLike,
-        dims: ArrayLike,
-        penalties: ArrayLike,
-        *,
-        best: tuple[int, float] | None = None,
-        penalty_name: str = "Penalty",
-        score_name: str = "Validation score",
-    ) -> None:
-        self.scores = scores
-        self.dims = dims
-        self.penalties = penalties
-        self.best = best
-        self.penalty_name = penalty_name
-        self.score_name = score_name
+    scores: ArrayLike
+    dims: ArrayLike
+    penalties: ArrayLike
+    _: KW_ONLY
+    best: tuple[int, float] | None = None
+    penalty_name: str = "Penalty"
+    score_name: str = "Validation score"
 
     def plot(self, ax: Axes | None = None, *, colorbar: bool = True, **kwargs: Any) -> Self:
-        """Draw the surface. Scores below the median share a colour, to spread out the rest.
+        """Draw the surface. Scores below the median share one colour, so that the best stand out.
 
         Parameters
         ----------
-        ax : matplotlib Axes, default=None
-            Where to draw; by default in a new figure.
-        colorbar : bool, default=True
-            Whether to add a colour bar.
+        {ax}
+        {colorbar}
         **kwargs : dict
             Passed to `Axes.pcolormesh`.
-
-        Returns
-        -------
-        display : SearchSurfaceDisplay
-            Itself.
         """
         scores = np.ma.masked_invalid(numbers(self.scores, "scores", 2))
         dims = numbers(self.dims, "dims", 1, scores.shape[0])
@@ -91,15 +74,13 @@ class SearchSurfaceDisplay:
             raise ValueError("No score is finite, so there is no surface to draw.")
         row, column = np.unravel_index(scores.argmax(), scores.shape)
         d, penalty = self.best or (dims[row], penalties[column])
-        ax = one_axes(ax)
-        low = np.median(scores.compressed())
-        limits = {} if "norm" in kwargs or low == scores.max() else {"vmin": low}
-        # Cells are placed by rank and not by value, so they have one size on any grid.
+        ax = self._one_panel(ax)
+        # Cells are placed by rank and not by value, so that all have the same size.
         self.mesh_ = ax.pcolormesh(
             np.arange(len(penalties) + 1) - 0.5,
             np.arange(len(dims) + 1) - 0.5,
             scores[np.ix_(np.argsort(dims), np.argsort(penalties))],
-            **limits | kwargs,
+            **colour_range(np.median(scores.compressed()), scores.max(), kwargs) | kwargs,
         )
         ax.set_xticks(*_round_ticks(np.sort(penalties), 10))
         ax.set_yticks(*_round_ticks(np.sort(dims), 2))
@@ -110,7 +91,6 @@ class SearchSurfaceDisplay:
             ax.figure.colorbar(self.mesh_, ax=ax, label=self.score_name, extend="min")
         ax.set(xlabel=self.penalty_name, ylabel="Number of columns d")
         ax.legend(loc="lower left", bbox_to_anchor=(0, 1), frameon=False, borderaxespad=0)
-        self.ax_, self.figure_ = ax, ax.figure
         return self
 
     @classmethod
@@ -124,15 +104,7 @@ class SearchSurfaceDisplay:
         estimator : estimator
             A fitted `TruncatedRidgeCV`, `TruncatedRidgeClassifierCV` or
             `TruncatedLogisticRegressionCV`, or a pipeline that ends in one.
-        ax, **kwargs
-            As in `plot`.
-
-        Returns
-        -------
-        display : SearchSurfaceDisplay
-            The drawn display.
         """
-        pyplot()
         *_, last = steps_of(estimator)
         # The last step may be a LabeledOnly, with the model or another pipeline inside it.
         *_, model = steps_of(getattr(last, "_inner_estimator", last))
@@ -184,7 +156,8 @@ def _score_label(scoring: str | None) -> str:
     return plain(scoring).replace("neg_", "negative ").replace("_", " ")
 
 
-class TrainingCurveDisplay:
+@display_class
+class TrainingCurveDisplay(Display):
     """A network's loss in each epoch.
 
     Parameters
@@ -195,51 +168,34 @@ class TrainingCurveDisplay:
         The loss on held-out pairs; NaN where it was not measured.
     steps : array-like of shape (n_epochs,), default=None
         The steps taken by the end of each epoch. None counts epochs.
-    name : str, default=None
-        The label in the legend.
+    {legend_name}
 
     Attributes
     ----------
     line_, valid_line_ : matplotlib Line2D
         The curves; the second is None without `valid_loss`.
-    ax_ : matplotlib Axes
-        The axes.
-    figure_ : matplotlib Figure
-        Their figure.
+    {ax_ and figure_}
     """
 
-    def __init__(
-        self,
-        train_loss: ArrayLike,
-        *,
-        valid_loss: ArrayLike | None = None,
-        steps: ArrayLike | None = None,
-        name: str | None = None,
-    ) -> None:
-        self.train_loss = train_loss
-        self.valid_loss = valid_loss
-        self.steps = steps
-        self.name = name
+    train_loss: ArrayLike
+    _: KW_ONLY
+    valid_loss: ArrayLike | None = None
+    steps: ArrayLike | None = None
+    name: str | None = None
 
     def plot(self, ax: Axes | None = None, **kwargs: object) -> Self:
         """Draw the curves.
 
         Parameters
         ----------
-        ax : matplotlib Axes, default=None
-            Where to draw; by default in a new figure.
+        {ax}
         **kwargs : dict
             Passed to `Axes.plot`, for the training loss.
-
-        Returns
-        -------
-        display : TrainingCurveDisplay
-            Itself.
         """
         loss = numbers(self.train_loss, "train_loss", 1)
         x = np.arange(1, len(loss) + 1) if self.steps is None else self.steps
         x, prefix = numbers(x, "steps", 1, len(loss)), f"{self.name}, " if self.name else ""
-        ax = one_axes(ax)
+        ax = self._one_panel(ax)
         defaults = {"marker": ".", "label": prefix + "training"}
         (self.line_,) = ax.plot(x, loss, **style(defaults, kwargs))
         self.valid_line_ = None
@@ -249,7 +205,6 @@ class TrainingCurveDisplay:
         ax.set(xlabel="Epoch" if self.steps is None else "Step", ylabel="Loss")
         whole_ticks(ax.xaxis)
         ax.legend()
-        self.ax_, self.figure_ = ax, ax.figure
         return self
 
     @classmethod
@@ -268,17 +223,8 @@ class TrainingCurveDisplay:
         estimator : estimator
             A fitted `NeuralContrastiveKernel`, a pipeline that holds one, or an estimator that has
             a frozen one as its `kernel`.
-        name : str, default=None
-            The label in the legend.
-        ax, **kwargs
-            As in `plot`.
-
-        Returns
-        -------
-        display : TrainingCurveDisplay
-            The drawn display.
+        {legend_name}
         """
-        pyplot()
         steps = list(steps_of(estimator))
         steps += [inner for step in steps for inner in steps_of(getattr(step, "kernel", None))]
         networks = [step for step in steps if hasattr(type(step), "history_")]

@@ -3,26 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import KW_ONLY
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
-from sklearn.decomposition import PCA
 
-from .._utils import Array, MatrixLike, check_ids, check_integer, check_rows, to_dense
+from .._utils import MatrixLike, check_rows
 from ..diagnostics import PositivePairChain, inspect_fit
-from ._canvas import PanelAxes, numbers, panels, plain, pyplot, style, whole_chain, whole_ticks
+from ._canvas import colour_range, plain, style, whole_ticks
+from ._display import Display, PanelAxes, display_class, grid_shape
+from ._inputs import chosen_components, in_plane, numbers
 
 
-def chosen_components(components: ArrayLike, n_components: int) -> Array:
-    """Return the listed column numbers, or for an integer n the first n that exist."""
-    if np.ndim(components) == 0:
-        return np.arange(min(check_integer(components, "components"), n_components))
-    return check_ids(numbers(components, "components", 1), n_components, "components")
-
-
-class EigenfunctionDisplay:
+@display_class
+class EigenfunctionDisplay(Display):
     """One panel for each function, whose values colour the points of a two-dimensional embedding.
 
     Parameters
@@ -40,26 +36,14 @@ class EigenfunctionDisplay:
     ----------
     scatters_ : list of matplotlib PathCollection
         The points of each panel.
-    axes_ : ndarray of matplotlib Axes
-        The panels.
-    figure_ : matplotlib Figure
-        Their figure.
+    {axes_ and figure_}
     """
 
+    embedding: ArrayLike
+    values: ArrayLike
+    _: KW_ONLY
+    eigenvalues: ArrayLike | None = None
     axis_names: Sequence[str] | None = None
-
-    def __init__(
-        self,
-        embedding: ArrayLike,
-        values: ArrayLike,
-        *,
-        eigenvalues: ArrayLike | None = None,
-        axis_names: Sequence[str] | None = None,
-    ) -> None:
-        self.embedding = embedding
-        self.values = values
-        self.eigenvalues = eigenvalues
-        self.axis_names = axis_names
 
     def plot(
         self,
@@ -74,21 +58,14 @@ class EigenfunctionDisplay:
 
         Parameters
         ----------
-        ax : matplotlib Axes or array-like of them, default=None
-            One for each panel, or one to be divided; by default a new figure.
+        {panel_axes}
         components : int or list of int, default=6
             How many leading functions to draw, or which.
         n_cols : int, default=3
             Panels in a row.
-        colorbar : bool, default=True
-            Whether to add a colour bar.
+        {colorbar}
         **kwargs : dict
             Passed to `Axes.scatter`. `s` may hold a size for each view.
-
-        Returns
-        -------
-        display : EigenfunctionDisplay
-            Itself.
         """
         values = numbers(self.values, "values", 2)
         points = numbers(self.embedding, "embedding", 2, len(values))
@@ -105,12 +82,11 @@ class EigenfunctionDisplay:
         if self.eigenvalues is not None:
             known = numbers(self.eigenvalues, "eigenvalues", 1, values.shape[1])[chosen]
             titles = [f"{title}, λ = {x:.3g}" for title, x in zip(titles, known, strict=True)]
-        n_cols = min(check_integer(n_cols, "n_cols"), len(chosen))
-        size = (2.9 * n_cols + 1, 2.7 * -(-len(chosen) // n_cols))
-        self.axes_ = panels(ax, len(chosen), n_cols, size)
+        n_rows, n_cols = grid_shape(len(chosen), n_cols)
+        self._panels(ax, len(chosen), n_cols, (2.9 * n_cols + 1, 2.7 * n_rows))
         limit = np.percentile(np.abs(values[:, chosen]), 98) or 1
         defaults = {"cmap": "coolwarm", "s": np.clip(6000 / len(values), 3, 40), "linewidth": 0}
-        defaults |= {} if "norm" in kwargs else {"vmin": -limit, "vmax": limit}
+        defaults |= colour_range(-limit, limit, kwargs)
         options, self.scatters_ = style(defaults, kwargs, "Collection"), []
         for panel, j, title in zip(self.axes_, chosen, titles, strict=True):
             height = points[:, 1] if points.shape[1] == 2 else values[:, j]
@@ -120,7 +96,6 @@ class EigenfunctionDisplay:
             panel.set_xlabel(across)
         for panel in self.axes_[::n_cols]:
             panel.set_ylabel(up)
-        self.figure_ = self.axes_[0].figure
         if colorbar:
             self.figure_.colorbar(self.scatters_[0], ax=list(self.axes_), shrink=0.8, label="Value")
         return self
@@ -139,39 +114,24 @@ class EigenfunctionDisplay:
 
         Parameters
         ----------
-        estimator : estimator
-            One of the package's fitted estimators, or a pipeline that holds one.
+        {estimator}
         X : {array-like, sparse matrix} of shape (n_views, n_features)
             Views, as for `transform`.
         embedding : array-like of shape (n_views, 2), default=None
             Where to draw each view, such as the output of t-SNE. By default the columns that reach
             the estimator, or their first two principal components if there are more.
-        ax, **kwargs
-            As in `plot`.
-
-        Returns
-        -------
-        display : EigenfunctionDisplay
-            The drawn display.
         """
-        pyplot()
         fit, X = inspect_fit(estimator, X)
         values = fit.unit_columns(X)
         names = getattr(embedding, "columns", None)
         if embedding is None:
-            X = check_rows(X)
-            if X.shape[1] > 2 and X.shape[0] > 2:
-                embedding = PCA(2, random_state=0).fit_transform(X)
-                names = ["Principal component 0", "Principal component 1"]
-            else:
-                embedding = to_dense(X[:, :2])
-                numbered = ["Column 0", "Column 1"][: X.shape[1]]
-                names = numbered if fit.names is None else list(fit.names[:2])
+            embedding, names = in_plane(check_rows(X), fit.names)
         display = cls(embedding, values, eigenvalues=fit.basis.eigenvalues, axis_names=names)
         return display.plot(ax, **kwargs)
 
 
-class TargetExpansionDisplay:
+@display_class
+class TargetExpansionDisplay(Display):
     """A target's coefficient on each eigenfunction, and the error left by the first d of them.
 
     An invariant target puts its weight on the first few, so that the error falls fast.
@@ -182,48 +142,36 @@ class TargetExpansionDisplay:
         c = E[g f] for orthonormal functions f.
     mean_square : float, default=None
         E g², of which the functions explain Σ c². None means that they explain all of it.
-    name : str, default=None
-        The title.
+    {title_name}
 
     Attributes
     ----------
     bars_ : matplotlib BarContainer
-        The coefficients.
+        The coefficients, in the upper panel.
     line_ : matplotlib Line2D
-        The share of E g² that remains after each component.
-    axes_ : ndarray of matplotlib Axes
-        The two panels.
-    figure_ : matplotlib Figure
-        Their figure.
+        The share of E g² that remains after each component, in the lower panel.
+    {axes_ and figure_}
     """
 
-    def __init__(
-        self, coefficients: ArrayLike, *, mean_square: float | None = None, name: str | None = None
-    ) -> None:
-        self.coefficients = coefficients
-        self.mean_square = mean_square
-        self.name = name
+    coefficients: ArrayLike
+    _: KW_ONLY
+    mean_square: float | None = None
+    name: str | None = None
 
     def plot(self, ax: PanelAxes = None, **kwargs: Any) -> Self:
         """Draw the two panels.
 
         Parameters
         ----------
-        ax : matplotlib Axes or array-like of two, default=None
-            The panels, or one Axes to be divided; by default a new figure.
+        {panel_axes}
         **kwargs : dict
             Passed to `Axes.bar`.
-
-        Returns
-        -------
-        display : TargetExpansionDisplay
-            Itself.
         """
         c = numbers(self.coefficients, "coefficients", 1)
         total = c @ c if self.mean_square is None else self.mean_square
         if not total > 0:
             raise ValueError("The target does not vary, so there is nothing to expand.")
-        top, bottom = self.axes_ = panels(ax, 2, 1, (6, 4.4))
+        top, bottom = self._panels(ax, 2, 1, (6, 4.4))
         self.bars_ = top.bar(np.arange(len(c)), c, **kwargs)
         top.axhline(0, color="k", linewidth=0.6)
         top.set(ylabel="Coefficient", title=self.name or top.get_title())
@@ -232,7 +180,6 @@ class TargetExpansionDisplay:
         bottom.set(xlabel="Component", ylabel="Share unexplained", xlim=top.get_xlim())
         bottom.set_ylim(-0.03, 1.03)
         whole_ticks(top.xaxis, bottom.xaxis)
-        self.figure_ = top.figure
         return self
 
     @classmethod
@@ -253,25 +200,15 @@ class TargetExpansionDisplay:
 
         Parameters
         ----------
-        estimator : estimator or PositivePairChain
-            One of the package's fitted estimators, a pipeline that holds one, or a chain.
+        {estimator_or_chain}
         X : {array-like, sparse matrix} of shape (n_views, n_features) or None
             Many more views than components. A chain uses all its views, and takes None.
         y : array-like of shape (n_views,)
             The target on those views, such as the indicator of a class.
-        name : str, default=None
-            The title.
-        ax, **kwargs
-            As in `plot`.
-
-        Returns
-        -------
-        display : TargetExpansionDisplay
-            The drawn display.
+        {title_name}
         """
-        pyplot()
-        if (chain := whole_chain(estimator, X)) is not None:
-            return cls(chain.expand(y), name=name).plot(ax, **kwargs)
+        if isinstance(estimator, PositivePairChain) and X is None:
+            return cls(estimator.expand(y), name=name).plot(ax, **kwargs)
         fit, X = inspect_fit(estimator, X)
         F = fit.unit_columns(X).astype(np.float64)
         g = numbers(y, "y", 1, len(F))
@@ -283,6 +220,7 @@ class TargetExpansionDisplay:
         if fit.solver.center:
             F, g = F - F.mean(axis=0), g - g.mean()
         Q, R = np.linalg.qr(F)
+        # A component that the earlier ones already span on these views gets the coefficient 0.
         is_new = np.abs(np.diag(R)) > 1e-9 * np.sqrt(len(F))
         c = is_new * np.sign(np.diag(R)) * (g @ Q) / np.sqrt(len(F))
         return cls(c, mean_square=float(np.mean(g**2)), name=name).plot(ax, **kwargs)

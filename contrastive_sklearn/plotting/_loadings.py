@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import KW_ONLY
 from typing import Any, Self
 
-import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
 from .._utils import Array, MatrixLike, check_integer
 from ..diagnostics import component_loadings
-from ._canvas import PanelAxes, numbers, panels, plain, pyplot
-from ._functions import chosen_components
+from ._canvas import draw_bars
+from ._display import Display, PanelAxes, display_class, grid_shape
+from ._inputs import chosen_components, numbers
 
 
-class LoadingsDisplay:
+@display_class
+class LoadingsDisplay(Display):
     """One panel for each component, with its strongest correlations with the input columns.
 
     Parameters
@@ -29,17 +31,12 @@ class LoadingsDisplay:
     ----------
     bars_ : list of matplotlib BarContainer
         The bars of each panel.
-    axes_ : ndarray of matplotlib Axes
-        The panels.
-    figure_ : matplotlib Figure
-        Their figure.
+    {axes_ and figure_}
     """
 
-    def __init__(
-        self, loadings: ArrayLike, *, feature_names: Sequence[str] | Array | None = None
-    ) -> None:
-        self.loadings = loadings
-        self.feature_names = feature_names
+    loadings: ArrayLike
+    _: KW_ONLY
+    feature_names: Sequence[str] | Array | None = None
 
     def plot(
         self,
@@ -54,8 +51,7 @@ class LoadingsDisplay:
 
         Parameters
         ----------
-        ax : matplotlib Axes or array-like of them, default=None
-            One for each panel, or one to be divided; by default a new figure.
+        {panel_axes}
         components : int or list of int, default=3
             How many leading components to draw, or which.
         n_cols : int, default=3
@@ -64,38 +60,18 @@ class LoadingsDisplay:
             The most columns in a panel.
         **kwargs : dict
             Passed to `Axes.barh`.
-
-        Returns
-        -------
-        display : LoadingsDisplay
-            Itself.
         """
-        loadings, names = numbers(self.loadings, "loadings", 2), self.feature_names
-        if names is not None and len(names) != loadings.shape[1]:
-            raise ValueError(
-                f"Expected a name for each of {loadings.shape[1]} columns; got {len(names)}."
-            )
-        chosen, n_bars = (
-            chosen_components(components, len(loadings)),
-            check_integer(n_bars, "n_bars"),
-        )
-        n_cols = min(check_integer(n_cols, "n_cols"), len(chosen))
-        height = 1 + 0.25 * min(n_bars, loadings.shape[1])
-        self.axes_ = panels(
-            ax, len(chosen), n_cols, (4 * n_cols, height * -(-len(chosen) // n_cols))
-        )
+        loadings = numbers(self.loadings, "loadings", 2)
+        chosen = chosen_components(components, len(loadings))
+        n_rows, n_cols = grid_shape(len(chosen), n_cols)
+        height = 1 + 0.25 * min(check_integer(n_bars, "n_bars"), loadings.shape[1])
+        self._panels(ax, len(chosen), n_cols, (4 * n_cols, height * n_rows))
         self.bars_ = []
         for panel, i in zip(self.axes_, chosen, strict=True):
-            top = np.argsort(-np.abs(loadings[i]), kind="stable")[:n_bars][::-1]
-            colors = np.where(loadings[i, top] > 0, "C3", "C0")
-            self.bars_.append(
-                panel.barh(range(len(top)), loadings[i, top], **{"color": colors} | kwargs)
-            )
-            labels = [f"x{j}" if names is None else plain(np.asarray(names)[j]) for j in top]
-            panel.set_yticks(range(len(top)), labels)
+            bars = draw_bars(panel, loadings[i], self.feature_names, n_bars, kwargs, signed=True)
+            self.bars_.append(bars)
             panel.axvline(0, color="k", linewidth=0.6)
             panel.set(title=f"$f_{{{i}}}$", xlabel="Correlation", xlim=(-1, 1))
-        self.figure_ = self.axes_[0].figure
         return self
 
     @classmethod
@@ -114,13 +90,5 @@ class LoadingsDisplay:
         ----------
         estimator, X, columns
             As in `diagnostics.component_loadings`.
-        ax, **kwargs
-            As in `plot`.
-
-        Returns
-        -------
-        display : LoadingsDisplay
-            The drawn display.
         """
-        pyplot()
         return cls(**component_loadings(estimator, X, columns=columns)).plot(ax, **kwargs)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import KW_ONLY
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -10,13 +11,16 @@ from sklearn.base import BaseEstimator
 
 from .._utils import Array, MatrixLike, check_choice, check_fits_in_memory, check_integer
 from ..diagnostics import PositivePairChain, alignment_matrix, inspect_fit
-from ._canvas import numbers, one_axes, plain, pyplot, row_labels, whole_chain, whole_ticks
+from ._canvas import colour_range, plain, whole_ticks
+from ._display import Display, display_class
+from ._inputs import numbers, row_labels
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-class AlignmentDisplay:
+@display_class
+class AlignmentDisplay(Display):
     """Squared cosines between the functions of two bases. Equal bases give the diagonal.
 
     Parameters
@@ -30,45 +34,31 @@ class AlignmentDisplay:
     ----------
     im_ : matplotlib AxesImage
         The matrix.
-    ax_ : matplotlib Axes
-        The axes.
-    figure_ : matplotlib Figure
-        Their figure.
+    {ax_ and figure_}
     """
 
-    def __init__(
-        self, alignment: ArrayLike, *, names: tuple[str, str] = ("First basis", "Second basis")
-    ) -> None:
-        self.alignment = alignment
-        self.names = names
+    alignment: ArrayLike
+    _: KW_ONLY
+    names: tuple[str, str] = ("First basis", "Second basis")
 
     def plot(self, ax: Axes | None = None, *, colorbar: bool = True, **kwargs: Any) -> Self:
         """Draw the matrix.
 
         Parameters
         ----------
-        ax : matplotlib Axes, default=None
-            Where to draw; by default in a new figure.
-        colorbar : bool, default=True
-            Whether to add a colour bar.
+        {ax}
+        {colorbar}
         **kwargs : dict
             Passed to `Axes.imshow`.
-
-        Returns
-        -------
-        display : AlignmentDisplay
-            Itself.
         """
         values = numbers(self.alignment, "alignment", 2)
-        ax = one_axes(ax, (5, 4))
-        limits = {} if "norm" in kwargs else {"vmin": 0, "vmax": 1}
-        kwargs = {"cmap": "Blues", "interpolation": "nearest"} | limits | kwargs
+        ax = self._one_panel(ax, (5, 4))
+        kwargs = {"cmap": "Blues", "interpolation": "nearest"} | colour_range(0, 1, kwargs) | kwargs
         self.im_ = ax.imshow(values, **kwargs)
         if colorbar:
             ax.figure.colorbar(self.im_, ax=ax, label="Squared cosine")
         ax.set(ylabel=self.names[0], xlabel=self.names[1])
         whole_ticks(ax.xaxis, ax.yaxis)
-        self.ax_, self.figure_ = ax, ax.figure
         return self
 
     @classmethod
@@ -87,8 +77,7 @@ class AlignmentDisplay:
 
         Parameters
         ----------
-        estimator : estimator
-            One of the package's fitted estimators, or a pipeline that holds one.
+        {estimator}
         X : {array-like, sparse matrix} of shape (n_views, n_features)
             Views, as for `transform`.
         other : estimator or array-like of shape (n_views, n_second)
@@ -97,15 +86,7 @@ class AlignmentDisplay:
             The most functions to show of each.
         names : (str, str), default=("First basis", "Second basis")
             What to call the two.
-        ax, **kwargs
-            As in `plot`.
-
-        Returns
-        -------
-        display : AlignmentDisplay
-            The drawn display.
         """
-        pyplot()
         d = check_integer(n_components, "n_components")
 
         def columns(model: object) -> Array:
@@ -117,8 +98,9 @@ class AlignmentDisplay:
         return cls(alignment, names=names).plot(ax, **kwargs)
 
 
-class GramDisplay:
-    """A kernel's values between views, gathered by label if there are labels.
+@display_class
+class GramDisplay(Display):
+    """A kernel's values between views, sorted by label if there are labels.
 
     Parameters
     ----------
@@ -126,8 +108,7 @@ class GramDisplay:
         The kernel values.
     labels : array-like of shape (n_views,), default=None
         A class or group for each view. None keeps the given order.
-    name : str, default=None
-        The title.
+    {title_name}
 
     Attributes
     ----------
@@ -135,36 +116,24 @@ class GramDisplay:
         The matrix.
     order_ : ndarray of shape (n_views,)
         The views in the order in which they are drawn.
-    ax_ : matplotlib Axes
-        The axes.
-    figure_ : matplotlib Figure
-        Their figure.
+    {ax_ and figure_}
     """
 
-    def __init__(
-        self, gram: ArrayLike, *, labels: ArrayLike | None = None, name: str | None = None
-    ) -> None:
-        self.gram = gram
-        self.labels = labels
-        self.name = name
+    gram: ArrayLike
+    _: KW_ONLY
+    labels: ArrayLike | None = None
+    name: str | None = None
 
     def plot(self, ax: Axes | None = None, *, colorbar: bool = True, **kwargs: Any) -> Self:
         """Draw the matrix. Colours end at its 1st and 99th percentiles, unless told otherwise.
 
         Parameters
         ----------
-        ax : matplotlib Axes, default=None
-            Where to draw; by default in a new figure.
-        colorbar : bool, default=True
-            Whether to add a colour bar.
+        {ax}
+        {colorbar}
         **kwargs : dict
             Passed to `Axes.imshow`. Give two displays one `vmin` and `vmax`, or one `norm`, to
             compare them.
-
-        Returns
-        -------
-        display : GramDisplay
-            Itself.
         """
         gram = numbers(self.gram, "gram", 2)
         self.order_ = np.arange(len(gram))
@@ -175,10 +144,9 @@ class GramDisplay:
             # The labels are text. Sorting by length first puts "9" before "10".
             self.order_ = np.lexsort((labels, np.strings.str_len(labels)))
             gram, labels = gram[np.ix_(self.order_, self.order_)], labels[self.order_]
-        ax = one_axes(ax, (5, 4))
+        ax = self._one_panel(ax, (5, 4))
         low, high = np.percentile(gram, [1, 99])
-        limits = {} if "norm" in kwargs or low == high else {"vmin": low, "vmax": high}
-        self.im_ = ax.imshow(gram, **limits | kwargs)
+        self.im_ = ax.imshow(gram, **colour_range(low, high, kwargs) | kwargs)
         if colorbar:
             extend = "max" if gram.max() > self.im_.get_clim()[1] else "neither"
             ax.figure.colorbar(self.im_, ax=ax, label="K(a, b)", extend=extend)
@@ -191,7 +159,6 @@ class GramDisplay:
             ax.set_xticks(middles, names, rotation=90 * (max(map(len, names)) > 2))
             ax.set_yticks(middles, names)
         ax.set(xlabel="View b", ylabel="View a", title=self.name or ax.get_title())
-        self.ax_, self.figure_ = ax, ax.figure
         return self
 
     @classmethod
@@ -210,29 +177,19 @@ class GramDisplay:
 
         Parameters
         ----------
-        estimator : estimator or PositivePairChain
-            One of the package's fitted estimators, a pipeline that holds one, or a chain.
+        {estimator_or_chain}
         X : {array-like, sparse matrix} of shape (n_views, n_features), default=None
             Views, as for `transform`. A chain shows all its views, and takes None.
         y : array-like of shape (n_views,), default=None
-            Labels by which to gather the views.
+            Labels by which to sort the views.
         truncated : bool, default=False
             Whether to draw Σ λ f(a) f(b) over the constant and the fitted components, in place of
             `gram`. An estimator without `gram` always does.
-        name : str, default=None
-            The title.
-        ax, **kwargs
-            As in `plot`.
-
-        Returns
-        -------
-        display : GramDisplay
-            The drawn display.
+        {title_name}
         """
-        pyplot()
         check_choice(truncated, "truncated", [True, False])
-        if (chain := whole_chain(estimator, X)) is not None:
-            return cls(chain.kernel, labels=y, name=name).plot(ax, **kwargs)
+        if isinstance(estimator, PositivePairChain) and X is None:
+            return cls(estimator.kernel, labels=y, name=name).plot(ax, **kwargs)
         fit, X = inspect_fit(estimator, X)
         if X is None:
             raise ValueError("Pass the views between which to draw the kernel as X.")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import KW_ONLY
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -9,14 +10,17 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
 from .._utils import MatrixLike, Seed
-from ..diagnostics import PositivePairChain, basis_of, diagnose
-from ._canvas import numbers, one_axes, pyplot, style, whole_chain, whole_ticks
+from ..diagnostics import PositivePairChain, diagnose, inspect_fit
+from ._canvas import style, whole_ticks
+from ._display import Display, display_class
+from ._inputs import numbers
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-class SpectrumDisplay:
+@display_class
+class SpectrumDisplay(Display):
     """The eigenvalue of each component, in the order of the columns.
 
     Parameters
@@ -27,49 +31,32 @@ class SpectrumDisplay:
         1 − discrepancy / 2 on held-out pairs, drawn beside them.
     standard_error : array-like of shape (n_components,), default=None
         The standard errors of `held_out`; a band shows two of them.
-    name : str, default=None
-        The label in the legend.
+    {legend_name}
 
     Attributes
     ----------
     line_, held_out_line_ : matplotlib Line2D
         The curves; the second is None without `held_out`.
-    ax_ : matplotlib Axes
-        The axes.
-    figure_ : matplotlib Figure
-        Their figure.
+    {ax_ and figure_}
     """
 
-    def __init__(
-        self,
-        eigenvalues: ArrayLike,
-        *,
-        held_out: ArrayLike | None = None,
-        standard_error: ArrayLike | None = None,
-        name: str | None = None,
-    ) -> None:
-        self.eigenvalues = eigenvalues
-        self.held_out = held_out
-        self.standard_error = standard_error
-        self.name = name
+    eigenvalues: ArrayLike
+    _: KW_ONLY
+    held_out: ArrayLike | None = None
+    standard_error: ArrayLike | None = None
+    name: str | None = None
 
     def plot(self, ax: Axes | None = None, **kwargs: object) -> Self:
         """Draw the spectrum.
 
         Parameters
         ----------
-        ax : matplotlib Axes, default=None
-            Where to draw; by default in a new figure.
+        {ax}
         **kwargs : dict
             Passed to `Axes.plot`.
-
-        Returns
-        -------
-        display : SpectrumDisplay
-            Itself.
         """
         values = numbers(self.eigenvalues, "eigenvalues", 1)
-        ax, index = one_axes(ax), np.arange(len(values))
+        ax, index = self._one_panel(ax), np.arange(len(values))
         label = self.name or (None if self.held_out is None else "fitted")
         (self.line_,) = ax.plot(index, values, **style({"marker": ".", "label": label}, kwargs))
         self.held_out_line_ = None
@@ -87,7 +74,6 @@ class SpectrumDisplay:
         whole_ticks(ax.xaxis)
         if ax.get_legend_handles_labels()[0]:
             ax.legend()
-        self.ax_, self.figure_ = ax, ax.figure
         return self
 
     @classmethod
@@ -110,26 +96,16 @@ class SpectrumDisplay:
 
         Parameters
         ----------
-        estimator : estimator or PositivePairChain
-            One of the package's fitted estimators, a pipeline that holds one, or a chain.
+        {estimator_or_chain}
         X : {array-like, sparse matrix} of shape (n_samples, n_features), default=None
             Held-out rows.
         y, groups, times, node_ids, n_pairs, random_state
             As in `diagnostics.diagnose`.
-        name : str, default=None
-            The label in the legend.
-        ax, **kwargs
-            As in `plot`.
-
-        Returns
-        -------
-        display : SpectrumDisplay
-            The drawn display.
+        {legend_name}
         """
-        pyplot()
-        if (chain := whole_chain(estimator, X)) is not None:
-            return cls(chain.eigenvalues, name=name).plot(ax, **kwargs)
-        display = cls(basis_of(estimator).eigenvalues, name=name)
+        if isinstance(estimator, PositivePairChain) and X is None:
+            return cls(estimator.eigenvalues, name=name).plot(ax, **kwargs)
+        display = cls(inspect_fit(estimator, None)[0].basis.eigenvalues, name=name)
         if X is not None:
             report = diagnose(
                 estimator,
@@ -145,7 +121,8 @@ class SpectrumDisplay:
         return display.plot(ax, **kwargs)
 
 
-class DiscrepancyDisplay:
+@display_class
+class DiscrepancyDisplay(Display):
     """Each component's measured discrepancy against its eigenvalue, with the line 2 − 2λ.
 
     True eigenfunctions lie on the line. Points above it are less invariant than λ predicts.
@@ -158,50 +135,33 @@ class DiscrepancyDisplay:
         E(f(a) − f(b))² of each component, scaled to E f² = 1.
     standard_error : array-like of shape (n_components,), default=None
         The standard errors of `discrepancy`; bars show two of them.
-    name : str, default=None
-        The label in the legend.
+    {legend_name}
 
     Attributes
     ----------
     points_, line_ : matplotlib Line2D
         The components, and the line 2 − 2λ.
-    ax_ : matplotlib Axes
-        The axes.
-    figure_ : matplotlib Figure
-        Their figure.
+    {ax_ and figure_}
     """
 
-    def __init__(
-        self,
-        eigenvalues: ArrayLike,
-        discrepancy: ArrayLike,
-        *,
-        standard_error: ArrayLike | None = None,
-        name: str | None = None,
-    ) -> None:
-        self.eigenvalues = eigenvalues
-        self.discrepancy = discrepancy
-        self.standard_error = standard_error
-        self.name = name
+    eigenvalues: ArrayLike
+    discrepancy: ArrayLike
+    _: KW_ONLY
+    standard_error: ArrayLike | None = None
+    name: str | None = None
 
     def plot(self, ax: Axes | None = None, **kwargs: object) -> Self:
         """Draw the points, and the line unless these axes already have it.
 
         Parameters
         ----------
-        ax : matplotlib Axes, default=None
-            Where to draw; by default in a new figure.
+        {ax}
         **kwargs : dict
             Passed to `Axes.plot`, for the points.
-
-        Returns
-        -------
-        display : DiscrepancyDisplay
-            Itself.
         """
         values = numbers(self.eigenvalues, "eigenvalues", 1)
         measured = numbers(self.discrepancy, "discrepancy", 1, len(values))
-        ax = one_axes(ax)
+        ax = self._one_panel(ax)
         defaults = {"marker": "o", "markersize": 4, "linestyle": "", "label": self.name}
         (self.points_,) = ax.plot(values, measured, **style(defaults, kwargs))
         if self.standard_error is not None:
@@ -216,7 +176,6 @@ class DiscrepancyDisplay:
         ax.autoscale_view()
         ax.set(xlabel="Eigenvalue λ", ylabel="Discrepancy E(f(a) − f(b))²")
         ax.legend()
-        self.ax_, self.figure_ = ax, ax.figure
         return self
 
     @classmethod
@@ -242,23 +201,13 @@ class DiscrepancyDisplay:
 
         Parameters
         ----------
-        estimator : estimator
-            One of the package's fitted estimators, or a pipeline that holds one.
+        {estimator}
         X : {array-like, sparse matrix} of shape (n_samples, n_features)
             Rows, held out if overfitting is to show.
         y, groups, times, node_ids, n_pairs, random_state
             As in `diagnostics.diagnose`.
-        name : str, default=None
-            The label in the legend.
-        ax, **kwargs
-            As in `plot`.
-
-        Returns
-        -------
-        display : DiscrepancyDisplay
-            The drawn display.
+        {legend_name}
         """
-        pyplot()
         report = diagnose(
             estimator,
             X,

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import KW_ONLY
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
-from sklearn.decomposition import PCA
 
 from .._utils import (
     Array,
@@ -22,25 +22,16 @@ from .._utils import (
 )
 from ..augment import check_image_shape
 from ..diagnostics import PairedRows, PositivePairChain, inspect_fit, sample_trajectory
-from ._canvas import (
-    PanelAxes,
-    draw_images,
-    numbers,
-    panels,
-    plain,
-    pyplot,
-    row_labels,
-    style,
-    whole_chain,
-    whole_ticks,
-)
-from ._functions import chosen_components
+from ._canvas import draw_images, plain, style, whole_ticks
+from ._display import Display, PanelAxes, display_class
+from ._inputs import chosen_components, in_plane, numbers, row_labels
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-class TrajectoryDisplay:
+@display_class
+class TrajectoryDisplay(Display):
     """The eigenfunctions along a walk of the chain, under pictures of its sources and views.
 
     The first functions should change most slowly.
@@ -73,42 +64,24 @@ class TrajectoryDisplay:
         Their figure.
     """
 
+    features: ArrayLike
+    _: KW_ONLY
+    views: ArrayLike | None = None
+    sources: ArrayLike | None = None
+    image_shape: Sequence[int] | None = None
     posteriors: ArrayLike | None = None
     source_labels: ArrayLike | None = None
-
-    def __init__(
-        self,
-        features: ArrayLike,
-        *,
-        views: ArrayLike | None = None,
-        sources: ArrayLike | None = None,
-        image_shape: Sequence[int] | None = None,
-        posteriors: ArrayLike | None = None,
-        source_labels: ArrayLike | None = None,
-    ) -> None:
-        self.features = features
-        self.views = views
-        self.sources = sources
-        self.image_shape = image_shape
-        self.posteriors = posteriors
-        self.source_labels = source_labels
 
     def plot(self, ax: PanelAxes = None, *, components: ArrayLike = 5, **kwargs: object) -> Self:
         """Draw the walk.
 
         Parameters
         ----------
-        ax : matplotlib Axes or array-like of them, default=None
-            One for each panel, or one to be divided; by default a new figure.
+        {panel_axes}
         components : int or list of int, default=5
             How many leading functions to draw, or which.
         **kwargs : dict
             Passed to `Axes.plot`.
-
-        Returns
-        -------
-        display : TrajectoryDisplay
-            Itself.
         """
         F = numbers(self.features, "features", 2)
         chosen = chosen_components(components, F.shape[1])
@@ -128,7 +101,7 @@ class TrajectoryDisplay:
                 "out, or walk an estimator whose augmenter has a likelihood."
             )
         heights = [tall] * len(strips) + [1.4] * has_classes + [2.4]
-        self.axes_ = panels(ax, len(heights), 1, (width + 1.4, sum(heights) + 0.8), heights)
+        self._panels(ax, len(heights), 1, (width + 1.4, sum(heights) + 0.8), heights)
         self.images_ = []
         for panel, (name, rows) in zip(self.axes_, strips.items(), strict=False):
             # A fixed aspect would shrink the strip, so the images would not be above their steps.
@@ -145,7 +118,6 @@ class TrajectoryDisplay:
         last.set(xlabel="Step", ylabel="Eigenfunction", xlim=(-0.5, len(F) - 0.5))
         last.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
         whole_ticks(last.xaxis)
-        self.figure_ = last.figure
         return self
 
     @classmethod
@@ -170,8 +142,7 @@ class TrajectoryDisplay:
 
         Parameters
         ----------
-        estimator : estimator or PositivePairChain
-            One of the package's fitted estimators, a pipeline that holds one, or a chain.
+        {estimator_or_chain}
         X, y, n_steps, start, groups, times, node_ids, random_state
             As in `diagnostics.sample_trajectory`.
         image_shape : tuple of int, default=None
@@ -179,17 +150,9 @@ class TrajectoryDisplay:
         source_labels : array-like of shape (n_sources,), default=None
             The class of each row of X, or else of each of the estimator's `sources_`. If given,
             the posteriors are drawn.
-        ax, **kwargs
-            As in `plot`.
-
-        Returns
-        -------
-        display : TrajectoryDisplay
-            The drawn display.
         """
-        pyplot()
-        if (chain := whole_chain(estimator, X)) is not None:
-            walk = chain.sample_trajectory(n_steps, start=start, random_state=random_state)
+        if isinstance(estimator, PositivePairChain) and X is None:
+            walk = estimator.sample_trajectory(n_steps, start=start, random_state=random_state)
             display = cls(walk.features, posteriors=walk.posteriors, source_labels=source_labels)
             return display.plot(ax, **kwargs)
         walk = sample_trajectory(
@@ -229,7 +192,8 @@ def _draw_posteriors(ax: Axes, posteriors: Array, labels: Array) -> None:
     ax.legend(loc="center left", bbox_to_anchor=(1.07, 0.5), frameon=False)
 
 
-class PairsDisplay:
+@display_class
+class PairsDisplay(Display):
     """Positive pairs: as two strips of images, or as segments in the plane.
 
     Rows of more than two columns are drawn on their first two principal components.
@@ -255,33 +219,20 @@ class PairsDisplay:
         Their figure.
     """
 
-    def __init__(
-        self,
-        first: MatrixLike,
-        second: MatrixLike,
-        *,
-        background: MatrixLike | None = None,
-        image_shape: Sequence[int] | None = None,
-    ) -> None:
-        self.first = first
-        self.second = second
-        self.background = background
-        self.image_shape = image_shape
+    first: MatrixLike
+    second: MatrixLike
+    _: KW_ONLY
+    background: MatrixLike | None = None
+    image_shape: Sequence[int] | None = None
 
     def plot(self, ax: PanelAxes = None, **kwargs: object) -> Self:
         """Draw the pairs.
 
         Parameters
         ----------
-        ax : matplotlib Axes or array-like of them, default=None
-            One for each panel, or one to be divided; by default a new figure.
+        {panel_axes}
         **kwargs : dict
             Passed to `Axes.imshow` for images, and otherwise to `Axes.plot`.
-
-        Returns
-        -------
-        display : PairsDisplay
-            Itself.
         """
         first = numbers(self.first, "first", 2)
         second, n = numbers(self.second, "second", 2, len(first)), len(first)
@@ -289,26 +240,22 @@ class PairsDisplay:
         if self.image_shape is not None:
             height, width, _ = check_image_shape(self.image_shape, first.shape[1])
             side = min(0.8, 14 / n)
-            self.axes_ = panels(ax, 2, 1, (side * n + 0.8, 2 * side * height / width + 0.3))
+            self._panels(ax, 2, 1, (side * n + 0.8, 2 * side * height / width + 0.3))
             for panel, rows, name in zip(self.axes_, (first, second), "ab", strict=True):
                 self.images_.append(draw_images(panel, rows, self.image_shape, **kwargs))
                 panel.set_ylabel(f"View {name}", rotation=0, ha="right", va="center")
         else:
             behind = [] if self.background is None else [numbers(self.background, "background", 2)]
-            points, names = np.vstack([first, second, *behind]), ["Column 0", "Column 1"]
-            if points.shape[1] > 2:
-                points = np.asarray(PCA(2, random_state=0).fit_transform(points))
-                names = ["Principal component 0", "Principal component 1"]
-            elif points.shape[1] == 1:
+            points, names = in_plane(np.vstack([first, second, *behind]))
+            if points.shape[1] == 1:
                 place = np.r_[np.arange(n), np.arange(n), np.full(len(points) - 2 * n, -1)]
                 points, names = np.column_stack([points, place]), ["Column 0", "Pair"]
-            (panel,) = self.axes_ = panels(ax, 1, 1, (5.2, 4.4))
+            (panel,) = self._panels(ax, 1, 1, (5.2, 4.4))
             panel.scatter(*points[2 * n :].T, s=6, color="0.8", linewidth=0)
             defaults = {"color": "C0", "marker": "o", "markersize": 3, "linewidth": 1}
             ends = np.stack([points[:n], points[n : 2 * n]])
             self.lines_ = panel.plot(ends[..., 0], ends[..., 1], **style(defaults, kwargs))
             panel.set(xlabel=names[0], ylabel=names[1])
-        self.figure_ = self.axes_[0].figure
         return self
 
     @classmethod
@@ -331,8 +278,7 @@ class PairsDisplay:
 
         Parameters
         ----------
-        estimator : estimator
-            One of the package's fitted estimators, or a pipeline that holds one.
+        {estimator}
         X : {array-like, sparse matrix} of shape (n_samples, n_features)
             The rows among which pairs are formed.
         y, groups, times, node_ids, random_state
@@ -341,15 +287,7 @@ class PairsDisplay:
             How many pairs; by default 10 of images, and otherwise 40.
         image_shape : tuple of int, default=None
             If given, the rows are drawn as images.
-        ax, **kwargs
-            As in `plot`.
-
-        Returns
-        -------
-        display : PairsDisplay
-            The drawn display.
         """
-        pyplot()
         if n_pairs is None:
             n_pairs = 40 if image_shape is None else 10
         fit, X = inspect_fit(estimator, X)

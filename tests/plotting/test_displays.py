@@ -1,3 +1,5 @@
+import inspect
+import re
 import sys
 
 import matplotlib
@@ -96,6 +98,25 @@ def test_a_missing_matplotlib_names_the_extra(name, monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib.pyplot", None)
     with pytest.raises(ImportError, match=r'pip install "\.\[plot\]"'):
         getattr(plotting, name)(*FROM_ARRAYS[name]).plot()
+
+
+@pytest.mark.parametrize("name", plotting.__all__)
+def test_docstrings_are_filled_in_and_describe_every_parameter(name):
+    kind = getattr(plotting, name)
+    for part in (kind, kind.plot, kind.from_estimator):
+        text = inspect.getdoc(part)
+        assert "{" not in text.replace("{array-like", "")
+        section = text.split("Parameters\n----------\n")[1].split("\n\n")[0]
+        entries = [line.split(" : ")[0] for line in section.splitlines() if line[0] != " "]
+        described = re.findall(r"\w+", " ".join(entries))
+        assert sorted(described) == sorted(set(inspect.signature(part).parameters) - {"self"})
+        assert ("figure_ : " if part is kind else f"Returns\n-------\ndisplay : {name}\n") in text
+
+
+@pytest.mark.parametrize("alias", ["lw", "linewidth", "linewidths"])
+def test_a_pool_takes_the_width_of_its_markers_edges(alias):
+    display = plotting.PoolDisplay(*FROM_ARRAYS["PoolDisplay"]).plot(**{alias: 2})
+    assert_array_equal(display.scatter_.get_linewidth(), [2])
 
 
 @pytest.mark.parametrize("kind", ["centres", "exact", "precomputed", "sparse pipeline", "network"])
