@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from copy import deepcopy
+from itertools import islice
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -30,6 +33,9 @@ from ..kernels import ExactPosterior, FeatureMap, Posterior
 from ..pairs import Pairing
 from ._fitted import inspect_fit
 
+#: An endless walk. A step is a view, its posterior if it has one, and a source's or row's number.
+Walk: TypeAlias = Iterator[tuple[Matrix, Array | None, int]]
+
 
 def sample_trajectory(
     estimator: BaseEstimator,
@@ -54,7 +60,7 @@ def sample_trajectory(
     estimator : estimator
         One of the package's fitted estimators, or a pipeline that holds one.
     X : {array-like, sparse matrix} of shape (n_samples, n_features), default=None
-        The sources, or the rows to walk among. An exact kernel has its own sources to default to.
+        The sources, or the rows to walk among. By default, the sources of an exact kernel.
     y : array-like of shape (n_samples,), default=None
         Labels, read only by `LabelPairs`.
     n_steps : int, default=20
@@ -100,20 +106,27 @@ def sample_trajectory(
     check_fits_in_memory(
         16.0 * n_steps * (n_rows + fit.n_inputs), "This trajectory", "Lower n_steps."
     )
+    exact: Posterior | None = None
     if X is None:
-        walk = _through_sources(fit.posterior, pairing, n_steps, start, rng)
+        walk = _through_sources(exact := fit.posterior, pairing, start, rng)
     else:
         rows = fit.rows(X, pairing, y=y, groups=groups, times=times, node_ids=node_ids)
         if features.links_rows_itself:
-            walk = _through_centres(features, rows.X, n_steps, start, rng)
+            walk = _through_centres(features, rows.X, start, rng)
         elif pairing.exact_augmenter is not None:
             exact = ExactPosterior(deepcopy(pairing.exact_augmenter), rows.X, np.ones(n_rows))
-            walk = _through_sources(exact, pairing, n_steps, start, rng)
+            walk = _through_sources(exact, pairing, start, rng)
         else:
-            walk = _along_pairs(pairing, rows.X, fit.locate(rows), n_steps, start, rng)
-    walk.views = to_dense(walk.views).astype(np.float64)
-    walk.features = fit.unit_projection()(walk.views)
-    return walk
+            walk = _along_pairs(pairing, rows.X, fit.locate(rows), start, rng)
+    blocks, posteriors, ids = map(list, zip(*islice(walk, n_steps), strict=True))
+    views = to_dense(stack(blocks)).astype(np.float64)
+    return Bunch(
+        views=views,
+        posteriors=None if posteriors[0] is None else np.array(posteriors),
+        source_ids=np.array(ids),
+        sources=None if exact is None else to_dense(exact.sources[ids]),
+        features=fit.unit_projection()(views),
+    )
 
 
 def _draw(weights: Array, rng: np.random.Generator) -> int:
@@ -121,59 +134,36 @@ def _draw(weights: Array, rng: np.random.Generator) -> int:
 
 
 def _through_sources(
-    exact: Posterior,
-    pairing: Pairing,
-    n_steps: int,
-    start: int | None,
-    rng: np.random.Generator,
-) -> Bunch:
+    exact: Posterior, pairing: Pairing, start: int | None, rng: np.random.Generator
+) -> Walk:
+    """Draw a view of a source, and the next source from that view's posterior."""
     source = _draw(exact.prior, rng) if start is None else start
-    views, posteriors, ids = [], [], []
-    for _ in range(n_steps):
-        views.append(pairing.view(exact.sources[[source]].astype(np.float64), rng))
-        posteriors.append(exact(views[-1], NUMPY, np.float64)[0])
-        ids.append(source := _draw(posteriors[-1], rng))
-    return Bunch(
-        views=stack(views),
-        posteriors=np.array(posteriors),
-        source_ids=np.array(ids),
-        sources=to_dense(exact.sources[ids]),
-    )
+    while True:
+        view = pairing.view(exact.sources[[source]].astype(np.float64), rng)
+        posterior = exact(view, NUMPY, np.float64)[0]
+        source = _draw(posterior, rng)
+        yield view, posterior, source
 
 
 def _through_centres(
-    centres: FeatureMap, X: Matrix, n_steps: int, start: int | None, rng: np.random.Generator
-) -> Bunch:
-    size = rows_per_chunk(24 * (centres.n_features + X.shape[1]), 2048)
-    table = stack(
-        [
-            centres(X[chunk].astype(np.float64), NUMPY, np.float64)
-            for chunk in slices(X.shape[0], size)
-        ]
-    )
+    centres: FeatureMap, X: Matrix, start: int | None, rng: np.random.Generator
+) -> Walk:
+    """Draw a centre from a row's posterior, and the next row by its probability of that centre."""
+    chunks = slices(X.shape[0], rows_per_chunk(24 * (centres.n_features + X.shape[1]), 2048))
+    table = stack([centres(X[chunk].astype(np.float64), NUMPY, np.float64) for chunk in chunks])
     by_centre = sparse.csr_array(table.T)
     row = int(rng.integers(X.shape[0])) if start is None else start
-    visited, ids = [], []
-    for _ in range(n_steps):
-        visited.append(row)
-        ids.append(_draw(to_dense(table[[row]])[0], rng))
-        row = _draw(by_centre[ids[-1:]].toarray()[0], rng)
-    return Bunch(
-        views=X[visited],
-        posteriors=to_dense(table[visited]),
-        source_ids=np.array(ids),
-        sources=None,
-    )
+    while True:
+        posterior = to_dense(table[[row]])[0]
+        centre = _draw(posterior, rng)
+        yield X[[row]], posterior, centre
+        row = _draw(by_centre[[centre]].toarray()[0], rng)
 
 
 def _along_pairs(
-    pairing: Pairing,
-    X: Matrix,
-    located: Rows,
-    n_steps: int,
-    start: int | None,
-    rng: np.random.Generator,
-) -> Bunch:
+    pairing: Pairing, X: Matrix, located: Rows, start: int | None, rng: np.random.Generator
+) -> Walk:
+    """Draw one of the sets that hold a row, by weight, and then another member of that set."""
     if all(part.pairs._joins_views for part in pairing.parts):
         raise ValueError(
             f"{type(pairing.augmenters[0]).__name__} has no likelihood, so there is no way back "
@@ -185,13 +175,12 @@ def _along_pairs(
     weights = np.concatenate([links._masses().ravel() for links in found])
     sizes = np.concatenate([np.full(links.members.size, links.size) for links in found])
     places = np.concatenate([np.arange(links.members.size) % links.size for links in found])
-    visited = [members[_draw(weights, rng)] if start is None else start]
-    if not (members == visited[0]).any():
+    row = members[_draw(weights, rng)] if start is None else start
+    if row not in members:
         raise ValueError(f"Row {start} has no partner, so no walk can start there.")
-    for _ in range(n_steps - 1):
-        entries = np.flatnonzero(members == visited[-1])
+    while True:
+        yield pairing.view(X[[row]], rng), None, row
+        entries = np.flatnonzero(members == row)
         entry = entries[_draw(weights[entries], rng)]
         other = (places[entry] + rng.integers(1, max(sizes[entry], 2))) % sizes[entry]
-        visited.append(members[entry - places[entry] + other])
-    views = pairing.view(X[visited], rng)
-    return Bunch(views=views, posteriors=None, source_ids=np.array(visited), sources=None)
+        row = members[entry - places[entry] + other]
