@@ -11,7 +11,6 @@ from ._bounds import (
 from ._chain import PositivePairChain
 from ._diagnose import diagnose
 from ._discrepancy import estimate_epsilon, pair_discrepancy
-from ._fitted import basis_of as basis_of
 from ._fitted import inspect_fit as inspect_fit
 from ._fitted import steps_of as steps_of
 from ._held_out import PairedRows as PairedRows

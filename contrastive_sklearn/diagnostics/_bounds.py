@@ -13,7 +13,7 @@ from sklearn.base import BaseEstimator
 
 from .._utils import Array, check_choice, check_integer, check_number
 from ._chain import PositivePairChain
-from ._fitted import basis_of
+from ._fitted import inspect_fit
 
 #: Eigenvalues, or a chain or fitted estimator that has them.
 SpectrumLike: TypeAlias = ArrayLike | PositivePairChain | BaseEstimator
@@ -47,8 +47,14 @@ def chain_spectrum(source: SpectrumLike, *, has_constant: bool = False) -> Array
     array([ 1. ,  0.8,  0.5, -0.7])
     """
     check_choice(has_constant, "has_constant", [True, False])
-    spectrum = _spectrum_of_model(source)
-    return _with_constant_first(source, has_constant) if spectrum is None else spectrum
+    if isinstance(source, PositivePairChain):
+        return source.eigenvalues.copy()
+    if hasattr(source, "fit"):
+        basis = inspect_fit(source, None)[0].basis
+        # The squared means of orthonormal columns sum to 1 if they span the constant, and to 0 if
+        # they are centred.
+        source, has_constant = basis.invariance, bool(basis.mean @ basis.mean > 0.5)
+    return np.r_[1.0, np.sort(_check_values(source))[::-1][int(has_constant) :]]
 
 
 def worst_case_discrepancy(spectrum: SpectrumLike, d: ArrayLike | None = None) -> float | Array:
@@ -223,23 +229,6 @@ def suggest_dimension(
     return int(np.argmax(errors <= limit)) + 1
 
 
-def _spectrum_of_model(model: SpectrumLike) -> Array | None:
-    """Return the `chain_spectrum` of a chain or an estimator, and None for plain eigenvalues."""
-    if isinstance(model, PositivePairChain):
-        return model.eigenvalues.copy()
-    if not hasattr(model, "fit"):
-        return None
-    basis = basis_of(model)
-    # The squared means of orthonormal columns sum to 1 if they span the constant, and to 0 if they
-    # are centred.
-    return _with_constant_first(basis.invariance, bool(basis.mean @ basis.mean > 0.5))
-
-
-def _with_constant_first(values: object, has_constant: bool) -> Array:
-    """Return 1 and then the values in falling order, less the largest if it is the constant's."""
-    return np.r_[1.0, np.sort(_check_values(values))[::-1][int(has_constant) :]]
-
-
 def _check_values(values: object) -> Array:
     values = np.asarray(values, dtype=np.float64)
     if values.ndim != 1 or not len(values) or not (np.abs(values) <= 1 + 1e-6).all():
@@ -251,8 +240,8 @@ def _check_values(values: object) -> Array:
 
 
 def _check_spectrum(spectrum: SpectrumLike) -> Array:
-    of_model = _spectrum_of_model(spectrum)
-    values = _check_values(spectrum if of_model is None else of_model)
+    is_model = isinstance(spectrum, PositivePairChain) or hasattr(spectrum, "fit")
+    values = chain_spectrum(spectrum) if is_model else _check_values(spectrum)
     if values[0] < 1 - 1e-6 or (np.diff(values) > 1e-9).any():
         raise ValueError(
             "The bounds need falling eigenvalues that start with the constant's 1, which "

@@ -31,7 +31,7 @@ def diagnose(
 
     Pairs are formed among the rows as in `fit`, except that `n_neighbors` is scaled by their number
     so that neighbours lie as far apart as they did there. Each component's discrepancy is compared
-    with the 2 − 2λ that the fit promises, and with the 2 of unrelated rows. The report also
+    with the 2 − 2λ that the fit predicts, and with the 2 of unrelated rows. The report also
     says if the leading components mostly identify ids or follow one input column, and if chunks of
     a stream lay outside the landmarks.
 
@@ -73,10 +73,11 @@ def diagnose(
     """
     fit, X = inspect_fit(estimator, X)
     paired = PairedRows.like_fit(fit, X, y, groups=groups, times=times, node_ids=node_ids)
+    n_pairs = paired.count_pairs(n_pairs)
     rng, basis = as_generator(random_state), fit.basis
-    evidence = gather(fit, paired, paired.count_pairs(n_pairs), rng)
+    evidence = gather(fit, paired, n_pairs, rng)
     verdicts = judge_components(evidence)
-    findings = judge_fit(fit, evidence, verdicts, paired.has_neighbors)
+    findings = judge_fit(fit, evidence, verdicts)
     rows = gather_rows(fit.check(X), groups=groups, nuisance=nuisance)
     sample = Sample.of(fit, rows, rng)
     loadings = closest = None
@@ -97,5 +98,5 @@ def diagnose(
         caveat=evidence.caveat,
         estimator_name=fit.name,
         n_rows=len(rows),
-        n_pairs=evidence.n_pairs,
+        n_pairs=n_pairs,
     )

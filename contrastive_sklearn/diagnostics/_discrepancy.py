@@ -25,8 +25,9 @@ from .._utils import (
 )
 from ..exceptions import LabelWarning
 from ..pairs import Links, PairsLike
-from ._fitted import holds_basis, inspect_fit
+from ._fitted import holds_transformer, inspect_fit
 from ._held_out import PairedRows, squares
+from ._uncertainty import PairAverager
 
 
 def pair_discrepancy(
@@ -90,7 +91,7 @@ def pair_discrepancy(
     metadata = {"groups": groups, "times": times, "node_ids": node_ids}
     rng, width = as_generator(random_state), 0
     function: Callable[[Matrix], Array] | None = None
-    if holds_basis(features):
+    if holds_transformer(features):
         fit, X = inspect_fit(features, X)
         project = fit.unit_projection()
         function, width = project.of_views, project.features.n_features
@@ -116,7 +117,7 @@ def pair_discrepancy(
         ends = paired.sampler(rng).choose(n_pairs, rng)[0]
         first, second = values[ends[:, 0]], values[ends[:, 1]]
     gaps, spread = squares(first, second)
-    mean, error = paired.averager(ends).ratio(gaps, spread if normalize else np.ones(1))
+    mean, error = PairAverager(ends, paired).ratio(gaps, spread if normalize else np.ones(1))
     return Bunch(
         discrepancy=mean, standard_error=error, variance=spread.mean(axis=0), n_pairs=n_pairs
     )
@@ -198,7 +199,7 @@ def estimate_epsilon(
             "both members of some pairs, which sample_pairs can draw."
         )
     weight = np.concatenate([edges.weight for edges in found])[:, None]
-    place, classes = np.cumsum(known)[ends] - 1, None
+    first, second = np.cumsum(known)[ends].T - 1  # Positions among the labelled rows.
     if y.dtype.kind != "f" if categorical is None else categorical:
         classes, codes = np.unique(y[known], return_inverse=True)
         check_fits_in_memory(
@@ -206,16 +207,14 @@ def estimate_epsilon(
             f"The indicators of {len(classes):,} classes",
             "If y holds numbers, pass categorical=False.",
         )
-        first, second = (codes[end, None] == np.arange(len(classes)) for end in place.T)
-        gaps = first ^ second
+        each = np.arange(len(classes))
+        gaps = (codes[first, None] == each) ^ (codes[second, None] == each)
     else:
-        values = _as_columns(y[known], int(known.sum()))
-        gaps = (values[place[:, 0]] - values[place[:, 1]]) ** 2
-    epsilon, error = paired.averager(ends).ratio(weight * gaps, weight)
+        classes, values = None, _as_columns(y[known], int(known.sum()))
+        gaps = (values[first] - values[second]) ** 2
+    epsilon, error = PairAverager(ends, paired).ratio(weight * gaps, weight)
     if classes is None:
-        return Bunch(
-            epsilon=float(epsilon[0]), standard_error=float(error[0]), classes=None, n_pairs=n_pairs
-        )
+        epsilon, error = epsilon.item(), error.item()
     return Bunch(epsilon=epsilon, standard_error=error, classes=classes, n_pairs=n_pairs)
 
 
@@ -236,6 +235,8 @@ def _labeled_edges(links: Links, known: Array, rng: np.random.Generator) -> Iter
         both = known[links.members].all(axis=1)
         yield Links(links.members[both], links.weight[both])
         return
+    # The labelled members of each set are put first, in random order. Each is paired with the next
+    # 32 at most, cyclically, so that a large set costs time linear in its size.
     members = rng.permuted(links.members, axis=1)
     members = np.take_along_axis(members, np.argsort(~known[members], axis=1, kind="stable"), 1)
     counts = known[members].sum(axis=1)

@@ -8,11 +8,14 @@ from scipy import stats
 from .._utils import Array, Matrix, sample_rows, to_dense
 from ..decomposition import Inspection
 from ._held_out import PairedRows, squares
+from ._uncertainty import PairAverager
 
 #: How many input columns, and how many random functions of the kernel, serve as controls.
 _N_CONTROLS = 24
 #: A component has collapsed if it keeps less than this share of its variance.
 FLAT = 0.05
+#: Findings rest on this many components, since the last ones of any fit are noisy and weigh little.
+N_LEADING = 8
 
 
 @dataclass
@@ -28,7 +31,8 @@ class Evidence:
     """What was measured. Arrays have an entry for each component unless they are controls.
 
     The controls are functions that the fit did not choose: they show what the pairs share even if
-    every component has memorised the training pairs. `fitted` is the correlation on those.
+    every component has memorised the training pairs. `fitted` and `held_out` are the components'
+    correlations on the training pairs and on the held-out pairs.
     """
 
     discrepancy: Array
@@ -40,13 +44,17 @@ class Evidence:
     #: The correlation of the input columns taken together, or 0 where they are only ids.
     inputs: float
     controls: Correlations
-    n_pairs: int
     n_units: int
     #: Why `fitted` and `held_out` would differ even for a perfect fit, if they would.
     caveat: str | None
 
+    @property
+    def leading(self) -> Array:
+        """The numbers of the first components that are not the constant."""
+        return np.flatnonzero(~self.is_constant)[:N_LEADING]
+
     def margin(self, n_tests: int = 1) -> float:
-        """Return the standard errors that chance exceeds once in 200 times among so many tests."""
+        """Return the t value that the largest of `n_tests` exceeds by chance once in 200 times."""
         return float(stats.t.isf(0.005 / max(n_tests, 1), max(self.n_units - 1, 1)))
 
 
@@ -56,7 +64,7 @@ def gather(fit: Inspection, paired: PairedRows, n_pairs: int, rng: np.random.Gen
     random = rng.standard_normal((len(project.coef), _N_CONTROLS))
     project.coef = np.hstack([project.coef, random])
     project.offset = np.r_[project.offset, np.zeros(_N_CONTROLS)]
-    # Two views have no column in common.
+    # Input columns are no controls if they are ids, or if the members are two different views.
     n_inputs = 0 if fit.features.takes_ids or fit.has_two_views else _N_CONTROLS
     columns = _varying_columns(paired.rows.X, n_inputs, rng)
 
@@ -74,7 +82,7 @@ def gather(fit: Inspection, paired: PairedRows, n_pairs: int, rng: np.random.Gen
             "with floor > 0, and fit again."
         ) from refusal
     gaps, spread = squares(first, second)
-    averager = paired.averager(ends)
+    averager = PairAverager(ends, paired)
     ratio, error = averager.ratio(gaps, spread)
     varies = spread.mean(axis=0) > 1e-12 * np.mean(first**2, axis=0)
     value, error = np.where(varies, 1 - ratio / 2, 0), np.where(varies, error / 2, 0)
@@ -86,6 +94,8 @@ def gather(fit: Inspection, paired: PairedRows, n_pairs: int, rng: np.random.Gen
     inputs = varies & (np.arange(len(varies)) >= d + _N_CONTROLS)
     input_variance = spread[:, inputs].sum()
     variance = spread[:, :d].mean(axis=0) / fitted_variance
+    # In a blend the linear kernel keeps the components varied even on rows where the slow
+    # functions are flat. So the variance of the slow functions is measured separately.
     X = paired.rows.X
     some = fit.pairing.view(X[:: X.shape[0] // 256 + 1], np.random.default_rng(0))
     if (reach := project.features.reach(some)) < FLAT:
@@ -99,7 +109,6 @@ def gather(fit: Inspection, paired: PairedRows, n_pairs: int, rng: np.random.Gen
         held_out=Correlations(value[:d], error[:d]),
         inputs=float(1 - gaps[:, inputs].sum() / input_variance / 2) if inputs.any() else 0.0,
         controls=Correlations(value[controls], error[controls]),
-        n_pairs=n_pairs,
         n_units=averager.n_units,
         caveat=_caveat(fit, paired),
     )

@@ -6,16 +6,14 @@ import numpy as np
 
 from .._utils import Array
 from ..decomposition import Inspection
-from ._evidence import FLAT, Correlations, Evidence
+from ._evidence import FLAT, N_LEADING, Correlations, Evidence
 from ._report import Finding, count_reliable
 
-#: A correlation under this is of no use, however sure.
+#: A smaller correlation is of no use, even if it is statistically significant.
 _FAINT = 0.05
 #: A component is overfitted if it loses this much correlation, and this share of what it had.
 _LOSS, _LOST_SHARE, _GROSS_SHARE = 0.15, 0.3, 0.7
-#: The first components carry most of the weight, and the last ones of any fit are noisy.
-N_LEADING = 8
-#: Two views have no augmenter, lag or groups to change.
+#: The remedies for `TwoViewEigenbasis`, which has no augmenter, lag or groups to change.
 _FOR_TWO_VIEWS = {
     "no_signal": "Check that row i of X and row i of y describe the same item.",
     "pairs_too_strong": "Scale the columns of both views, or use more rows.",
@@ -39,29 +37,22 @@ def judge_components(evidence: Evidence) -> Array:
     return verdicts
 
 
-def judge_fit(
-    fit: Inspection, evidence: Evidence, verdicts: Array, has_neighbors: bool
-) -> list[Finding]:
-    """Return the findings. A cause is reported, and not the symptoms that follow from it."""
-    leading = np.flatnonzero(~evidence.is_constant)[:N_LEADING]
-    if not len(leading):
+def judge_fit(fit: Inspection, evidence: Evidence, verdicts: Array) -> list[Finding]:
+    """Return the findings. Once a cause is found, checks that would fail from it are skipped."""
+    if evidence.is_constant.all():
         message = "The only component is the constant."
         return [Finding("collapse", message, "Raise n_components, or set center=True.")]
-    if finding := _without_signal(evidence, verdicts[leading], leading):
+    leading = verdicts[evidence.leading]
+    if finding := _without_signal(evidence, leading) or _too_weak(fit, evidence):
         return [finding]
-    if finding := _too_weak(fit, evidence, has_neighbors):
-        return [finding]
-    findings = [
-        _collapse(fit, evidence, verdicts[leading], leading),
-        _overfitting(fit, evidence, verdicts[leading], leading),
-    ]
+    findings = [_collapse(fit, evidence, leading), _overfitting(fit, evidence, leading)]
     if not any(findings):
         findings = [_disconnected(fit, evidence), _too_strong(evidence)]
     return [finding for finding in findings if finding]
 
 
 def conclude(fit: Inspection, findings: list[Finding], verdicts: Array) -> dict[str, Finding]:
-    """Return the findings by code. If the leading components fail, one of them is a problem."""
+    """Return the findings by code, adding a problem if the leading components fail without one."""
     verdicts = verdicts[verdicts != "constant"]
     if fit.drift:
         findings = [_drift(fit), *findings]
@@ -97,11 +88,12 @@ def _is_clear(correlations: Correlations, evidence: Evidence) -> bool:
     return bool((correlations.value > np.maximum(bar, _FAINT)).any())
 
 
-def _without_signal(evidence: Evidence, verdicts: Array, leading: Array) -> Finding | None:
+def _without_signal(evidence: Evidence, verdicts: Array) -> Finding | None:
     if (verdicts == "collapsed").mean() >= 0.5 or (verdicts == "trusted").mean() > 0.5:
         return None
     if _is_clear(evidence.held_out, evidence) or _is_clear(evidence.controls, evidence):
         return None
+    leading = evidence.leading
     value, error = evidence.held_out.value[leading], evidence.held_out.error[leading]
     if evidence.n_units < 8 or np.median(value + 2 * error) > 0.3:
         return Finding(
@@ -119,12 +111,14 @@ def _without_signal(evidence: Evidence, verdicts: Array, leading: Array) -> Find
     )
 
 
-def _too_weak(fit: Inspection, evidence: Evidence, has_neighbors: bool) -> Finding | None:
+def _too_weak(fit: Inspection, evidence: Evidence) -> Finding | None:
     fitted = evidence.fitted[~evidence.is_constant]
-    # Many eigenvalues of 1 that do not hold up belong to single sources, and not to classes.
+    # Eigenvalues of 1 that fall on held-out pairs come from single sources, not from real classes.
     is_memorised = np.median(fitted) > 0.99 and np.median(evidence.held_out.value) < 0.9
     is_exact = fit.features.holds_sources
-    # Neighbours in few dimensions are close by nature, and still order the functions well.
+    # In few dimensions neighbours are always very close and the fit still works, so for
+    # neighbours only near-duplicates are reported.
+    has_neighbors = any(part.pairs._joins_neighbors for part in fit.pairing.parts)
     too_alike = 1 - 1e-6 if has_neighbors else 0.995
     if is_exact and len(fitted) >= N_LEADING and (fitted.min() > 0.999 or is_memorised):
         what = "Views identify their source"
@@ -140,14 +134,12 @@ def _too_weak(fit: Inspection, evidence: Evidence, has_neighbors: bool) -> Findi
     )
 
 
-def _collapse(
-    fit: Inspection, evidence: Evidence, verdicts: Array, leading: Array
-) -> Finding | None:
+def _collapse(fit: Inspection, evidence: Evidence, verdicts: Array) -> Finding | None:
     if (verdicts == "collapsed").mean() >= 0.5:
         return Finding(
             "collapse",
             "The components are nearly constant on these rows: the leading ones keep "
-            f"{np.median(evidence.variance[leading]):.1%} of their variance.",
+            f"{np.median(evidence.variance[evidence.leading]):.1%} of their variance.",
             "Check that these rows were prepared like the training rows. If so, the kernel is too "
             "narrow to reach new rows: lower its gamma, or leave it at the default.",
         )
@@ -162,12 +154,10 @@ def _collapse(
     return None
 
 
-def _overfitting(
-    fit: Inspection, evidence: Evidence, verdicts: Array, leading: Array
-) -> Finding | None:
-    n_overfitted = np.count_nonzero(verdicts == "overfitted")
+def _overfitting(fit: Inspection, evidence: Evidence, verdicts: Array) -> Finding | None:
+    leading, n_overfitted = evidence.leading, np.count_nonzero(verdicts == "overfitted")
     fitted, held_out = evidence.fitted[leading], evidence.held_out.value[leading]
-    # Components are weighted by λ², so that a few sound ones outweigh the noise after them.
+    # Compare the mean correlations with weights λ², so that noisy later components count little.
     has_faded = fitted**2 @ held_out < 0.65 * np.sum(np.abs(fitted) ** 3)
     if n_overfitted <= len(leading) / (4 if has_faded else 2):
         return None
@@ -183,11 +173,11 @@ def _overfitting(
 def _disconnected(fit: Inspection, evidence: Evidence) -> Finding | None:
     n_classes, how = fit.basis.n_classes, "that no pair joins"
     if n_classes < 2:
-        # A smooth kernel only approximates the indicators, so look for a gap after λ ≈ 1.
+        # A smooth kernel only approximates the indicators, so look for a jump in 1 − λ after 0.
         worse = np.minimum(evidence.fitted, evidence.held_out.value)
         gaps = np.sort(1 - worse[~evidence.is_constant])
-        # After the last component, the gap is compared with a tenth of that of the input columns,
-        # since the next component would be slower than they are.
+        # The last component has no successor to compare with. A tenth of the input columns' 1 − λ
+        # stands in for it, since the next component would be slower than those columns.
         after = np.r_[gaps[1:], (1 - evidence.inputs) / 10 if evidence.inputs else 0]
         is_last = (gaps < 2e-3) & (after > 10 * np.maximum(gaps, 1e-9))
         if not is_last.any():

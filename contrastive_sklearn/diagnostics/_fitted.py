@@ -12,9 +12,10 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from .._utils import Array, MatrixLike, is_dask
-from ..decomposition import Basis, ContrastiveTransformer, Inspection, TwoViewEigenbasis
+from ..decomposition import ContrastiveTransformer, Inspection, TwoViewEigenbasis
 
 M = TypeVar("M", bound=MatrixLike | None)
+_TRANSFORMERS = ContrastiveTransformer, TwoViewEigenbasis
 
 
 def steps_of(estimator: object) -> Iterator[BaseEstimator]:
@@ -31,36 +32,32 @@ def steps_of(estimator: object) -> Iterator[BaseEstimator]:
         yield estimator
 
 
-def _place_of_basis(steps: list[BaseEstimator]) -> int | None:
-    """Return the position of the last of the package's bases among the steps."""
-    kinds = ContrastiveTransformer, TwoViewEigenbasis
-    places = [i for i, step in enumerate(steps) if isinstance(step, kinds)]
-    return places[-1] if places else None
-
-
-def holds_basis(estimator: object) -> bool:
-    """Tell whether one of the package's bases is among the steps."""
-    return _place_of_basis(list(steps_of(estimator))) is not None
+def holds_transformer(estimator: object) -> bool:
+    """Tell whether one of the package's transformers is among the steps."""
+    return any(isinstance(step, _TRANSFORMERS) for step in steps_of(estimator))
 
 
 def inspect_fit(estimator: object, X: M) -> tuple[Inspection, M]:
-    """Return the fit of the last of the package's bases, and X as it reaches that step."""
+    """Return the fit of the package's last transformer among the steps, and X as it gets there."""
     steps = list(steps_of(estimator))
-    if (place := _place_of_basis(steps)) is None:
+    while steps and not isinstance(steps[-1], _TRANSFORMERS):
+        steps.pop()
+    if not steps:
         raise ValueError(
             "Expected a fitted PositivePairEigenbasis, ContrastiveKernelPCA, "
             "NeuralContrastiveKernel or TwoViewEigenbasis, or a fitted Pipeline, FrozenEstimator "
             f"or search that has one as a step; got {type(estimator).__name__}."
         )
-    check_is_fitted(steps[place])
+    *earlier, transformer = steps
+    check_is_fitted(transformer)
     if is_dask(X):
         raise ValueError("Diagnostics take rows in memory. Pass a held-out part, as X.compute().")
+    fit = Inspection(transformer)
     if X is not None:
-        for step in steps[:place]:
+        for step in earlier:
             X = step.transform(X)
-    fit = Inspection(steps[place])
-    if X is not None and fit.names is None and not fit.is_gram:
-        fit.names = _names_after(steps[:place], fit.n_inputs)
+        if fit.names is None and not fit.is_gram:
+            fit.names = _names_after(earlier, fit.n_inputs)
     return fit, X
 
 
@@ -81,8 +78,3 @@ def _names_after(steps: list[BaseEstimator], n_columns: int) -> Array | None:
     if names is None or len(names) != n_columns:
         return None
     return None if np.array_equal(names, numbered_names(n_columns)) else names
-
-
-def basis_of(estimator: object) -> Basis:
-    """Return the fitted components, which a network has even if it outputs its embedding."""
-    return inspect_fit(estimator, None)[0].basis

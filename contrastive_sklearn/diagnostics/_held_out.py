@@ -25,14 +25,14 @@ from .._utils import (
 from ..augment import view_width
 from ..decomposition import Inspection
 from ..pairs import Pairing, PairSampler, PairsLike
-from ._uncertainty import PairAverager, clusterings
 
 
 @dataclass
 class PairedRows:
-    """Rows with a fitted pairing. `located` are the same rows where neighbours are searched.
+    """Rows with a fitted pairing.
 
-    `is_sparser` says that neighbours here must lie further apart than they did in the fit.
+    `located` holds the same rows in the coordinates in which neighbours are searched. `is_sparser`
+    is true if there are so few rows that their neighbours lie further apart than those of the fit.
     """
 
     rows: Rows
@@ -76,12 +76,8 @@ class PairedRows:
             is_sparser |= is_further
         return cls(rows, fit.locate(rows), Pairing(parts), is_sparser)
 
-    @property
-    def has_neighbors(self) -> bool:
-        return any(part.pairs._joins_neighbors for part in self.pairing.parts)
-
     def count_pairs(self, n_pairs: int | None) -> int:
-        """Return `n_pairs`, by default enough for the rows, not the draw, to limit precision."""
+        """Return `n_pairs`, by default so many that more pairs would hardly reduce the error."""
         if n_pairs is not None:
             return check_integer(n_pairs, "n_pairs", 2)
         most = 8192 if self.pairing.augmenters else 32768
@@ -114,20 +110,19 @@ class PairedRows:
             )
             return values
 
+        sampler = self.sampler(rng)
         if not self.pairing.augmenters:
-            ends = self.sampler(rng).choose(n_pairs, rng)[0]
+            # Each row is its own only view, so the function is evaluated once for each row.
+            ends = sampler.choose(n_pairs, rng)[0]
             used, place = np.unique(ends.ravel(), return_inverse=True)
             values = np.vstack([checked(X[used[chunk]]) for chunk in slices(len(used), size)])
             return values[place[::2]], values[place[1::2]], ends
-        sampler, blocks = self.sampler(rng), []
+        blocks = []
         for chunk in slices(n_pairs, size):
             first, second, ends = sampler.draw_with_rows(chunk.stop - chunk.start, rng)
             blocks.append((checked(first), checked(second), ends))
         first, second, ends = (np.vstack(block) for block in zip(*blocks, strict=True))
         return first, second, ends
-
-    def averager(self, ends: Array) -> PairAverager:
-        return PairAverager(ends, clusterings(self.rows, self.pairing))
 
 
 def squares(first: Array, second: Array) -> tuple[Array, Array]:

@@ -81,7 +81,8 @@ def correlations(components: Array, table: Matrix) -> Array:
     """Return the correlation of each component, of mean square near 1, with each column."""
     F = components - components.mean(axis=0, dtype=np.float64)
     spread = F.std(axis=0)
-    F /= np.where(spread > 1e-5, spread, np.inf)  # Less is the rounding error of a constant.
+    # A smaller spread is the rounding error of a constant component, whose correlations are 0.
+    F /= np.where(spread > 1e-5, spread, np.inf)
     # Sparse columns need no centring, since F is centred.
     scaler = StandardScaler(copy=False, with_mean=not issparse(table))
     scaled = scaler.set_output(transform="default").fit_transform(table.astype(np.float64))

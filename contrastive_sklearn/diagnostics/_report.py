@@ -60,10 +60,10 @@ class Diagnosis:
     closest_columns : ndarray of shape (n_components,) or None
         The input column that correlates best with each component, if columns have names.
     loadings : ndarray of shape (n_components, n_features) or None
-        If they have, each component's correlation with each of them, on views of up to 2,048 rows.
+        Each component's correlation with each named column, on views of up to 2,048 rows.
         `component_loadings` uses every row, and needs no names.
     feature_names : ndarray of shape (n_features,) or None
-        Those names.
+        The names of the columns.
     caveat : str or None
         Why the expected and measured discrepancies would differ even for a perfect fit.
     estimator_name : str
@@ -175,7 +175,7 @@ class Diagnosis:
         return paragraphs + ([("Caveat.", self.caveat)] if self.caveat else [])
 
     def _summary(self) -> tuple[str, str]:
-        """Return the verdict, which claims no more than the count of components bears out."""
+        """Return the overall verdict, and a sentence that counts the trusted components."""
         n_trusted, d, k = np.count_nonzero(self.trusted), len(self.verdicts), self.n_reliable
         count = f"{n_trusted} of {d} components hold up"
         if not self.ok:
@@ -199,18 +199,11 @@ class Diagnosis:
             table.append(
                 [str(j), f"{self.eigenvalues[j]:.3f}", expected, measured, variance, verdict]
             )
-        if self.loadings is not None:
-            for row, text in zip(table, ["loadings", *self._strongest()], strict=True):
-                row.append(text)
+        if self.loadings is not None and self.feature_names is not None:
+            # A line break or a control character in a name would break the table.
+            names = [name if name.isprintable() else repr(name) for name in self.feature_names]
+            table[0].append("loadings")
+            for row, loadings in zip(table[1:], self.loadings, strict=True):
+                strongest = np.argsort(-abs(loadings), kind="stable")[:3]
+                row.append(", ".join(f"{loadings[j]:+.2f} {names[j]}" for j in strongest))
         return table
-
-    def _strongest(self) -> list[str]:
-        """Return each component's three strongest loadings as text."""
-        assert self.loadings is not None
-        assert self.feature_names is not None
-        # A line break or a control character in a name would break the table.
-        names = [name if name.isprintable() else repr(name) for name in self.feature_names]
-        return [
-            ", ".join(f"{row[j]:+.2f} {names[j]}" for j in np.argsort(-abs(row), kind="stable")[:3])
-            for row in self.loadings
-        ]

@@ -1,4 +1,4 @@
-"""What the components follow: ids, or a single input column. Such components are invariant too."""
+"""Checks for components that are invariant only because they follow ids or one input column."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -9,7 +9,7 @@ from .._linalg import sum_by_slot
 from .._utils import Array, Rows, sample_rows, to_dense
 from ..decomposition import Inspection
 from ..pairs import encode
-from ._findings import N_LEADING
+from ._evidence import N_LEADING
 from ._report import Finding
 
 #: Ids are reported if they explain this share of the leading components. After a penalty, unseen
@@ -18,7 +18,7 @@ _BY_IDS = 0.15
 #: A column is reported if it explains this share of half of them. In standardised tables, one
 #: column seldom explains over 0.6.
 _BY_COLUMN = 0.7
-#: Its units are the cause if its variance is this many times that of a typical other column.
+#: That column's units are blamed if its variance is this many times that of the median other one.
 _DOMINANT = 10
 #: Only this many columns, those of largest variance, are tried.
 _N_COLUMNS = 256
@@ -55,7 +55,7 @@ class Sample:
 
     def _ids(self, F: Array, weights: Array) -> Finding | None:
         name = "nuisance" if "nuisance" in self.ids else "groups"
-        # Under GroupPairs, to tell the groups apart is what was asked for.
+        # GroupPairs asks for components that tell the groups apart, so that is not reported.
         is_asked = name == "groups" and any(p.pairs._joins_groups for p in self.fit.pairing.parts)
         if name not in self.ids or is_asked:
             return None
@@ -77,7 +77,7 @@ class Sample:
         )
         if name == "nuisance":
             return finding
-        # Without labels, recordings of one class each look the same as recordings of one subject.
+        # This is only a note: without labels, groups that are classes cannot be told from subjects.
         advice = "That is good if a group has one target, and bad for subjects, batches or devices."
         return replace(finding, message=f"{finding.message} {advice}", is_problem=False)
 
@@ -86,7 +86,8 @@ class Sample:
         varying = np.argsort(-variances)[: np.count_nonzero(variances)]
         if len(varying) < 2 or self.fit.is_gram:
             return None
-        order = rng.permutation(len(F))  # Rows with equal values must not follow their series.
+        # Shuffle, or rows that tie in a column would stay in time order and seem explained by it.
+        order = rng.permutation(len(F))
         shares = [
             np.quantile(_explained_by_column(F[order], self.views[order, j]), 0.5, method="lower")
             for j in varying[:_N_COLUMNS]

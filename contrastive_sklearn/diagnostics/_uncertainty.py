@@ -1,20 +1,22 @@
-"""Means over pairs, with standard errors that allow for pairs sharing rows, groups or moments."""
+"""Means over pairs, with standard errors that allow for pairs sharing rows, groups or times."""
 
 import numpy as np
 from scipy import sparse
 
-from .._utils import Array, Rows, is_missing
-from ..pairs import Pairing, encode
+from .._utils import Array, is_missing
+from ..pairs import encode
+from ._held_out import PairedRows
 
 
-def clusterings(rows: Rows, pairing: Pairing) -> list[Array]:
+def _clusterings(paired: PairedRows) -> list[Array]:
     """Return each way in which rows depend on each other, as a cluster number for every row."""
+    rows = paired.rows
     found = [np.arange(len(rows))]
     groups = np.zeros(len(rows), dtype=np.intp)
     if "groups" in rows.metadata:
         groups = encode(rows.metadata["groups"])
         found.append(np.where(groups < 0, len(rows) + found[0], groups))
-    if any(part.pairs._joins_times for part in pairing.parts):
+    if any(part.pairs._joins_times for part in paired.pairing.parts):
         # A row of a series depends on many earlier rows, so stretches of rows are the units.
         times = rows.metadata.get("times", found[0])
         known = np.flatnonzero(~is_missing(times))
@@ -35,10 +37,10 @@ class PairAverager:
     two clusters, which were counted twice. The largest result among the clusterings is used.
     """
 
-    def __init__(self, ends: Array, clusters: list[Array]) -> None:
-        self._sums = [_memberships(cluster[ends]) for cluster in clusters]
+    def __init__(self, ends: Array, paired: PairedRows) -> None:
+        self._sums = [_memberships(cluster[ends]) for cluster in _clusterings(paired)]
         counts = [touching.shape[0] for touching, _ in self._sums]
-        #: The number of independent clusters. A single one says nothing about the error.
+        #: The fewest clusters in any clustering. One with a single cluster cannot measure an error.
         self.n_units = min((count for count in counts if count > 1), default=1)
 
     def ratio(self, top: Array, bottom: Array) -> tuple[Array, Array]:
