@@ -8,6 +8,7 @@ from ._folds import split_labeled as split_labeled
 from ._logistic import TruncatedLogisticRegressionCV
 from ._ridge import TruncatedRidgeClassifierCV, TruncatedRidgeCV
 from ._targets import ClassWeight as ClassWeight
+from ._targets import are_classes as are_classes
 from ._targets import check_classes as check_classes
 from ._targets import class_factors as class_factors
 from ._targets import count_rows as count_rows

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from abc import ABCMeta, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import ClassVar, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import is_classifier
-from sklearn.metrics import get_scorer
+from sklearn.metrics import accuracy_score, get_scorer, r2_score
 from sklearn.model_selection import LeaveOneOut
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
@@ -27,11 +27,11 @@ from .._utils import (
 from ..exceptions import OutlierWarning, ScoreWarning
 from ._choice import Prior, best_cell
 from ._folds import CrossValidation, split_labeled
-from ._grid import check_dims
+from ._grid import check_dims, check_penalties, is_default_grid
 from ._metrics import Metric
 from ._rows import LabeledRows, linear_outputs
 from ._scale import feature_scales, stray_cells
-from ._scoring import Candidate, Scoreboard, Scorer
+from ._scoring import GridModel, Path, Scorer, metric_scores, scorer_scores
 from ._targets import (
     count_rows,
     group_codes,
@@ -52,15 +52,15 @@ class TruncatedSearch(Estimator, metaclass=ABCMeta):
 
     #: The scores that are computed for the whole grid at once, by name.
     _metrics: ClassVar[dict[str, type[Metric]]]
-    #: The loss that the model minimises, negated. It goes with `_prior`, and breaks ties.
+    #: The loss that the model minimises, negated. `_prior` is weighed against it; it breaks ties.
     _loss: ClassVar[type[Metric]]
     #: The class in which a model of the grid is passed to a scorer.
-    _candidate: ClassVar[type[Candidate]]
+    _grid_model: ClassVar[type[GridModel]]
     #: Whether leave-one-out has a closed form.
     _has_leave_one_out: ClassVar[bool]
     #: The number of folds for cv=None, where leave-one-out is not used.
     _default_folds: ClassVar[int]
-    #: "alpha" or "C", after which the fitted grid and the chosen penalty are named.
+    #: "alpha" or "C". The parameter `alphas` or `Cs` and its two attributes are named after it.
     _penalty_name: ClassVar[str]
     #: The cells that are preferred under the default penalties and scoring.
     _prior: ClassVar[Prior]
@@ -103,8 +103,7 @@ class TruncatedSearch(Estimator, metaclass=ABCMeta):
             The fitted model.
         """
         with all_or_nothing(self):
-            check_choice(self.refit, "refit", (True, False))
-            check_choice(self.fit_intercept, "fit_intercept", (True, False))
+            self._begin_fit()
             X = check_rows(X, self, reset=True, min_rows=2)
             n_rows = X.shape[0]
             name, given = type(self).__name__, y
@@ -114,14 +113,17 @@ class TruncatedSearch(Estimator, metaclass=ABCMeta):
             y, encoded = self._encode(y)
             positions = np.arange(len(rows))
             filled = np.ones(len(rows)) if weights is None else weights
-            data = LabeledRows(take_rows(X, rows), positions, y, encoded, filled)
+            is_weighted, classes = weights is not None, getattr(self, "classes_", np.empty(0))
+            labeled = take_rows(X, rows)
+            data = LabeledRows(labeled, positions, y, encoded, filled, is_weighted, classes)
             usable = data.subset(positions)
             if len(usable) < 2:
                 raise ValueError(
                     f"{type(self).__name__} needs at least 2 labelled rows of positive weight to "
                     "validate on; got 1 sample. Label more rows."
                 )
-            self.dims_ = check_dims(self.dims, X.shape[1], self._default_dims)
+            dims = self._default_dims(X.shape[1]) if self.dims is None else self.dims
+            self.dims_ = check_dims(dims, X.shape[1])
             if self._has_default_penalties():
                 data = data.times(~np.isin(positions, self._stray_rows(usable, rows)))
                 usable = data.subset(positions)
@@ -134,13 +136,52 @@ class TruncatedSearch(Estimator, metaclass=ABCMeta):
             splits = list(self._splits(data, usable, groups, rows, n_rows))
             self._check_splits(splits)
             scales = variances * total_weight / label_count(usable.weights)
-            d, penalty = self._search(splits, usable, penalties, scales, weights is not None)
+            d, penalty = self._search(splits, usable, penalties, scales)
+            self.n_components_ = int(d[0])
+            setattr(self, f"{self._penalty_name}_", float(penalty[0]))
             self._hold_out(splits, data, d, penalty)
-            train = usable if self.refit else splits[0][0]
-            coef, intercept = self._solve(self._with_class_weights(train, train), d, penalty)
-            self.n_components_ = d
-            self._store(np.pad(coef, ((0, 0), (0, X.shape[1] - d))), intercept, y)
+            self._solve(usable if self.refit else splits[0][0], d, penalty)
         return self
+
+    def score(self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Return R², or a classifier's accuracy, on the labelled rows, whatever `scoring` is.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            Test rows.
+        y : array-like of shape (n_samples,) or (n_samples, n_outputs)
+            Targets, with the marker `unlabeled` where there is none.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Weights of the rows.
+
+        Returns
+        -------
+        score : float
+            The coefficient of determination, averaged over the outputs, or the weighted share of
+            labelled rows that are predicted rightly.
+        """
+        check_is_fitted(self)
+        n_rows, classes = count_rows(X), getattr(self, "classes_", None)
+        rows, y = labeled_targets(y, self.unlabeled, n_rows, type(self).__name__, classes=classes)
+        weights = labeled_weights(sample_weight, n_rows, rows)
+        metric = r2_score if classes is None else accuracy_score
+        return float(metric(y, predict_rows(self.predict, X, rows), sample_weight=weights))
+
+    def _begin_fit(self) -> None:
+        """Check the parameters that do not depend on the data."""
+        check_choice(self.refit, "refit", (True, False))
+        check_choice(self.fit_intercept, "fit_intercept", (True, False))
+
+    def _has_default_penalties(self) -> bool:
+        return is_default_grid(getattr(self, f"{self._penalty_name}s"))
+
+    def _penalties(self, variance: float, total_weight: float) -> Array:
+        """Store and return the grid of penalties, given the summed variance of the columns."""
+        name = f"{self._penalty_name}s"
+        default = self._default_penalties(variance, variance * total_weight)
+        setattr(self, f"{name}_", grid := check_penalties(getattr(self, name), name, *default))
+        return grid
 
     def _stray_rows(self, usable: LabeledRows, rows: Array) -> Array:
         """Return, with a warning, the labelled rows to leave out for a cell such as 999999.
@@ -210,46 +251,33 @@ class TruncatedSearch(Estimator, metaclass=ABCMeta):
             )
 
     def _search(
-        self,
-        splits: list[TrainTest],
-        usable: LabeledRows,
-        penalties: Array,
-        scales: Array,
-        is_weighted: bool,
-    ) -> tuple[int, float]:
-        """Store the scores in the user's order of the grid, and return the chosen cell.
+        self, splits: list[TrainTest], usable: LabeledRows, penalties: Array, scales: Array
+    ) -> tuple[Array, Array]:
+        """Store the scores in the user's order of the grid; return the chosen cell, as a grid.
 
-        `scales[d - 1]` is what one label adds to the trace of X'WX on the first d columns.
+        `scales[d - 1]` is the trace of X'WX on the first d columns over the number of labels.
         """
         dims, dim_of = np.unique(self.dims_, return_inverse=True)
-        metric, scorer = self._resolve_scoring()
+        metric = self._metrics.get(self._score_name() or "")
+        scorer = None if metric else self._scorer()
         uses_prior = self.scoring is None and self._has_default_penalties()
-        classes = getattr(self, "classes_", None)
-        n_classes = 0 if classes is None else len(classes)
         results, shares = [], []
         for train, test in splits:
-            weighed = self._with_class_weights(test, train)
-            loss = self._loss(weighed, n_classes)
-            score = None if scorer else metric(test, n_classes) if metric else loss
+            weighed, counted = self._with_class_weights(test, train), self._predictable(train, test)
+            whole_loss = loss = self._loss(weighed)
             # The prior is weighed against the loss of the rows that a model could have predicted.
-            counted = self._predictable(train, test)
             if uses_prior and counted.any() and not counted.all():
-                loss = self._loss(weighed.times(counted), n_classes)
-            board = Scoreboard(
-                test,
-                (len(dims), len(penalties)),
-                loss=loss,
-                metric=None if score is loss else score,
-                scorer=scorer,
-                candidate=self._candidate,
-                classes=classes,
-                is_weighted=is_weighted,
-            )
-            self._score_split(self._with_class_weights(train, train), dims, penalties, board)
-            results.append(board.finish())
+                loss = self._loss(weighed.times(counted))
+            path = self._path(train, dims, penalties)
+            if scorer is not None:
+                results.append(scorer_scores(path, test, scorer, loss, self._grid_model))
+            else:
+                score = whole_loss if metric is None or self._scores_by_loss() else metric(test)
+                results.append(metric_scores(path, test, [score, loss]))
+            del path  # Its matrices are freed before the next split allocates its own.
             shares.append(weighed.weights @ counted)
         scores, neg_losses = np.mean(results, axis=0)
-        strengths = self._strength(penalties)
+        strengths = 1 / penalties if self._penalty_name == "C" else penalties
         if uses_prior:
             losses = -np.average(results, axis=0, weights=shares if any(shares) else None)[1]
             n_labels = label_count(self._evidence(splits, usable).weights)
@@ -260,27 +288,33 @@ class TruncatedSearch(Estimator, metaclass=ABCMeta):
         self.n_splits_ = sum(len(test) if train is test else 1 for train, test in splits)
         self.cv_scores_ = scores[dim_of]
         self.best_score_ = float(scores[i, j])
-        return int(dims[i]), float(penalties[j])
+        return dims[[i]], penalties[[j]]
 
     def _evidence(self, splits: list[TrainTest], data: LabeledRows) -> LabeledRows:
-        """Return the rows that some split tests and could predict."""
+        """Return the rows that some split tests, and whose class is among its training rows."""
         tested = [test.index[self._predictable(train, test)] for train, test in splits]
         return data.subset(np.flatnonzero(np.isin(data.index, np.concatenate(tested))))
 
-    def _hold_out(self, splits: list[TrainTest], data: LabeledRows, d: int, penalty: float) -> None:
+    def _hold_out(
+        self, splits: list[TrainTest], data: LabeledRows, d: Array, penalty: Array
+    ) -> None:
         """Store each labelled row's outputs, averaged over the splits that test it."""
-        counts, totals = np.zeros((len(data), 1)), None
+        counts, totals = np.zeros((len(data), 1)), np.zeros_like(data.targets())
         for train, test in splits:
-            outputs = self._test_outputs(self._with_class_weights(train, train), test, d, penalty)
-            if totals is None:
-                totals = np.zeros((len(data), outputs.shape[1]))
-            np.add.at(totals, test.index, outputs)
+            for _, _, part, outputs in self._path(train, d, penalty).outputs(test):
+                np.add.at(totals, test.index[part], outputs[0].T)
             np.add.at(counts, test.index, 1)
         means = totals / np.where(counts > 0, counts, np.nan)
         is_flat = means.shape[1] == 1 and data.y.ndim == 1
         self.held_out_predictions_ = means[:, 0] if is_flat else means
 
+    def _solve(self, train: LabeledRows, d: Array, penalty: Array) -> None:
+        """Fit and store the chosen model."""
+        _, _, coef, intercept = next(self._path(train, d, penalty, is_chosen=True).solutions())
+        self.coef_, self.intercept_ = train.as_attributes(coef, intercept)
+
     def _scores_by_loss(self) -> bool:
+        """Say whether the score is the loss, class weights included, as it is in `RidgeCV`."""
         is_left_out = self._has_leave_one_out and (self.cv is None or type(self.cv) is LeaveOneOut)
         return self.scoring is None and is_left_out
 
@@ -292,17 +326,11 @@ class TruncatedSearch(Estimator, metaclass=ABCMeta):
             return "accuracy" if is_classifier(self) else "r2"
         return self.scoring if isinstance(self.scoring, str) else None
 
-    def _resolve_scoring(self) -> tuple[type[Metric] | None, Scorer | None]:
-        """Return a metric of the whole grid, a scorer to call on each model, or neither.
-
-        Neither means that the score is the negated loss.
-        """
-        if self._scores_by_loss():
-            return None, None
-        scoring = self._score_name() or self.scoring
+    def _scorer(self) -> Scorer:
+        """Return the function to call on each model, for a score that is not in `_metrics`."""
+        scoring = self.scoring
         if isinstance(scoring, str):
-            metric = self._metrics.get(scoring)
-            return metric, None if metric else get_scorer(scoring)
+            return get_scorer(scoring)
         if not callable(scoring):
             raise ValueError(
                 f"scoring must be None, one score's name or a callable; got {scoring!r}."
@@ -314,29 +342,12 @@ class TruncatedSearch(Estimator, metaclass=ABCMeta):
                 f"scoring={scoring.__name__} is a metric, which takes (y_true, y_pred), and not a "
                 "scorer. Wrap it in sklearn.metrics.make_scorer."
             )
-        return None, scoring
+        return scoring
 
     def _outputs(self, X: MatrixLike) -> Array:
         check_is_fitted(self)
-        coef = np.atleast_2d(self.coef_)[:, : self.n_components_]
+        coef = self.coef_[..., : self.n_components_]
         return linear_outputs(check_rows(X, self), coef, self.intercept_)
-
-    def _score_labeled(
-        self,
-        metric: Callable[..., float],
-        X: MatrixLike,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None,
-    ) -> float:
-        check_is_fitted(self)
-        n_rows, classes = count_rows(X), getattr(self, "classes_", None)
-        rows, y = labeled_targets(y, self.unlabeled, n_rows, type(self).__name__, classes=classes)
-        weights = labeled_weights(sample_weight, n_rows, rows)
-        return float(metric(y, predict_rows(self.predict, X, rows), sample_weight=weights))
-
-    def _store(self, coef: Array, intercept: Array, y: Array) -> None:
-        self.coef_: Array = coef
-        self.intercept_: Array | float = intercept
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -366,27 +377,11 @@ class TruncatedSearch(Estimator, metaclass=ABCMeta):
         """Return the dimensions that dims=None stands for."""
 
     @abstractmethod
-    def _has_default_penalties(self) -> bool:
-        """Say whether the user left the values of the penalties to the model."""
+    def _default_penalties(self, variance: float, trace: float) -> tuple[int, float, float]:
+        """Return the default grid's size and ends, given the summed variance and tr X'WX."""
 
     @abstractmethod
-    def _penalties(self, variance: float, total_weight: float) -> Array:
-        """Store and return the grid of penalties, given the scale of the columns."""
-
-    @abstractmethod
-    def _test_outputs(self, train: LabeledRows, test: LabeledRows, d: int, penalty: float) -> Array:
-        """Return one model's held-out outputs, of shape (n_test, n_outputs)."""
-
-    @abstractmethod
-    def _strength(self, penalties: Array) -> Array:
-        """Return the weight of |β|² against the summed loss: α, or 1/C."""
-
-    @abstractmethod
-    def _score_split(
-        self, train: LabeledRows, dims: Array, penalties: Array, board: Scoreboard
-    ) -> None:
-        """Fit the whole grid on one training set, and enter its scores on the board."""
-
-    @abstractmethod
-    def _solve(self, train: LabeledRows, d: int, penalty: float) -> tuple[Array, Array]:
-        """Store the chosen penalty, and return its coefficients and intercepts."""
+    def _path(
+        self, train: LabeledRows, dims: Array, penalties: Array, is_chosen: bool = False
+    ) -> Path:
+        """Return the models of one training set. `is_chosen` marks the model that will be kept."""

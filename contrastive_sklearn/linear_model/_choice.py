@@ -12,8 +12,8 @@ from ..exceptions import ScoreWarning
 class Prior:
     """A preference for many columns and a usual penalty, which the labels can overrule.
 
-    Each model's numbers gave about the best test scores on half of a suite of public tables, with
-    raw, principal, kernel and eigenbasis columns.
+    Each model's values were tuned for test scores on half of a suite of public tables, using raw
+    columns, principal components, kernel components and eigenbases as features.
     """
 
     #: The usual penalty α, or 1/C, over the summed variance of the columns in use.

@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy.special import log_softmax, softmax
 from sklearn.base import ClassifierMixin
-from sklearn.metrics import accuracy_score
 
 from .._utils import Array, MatrixLike
 from ._base import TruncatedSearch
@@ -18,6 +16,7 @@ class TruncatedClassifier(ClassifierMixin, TruncatedSearch):
     """The labels and predictions of the two classifiers."""
 
     class_weight: ClassWeight = None
+    score = TruncatedSearch.score  # The mixin's would count the rows without a label.
 
     def decision_function(self, X: MatrixLike) -> Array:
         """Return the linear model's value for each class.
@@ -81,25 +80,6 @@ class TruncatedClassifier(ClassifierMixin, TruncatedSearch):
         """
         return log_softmax(self._logits(X), axis=1)
 
-    def score(self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        """Return the accuracy on the labelled rows, whatever `scoring` is.
-
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-            Test rows.
-        y : array-like of shape (n_samples,)
-            Labels, with the marker `unlabeled` where there is none.
-        sample_weight : array-like of shape (n_samples,), default=None
-            Weights of the rows.
-
-        Returns
-        -------
-        accuracy : float
-            The weighted share of labelled rows that are predicted rightly.
-        """
-        return self._score_labeled(accuracy_score, X, y, sample_weight)
-
     def _logits(self, X: MatrixLike) -> Array:
         return class_logits(self._outputs(X))
 
@@ -115,7 +95,8 @@ class TruncatedClassifier(ClassifierMixin, TruncatedSearch):
         return rows.times(class_factors(self.class_weight, self.classes_, totals)[rows.encoded])
 
     def _predictable(self, train: LabeledRows, test: LabeledRows) -> Array:
-        # A row whose class is absent from training favours whichever model says least.
+        # Every model is wrong on a row whose class is absent from training, so such rows would
+        # favour the least confident model.
         counts = np.bincount(train.encoded, minlength=len(self.classes_))
         return counts[test.encoded] > (1 if train is test else 0)
 

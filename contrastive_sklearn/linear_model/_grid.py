@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from numbers import Integral
 
 import numpy as np
@@ -12,10 +11,8 @@ from .._utils import Array, warn
 from ..exceptions import DimensionWarning
 
 
-def check_dims(dims: ArrayLike | None, n_features: int, default: Callable[[int], Array]) -> Array:
+def check_dims(dims: ArrayLike, n_features: int) -> Array:
     """Return the dimensions to try, in the user's order and at most `n_features`."""
-    if dims is None:
-        return default(n_features)
     values = np.asarray(dims)
     if values.ndim != 1 or values.size == 0 or values.dtype.kind not in "iu" or values.min() < 1:
         raise ValueError(
@@ -29,12 +26,6 @@ def check_dims(dims: ArrayLike | None, n_features: int, default: Callable[[int],
             DimensionWarning,
         )
     return np.minimum(values.astype(np.intp), n_features)
-
-
-def geometric_dims(n_features: int) -> Array:
-    """Return 1, 2, 3, 4, 6, 8, 11, 16, 23, ..., in steps of √2, and then `n_features`."""
-    steps = np.round(2 ** np.arange(0, np.log2(n_features), 0.5)).astype(np.intp)
-    return np.unique(np.append(steps, n_features))
 
 
 def is_default_grid(values: ArrayLike | None) -> bool:

@@ -5,7 +5,7 @@ principal axes, which leaves an L2 penalty unchanged, makes a diagonal precondit
 and leaves at most as many unknowns per class as there are rows.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from scipy.interpolate import CubicSpline
@@ -13,7 +13,7 @@ from scipy.interpolate import CubicSpline
 from .._utils import Array, check_fits_in_memory, slices
 from ._newton import SoftmaxProblem
 from ._rows import LabeledRows, block_size
-from ._scoring import Scoreboard
+from ._scoring import Block, Solution
 
 #: The logit of a class that the training rows lack. It is finite, and gives probability zero.
 _ABSENT = -1e30
@@ -24,62 +24,59 @@ _ANCHOR_GAP = 1.2
 
 
 class LogisticPath:
-    """Some training rows, and the logistic models on their leading columns."""
+    """The `Path` of logistic regression, whose penalties are values of C.
+
+    `minimize(problem, W, penalty)` returns the solutions of a batch of problems, starting from W.
+    """
 
     def __init__(
-        self, train: LabeledRows, n_classes: int, n_columns: int, fit_intercept: bool
+        self,
+        train: LabeledRows,
+        dims: Array,
+        penalties: Array,
+        fit_intercept: bool,
+        minimize: Callable[[SoftmaxProblem, Array, Array], Array],
     ) -> None:
+        n_columns = int(dims[-1])
         check_fits_in_memory(
             4 * 8 * len(train) * n_columns,
             f"Logistic regression on {len(train):,} rows and {n_columns:,} columns",
             "Pass `dims` with a smaller largest value, or use TruncatedRidgeClassifierCV.",
         )
-        self.train, self.n_classes, self.n_columns = train, n_classes, n_columns
-        self.fit_intercept = fit_intercept
+        self.train, self.dims, self.penalties = train, dims, penalties
+        self.fit_intercept, self.minimize = fit_intercept, minimize
         self.present, self.y = np.unique(train.encoded, return_inverse=True)
         self.weights = train.weights / train.weights.sum()
         self.mean = train.mean(n_columns) if fit_intercept else np.zeros(n_columns)
         self.scale = np.sqrt(train.variances(n_columns, fit_intercept).sum()) or 1.0
-        self.n_iter = 0
-        self.converged = True
+        self.stages = _plan_stages(penalties)
 
-    def solve(self, C: float, tol: float, max_iter: int) -> tuple[Array, Array]:
-        """Return the coefficients (n_outputs, n_columns) and intercepts at one penalty."""
-        coef, intercept = next(
-            self._solutions(np.array([self.n_columns]), np.array([C]), tol, max_iter)
-        )
-        return coef[0], intercept[0]
+    def solutions(self) -> Iterator[Solution]:
+        for i, (coef, intercept) in enumerate(self._by_dimension()):
+            for j in range(len(coef)):
+                yield i, j, coef[j], intercept[j]
 
-    def score(self, dims: Array, Cs: Array, tol: float, max_iter: int, board: Scoreboard) -> None:
-        """Score every model on the board's rows."""
-        for i, (coef, intercept) in enumerate(self._solutions(dims, Cs, tol, max_iter)):
-            _, k, d = coef.shape
-            n_rows = min(block_size(8 * d), block_size(8 * k * len(Cs), 2**20))
-            for part, X in board.test.blocks(d, n_rows):
-                outputs = (coef.reshape(-1, d) @ X.T).reshape(len(Cs), k, -1)
+    def outputs(self, test: LabeledRows, n_rows: int | None = None) -> Iterator[Block]:
+        for i, (coef, intercept) in enumerate(self._by_dimension()):
+            n_Cs, k, d = coef.shape
+            size = n_rows or min(block_size(8 * d), block_size(8 * k * n_Cs, 2**20))
+            for part, X in test.blocks(d, size):
+                outputs = (coef.reshape(-1, d) @ X.T).reshape(n_Cs, k, -1)
                 outputs += intercept[:, :, None]
-                board.add(i, slice(None), part, outputs)
-            if board.scorer is not None:
-                for j in range(len(Cs)):
-                    board.score_model(i, j, coef[j], intercept[j])
+                yield i, slice(n_Cs), part, outputs
 
-    def _solutions(
-        self, dims: Array, Cs: Array, tol: float, max_iter: int
-    ) -> Iterator[tuple[Array, Array]]:
+    def _by_dimension(self) -> Iterator[tuple[Array, Array]]:
         """Yield coefficients (n_Cs, n_outputs, d) and intercepts for each dimension."""
-        k = len(self.present)
-        coef, intercept = np.zeros((len(Cs), k, self.n_columns)), np.zeros((len(Cs), k))
+        Cs, k = self.penalties, len(self.present)
+        coef, intercept = np.zeros((len(Cs), k, self.dims[-1])), np.zeros((len(Cs), k))
         # Two classes have the single weight vector w₁ − w₀ = 2w₁, so the penalty doubles.
         strength = (2 if k == 2 else 1) / (Cs * self.train.weights.sum() * self.scale**2)
-        self._plan = _plan_stages(Cs)
-        for d in dims:
+        for d in self.dims:
             if k > 1:
-                self._improve(coef[:, :, :d], intercept, strength, tol, max_iter)
+                self._improve(coef[:, :, :d], intercept, strength)
             yield self._to_original_scale(coef[:, :, :d], intercept)
 
-    def _improve(
-        self, coef: Array, intercept: Array, strength: Array, tol: float, max_iter: int
-    ) -> None:
+    def _improve(self, coef: Array, intercept: Array, strength: Array) -> None:
         """Solve one dimension in place, for centred columns divided by `scale`."""
         n_Cs, k, d = coef.shape
         axes = self._principal_axes(d)
@@ -92,32 +89,19 @@ class LogisticPath:
         W[:, :, r:] = intercept[:, :, None]
         penalty = strength[:, None] * (np.arange(X.shape[1]) < r)
         problem = SoftmaxProblem(X, self.y, self.weights)
-        anchors, others, spline = self._plan
+
+        def solve(which: Array) -> None:
+            for batch in slices(len(which), block_size(8 * k * max(X.shape), _BATCH_BYTES)):
+                W[which[batch]] = self.minimize(problem, W[which[batch]], penalty[which[batch]])
+
+        anchors, others, spline = self.stages
         before = W[anchors]
-        self._minimize(problem, W, penalty, anchors, tol, max_iter)
+        solve(anchors)
         W[others] += np.tensordot(spline, W[anchors] - before, axes=1)
-        self._minimize(problem, W, penalty, others, tol, max_iter)
+        solve(others)
         coef[:] = (W[:, :, :r].reshape(n_Cs * k, r) @ axes.T).reshape(coef.shape)
         if self.fit_intercept:
             intercept[:] = W[:, :, r]
-
-    def _minimize(
-        self,
-        problem: SoftmaxProblem,
-        W: Array,
-        penalty: Array,
-        which: Array,
-        tol: float,
-        max_iter: int,
-    ) -> None:
-        for batch in slices(
-            len(which), block_size(8 * W.shape[1] * max(problem.X.shape), _BATCH_BYTES)
-        ):
-            chosen = W[which[batch]]
-            n_iter, converged = problem.minimize(chosen, penalty[which[batch]], tol, max_iter)
-            W[which[batch]] = chosen
-            self.n_iter = max(self.n_iter, n_iter)
-            self.converged &= converged
 
     def _blocks(self, d: int, size: int | None = None) -> Iterator[tuple[slice, Array]]:
         for part, block in self.train.blocks(d, size):
@@ -146,12 +130,12 @@ class LogisticPath:
     def _to_original_scale(self, coef: Array, intercept: Array) -> tuple[Array, Array]:
         """Undo the centring and scaling, and lay the classes out as LogisticRegression does."""
         n_Cs, _, d = coef.shape
-        full = np.zeros((n_Cs, self.n_classes, d))
+        full = np.zeros((n_Cs, self.train.n_classes, d))
         full[:, self.present] = coef / self.scale
-        offsets = np.full((n_Cs, self.n_classes), _ABSENT)
+        offsets = np.full((n_Cs, self.train.n_classes), _ABSENT)
         offsets[:, self.present] = intercept
         offsets -= full @ self.mean[:d]
-        if self.n_classes == 2:
+        if self.train.n_classes == 2:
             return full[:, 1:] - full[:, :1], offsets[:, 1:] - offsets[:, :1]
         return full, offsets
 

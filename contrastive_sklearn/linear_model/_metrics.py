@@ -10,16 +10,16 @@ import numpy as np
 from scipy.special import softmax
 
 from .._utils import Array
-from ._rows import LabeledRows, class_logits, decided_classes, sign_codes
+from ._rows import LabeledRows, class_logits, decided_classes
 
 
 class Metric(ABC):
-    """A score on fixed test rows; `n_classes` is 0 for regression."""
+    """A score on fixed test rows."""
 
-    def __init__(self, test: LabeledRows, n_classes: int) -> None:
+    def __init__(self, test: LabeledRows) -> None:
         self.truth = test.encoded
         self.weights = test.weights / test.weights.sum()
-        self.n_classes = n_classes
+        self.n_classes = test.n_classes
 
     @abstractmethod
     def sums(self, outputs: Array, part: slice) -> Array:
@@ -30,10 +30,9 @@ class Metric(ABC):
 
 
 class NegSquaredError(Metric):
-    def __init__(self, test: LabeledRows, n_classes: int) -> None:
-        super().__init__(test, n_classes)
-        targets = sign_codes(self.truth, n_classes) if n_classes else self.truth
-        self.targets = np.ascontiguousarray(targets.T)
+    def __init__(self, test: LabeledRows) -> None:
+        super().__init__(test)
+        self.targets = np.ascontiguousarray(test.targets().T)
 
     def sums(self, outputs: Array, part: slice) -> Array:
         errors = outputs - self.targets[:, part]
@@ -77,8 +76,8 @@ class Accuracy(Metric):
 
 
 class BalancedAccuracy(Accuracy):
-    def __init__(self, test: LabeledRows, n_classes: int) -> None:
-        super().__init__(test, n_classes)
+    def __init__(self, test: LabeledRows) -> None:
+        super().__init__(test)
         shares = np.bincount(self.truth, self.weights)
         self.weights = self.weights / shares[self.truth] / np.count_nonzero(shares)
 

@@ -29,23 +29,51 @@ class LabeledRows:
     #: Regression targets of shape (n, n_outputs), or class numbers of shape (n,).
     encoded: Array
     weights: Array
+    #: Whether the user gave the weights, so that a scorer must receive them.
+    is_weighted: bool
+    #: The classes of the whole set. There are none in a regression.
+    classes: Array
 
     def __len__(self) -> int:
         return len(self.index)
 
+    @property
+    def n_classes(self) -> int:
+        return len(self.classes)
+
+    @property
+    def is_flat(self) -> bool:
+        """Whether this is a regression on a one-dimensional y, whose predictions are so too."""
+        return self.y.ndim < self.encoded.ndim
+
+    def targets(self) -> Array:
+        """Return least-squares targets of shape (n, n_outputs).
+
+        A row's own class is coded as +1 and the others as −1. Two classes take one column.
+        """
+        if not self.n_classes:
+            return self.encoded
+        columns = np.arange(self.n_classes) if self.n_classes > 2 else np.array([1])
+        return np.where(self.encoded[:, None] == columns, 1.0, -1.0)
+
+    def as_attributes(self, coef: Array, intercept: Array) -> tuple[Array, Array | float]:
+        """Return `coef_` and `intercept_` for a model of the leading columns of X."""
+        padded = np.zeros((len(coef), self.X.shape[1]))
+        padded[:, : coef.shape[1]] = coef
+        return (padded[0], float(intercept[0])) if self.is_flat else (padded, intercept)
+
     def subset(self, positions: Array) -> "LabeledRows":
         """Return the rows at `positions`, leaving out those of weight zero."""
         kept = positions[self.weights[positions] > 0]
-        return LabeledRows(
-            self.X, self.index[kept], self.y[kept], self.encoded[kept], self.weights[kept]
-        )
+        index, y, encoded = self.index[kept], self.y[kept], self.encoded[kept]
+        return replace(self, index=index, y=y, encoded=encoded, weights=self.weights[kept])
 
     def times(self, factors: Array) -> "LabeledRows":
         """Return the same rows, with their weights multiplied by `factors`."""
         return replace(self, weights=self.weights * factors)
 
     def is_same(self, other: "LabeledRows") -> bool:
-        """Say whether these are the other's rows. As train and test, they mean leave-one-out."""
+        """Say whether both are one selection of rows. Such a split stands for leave-one-out."""
         return self.index is other.index
 
     def read(self, n_columns: int, part: slice = slice(None)) -> Array:
@@ -60,10 +88,6 @@ class LabeledRows:
         """Yield consecutive parts, each with a copy of its leading columns."""
         for part in slices(len(self), size or block_size(8 * n_columns)):
             yield part, self.read(n_columns, part)
-
-    def outputs(self, coef: Array, intercept: Array) -> Array:
-        """Return a linear model's outputs (n, n_outputs), for coef of shape (n_outputs, d)."""
-        return np.vstack([X @ coef.T + intercept for _, X in self.blocks(coef.shape[1])])
 
     def mean(self, n_columns: int) -> Array:
         """Return the weighted mean of the leading columns."""
@@ -83,19 +107,13 @@ class LabeledRows:
 
 
 def linear_outputs(X: Matrix, coef: Array, intercept: Array | float) -> Array:
-    """Return X coef' + intercept of shape (n, n_outputs), reading only the columns coef has."""
-    n_outputs, d = coef.shape
-    outputs = np.empty((X.shape[0], n_outputs))
+    """Return X coef' + intercept, reading only as many leading columns as coef has."""
+    *output_shape, d = coef.shape
+    outputs = np.empty((X.shape[0], *output_shape))
     for part in slices(X.shape[0], block_size(8 * d)):
         outputs[part] = X[part, :d] @ coef.T
     outputs += intercept
     return outputs
-
-
-def sign_codes(classes: Array, n_classes: int) -> Array:
-    """Return ridge targets: +1 for a row's class and −1 for the others; one column for two."""
-    columns = np.arange(n_classes) if n_classes > 2 else np.array([1])
-    return np.where(classes[:, None] == columns, 1.0, -1.0)
 
 
 def decided_classes(outputs: Array) -> Array:

@@ -21,8 +21,8 @@ _FEWEST_ROWS = 10
 def feature_scales(data: LabeledRows, n_columns: int, center: bool) -> Array:
     """Return the summed variance of the first 1, 2, ... columns, which scales the penalties.
 
-    No sum exceeds that of all columns less a few that dwarf the others. A column in other units
-    would otherwise raise the penalties so far that no other column could be used.
+    The sums are capped at the total variance of all columns except a few far larger ones. A column
+    in other units would otherwise raise the penalties so far that no other column could be used.
     """
     with np.errstate(over="ignore"):
         variances = data.variances(n_columns, center)

@@ -2,22 +2,41 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import TypeAlias
+from collections.abc import Callable, Iterator
+from typing import Protocol, TypeAlias
 
 import numpy as np
 from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
-from .._utils import Array, MatrixLike, issparse
+from .._utils import Array, Matrix, MatrixLike, issparse
 from ._metrics import Metric
 from ._rows import LabeledRows, class_logits, decided_classes, linear_outputs
 
 #: A function of (estimator, X, y) and perhaps `sample_weight`, for which higher is better.
 Scorer: TypeAlias = Callable[..., float]
+#: The position of a dimension, a batch of penalties, a part of the test rows, and the outputs of
+#: those models on those rows, of shape (n_models, n_outputs, n_rows).
+Block: TypeAlias = tuple[int, slice, slice, Array]
+#: The positions of a dimension d and of a penalty, coefficients (n_outputs, d) and intercepts.
+Solution: TypeAlias = tuple[int, int, Array, Array]
 
 
-class Candidate(BaseEstimator):
+class Path(Protocol):
+    """The models of some training rows, for increasing `dims` and any `penalties`."""
+
+    train: LabeledRows
+    dims: Array
+    penalties: Array
+
+    def solutions(self) -> Iterator[Solution]:
+        """Yield each model. Its arrays may be overwritten by the next one."""
+
+    def outputs(self, test: LabeledRows, n_rows: int | None = None) -> Iterator[Block]:
+        """Yield the outputs of every model on the test rows, in parts of `n_rows` if given."""
+
+
+class GridModel(BaseEstimator):
     """One model of the grid in the form that a scorer takes. It skips input checks for speed.
 
     It has `coef_` and `intercept_`, except under leave-one-out, where each row has its own model
@@ -26,30 +45,29 @@ class Candidate(BaseEstimator):
 
     classes_: Array
     coef_: Array
-    intercept_: Array
+    intercept_: Array | float
     n_components_: int
-    _held_out: Array | None = None
-    _is_flat = False
+    _test_X: Matrix
+    _test_outputs: Array
 
     def _outputs(self, X: MatrixLike) -> Array:
-        if self._held_out is None:
-            X = X if issparse(X) else np.asarray(X)
-            coef = np.atleast_2d(self.coef_)[:, : self.n_components_]
-            return linear_outputs(X, coef, self.intercept_)
-        if np.shape(X)[0] != len(self._held_out):
+        if hasattr(self, "coef_") and X is not self._test_X:
+            coef = self.coef_[..., : self.n_components_]
+            return linear_outputs(X if issparse(X) else np.asarray(X), coef, self.intercept_)
+        if np.shape(X)[0] != len(self._test_outputs):
             raise ValueError(
                 "Under leave-one-out a scorer can predict only the rows that it is given. Pass "
                 "cv=5 or a splitter to score anything else."
             )
-        return self._held_out.copy()
+        return self._test_outputs.copy()
 
 
-class RegressionCandidate(RegressorMixin, Candidate):
+class GridRegressor(RegressorMixin, GridModel):
     def predict(self, X: MatrixLike) -> Array:
-        return self._outputs(X)[:, 0] if self._is_flat else self._outputs(X)
+        return self._outputs(X)
 
 
-class ClassCandidate(ClassifierMixin, Candidate):
+class GridClassifier(ClassifierMixin, GridModel):
     def predict(self, X: MatrixLike) -> Array:
         return self.classes_[decided_classes(self._outputs(X))]
 
@@ -57,104 +75,71 @@ class ClassCandidate(ClassifierMixin, Candidate):
         return self._outputs(X)[:, 0] if len(self.classes_) == 2 else self._outputs(X)
 
 
-class ProbabilityCandidate(ClassCandidate):
+class GridLogistic(GridClassifier):
     def predict_proba(self, X: MatrixLike) -> Array:
         return softmax(class_logits(self._outputs(X)), axis=1)
 
 
-class Scoreboard:
-    """Collects, for one split, each model's score and its negated loss.
-
-    The score comes from `metric` or `scorer`, or is the loss if both are None. A path calls `add`
-    with the outputs of every model on every part of the test rows. If there is a `scorer`, the
-    path also passes each model to `score_model` or `score_held_out`.
-    """
-
-    def __init__(
-        self,
-        test: LabeledRows,
-        shape: tuple[int, int],
-        *,
-        loss: Metric,
-        metric: Metric | None,
-        scorer: Scorer | None,
-        candidate: type[Candidate],
-        classes: Array | None,
-        is_weighted: bool,
-    ) -> None:
-        self.test = test
-        self.shape = shape
-        self.scorer = scorer
-        self._metrics = [loss] if metric is None else [metric, loss]
-        self._totals: dict[int, Array] = {}
-        self._scorer_results = np.full(shape, np.nan)
-        self._candidate = candidate
-        self._classes = classes
-        self._options = {"sample_weight": test.weights} if is_weighted else {}
-        if self.scorer is not None:
-            is_all = np.array_equal(test.index, np.arange(test.X.shape[0]))
-            self._X = test.X if is_all else test.X[test.index]
-
-    def add(self, i: int, batch: slice, part: slice, outputs: Array) -> None:
-        """Count outputs (n_models, n_outputs, n_rows) of dimension `i` and a batch of penalties."""
-        for m, metric in enumerate(self._metrics):
+def metric_scores(path: Path, test: LabeledRows, metrics: list[Metric]) -> Array:
+    """Return each metric of the whole grid, of shape (n_metrics, n_dims, n_penalties)."""
+    totals: dict[Metric, Array] = {}
+    for i, batch, part, outputs in path.outputs(test):
+        for metric in set(metrics):
             sums = metric.sums(outputs, part)
-            if m not in self._totals:
-                self._totals[m] = np.zeros((*self.shape, sums.shape[1]))
-            self._totals[m][i, batch] += sums
+            if metric not in totals:
+                totals[metric] = np.zeros((len(path.dims), len(path.penalties), sums.shape[1]))
+            totals[metric][i, batch] += sums
+    return np.stack([metric.finish(totals[metric]) for metric in metrics])
 
-    def score_model(self, i: int, j: int, coef: Array, intercept: Array) -> None:
-        """Call the scorer on a model with coef of shape (n_outputs, d)."""
-        model = self._new_candidate(coef.shape[1])
-        padded = np.zeros((len(coef), self.test.X.shape[1]))
-        padded[:, : coef.shape[1]] = coef
-        model.coef_ = padded[0] if model._is_flat else padded
-        model.intercept_ = intercept[0] if model._is_flat else intercept
-        self._scorer_results[i, j] = self._call_scorer(model)
 
-    def score_held_out(self, i: int, j: int, d: int, outputs: Array) -> None:
-        """Call the scorer on leave-one-out outputs of shape (n_outputs, n_rows)."""
-        model = self._new_candidate(d)
-        model._held_out = outputs.T
-        self._scorer_results[i, j] = self._call_scorer(model)
+def scorer_scores(
+    path: Path, test: LabeledRows, scorer: Scorer, loss: Metric, kind: type[GridModel]
+) -> Array:
+    """Call the scorer on each model. Return its results and `loss`, as `metric_scores` would."""
+    is_all = np.array_equal(test.index, np.arange(test.X.shape[0]))
+    X = test.X if is_all else test.X[test.index]
+    results = np.empty((2, len(path.dims), len(path.penalties)))
 
-    def finish(self) -> Array:
-        """Return the scores and the negated losses, stacked to shape (2, n_dims, n_penalties)."""
-        scores = [metric.finish(self._totals[m]) for m, metric in enumerate(self._metrics)]
-        return np.stack([scores[0] if self.scorer is None else self._scorer_results, scores[-1]])
+    def score(model: GridModel, i: int, j: int, outputs: Array) -> None:
+        model.n_components_, model._test_X = int(path.dims[i]), X
+        model._test_outputs = outputs[0] if test.is_flat else outputs.T
+        if test.n_classes:
+            model.classes_ = test.classes
+        neg_loss = loss.finish(loss.sums(outputs[None], slice(None)))[0]
+        results[:, i, j] = _call_scorer(scorer, model, test), neg_loss
 
-    def _new_candidate(self, d: int) -> Candidate:
-        model = self._candidate()
-        model.n_components_ = int(d)
-        if self._classes is None:
-            model._is_flat = self.test.y.ndim == 1
-        else:
-            model.classes_ = self._classes
-        return model
+    if test.is_same(path.train):
+        for i, batch, _, held_out in path.outputs(test, len(test)):
+            for j, outputs in enumerate(held_out, batch.start):
+                score(kind(), i, j, outputs)
+    else:
+        for i, j, coef, intercept in path.solutions():
+            model = kind()
+            model.coef_, model.intercept_ = test.as_attributes(coef, intercept)
+            score(model, i, j, linear_outputs(X, coef, intercept).T)
+    return results
 
-    def _call_scorer(self, model: Candidate) -> float:
-        assert self.scorer is not None
-        try:
-            score = self.scorer(model, self._X, self.test.y, **self._options)
-        except TypeError as error:
-            if self._options and "sample_weight" in str(error):
-                raise ValueError(
-                    f"fit received sample_weight, but the scorer {self.scorer!r} does not take it. "
-                    "Add a `sample_weight=None` argument to the scoring function."
-                ) from error
-            raise
-        except ValueError as error:
-            absent = (
-                [] if self._classes is None else np.setdiff1d(self._classes, self.test.y).tolist()
-            )
-            if not absent:
-                raise
+
+def _call_scorer(scorer: Scorer, model: GridModel, test: LabeledRows) -> float:
+    options = {"sample_weight": test.weights} if test.is_weighted else {}
+    try:
+        score = scorer(model, model._test_X, test.y, **options)
+    except TypeError as error:
+        if options and "sample_weight" in str(error):
             raise ValueError(
-                f"The scorer failed on a test fold that has no row of the classes {absent}: {error}"
-                "\nIf it needs every class in each fold, set cv to at most the number of labelled "
-                "rows, or groups, in the smallest class. Otherwise choose a score that does not, "
-                "such as 'accuracy' or scoring=None."
+                f"fit received sample_weight, but the scorer {scorer!r} does not take it. "
+                "Add a `sample_weight=None` argument to the scoring function."
             ) from error
-        if isinstance(score, dict) or np.ndim(score) != 0:
-            raise ValueError(f"The scorer must return one number; got {score!r}.")
-        return float(score)
+        raise
+    except ValueError as error:
+        if not (absent := np.setdiff1d(test.classes, test.y).tolist()):
+            raise
+        raise ValueError(
+            f"The scorer failed on a test fold that has no row of the classes {absent}: {error}"
+            "\nIf it needs every class in each fold, set cv to at most the number of labelled "
+            "rows, or groups, in the smallest class. Otherwise choose a score that does not, "
+            "such as 'accuracy' or scoring=None."
+        ) from error
+    if isinstance(score, dict) or np.ndim(score) != 0:
+        raise ValueError(f"The scorer must return one number; got {score!r}.")
+    return float(score)

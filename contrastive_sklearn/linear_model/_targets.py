@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable, Hashable, Mapping, Sized
 from contextlib import suppress
 from numbers import Real
@@ -16,7 +15,6 @@ from sklearn.utils import (
     column_or_1d,
     indexable,
 )
-from sklearn.utils.multiclass import check_classification_targets
 
 from .._utils import (
     Array,
@@ -57,7 +55,10 @@ def take_rows(X: MatrixLike, rows: Array) -> MatrixLike:
 
 
 def predict_rows(predict: Callable[[MatrixLike], Array], X: MatrixLike, rows: Array) -> Array:
-    """Return the predictions for some rows. An error counts the rows of X, and not those."""
+    """Return the predictions for some rows.
+
+    If those rows are refused, all of X is predicted, so that the error gives a row number of X.
+    """
     with suppress(ValueError):
         return predict(take_rows(X, rows))
     return predict(X)[rows]
@@ -129,14 +130,23 @@ def _restore_dtype(y: Array) -> Array:
     return np.array(y.tolist())
 
 
+def are_classes(y: Array) -> bool:
+    """Say whether targets without missing values are one column of whole numbers or strings."""
+    if y.dtype.kind == "O":
+        return y.ndim == 1 and all(isinstance(label, str) for label in y)
+    return y.ndim == 1 and (y.dtype.kind != "f" or bool((y == np.floor(y)).all()))
+
+
 def check_classes(y: Array) -> Array:
     """Return the labels as one column, refusing targets that are not classes."""
     y = column_or_1d(y, warn=True)
     assert_all_finite(y, input_name="y")
-    with warnings.catch_warnings():
-        # scikit-learn warns when most labels are distinct, which is normal with few labels.
-        warnings.filterwarnings("ignore", "The number of unique classes")
-        check_classification_targets(y)
+    # scikit-learn's own check warns when most labels are distinct, which is normal with few labels.
+    if not are_classes(y):
+        raise ValueError(
+            "Unknown label type: y holds continuous values or objects, but classes must be whole "
+            "numbers or strings. Use a regressor for a continuous target, or encode the classes."
+        )
     return y
 
 
@@ -167,7 +177,7 @@ def labeled_weights(sample_weight: ArrayLike | None, n_rows: int, rows: Array) -
 
 
 def label_count(weights: Array) -> float:
-    """Return how many labels some rows amount to. A weight above 1 stands for repeated rows."""
+    """Return the number of rows, or their total weight if larger, as if rows were repeated."""
     return max(float(weights.sum()), len(weights))
 
 

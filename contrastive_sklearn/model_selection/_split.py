@@ -14,6 +14,7 @@ from .._utils import MatrixLike, check_integer, warn_of_lost_marker
 from ..linear_model import (
     CrossValidation,
     Split,
+    are_classes,
     count_rows,
     group_codes,
     labeled_targets,
@@ -91,7 +92,7 @@ class SemiSupervisedSplit(BaseCrossValidator):
         rows, y = labeled_targets(given, self.unlabeled, n_rows, name)
         codes = None if groups is None else group_codes(groups, n_rows)
         unlabeled = np.setdiff1d(np.arange(n_rows), rows, assume_unique=True)
-        is_classes = y.ndim == 1 and (y.dtype.kind != "f" or bool((y == np.floor(y)).all()))
+        is_classes = are_classes(y)
         warn_of_lost_marker(X, given, rows, self.unlabeled, name, is_classes)
         splits: Iterable[Split] = split_labeled(
             self.cv,
@@ -104,6 +105,8 @@ class SemiSupervisedSplit(BaseCrossValidator):
         )
         n_splits = len(splits := list(splits)) if self.partition else 0
         codes = np.arange(n_rows) if codes is None else codes
+        # Under `partition`, an unlabelled row is tested in the first split that tests its group. If
+        # its group has no label, its row number decides the split.
         is_free = ~np.isin(codes[unlabeled], codes[rows])
         is_untested = np.ones(len(unlabeled), dtype=bool)
         for number, (train, test) in enumerate(splits):

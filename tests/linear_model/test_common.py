@@ -25,7 +25,6 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from contrastive_sklearn import model_selection
 from contrastive_sklearn.exceptions import DimensionWarning, LabelWarning, ScoreWarning
 from contrastive_sklearn.linear_model import (
     TruncatedLogisticRegressionCV,
@@ -68,12 +67,10 @@ def test_scikit_learn_checks(estimator, check):
     check(estimator)
 
 
-def test_model_selection_offers_the_same_class_and_pickles_name_linear_model(model):
-    assert getattr(model_selection, type(model).__name__) is type(model)
+def test_pickles_name_only_the_models_class(model):
     stored = pickle.dumps(model.fit(*data()), protocol=0)
-    assert re.findall(rb"contrastive_sklearn[\w.]*", stored) == [
-        b"contrastive_sklearn.linear_model"
-    ]
+    names = re.findall(rb"contrastive_sklearn[\w.]*\n(\w+)", stored)
+    assert names == [type(model).__name__.encode()]
 
 
 @pytest.mark.parametrize("marker", [-1, np.nan])
@@ -224,6 +221,14 @@ def test_group_splitter_without_groups_shows_how_to_pass_them(model):
 def test_leave_one_out_warns_that_it_ignores_groups():
     with pytest.warns(ScoreWarning, match="ignores `groups`"):
         TruncatedRidgeCV(cv=LeaveOneOut()).fit(*data(), groups=np.arange(36) // 2)
+
+
+@pytest.mark.filterwarnings("error")
+def test_mostly_distinct_labels_are_classes_and_fractions_are_not(classifier):
+    X = data(30)[0]
+    assert len(classifier.set_params(dims=[2]).fit(X, np.arange(30) % 20).classes_) == 20
+    with pytest.raises(ValueError, match=r"continuous.*Use a regressor"):
+        classifier.fit(X, X[:, 0])
 
 
 def test_two_labels_per_class_are_enough_and_one_is_not(classifier):
