@@ -38,6 +38,9 @@ _PUBLIC = {
 }
 #: Private classes that have left a module with their attributes unchanged: old path → kind.
 _PRIVATE = {
+    "augment._custom._LikelihoodAdapter": "likelihood_adapter",
+    "augment._mixture.MixtureTable": "mixture_table",
+    "augment._rows.ColumnView": "column_view",
     "diffusion._cycle._Waves": "waves",
     "diffusion._hamming._Contrasts": "contrasts",
     "diffusion._harmonics.Harmonics": "harmonics",

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.utils import Tags
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from .._linalg import columns_in_use
@@ -79,9 +80,9 @@ class Augmenter(Estimator, metaclass=ABCMeta):
     """
 
     #: The rows that `_log_likelihood` refers to. Only an augmenter with a likelihood sets it.
-    _sources: Matrix | None
-    #: The columns in which views of sparse training rows can have values, if nearly all columns
-    #: are empty and the augmenter keeps them so. None stands for all columns.
+    _sources: Matrix | None = None
+    #: If nearly all columns of the sparse training rows are empty, and stay empty in their views,
+    #: this lists the other columns. Otherwise it is None, which stands for all columns.
     _used_columns: Array | None = None
 
     def fit(self, X: MatrixLike, y: object = None) -> Self:
@@ -101,9 +102,7 @@ class Augmenter(Estimator, metaclass=ABCMeta):
         """
         with all_or_nothing(self):
             rows = check_rows(X, self, reset=True)
-            self._fit(rows)
-            self._set_sources(rows)
-        return self
+            return self._fit_named(rows, getattr(self, "feature_names_in_", None))
 
     def sample(self, X: MatrixLike, random_state: Seed = None) -> Matrix:
         """Draw one view of each row, independently. X is never written to.
@@ -126,19 +125,18 @@ class Augmenter(Estimator, metaclass=ABCMeta):
 
     def _fit_named(self, X: Matrix, names: ArrayLike | None) -> Self:
         """Fit on rows that the caller has validated, whose columns had these names (or None)."""
-        with all_or_nothing(self):
-            self.n_features_in_ = X.shape[1]
-            self.__dict__.pop("feature_names_in_", None)
-            if names is not None:
-                self.feature_names_in_ = np.asarray(names, dtype=object)
-            self._fit(X)
-            self._set_sources(X)
+        self.n_features_in_ = X.shape[1]
+        self.__dict__.pop("feature_names_in_", None)
+        if names is not None:
+            self.feature_names_in_ = np.asarray(names, dtype=object)
+        self._fit(X)
+        self._set_sources(X)
         return self
 
     def _fit(self, X: Matrix) -> None:
         """Check the parameters and learn what `_sample` needs, in bounded memory.
 
-        The package's own augmenters may receive a `ColumnView`, so they use only `X.shape`,
+        The package's own augmenters may receive `LazyColumns`, so they use only `X.shape`,
         `X.dtype` and `X[rows]`. A user's subclass always receives a matrix; see `as_augmenter`.
         """
 
@@ -157,7 +155,7 @@ class Augmenter(Estimator, metaclass=ABCMeta):
 
         X is sparse only if the augmenter has `_used_columns`, and the views are sparse if X is.
         """
-        if issparse(X):  # Each row is made dense, since `_sample` may draw otherwise when sparse.
+        if issparse(X):  # `_sample` may draw other numbers for a sparse row than for a dense one.
             rows = (self._sample_keyed(X[i].toarray(), keys[i]) for i in slices(len(keys), 1))
             return stack([sparse.csr_array(row) for row in rows])
         views = np.empty_like(X)
@@ -191,8 +189,15 @@ class Augmenter(Estimator, metaclass=ABCMeta):
 class LikelihoodAugmenter(Augmenter):
     """An augmenter whose density p(view | source) is known, as the exact kernel requires."""
 
+    def _has_likelihood(self) -> bool:
+        """Say whether the density is known. An augmenter that holds others asks them."""
+        return True
+
+    @available_if(lambda self: self._has_likelihood())
     def log_likelihood(self, views: MatrixLike) -> Array:
         """Return log p(view | source) for every view and every fitted row.
+
+        An augmenter made of parts has this method only if every part has it.
 
         Parameters
         ----------
@@ -204,33 +209,27 @@ class LikelihoodAugmenter(Augmenter):
         log_likelihood : ndarray of shape (n_views, n_sources)
             Normalised log densities; minus infinity where a source cannot give the view.
         """
-        return chunked_log_likelihood(self, views)
+        check_is_fitted(self)
+        X = check_rows(views, self)
+        self._check_views(X)
+        dtype = float_dtype(X)
+        shape = X.shape[0], sources_of(self).shape[0]
+        check_fits_in_memory(
+            shape[0] * shape[1] * np.dtype(dtype).itemsize,
+            f"The log-likelihood of {shape[0]:,} views under {shape[1]:,} sources",
+            "Pass fewer views at a time.",
+        )
+        result = np.empty(shape, dtype=dtype)
+        for rows in slices(len(result), rows_per_chunk(32 * (shape[1] + view_width(X, [self])))):
+            result[rows] = self._log_likelihood(X[rows].astype(dtype, copy=False), NUMPY)
+        return result
 
     def _set_sources(self, X: Matrix | None) -> None:
-        self._sources = X
-
-
-def chunked_log_likelihood(augmenter: Augmenter, X: MatrixLike) -> Array:
-    """Validate the views and evaluate an augmenter's `_log_likelihood` on chunks of them."""
-    check_is_fitted(augmenter)
-    views = check_rows(X, augmenter)
-    augmenter._check_views(views)
-    dtype = float_dtype(views)
-    shape = views.shape[0], sources_of(augmenter).shape[0]
-    check_fits_in_memory(
-        shape[0] * shape[1] * np.dtype(dtype).itemsize,
-        f"The log-likelihood of {shape[0]:,} views under {shape[1]:,} sources",
-        "Pass fewer views at a time.",
-    )
-    result = np.empty(shape, dtype=dtype)
-    row_bytes = 32 * (shape[1] + view_width(views, [augmenter]))
-    for rows in slices(len(result), rows_per_chunk(row_bytes)):
-        result[rows] = augmenter._log_likelihood(views[rows].astype(dtype, copy=False), NUMPY)
-    return result
+        self._sources = X if self._has_likelihood() else None
 
 
 def view_width(X: Matrix, augmenters: Sequence[Augmenter]) -> int:
-    """Return the width by which to size chunks of these fitted augmenters' views of X."""
+    """Return how many columns can have values in these fitted augmenters' views of X."""
     used = [augmenter._used_columns for augmenter in augmenters] or [columns_in_use(X)]
     return int(max(len(u) if u is not None and issparse(X) else X.shape[1] for u in used))
 

@@ -7,9 +7,9 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from .._linalg import select_columns
-from .._utils import Array, Backend, DeviceArray, Matrix, rows_per_chunk, slices, to_dense
+from .._utils import Array, Backend, DeviceArray, Matrix, issparse, rows_per_chunk, slices, to_dense
 from ._base import LikelihoodAugmenter, sources_of
-from ._rows import ColumnView, map_dense, per_column, row_slices, used_columns, with_new_columns
+from ._rows import LazyColumns, map_dense, per_column, row_slices, used_columns, with_new_columns
 
 
 class CategoricalNoise(LikelihoodAugmenter):
@@ -40,7 +40,7 @@ class CategoricalNoise(LikelihoodAugmenter):
         self._used_columns = used = used_columns(X)
         categories = [np.empty(0)] * (X.shape[1] if used is None else len(used))
         for rows in row_slices(X, columns=used):
-            block = self._check_codes(to_dense(select_columns(X[rows], used)), used)
+            block = to_dense(select_columns(self._check_codes(X[rows]), used))
             categories = [np.union1d(*both) for both in zip(categories, block.T, strict=True)]
         self.categories_ = [np.zeros(1)] * X.shape[1]
         for j, values in zip(range(X.shape[1]) if used is None else used, categories, strict=True):
@@ -52,30 +52,29 @@ class CategoricalNoise(LikelihoodAugmenter):
             return self.categories_, self._rates
         return [self.categories_[j] for j in used], self._rates[used]
 
-    def _check_codes(self, X: Array, used: Array | None) -> Array:
-        if X.dtype.kind == "f" and (wrong := np.argwhere(np.floor(X) != X)).size:
-            row, column = wrong[0]
-            names = getattr(self, "feature_names_in_", range(self.n_features_in_))
-            name = names[column if used is None else used[column]]
+    def _check_codes(self, X: Matrix) -> Matrix:
+        values = X.data if issparse(X) else X
+        if X.dtype.kind == "f" and (wrong := np.floor(values) != values).any():
+            column = (X.indices[wrong] if issparse(X) else wrong.nonzero()[1])[0]
+            name = getattr(self, "feature_names_in_", range(self.n_features_in_))[column]
             raise ValueError(
                 f"CategoricalNoise needs integer codes, but column {name!r} holds "
-                f"{X[row, column]}. Encode categories with OrdinalEncoder and do not scale them; "
+                f"{values[wrong][0]}. Encode categories with OrdinalEncoder and do not scale them; "
                 "use ColumnAugmenter to give other columns another augmenter."
             )
         return X
 
     def _check_views(self, views: Matrix) -> None:
-        used = with_new_columns(self._used_columns, views)
-        for rows in row_slices(views, columns=used):
-            self._check_codes(to_dense(select_columns(views[rows], used)), used)
+        for rows in row_slices(views, columns=self._used_columns):
+            self._check_codes(views[rows])
 
     def _sample(self, X: Matrix, rng: np.random.Generator) -> Matrix:
-        used = with_new_columns(self._used_columns, X)
+        used = with_new_columns(self._used_columns, self._check_codes(X))
         return map_dense(lambda block: self._move(block, used, rng), X, columns=used)
 
     def _move(self, X: Array, used: Array | None, rng: np.random.Generator) -> Array:
         categories, rates = self._settings_of(used)
-        views = self._check_codes(X, used).copy()
+        views = X.copy()
         moves = rng.random(X.shape) < rates
         for j, values in enumerate(categories):
             rows = np.flatnonzero(moves[:, j])
@@ -89,7 +88,7 @@ class CategoricalNoise(LikelihoodAugmenter):
         """Return Σ log p(view's code | source's code) over columns, by one sparse product."""
         sources = sources_of(self)
         if (used := with_new_columns(self._used_columns, views, sources)) is not None:
-            views, sources = views[:, used], ColumnView(sources, used)
+            views, sources = views[:, used], LazyColumns(sources, used)
         categories, rates = self._settings_of(used)
         sizes = np.array([len(values) for values in categories])
         starts = np.cumsum(sizes + 1) - sizes - 1  # Each column has a slot for unseen codes.

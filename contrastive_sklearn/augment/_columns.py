@@ -6,14 +6,13 @@ from collections.abc import Sequence
 from typing import TypeVar
 
 import numpy as np
-from sklearn.utils.metaestimators import available_if
 
-from .._utils import Array, Backend, DeviceArray, Matrix, MatrixLike, issparse, to_dense
-from ._base import Augmenter, AugmenterLike, chunked_log_likelihood, sources_of
+from .._utils import Array, Backend, DeviceArray, Matrix, issparse, to_dense
+from ._base import Augmenter, AugmenterLike, LikelihoodAugmenter, sources_of
 from ._compose import Composite, Entry
 from ._rows import (
     ColumnSelection,
-    ColumnView,
+    LazyColumns,
     place_columns,
     row_slices,
     unchanged_log_likelihood,
@@ -24,11 +23,7 @@ from ._rows import (
 T = TypeVar("T")
 
 
-def _all_parts_have_likelihood(augmenter: ColumnAugmenter) -> bool:
-    return all(hasattr(part, "log_likelihood") for part in augmenter._named_parts().values())
-
-
-class ColumnAugmenter(Composite):
+class ColumnAugmenter(Composite, LikelihoodAugmenter):
     """Apply a different augmenter to each set of columns, independently.
 
     Columns keep their places, and those that no part covers pass through unchanged. The
@@ -53,21 +48,8 @@ class ColumnAugmenter(Composite):
     def __init__(self, augmenters: Sequence[tuple[str, AugmenterLike, ColumnSelection]]) -> None:
         self.augmenters = augmenters
 
-    @available_if(_all_parts_have_likelihood)
-    def log_likelihood(self, views: MatrixLike) -> Array:
-        """Return log p(view | source). It exists only if every part has a likelihood.
-
-        Parameters
-        ----------
-        views : {array-like, sparse matrix} of shape (n_views, n_features)
-            Possible views.
-
-        Returns
-        -------
-        log_likelihood : ndarray of shape (n_views, n_sources)
-            The sum over the parts; minus infinity where a source cannot give the view.
-        """
-        return chunked_log_likelihood(self, views)
+    def _has_likelihood(self) -> bool:
+        return all(hasattr(part, "log_likelihood") for part in self._named_parts().values())
 
     def _entries(self) -> list[Entry]:
         parts = self.augmenters if isinstance(self.augmenters, list | tuple) else []
@@ -91,7 +73,7 @@ class ColumnAugmenter(Composite):
                     "List each column once, and use Compose to give it two augmenters."
                 )
             if len(columns):
-                part._fit_named(ColumnView(X, columns), None if names is None else names[columns])
+                part._fit_named(LazyColumns(X, columns), None if names is None else names[columns])
                 self.augmenters_.append((name, part, columns))
         self._uncovered = np.flatnonzero(n_uses == 0)
         self._used_columns = used_columns(X)
@@ -104,12 +86,12 @@ class ColumnAugmenter(Composite):
 
     def _weigh(self, X: Matrix, weights: Array) -> None:
         for _, part, columns in self.augmenters_:
-            part._weigh(ColumnView(X, columns), weights)
+            part._weigh(LazyColumns(X, columns), weights)
 
     def _set_sources(self, X: Matrix | None) -> None:
-        self._sources = sources = X if _all_parts_have_likelihood(self) else None
+        super()._set_sources(X)
         for _, part, columns in self.augmenters_:
-            part._set_sources(None if sources is None else ColumnView(sources, columns))
+            part._set_sources(None if self._sources is None else LazyColumns(X, columns))
 
     def _sample(self, X: Matrix, rng: np.random.Generator) -> Matrix:
         if not issparse(X):

@@ -1,17 +1,18 @@
 """Augmenters made of named parts, and the chain of them."""
 
 from abc import abstractmethod
-from collections import Counter
 from collections.abc import Sequence
 from typing import Any, Self, TypeAlias
 
 import numpy as np
 from sklearn.base import clone
+from sklearn.pipeline import make_pipeline
 
 from .._utils import Array, Matrix
 from ._base import Augmenter, AugmenterLike
 from ._custom import as_augmenter
-from ._rows import ColumnSelection, mix
+from ._keys import mix
+from ._rows import ColumnSelection
 
 #: A part as the user gave it: its name, its augmenter and, in a ColumnAugmenter, its columns.
 Entry: TypeAlias = tuple[str, AugmenterLike, *tuple[ColumnSelection, ...]]
@@ -116,15 +117,8 @@ class Compose(Composite):
                 "steps must be a non-empty list of augmenters or of (name, augmenter) pairs; "
                 f"got {self.steps!r}."
             )
-        totals = Counter(type(step).__name__.lower() for step in steps)
-        seen: Counter[str] = Counter()
-        entries: list[Entry] = []
-        for step in steps:
-            name = type(step).__name__.lower()
-            seen[name] += 1
-            name += f"-{seen[name]}" if totals[name] > 1 else ""
-            entries.append((step[0], step[1]) if isinstance(step, list | tuple) else (name, step))
-        return entries
+        named = make_pipeline(*steps).steps
+        return [(s[0], s[1]) if isinstance(s, list | tuple) else (name, s) for name, s in named]
 
     def _fit(self, X: Matrix) -> None:
         names = getattr(self, "feature_names_in_", None)

@@ -47,46 +47,38 @@ class FunctionAugmenter(Augmenter):
 
 
 @stored_as("augmenter_adapter")
-class _Adapter(Augmenter):
-    """Runs a user's augmenter through its `fit` and `sample`, and checks what it returns."""
+class _Adapter(LikelihoodAugmenter):
+    """Runs a user's augmenter through its public methods, and checks what they return."""
 
     def __init__(self, augmenter: AugmenterLike) -> None:
         self.augmenter = augmenter
 
-    def _fit(self, X: Matrix) -> None:
-        self._fit_copy(X)
+    def _has_likelihood(self) -> bool:
+        return hasattr(self.augmenter, "log_likelihood")
+
+    def _fit(self, X: Matrix, **fit_params: Array) -> None:
+        self.augmenter_ = clone(self.augmenter, safe=False)
+        # Users' code expects a NumPy or SciPy matrix, so `LazyColumns` are read in full.
+        is_matrix = isinstance(X, np.ndarray) or issparse(X)
+        self.augmenter_.fit(X if is_matrix else X[:], **fit_params)
+        super()._set_sources(X)
 
     def _weigh(self, X: Matrix, weights: Array) -> None:
         if has_fit_parameter(self.augmenter, "sample_weight"):
-            self._fit_copy(X, sample_weight=weights.copy())
+            self._fit(X, sample_weight=weights.copy())
         elif isinstance(self.augmenter_, Augmenter):  # A subclass of FeatureSwap uses weights.
             self.augmenter_._weigh(X, weights)
 
-    def _fit_copy(self, X: Matrix, **fit_params: Array) -> None:
-        self.augmenter_ = clone(self.augmenter, safe=False)
-        # Users' code expects a NumPy or SciPy matrix, so a lazy selection is read in full.
-        is_matrix = isinstance(X, np.ndarray) or issparse(X)
-        self.augmenter_.fit(X if is_matrix else X[:], **fit_params)
+    def _set_sources(self, X: Matrix | None) -> None:
+        # The object's likelihood refers to the rows it was fitted on, so new sources need a refit.
+        if self._has_likelihood() and X is not None and X is not self._sources:
+            self._fit(X)
+        super()._set_sources(X)
 
     def _sample(self, X: Matrix, rng: np.random.Generator) -> Matrix:
         # An integer suits both default_rng and check_random_state, whichever the user calls.
         views = self.augmenter_.sample(X.copy(), random_state=draw_seed(rng))
         return _checked_views(views, X, f"{type(self.augmenter).__name__}.sample")
-
-
-@stored_as("likelihood_adapter")
-class _LikelihoodAdapter(_Adapter, LikelihoodAugmenter):
-    """The adapter for an object that also has `log_likelihood`."""
-
-    def _fit(self, X: Matrix) -> None:
-        super()._fit(X)
-        self._sources = X
-
-    def _set_sources(self, X: Matrix | None) -> None:
-        # The object's likelihood refers to the rows it was fitted on, so new sources need a refit.
-        if X is not None and X is not self._sources:
-            self._fit(X)
-        self._sources = X
 
     def _log_likelihood(self, views: Matrix, backend: Backend) -> DeviceArray:
         shape = views.shape[0], sources_of(self).shape[0]
@@ -121,7 +113,7 @@ def as_augmenter(obj: object, name: str = "An augmenter") -> Augmenter:
             f"{name} must have the methods fit(X) and sample(X, random_state), as those of "
             f"contrastive_sklearn.augment do; got {obj!r}.{remedy}"
         )
-    return _LikelihoodAdapter(obj) if hasattr(obj, "log_likelihood") else _Adapter(obj)
+    return _Adapter(obj)
 
 
 def _has_user_methods(augmenter: Augmenter) -> bool:

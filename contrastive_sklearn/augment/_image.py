@@ -15,7 +15,8 @@ from .._utils import (
     to_dense,
 )
 from ._base import Augmenter
-from ._rows import keyed_uniform, row_slices
+from ._keys import keyed_uniform
+from ._rows import row_slices
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -164,13 +165,10 @@ def _warp(images: "Tensor", amounts: Array, padding: str) -> "Tensor":
 
     # `spread` holds each pixel's (x, y, 1) once for each output coordinate, so that one matrix
     # product applies every image's map to every pixel.
-    spread = np.zeros((3, 2, height, width, 2))
-    for axis in range(2):
-        spread[0, axis, ..., axis] = np.arange(width) - (width - 1) / 2
-        spread[1, axis, ..., axis] = np.arange(height)[:, None] - (height - 1) / 2
-        spread[2, axis, ..., axis] = 1
+    y, x = np.indices((height, width)).reshape(2, -1)
+    spread = np.kron([x - (width - 1) / 2, y - (height - 1) / 2, np.ones(len(x))], np.eye(2))
     maps, points = (torch.from_numpy(a).to(images.dtype) for a in (inverse, spread))
-    grid = maps.view(n_images, 6) @ points.view(6, -1)
+    grid = maps.view(n_images, 6) @ points
     return torch.nn.functional.grid_sample(
         images, grid.view(n_images, height, width, 2), padding_mode=padding, align_corners=False
     )

@@ -10,15 +10,8 @@ from .._linalg import select_columns
 from .._utils import Array, Matrix, check_integer, check_number, issparse, sample_rows, to_dense
 from ._base import Augmenter
 from ._columns import column_numbers
-from ._rows import (
-    ColumnSelection,
-    keyed_uniform,
-    map_dense,
-    row_keys,
-    row_slices,
-    used_columns,
-    with_new_columns,
-)
+from ._keys import keyed_uniform, row_keys
+from ._rows import ColumnSelection, map_dense, row_slices, used_columns, with_new_columns
 
 #: A label for each column, or a selection of columns for each group.
 _Groups: TypeAlias = Iterable[ColumnSelection] | None
@@ -132,12 +125,12 @@ class FeatureSwap(Augmenter):
         self.donors_ = (sparse.csr_array if issparse(donors) else np.asarray)(donors[order])
 
     def _sample(self, X: Matrix, rng: np.random.Generator) -> Matrix:
-        # New columns come last, so a row that is a donor keeps its key.
+        # New columns come last, so a donor row has the same key here as in `_keep_donors`.
         used = with_new_columns(self._used_columns, X)
         return map_dense(lambda block: self._swap(block, used, rng), X, columns=used)
 
     def _swap(self, X: Array, used: Array | None, rng: np.random.Generator) -> Array:
-        """Return views of rows of which X holds the columns `used`, or all for None."""
+        """Return views of dense rows. X holds only their columns `used`, unless that is None."""
         groups, n_donors = self.feature_groups_, len(self._keys)
         if used is not None:
             groups = np.unique(groups[used], return_inverse=True)[1]
@@ -163,7 +156,7 @@ class FeatureSwap(Augmenter):
 def _weighted_rows(weights: Array, size: int, rng: np.random.Generator) -> Array:
     """Return at most `size` row numbers, each repeated in proportion to its weight."""
     if weights.max() < 2**31 and (weights == np.floor(weights)).all():
-        # Whole weights give the very rows that would be drawn from the repeated data.
+        # Integer weights select the same rows as a draw from the repeated data would.
         ends = np.cumsum(weights.astype(np.int64))
         points = sample_rows(int(ends[-1]), size, rng)
     else:

@@ -12,14 +12,13 @@ The last exponents lie near zero, so they can usually be summed without looking 
 """
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import DTypeLike
 from scipy import sparse
 from scipy.special import gammaln
 
-from .._storage import State, stored_as
 from .._utils import Array, Backend, DeviceArray, Matrix, SparseMatrix, slices, to_dense
 
 if TYPE_CHECKING:
@@ -56,67 +55,55 @@ class _Bags(NamedTuple):
         )
 
 
-@stored_as("mixture_table")
-class MixtureTable:
-    """The log probabilities of one set of sources, built on first use.
+#: The groups that have been built, by device and by the number of their first source.
+Table: TypeAlias = dict[str, dict[int, _Group]]
 
-    The table is a cache of up to 1 GiB, so a copy or a pickle of it starts empty.
+
+def mixture_log_likelihood(
+    views: Matrix,
+    sources: Matrix,
+    make_copy: _MakeCopy,
+    n_copies: int,
+    backend: Backend,
+    table: Table,
+) -> DeviceArray:
+    """Return log p(view | source) in the views' dtype, on the backend.
+
+    `make_copy(rows, number)` gives the probabilities of that copy of each dense row. Up to 1 GiB of
+    their logarithms are kept in `table`, for later calls with the same sources and device.
     """
+    import torch
 
-    def __init__(self) -> None:
-        self._groups: dict[int, _Group] = {}
-        self._device = "cpu"
+    device = backend.device or "cpu"
+    if device not in table:
+        table.clear()
+    groups = table.setdefault(device, {})
+    n_sources, n_values = sources.shape[0], n_copies * sources.shape[1]
+    is_single = sources.dtype == np.float32 or 8 * n_sources * n_values > _MAX_TABLE_BYTES
+    dtype = np.dtype(np.float32 if is_single else np.float64)
+    source_bytes = n_values * dtype.itemsize
+    width = int(np.clip(_MAX_GROUP_BYTES // source_bytes, 1, _SOURCES_PER_GROUP))
 
-    def __getstate__(self) -> State:
-        return {}
-
-    def __setstate__(self, state: State) -> None:
-        self._groups, self._device = {}, "cpu"
-
-    def log_likelihood(
-        self,
-        views: Matrix,
-        sources: Matrix,
-        make_copy: _MakeCopy,
-        n_copies: int,
-        backend: Backend,
-    ) -> DeviceArray:
-        """Return log p(view | source) in the views' dtype, on the backend.
-
-        `make_copy(rows, number)` gives the probabilities of that copy of each dense row.
-        """
-        import torch
-
-        device = backend.device or "cpu"
-        if device != self._device:
-            self._groups, self._device = {}, device
-        n_sources, n_values = sources.shape[0], n_copies * sources.shape[1]
-        is_single = sources.dtype == np.float32 or 8 * n_sources * n_values > _MAX_TABLE_BYTES
-        dtype = np.dtype(np.float32 if is_single else np.float64)
-        source_bytes = n_values * dtype.itemsize
-        width = int(np.clip(_MAX_GROUP_BYTES // source_bytes, 1, _SOURCES_PER_GROUP))
-
-        counts = sparse.csr_array(views, dtype=np.float64)
-        tile_size = _VIEWS_PER_TILE if device == "cpu" else 2**16
-        tiles = [
-            (rows, _bags(counts[rows], dtype, device))
-            for rows in slices(counts.shape[0], tile_size)
-        ]
-        constant = torch.from_numpy(_log_coefficients(counts).astype(views.dtype)).to(device)
-        result = constant.new_empty((counts.shape[0], n_sources))
-        for columns in slices(n_sources, width):
-            group = self._groups.get(columns.start)
-            if group is None:
-                block = to_dense(sources[columns]).astype(dtype)
-                group = _build_group(block, make_copy, n_copies, device)
-                if columns.stop * source_bytes <= _MAX_TABLE_BYTES:
-                    self._groups[columns.start] = group
-            for rows, bags in tiles:
-                logs = bags.times(group.mean)
-                if group.ratios is not None:
-                    logs += _log_mean_ratio(bags, group.ratios, logs > -np.inf)
-                result[rows, columns] = torch.add(constant[rows, None], logs, alpha=np.log(2))
-        return result.numpy() if backend.device is None else result
+    counts = sparse.csr_array(views, dtype=np.float64)
+    tile_size = _VIEWS_PER_TILE if device == "cpu" else 2**16
+    tiles = [
+        (rows, _bags(counts[rows], dtype, device)) for rows in slices(counts.shape[0], tile_size)
+    ]
+    constant = torch.from_numpy(_log_coefficients(counts).astype(views.dtype)).to(device)
+    result = constant.new_empty((counts.shape[0], n_sources))
+    for columns in slices(n_sources, width):
+        group = groups.get(columns.start)
+        if group is None:
+            block = to_dense(sources[columns]).astype(dtype)
+            group = _build_group(block, make_copy, n_copies, device)
+            if columns.stop * source_bytes <= _MAX_TABLE_BYTES:
+                groups[columns.start] = group
+        for rows, bags in tiles:
+            logs = bags.times(group.mean)
+            if group.ratios is not None:
+                logs += _log_mean_ratio(bags, group.ratios, logs > -np.inf)
+            result[rows, columns] = torch.add(constant[rows, None], logs, alpha=np.log(2))
+    return result.numpy() if backend.device is None else result
 
 
 def _log_coefficients(counts: SparseMatrix) -> Array:

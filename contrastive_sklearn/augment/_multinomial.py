@@ -8,6 +8,7 @@ from sklearn.base import clone
 from sklearn.utils import Tags
 
 from .._linalg import select_columns
+from .._storage import State
 from .._utils import (
     Array,
     Backend,
@@ -24,17 +25,9 @@ from .._utils import (
 from ._base import Augmenter, AugmenterLike, LikelihoodAugmenter, sources_of
 from ._custom import as_augmenter
 from ._draws import draw_entries, running_sum
-from ._mixture import MixtureTable
-from ._rows import (
-    ColumnView,
-    map_dense,
-    mix,
-    place_columns,
-    row_keys,
-    row_slices,
-    used_columns,
-    with_new_columns,
-)
+from ._keys import mix, row_keys
+from ._mixture import Table, mixture_log_likelihood
+from ._rows import LazyColumns, map_dense, place_columns, row_slices, used_columns, with_new_columns
 
 
 class MultinomialSampling(LikelihoodAugmenter):
@@ -118,7 +111,10 @@ class MultinomialSampling(LikelihoodAugmenter):
 
     def _set_sources(self, X: Matrix | None) -> None:
         super()._set_sources(X)
-        self._table = MixtureTable()
+        self._table: Table = {}
+
+    def __getstate__(self) -> State:
+        return super().__getstate__() | {"_table": {}}  # The table is a cache of up to 1 GiB.
 
     def _check_values(self, X: Matrix) -> None:
         if (lowest := X.min()) < 0:
@@ -178,7 +174,7 @@ class MultinomialSampling(LikelihoodAugmenter):
     def _copies(self, X: Array, which: Array | int, used: Array | None = None) -> Array:
         """Return θ of one copy of each row. `which` is its number, or one number for each row.
 
-        X and θ hold the columns `used`, or all for None.
+        X and θ hold only the columns `used`, unless that is None.
         """
         if self.perturbation_ is None:
             theta = X + self._floor
@@ -201,8 +197,10 @@ class MultinomialSampling(LikelihoodAugmenter):
         sources = sources_of(self)
         used = with_new_columns(self._used_columns, sources)
         counts, make_copy = select_columns(views, used), partial(self._copies, used=used)
-        sources = sources if used is None else ColumnView(sources, used)
-        result = self._table.log_likelihood(counts, sources, make_copy, self.n_copies_, backend)
+        sources = sources if used is None else LazyColumns(sources, used)
+        result = mixture_log_likelihood(
+            counts, sources, make_copy, self.n_copies_, backend, self._table
+        )
         if used is not None:  # No source gives a count in any other column.
             is_possible = counts.sum(axis=1) == views.sum(axis=1)
             result += backend.asarray(np.where(is_possible, 0, -np.inf).reshape(-1, 1), views.dtype)

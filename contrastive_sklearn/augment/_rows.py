@@ -17,8 +17,8 @@ from .._utils import Array, Matrix, SparseMatrix, issparse, rows_per_chunk, slic
 ColumnSelection: TypeAlias = ArrayLike | slice
 
 
-@stored_as("column_view")
-class ColumnView:
+@stored_as("lazy_columns")
+class LazyColumns:
     """Some columns of a matrix, copied only as their rows are asked for."""
 
     def __init__(self, X: Matrix, columns: Array) -> None:
@@ -32,12 +32,12 @@ class ColumnView:
 
 
 def used_columns(X: Matrix) -> Array | None:
-    """Return `columns_in_use` of training rows, which may be a `ColumnView`."""
+    """Return `columns_in_use` of training rows, which may be `LazyColumns`."""
     return columns_in_use(X[:]) if issparse(X[:1]) else None
 
 
 def with_new_columns(columns: Array | None, *batches: Matrix) -> Array | None:
-    """Return `columns`, followed by any others in which the batches have values. None is all."""
+    """Return `columns`, followed by any others in which the batches have values, or None."""
     if columns is None:
         return None
     for X in (batch[:] for batch in batches):
@@ -118,29 +118,3 @@ def unchanged_log_likelihood(views: Matrix, sources: Matrix, columns: Array) -> 
 
     is_equal = number(views)[:, None] == number(sources)
     return np.where(is_equal, views.dtype.type(0), views.dtype.type(-np.inf))
-
-
-def row_keys(X: Array, columns: Array | None = None) -> Array:
-    """Return a 64-bit key of each dense row, the same in any dtype, batch and process.
-
-    If X holds only these `columns` of rows that are zero elsewhere, the keys are the whole rows'.
-    """
-    with np.errstate(over="ignore"):
-        bits = np.add(X, 0, dtype=np.float32, casting="unsafe").view(np.uint32)  # −0 becomes 0.
-    numbers = np.arange(X.shape[1]) if columns is None else columns
-    weights = mix(numbers.astype(np.uint64)) | np.uint64(1)
-    return mix(np.einsum("ij,j->i", bits, weights))
-
-
-def keyed_uniform(keys: Array, numbers: Array) -> Array:
-    """Return a uniform value in [0, 1) for each key and number, as a function of the two alone."""
-    bits = mix(keys + mix(numbers.astype(np.uint64)))
-    return (bits >> np.uint64(11)) * 2.0**-53
-
-
-def mix(values: Array) -> Array:
-    """Scramble 64-bit integers with SplitMix64 (Steele, Lea and Flood, 2014)."""
-    values = values + np.uint64(0x9E3779B97F4A7C15)
-    values = (values ^ (values >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    values = (values ^ (values >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return values ^ (values >> np.uint64(31))

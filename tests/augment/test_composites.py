@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse, stats
 from sklearn.base import clone
 
+from contrastive_sklearn._storage import records
 from contrastive_sklearn.augment import (
     CategoricalNoise,
     ColumnAugmenter,
@@ -123,3 +124,10 @@ def test_a_subclass_keeps_the_methods_that_it_overrides():
     assert_allclose(views, X + 100, atol=1)
     expected = stats.norm.logpdf(views[:, None], X + 100, 0.1).sum(axis=2)
     assert_allclose(augmenter.log_likelihood(views), expected)
+
+
+def test_a_users_augmenter_that_format_2_stored_keeps_its_likelihood():
+    fitted = as_augmenter(Laplace()).fit(X)
+    converted = records.build("likelihood_adapter", 2, **vars(fitted))
+    assert type(converted) is type(fitted)
+    assert_array_equal(converted.log_likelihood(X), fitted.log_likelihood(X))

@@ -15,6 +15,7 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
+from contrastive_sklearn import augment
 from contrastive_sklearn._utils.backend import Backend
 from contrastive_sklearn._utils.chunks import to_dense
 from contrastive_sklearn.augment import (
@@ -168,7 +169,7 @@ class StillWithLikelihood(Still):
 
 
 @each([*ALL, Compose([Still()]), ColumnAugmenter([("mine", StillWithLikelihood(), [0])])])
-def test_a_pickle_names_no_private_path(augmenter, X):
+def test_a_pickle_names_no_private_class(augmenter, X):
     augmenter, paths = clone(augmenter).fit(X), set()
 
     class Recorder(pickle.Unpickler):
@@ -177,8 +178,8 @@ def test_a_pickle_names_no_private_path(augmenter, X):
             return super().find_class(module, name)
 
     loaded = Recorder(io.BytesIO(pickle.dumps(augmenter))).load()
-    private = {path for path in paths if path.startswith("contrastive_sklearn") and "._" in path}
-    assert private <= {"contrastive_sklearn._storage.load"}
+    ours = {path.rpartition(".")[2] for path in paths if path.startswith("contrastive_sklearn")}
+    assert ours <= {*augment.__all__, "load"}
     assert_array_equal(loaded.sample(X, 0), augmenter.sample(X, 0))
 
 
@@ -186,10 +187,10 @@ def test_copies_leave_out_the_table_of_a_mixture(X):
     augmenter = MultinomialSampling(5).fit(X)
     views = augmenter.sample(X, 0)
     expected = augmenter.log_likelihood(views)
-    assert augmenter._table._groups
-    assert not copy.deepcopy(augmenter._table)._groups
+    assert augmenter._table["cpu"]
+    assert not copy.copy(augmenter)._table
     for other in (copy.deepcopy(augmenter), pickle.loads(pickle.dumps(augmenter))):
-        assert not other._table._groups
+        assert not other._table
         assert_array_equal(other.log_likelihood(views), expected)
 
 

@@ -110,7 +110,7 @@ def test_table_stays_within_its_limit(monkeypatch):
     augmenter.fit(X)
     for _ in range(2):
         assert_allclose(augmenter.log_likelihood(views), expected, atol=1e-4)
-    assert 0 < sum(group.ratios.nbytes for group in augmenter._table._groups.values()) <= 10_000
+    assert 0 < sum(group.ratios.nbytes for group in augmenter._table["cpu"].values()) <= 10_000
 
 
 @pytest.mark.parametrize("row", [[1, 1, 1], [0.5, 1.5, 2], [-1, 2, 3]])
