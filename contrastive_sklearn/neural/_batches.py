@@ -1,6 +1,8 @@
 """Batches of positive pairs for training, and held-out pairs for validation."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 import torch
@@ -8,14 +10,13 @@ from torch import Tensor
 
 from .._utils import Array, Rows
 from ..pairs import PairSampler, encode
-from ._network import as_tensor
 
 #: Pairs chosen at once. Choosing them for each batch would cost a tenth of a small step.
 _CHOSEN_AT_ONCE = 2**14
 
 
 def hold_out(rows: Rows, fraction: float, rng: np.random.Generator) -> Array:
-    """Mark a share of the rows: whole groups if that makes two or more of them, else any rows."""
+    """Mark a share of the rows. Whole groups are chosen if the share is at least two groups."""
     units = np.arange(len(rows))
     if "groups" in rows.metadata:
         codes = encode(rows.metadata["groups"])
@@ -54,21 +55,27 @@ def choose_pairs(
             ends, kinds = ends[n_pairs:], kinds[n_pairs:]
 
 
-def view_pairs(
-    sampler: PairSampler,
-    chosen: Iterator[tuple[Array, Array]],
-    share: slice,
-    rng: np.random.Generator,
-    keep_sparse: bool,
-) -> Iterator[Tensor]:
-    """Yield views of one process's share of each batch, with a pair in consecutive rows."""
-    for ends, kinds in chosen:
-        yield as_tensor(sampler.view(ends[share], kinds[share], rng), keep_sparse)
+@dataclass(eq=False)
+class Epochs(torch.utils.data.IterableDataset):
+    """A stream of `n_steps` batches, cut into `n_epochs`. Each iteration yields the next epoch.
 
+    A batch is one tensor with each of this process's pairs in two consecutive rows. The rows are
+    views or, if `embedded`, the encoder's output for them.
+    """
 
-def look_up_pairs(
-    embeddings: Array, chosen: Iterator[tuple[Array, Array]], share: slice
-) -> Iterator[Tensor]:
-    """Yield the same for rows whose embeddings never change."""
-    for ends, _ in chosen:
-        yield torch.from_numpy(embeddings[ends[share].ravel()]).float()
+    batches: Iterator[Tensor]
+    batch_size: int
+    n_steps: int
+    n_epochs: int = 1
+    embedded: bool = False
+    epoch: int = 0
+
+    def __len__(self) -> int:
+        """Return the number of pairs in the next epoch. skorch's ProgressBar reads it."""
+        start, stop = (self.n_steps * (self.epoch + i) // self.n_epochs for i in (0, 1))
+        return (stop - start) * self.batch_size
+
+    def __iter__(self) -> Iterator[Tensor]:
+        n_batches = len(self) // self.batch_size
+        self.epoch += 1
+        return islice(self.batches, n_batches)

@@ -58,8 +58,8 @@ class Loss(Estimator, metaclass=ABCMeta):
     def _default_head(self) -> Head:
         """Return the head that `head=None` means when this is the only loss.
 
-        Its shape or temperature is fixed. A learned one sharpens until the network tells single
-        pairs apart. A fixed one keeps training on the slowest functions, which few labels need.
+        Its shape or temperature is not trained. If it were, the kernel would narrow until it told
+        single pairs apart. A wide kernel learns the slowest functions, which suit few labels.
         """
 
 

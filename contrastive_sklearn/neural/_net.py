@@ -2,9 +2,8 @@
 
 import copy
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from itertools import islice
 from typing import Any, Self, TypeAlias
 
 import torch
@@ -15,6 +14,7 @@ from torch.nn.parallel import DistributedDataParallel
 
 from .._storage import State, stored_as
 from .._utils import ProgressBar, progress_bar
+from ._batches import Epochs
 from ._distributed import Processes
 from ._layers import BatchNorm
 from ._losses import Criterion
@@ -22,35 +22,6 @@ from ._network import Network
 
 #: A batch as skorch passes it around: the views, and no targets.
 _Batch: TypeAlias = tuple[Tensor, None]
-
-
-class Epochs(torch.utils.data.IterableDataset):
-    """A stream of `n_steps` batches, cut into `n_epochs`. Each iteration yields the next epoch.
-
-    A batch is one tensor with each of this process's pairs in two consecutive rows. The rows are
-    views or, if `embedded`, the encoder's output for them.
-    """
-
-    def __init__(
-        self,
-        batches: Iterator[Tensor],
-        batch_size: int,
-        n_steps: int,
-        n_epochs: int = 1,
-        embedded: bool = False,
-    ) -> None:
-        self.batches, self.n_steps, self.n_epochs, self.epoch = batches, n_steps, n_epochs, 0
-        self.batch_size, self.embedded = batch_size, embedded
-
-    def __len__(self) -> int:
-        """Return the number of pairs in the next epoch. skorch's ProgressBar reads it."""
-        start, stop = (self.n_steps * (self.epoch + i) // self.n_epochs for i in (0, 1))
-        return (stop - start) * self.batch_size
-
-    def __iter__(self) -> Iterator[Tensor]:
-        n_batches = len(self) // self.batch_size
-        self.epoch += 1
-        return islice(self.batches, n_batches)
 
 
 class Objective(nn.Module):
@@ -142,8 +113,8 @@ class ContrastiveNet(NeuralNet):
 
     def _resume(self, earlier: "ContrastiveNet") -> None:
         """Copy the history, optimizer and schedule of the net from which this one's module came."""
-        # skorch would place a schedule by the number of epochs, even one that counts batches. So
-        # each starts while the history is empty, and then takes over the earlier one's state.
+        # skorch advances a new schedule by the number of epochs in the history, even if it counts
+        # batches. So the schedules are started here, while the history is empty.
         for scheduler in self._schedulers:
             scheduler.on_train_begin(self, X=None, y=None)
         self.history.extend(copy.deepcopy(earlier.history.to_list()))
@@ -157,11 +128,14 @@ class ContrastiveNet(NeuralNet):
         if self._schedulers and self._schedule_settings() == earlier._schedule_settings():
             for before, group in zip(old.param_groups, new.param_groups, strict=True):
                 group.update({key: before[key] for key in before.keys() - {"params"}})
-            for was, now in zip(earlier._schedulers, self._schedulers, strict=True):
-                now.lr_scheduler_.load_state_dict(copy.deepcopy(was.lr_scheduler_.state_dict()))
-        for _, callback in self.callbacks_:
-            if isinstance(callback, LoadInitState):
-                callback.did_load_ = True  # Loading again would undo the training since the save.
+            running = iter(earlier._schedulers)
+            for i, (name, callback) in enumerate(self.callbacks_):
+                if isinstance(callback, LRScheduler):
+                    was = next(running)
+                    # The copy keeps its place in the schedule, shares the original's parameters,
+                    # and drives the new optimizer.
+                    memo = {id(value): value for value in was.get_params().values()}
+                    self.callbacks_[i] = name, copy.deepcopy(was, memo | {id(old): new})
 
     def _move(self, device: str) -> None:
         self.device = device
@@ -182,9 +156,12 @@ class ContrastiveNet(NeuralNet):
 
     def notify(self, method_name: str, **cb_kwargs: Any) -> None:
         getattr(self, method_name)(self, **cb_kwargs)
+        is_resuming = method_name == "on_train_begin" and len(self.history) > 0
         for _, callback in self.callbacks_:
-            if method_name == "on_train_begin" and getattr(callback, "lr_scheduler_", None):
-                continue  # `_resume` has started it.
+            # `_resume` has started the schedules, and loading a checkpoint would undo the training
+            # since it was saved.
+            if is_resuming and isinstance(callback, LRScheduler | LoadInitState):
+                continue
             try:
                 getattr(callback, method_name)(self, **cb_kwargs)
             except KeyboardInterrupt:

@@ -28,17 +28,17 @@ from .._utils import (
 )
 from ..augment import view_width
 from ..pairs import Pairing, PairSampler
-from ._batches import choose_pairs, hold_out, look_up_pairs, view_pairs
+from ._batches import Epochs, choose_pairs, hold_out
 from ._distributed import Processes
 from ._heads import Head
 from ._losses import Criterion
-from ._net import ContrastiveNet, Epochs
-from ._network import Embedder, Network, seeded
+from ._net import ContrastiveNet
+from ._network import Embedder, Network, as_tensor, seeded
 from ._user_modules import build_encoder
 
 #: By default a network takes one step for this many rows, so that it sees each row about 50 times.
 ROWS_PER_STEP = 10
-#: The limits of that default: enough steps to leave the random start, and minutes on a CPU at most.
+#: That default is at least enough to move the random weights, and takes minutes on a CPU at most.
 FEWEST_STEPS = 100
 MOST_STEPS = 5000
 
@@ -115,12 +115,7 @@ class Training:
                 self._new_network(views, rows.X) if earlier is None else _continued(earlier, rows.X)
             )
         net = self._new_net(network, n_epochs, earlier)
-        fraction = self.validation_fraction
-        if fraction is None:
-            monitors = [getattr(callback, "monitor", None) for _, callback in net.callbacks_]
-            fraction = 0.1 * any(str(monitor).startswith("valid") for monitor in monitors)
-        elif not fraction:
-            _refuse_validation_monitors(net)
+        fraction = _held_out_share(self.validation_fraction, net)
         held_out = hold_out(rows, fraction, rng) if fraction else None
         embeddings = _fixed_embeddings(network, sampler, 2 * n_steps * self.batch_size, device)
         share = processes.share(self.batch_size)
@@ -128,10 +123,12 @@ class Training:
         own_rng = np.random.default_rng([draw_seed(rng), processes.rank])
 
         def batches(validation: bool) -> Iterator[Tensor]:
-            chosen = choose_pairs(sampler, self.batch_size, rng, held_out, validation)
-            if embeddings is not None:
-                return look_up_pairs(embeddings, chosen, share)
-            return view_pairs(sampler, chosen, share, own_rng, network.takes_sparse)
+            for ends, kinds in choose_pairs(sampler, self.batch_size, rng, held_out, validation):
+                if embeddings is None:
+                    views = sampler.view(ends[share], kinds[share], own_rng)
+                    yield as_tensor(views, network.takes_sparse)
+                else:
+                    yield torch.from_numpy(embeddings[ends[share].ravel()]).float()
 
         valid = None
         if held_out is not None:
@@ -197,7 +194,7 @@ def default_steps(n_rows: int) -> int:
 
 
 def sample_views(pairing: Pairing, rows: Rows, n_views: int, rng: np.random.Generator) -> Matrix:
-    """Return views of random rows: `n_views`, unless there are fewer or they would not fit."""
+    """Return `n_views` views of random rows, or fewer if rows or working memory run short."""
     X = rows.X
     if pairing.augmenters or not issparse(X):
         n_views = max(rows_per_chunk(32 * view_width(X, pairing.augmenters), n_views), 2)
@@ -251,7 +248,8 @@ def _copy_callbacks(callbacks: object) -> list[object]:
     def copied(callback: Callback) -> Callback:
         if id(callback) not in copies:
             copies[id(callback)] = new = copy.copy(callback)
-            # skorch initialises only the checkpoint in the list, which `clone` parts from this one.
+            # After `clone`, this checkpoint is a different object from the one in the list, and
+            # skorch initialises only those in the list.
             if isinstance(new, LoadInitState):
                 new.checkpoint = copied(new.checkpoint).initialize()
         return copies[id(callback)]
@@ -262,10 +260,14 @@ def _copy_callbacks(callbacks: object) -> list[object]:
     ]
 
 
-def _refuse_validation_monitors(net: ContrastiveNet) -> None:
+def _held_out_share(fraction: float | None, net: ContrastiveNet) -> float:
+    """Return `validation_fraction`, for which None is 0.1 if a callback monitors validation."""
     for name, callback in net.callbacks_:
-        if str(getattr(callback, "monitor", None)).startswith("valid"):
+        if not fraction and str(getattr(callback, "monitor", None)).startswith("valid"):
+            if fraction is None:
+                return 0.1
             raise ValueError(
                 f"The callback {name} monitors {callback.monitor!r}, but validation_fraction=0 "
                 "holds out no rows. Leave validation_fraction at None, or monitor 'train_loss'."
             )
+    return fraction or 0.0
