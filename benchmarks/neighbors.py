@@ -13,14 +13,14 @@ from pynndescent import NNDescent
 from scale import block
 from sklearn.neighbors import NearestNeighbors
 
-from contrastive_sklearn._linalg import SearchSpace, nearest_neighbors
-from contrastive_sklearn._utils import tuning
+from contrastive_sklearn._geometry import search_space
+from contrastive_sklearn._linalg.neighbors import CELL_SIZE, REGION_SIZE, nearest_neighbors
 
 K = 7
 
 
 def cells(Z, n_probes):
-    index = faiss.index_factory(Z.shape[1], f"IVF{len(Z) // tuning.CELL_SIZE},Flat")
+    index = faiss.index_factory(Z.shape[1], f"IVF{len(Z) // CELL_SIZE},Flat")
     index.cp.niter = 4
     index.train(Z)
     index.add(Z)
@@ -41,12 +41,12 @@ def descent(Z, n_neighbors):
 
 def mnist(data):
     X = load_pool(data / "mnist.npz", 20000)[0]
-    return SearchSpace.fit(X, np.random.default_rng(0))(X)
+    return search_space(X, None, np.random.default_rng(0))(X)
 
 
 def generated(data):
     """One region of the rows of scale.py, whose noise fills all 50 columns."""
-    return block(0)[0][: tuning.REGION_SIZE].astype(float)
+    return block(0)[0][:REGION_SIZE].astype(float)
 
 
 def compare(name, Z):

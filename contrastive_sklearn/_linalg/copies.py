@@ -3,7 +3,11 @@
 import numpy as np
 
 from .._utils import Array, Matrix, issparse, rows_per_chunk, slices, thread_map
+from .rowwise import by_value
 from .signs import project_rows
+
+#: What stands for NaN, so that rows with the same gaps can be equal. No table holds this number.
+_GAP = -np.e * np.pi
 
 
 def find_copies(X: Matrix, rows: Array | None = None) -> tuple[Array, Array]:
@@ -16,7 +20,10 @@ def find_copies(X: Matrix, rows: Array | None = None) -> tuple[Array, Array]:
     size = rows_per_chunk(32 * width, 2**20 // width + 64)
 
     def read(places: Array | slice) -> Matrix:
-        return X[places] if rows is None else X[rows[places]]
+        block = X[places] if rows is None else X[rows[places]]
+        if not np.isnan((block.data if issparse(block) else block).min(initial=0)):
+            return block
+        return by_value(lambda x: np.where(np.isnan(x), _GAP, x), block)
 
     n_rows = X.shape[0] if rows is None else len(rows)
     keys = np.hstack(list(thread_map(lambda part: project_rows(read(part)), slices(n_rows, size))))

@@ -7,8 +7,8 @@ import numpy as np
 from scipy import sparse
 
 from .._storage import stored_as
-from .._utils import Array, Matrix, to_dense, tuning
-from .sample import stack_views
+from .._utils import Array, Matrix, to_dense
+from .sample import SAMPLE_ROWS, stack_views
 
 #: The most ids whose sums are kept. Their table is then as large as the moments.
 NUISANCE_IDS = 2048
@@ -121,4 +121,4 @@ def sum_by_slot(F: Matrix, slots: Array, weight: Array, n_slots: int) -> Array:
 
 
 def _highest(priority: Array) -> Array:
-    return np.sort(np.argsort(-priority, kind="stable")[: tuning.SAMPLE_ROWS])
+    return np.sort(np.argsort(-priority, kind="stable")[:SAMPLE_ROWS])

@@ -1,14 +1,9 @@
-"""How many landmarks are needed and which, and whether their Gram matrix is a kernel's at all."""
+"""Which landmarks are needed, and whether their Gram matrix is a kernel's at all."""
 
 import numpy as np
 from scipy import linalg
 
-from .._utils import Array, tuning
-
-
-def landmarks_in_blend(most: int, fewest: int, n_rows: int, full_rows: int) -> int:
-    """Return a blend's default landmarks for so many distinct rows: the most, from `full_rows`."""
-    return round(np.interp(n_rows, [tuning.SMALLEST_SIZE_ROWS, full_rows], [fewest, most]))
+from .._utils import Array
 
 
 def independent_landmarks(gram: Array) -> tuple[Array, Array]:
@@ -18,11 +13,6 @@ def independent_landmarks(gram: Array) -> tuple[Array, Array]:
     the pivots fall as the spectrum does.
     """
     tolerance = 1e-5 if gram.dtype == np.float32 else 1e-8
-    if not np.isfinite(gram).all():
-        raise ValueError(
-            "The kernel gave NaN or infinity on the landmarks. Check `kernel_params`, or scale "
-            "the data with StandardScaler."
-        )
     gram = gram.astype(np.float64, copy=False)
     largest = np.abs(gram).max()
     if largest == 0:

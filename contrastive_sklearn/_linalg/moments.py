@@ -19,6 +19,7 @@ from .._utils import (
     slices,
     thread_map,
     to_dense,
+    to_numpy,
 )
 from .sample import PairSample
 
@@ -91,7 +92,7 @@ class Moments:
             cross = None
             if self.cross is not None:
                 cross = _upper_product(F[rows], backend.asarray(joint[rows]) @ F)
-            return backend.to_numpy(root @ scaled), _product(scaled, scaled), cross
+            return to_numpy(root @ scaled), _product(scaled, scaled), cross
 
         for first, second, cross in _by_block(products, F):
             self.first += unit * first
@@ -142,7 +143,7 @@ class Moments:
         root = backend.asarray(np.sqrt(mass))
         scaled = F * root[:, None]
         self.weight += float(mass.sum())
-        self.first += backend.to_numpy(root @ scaled)
+        self.first += to_numpy(root @ scaled)
         self.second += _product(scaled, scaled)
         scaled = F * backend.asarray(pull)[:, None]
         if self.cross is not None:
@@ -196,7 +197,7 @@ class Moments:
 
 def _product(A: DeviceArray, B: DeviceArray) -> Array:
     """Return A'B. NumPy makes it a symmetric rank-k update when A is B."""
-    return to_dense(Backend.to_numpy(A.T @ B))
+    return to_dense(to_numpy(A.T @ B))
 
 
 def _upper_product(A: DeviceArray, B: DeviceArray) -> Array:
@@ -229,7 +230,7 @@ def _sum(terms: Iterator[tuple[Array, ...]]) -> list[Array]:
 
 
 def _column_sums(F: DeviceArray) -> Array:
-    return Backend.to_numpy(F.sum(0)).astype(np.float64)
+    return to_numpy(F.sum(0)).astype(np.float64)
 
 
 def _run_sums(F: DeviceArray, size: int) -> DeviceArray:

@@ -6,9 +6,10 @@ import numpy as np
 from scipy import sparse
 from sklearn.neighbors import NearestNeighbors
 
-from .._utils import Array, rows_per_chunk, sample_rows, serial_if_small, slices, thread_map, tuning
-from .outliers import are_far, without_stray_rows
+from .._utils import Array, rows_per_chunk, sample_rows, serial_if_small, slices, thread_map
 
+#: The most rows searched together. More are divided into regions, which bounds the memory.
+REGION_SIZE = 32768
 #: Up to this many rows, an exact search is as fast as the approximate one.
 EXACT_SEARCH_ROWS = 8192
 #: Up to this many columns a tree is the faster exact search. Beyond, matrix products are, but they
@@ -28,7 +29,7 @@ def nearest_neighbors(Z: Array, k: int, rng: np.random.Generator) -> Array:
     """Return k other rows near each row: the nearest for few rows or columns, else most of them.
 
     The approximate search sorts the rows into k-means cells, and looks in the cells nearest to
-    each row. It works in float32, so far rows and crowds of nearly equal rows are searched apart.
+    each row. It works in float32, so crowds of nearly equal rows are searched apart.
     """
     if len(Z) <= EXACT_SEARCH_ROWS or Z.shape[1] <= 4 or k > CELL_SIZE // 4:
         return _exactly(Z, k)
@@ -38,10 +39,6 @@ def nearest_neighbors(Z: Array, k: int, rng: np.random.Generator) -> Array:
         part = Z[rows]
         neighbors[rows] = rows[nearest_neighbors(part - np.median(part, axis=0), k, rng)]
 
-    if (is_far := are_far(Z)).any():
-        search_within(np.flatnonzero(~is_far))
-        neighbors[is_far] = _among_all(Z - Z[~is_far].mean(axis=0), is_far, k)[0]
-        return neighbors
     single = Z - Z.mean(axis=0)
     single = (single / max(np.abs(single).max(), 1e-300)).astype(np.float32)
     with serial_if_small(len(Z) // CELL_SIZE):
@@ -209,10 +206,7 @@ def regions(
     held = np.empty(0, dtype=np.intp)
     leaves = _split(locate, np.arange(n_rows), rng)
     for leaf in leaves:
-        if (
-            len(held) + len(leaf) > tuning.REGION_SIZE
-            and min(len(held), n_rows - len(held)) >= at_least
-        ):
+        if len(held) + len(leaf) > REGION_SIZE and min(len(held), n_rows - len(held)) >= at_least:
             yield np.sort(held)
             n_rows, held = n_rows - len(held), held[:0]
         held = np.concatenate([held, leaf])
@@ -222,11 +216,11 @@ def regions(
 def _split(
     locate: Callable[[Array], Array], rows: Array, rng: np.random.Generator
 ) -> Iterator[Array]:
-    if len(rows) <= tuning.REGION_SIZE:
+    if len(rows) <= REGION_SIZE:
         yield rows
         return
-    n_parts = min(64, 2 * len(rows) // tuning.REGION_SIZE)
-    sample = without_stray_rows(locate(rows[sample_rows(len(rows), 8192, rng)]))
+    n_parts = min(64, 2 * len(rows) // REGION_SIZE)
+    sample = locate(rows[sample_rows(len(rows), 8192, rng)])
     centres = kmeans(sample, n_parts, rng)
     labels = np.empty(len(rows), dtype=np.int8)
     for chunk in slices(len(rows), 8192):

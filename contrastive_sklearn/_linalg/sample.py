@@ -7,8 +7,13 @@ import numpy as np
 from scipy import sparse
 
 from .._storage import stored_as
-from .._utils import Array, Matrix, issparse, stack, tuning
+from .._utils import Array, Matrix, issparse, stack
 from .copies import find_copies
+
+#: The views in the sample of pairs: about five for each landmark of a blend.
+SAMPLE_ROWS = 3072
+#: The most pairs in the sample for each view. That is enough for all neighbours of a small fit.
+PAIRS_PER_VIEW = 16
 
 
 @stored_as("pair_sample")
@@ -56,8 +61,8 @@ class PairSample:
 
     def _cut(self) -> Self:
         """Return the pairs of highest priority that together need no more views than fit."""
-        capacity, order = tuning.SAMPLE_ROWS, np.arange(len(self.weight))
-        most = tuning.SAMPLE_PAIRS_PER_ROW * capacity
+        capacity, order = SAMPLE_ROWS, np.arange(len(self.weight))
+        most = PAIRS_PER_VIEW * capacity
         if len(order) > most:
             order = np.argpartition(-self.priority, most)[: most + 1]
         order = order[np.argsort(-self.priority[order], kind="stable")]

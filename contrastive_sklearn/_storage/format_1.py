@@ -8,7 +8,6 @@ from collections.abc import Callable
 from functools import partial
 from importlib import import_module
 from types import ModuleType
-from typing import Any
 
 import numpy as np
 
@@ -36,7 +35,7 @@ _PUBLIC = {
     "model_selection._logistic": ("linear_model", "TruncatedLogisticRegressionCV"),
     "model_selection._ridge": ("linear_model", "TruncatedRidgeCV TruncatedRidgeClassifierCV"),
 }
-#: Private classes that have left a module with their attributes unchanged: old path → kind.
+#: Private classes that have left a module: old path → their kind in format 2.
 _PRIVATE = {
     "augment._custom._LikelihoodAdapter": "likelihood_adapter",
     "augment._mixture.MixtureTable": "mixture_table",
@@ -48,8 +47,19 @@ _PRIVATE = {
     "diffusion._product._SplitBasis": "split_functions",
     "diffusion._space.TableBasis": "tabulated_functions",
     "diffusion._symmetric._EntryBasis": "representation_entries",
+    "_linalg.search_space.SearchSpace": "search_space",
+    "kernels._functions.Gaussian": "gaussian",
+    "kernels._functions.General": "kernel_function",
+    "kernels._functions.Named": "named_kernel",
+    "kernels._functions.Precomputed": "precomputed",
+    "kernels._nystrom.Nystrom": "nystrom",
+    "kernels._plain.Columns": "columns",
+    "kernels._plain.States": "states",
     "kernels._named.PositivePart": "positive_part",
     "neural._components.LearnedFeatures": "neural.features",
+    "neural._network.Embedder": "neural.embedder",
+    "neural._network.Network": "neural.network",
+    "neural._network.ProjectionKernel": "neural.projection_kernel",
 }
 
 
@@ -58,7 +68,7 @@ class _Model:
 
 
 def _embed() -> None:
-    """Marks the partial function that embedded views, until `upgrade` replaces it."""
+    """Marks the partial function that embedded views, until its holder is converted."""
 
 
 #: What replaces the classes and functions that are gone.
@@ -90,7 +100,7 @@ def answer_old_paths() -> None:
 
 
 def _named_kernel(name: str) -> object:
-    return build("named_kernel", name=name, params={})
+    return build("named_kernel", 2, name=name, params={})
 
 
 def _public(folder: str, name: str) -> object:
@@ -98,7 +108,7 @@ def _public(folder: str, name: str) -> object:
 
 
 def upgrade(state: State) -> State:
-    """Return the attributes that an estimator stored in format 1 has in format 2.
+    """Return the attributes of an estimator of format 1, by way of those of format 2.
 
     Only the three transformers differ. They held a list of one `Model`, and read the settings of
     the solve from their parameters.
@@ -110,9 +120,10 @@ def upgrade(state: State) -> State:
     moments, features = old["moments"], old["features"]
     fit = {name: old[name] for name in ("pairing", "features", "seed", "moments", "n_chunks")}
     fit |= {"n_components": state["n_components"], "verbose": state["verbose"], "is_compact": False}
-    _upgrade_kernel(old["pairing"], features)
+    for part in old["pairing"].parts:
+        part.pairs = vars(part).pop("source")
     if hasattr(state.get("kernel"), "gram"):
-        features.is_learned = True
+        features.family = "learned"
     settings = {name: state[name] for name in ("center", "regularization") if name in state}
     if "net" in old:
         kind, solver = "neural.fit", "neural.solver"
@@ -127,16 +138,6 @@ def upgrade(state: State) -> State:
         feature_mean = moments.first / moments.weight
     if (basis := old["basis"]) is not None:
         vars(basis).update(feature_mean=feature_mean, n_classes=old["n_classes"])
-    return state | {"_fit": build(kind, **fit, solver=build(solver, **settings), solved=basis)}
-
-
-def _upgrade_kernel(pairing: Any, features: Any) -> None:
-    """Rename the parts' `source`, here and in the estimators that served as the kernel."""
-    for part in pairing.parts:
-        if "source" in vars(part):
-            part.pairs = vars(part).pop("source")
-    embed = getattr(getattr(features, "kernel", None), "embed", None)
-    if isinstance(embed, partial) and embed.func is _embed:
-        inner, pairing, root = embed.args
-        _upgrade_kernel(pairing, inner)
-        features.kernel.embed = build("whitened", features=inner, pairing=pairing, root=root)
+    return state | {
+        "_fit": build(kind, 2, **fit, solver=build(solver, 2, **settings), solved=basis)
+    }

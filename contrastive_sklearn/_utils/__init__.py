@@ -1,18 +1,30 @@
 """Validation, seeds, progress and other plumbing that every folder shares."""
 
-from . import tuning
 from .adjacency import check_adjacency
 from .atomic import all_or_nothing
-from .backend import NUMPY, Backend, check_device, device_is_present, from_tensor
+from .backend import (
+    NUMPY,
+    Backend,
+    check_device,
+    cityblock,
+    device_is_present,
+    from_tensor,
+    interpolate,
+    library_of,
+    like,
+    side_by_side,
+    to_numpy,
+)
 from .cache import StageCache, fingerprint
 from .chunks import check_fits_in_memory, rows_per_chunk, slices, stack, to_dense
+from .frames import as_frame, column_names, frame_library
 from .inner import fit_clone, needs_labels, reads_labels
-from .labels import as_column, is_missing, is_unlabeled
+from .labels import as_column, encode_ids, is_missing, is_unlabeled
 from .lazy import in_memory, is_dask, is_lazy
 from .lost_marker import warn_of_lost_marker
 from .precision import full_precision
 from .progress import ProgressBar, progress_bar
-from .rows import Rows, gather_rows
+from .rows import NEGLIGIBLE_WEIGHT, Rows, gather_rows
 from .seeds import as_generator, draw_seed, hash_rows, sample_rows
 from .threads import SMALL, own_threads, serial_if, serial_if_small, serial_pool, thread_map
 from .types import (

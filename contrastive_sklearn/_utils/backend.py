@@ -2,11 +2,12 @@
 
 import sys
 from types import ModuleType
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import DTypeLike
 from scipy import sparse
+from scipy.spatial.distance import cdist
 
 from .types import Array, Device, DeviceArray, Matrix, issparse
 
@@ -46,13 +47,53 @@ class Backend:
             ).coalesce()
         return self.xp.from_numpy(np.require(X, requirements=["C", "W"])).to(self.device)
 
-    @staticmethod
-    def to_numpy(X: DeviceArray) -> Array:
-        """Return a result on the CPU. SciPy's sparse matrices pass through."""
-        return X.cpu().numpy() if hasattr(X, "cpu") else X
-
 
 NUMPY = Backend()
+
+
+def library_of(Z: DeviceArray) -> ModuleType:
+    """Return the module that computes on an array: torch for a tensor, and otherwise NumPy."""
+    return sys.modules["torch"] if hasattr(Z, "cpu") else np
+
+
+def to_numpy(Z: DeviceArray) -> Array:
+    """Return a result on the CPU. SciPy's sparse matrices pass through."""
+    return cast(Any, Z).numpy(force=True) if hasattr(Z, "cpu") else Z
+
+
+def like(values: Array, Z: DeviceArray) -> Array:
+    """Return the values in the library, in the dtype and on the device of Z."""
+    if library_of(Z) is np:
+        return values.astype(Z.dtype, copy=False)
+    values = values if hasattr(values, "cpu") else np.require(values, requirements=["C", "W"])
+    return library_of(Z).as_tensor(values, dtype=Z.dtype, device=Z.device)
+
+
+def side_by_side(blocks: list[DeviceArray]) -> DeviceArray:
+    """Return blocks of columns as one matrix, which is sparse if any of them is."""
+    if any(map(issparse, blocks)):
+        return sparse.hstack([sparse.csr_array(block) for block in blocks], "csr")
+    return library_of(blocks[0]).hstack(blocks)
+
+
+def cityblock(A: DeviceArray, B: DeviceArray) -> Array:
+    """Return Σ |a − b| between dense rows."""
+    if library_of(A) is np:
+        return cdist(A, B, "cityblock").astype(A.dtype, copy=False)
+    return library_of(A).cdist(A, B, p=1)
+
+
+def interpolate(Z: DeviceArray, knots: Array, values: Array) -> Array:
+    """Return `numpy.interp` of each dense column, whose knots and values are a row of those."""
+    if (xp := library_of(Z)) is np:
+        return np.array([np.interp(*own) for own in zip(Z.T.copy(), knots, values, strict=True)]).T
+    knots, values = like(knots, Z), like(values, Z)
+    Z = xp.clip(Z.T, knots[:, :1], knots[:, -1:]).contiguous()
+    after = xp.searchsorted(knots, Z).clip(1)
+    (x, y), (next_x, next_y) = (
+        [xp.gather(table, 1, place) for table in (knots, values)] for place in (after - 1, after)
+    )
+    return (y + (next_y - y) * (Z - x) / (next_x - x + (next_x == x))).T
 
 
 def from_tensor(X: T) -> T | Matrix:

@@ -1,4 +1,4 @@
-"""A disk cache whose keys cover the content of user code, so that a hit is never stale."""
+"""A disk cache for the stages of a fit. A stage that may run the user's code is not stored."""
 
 import hashlib
 import os
@@ -6,16 +6,17 @@ import pickle
 import sys
 import types
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 from sklearn.utils.validation import check_memory
 
-from .. import __version__
 from ..exceptions import CacheWarning
-from . import tuning
 from .chunks import slices
+from .lazy import is_dask
 from .seeds import draw_seed
 from .threads import thread_map
 from .types import Array, MemoryLike, Seed
@@ -23,15 +24,21 @@ from .warning import warn
 
 T = TypeVar("T")
 
-_LIBRARIES = {"contrastive_sklearn", "joblib", "numpy", "scipy", "sklearn", "skorch", "torch"}
+#: The libraries whose code counts by its name and version. Any other code may have been edited.
+_LIBRARIES = (
+    *("joblib", "networkx", "numpy", "pandas", "polars", "pyarrow"),
+    *("scipy", "sklearn", "skorch", "torch"),
+)
+_PACKAGE = Path(__file__).parents[1]
 
 
 class StageCache:
     """Stores the result of each stage of a fit on some `data`. Without `memory` it only runs them.
 
-    A stage's key covers the data, the package's version, its tuned numbers, the stage's own
-    settings and the stored results of the stages that it comes `after`. So results never
-    mismatch, even if one stage is recomputed and comes out differently.
+    A stage's key covers the data, the package's code, the stage's own settings and the stored
+    results of the stages that it comes `after`. So results never mismatch, even if one stage is
+    recomputed and comes out differently. No key can cover what the user's code does. So the first
+    stage whose settings hold any is not stored, and neither are the later ones.
     """
 
     def __init__(self, memory: MemoryLike = None, data: object = None) -> None:
@@ -40,8 +47,7 @@ class StageCache:
         )
         self.is_active = getattr(self._memory, "location", True) is not None
         self._checksums: dict[str, bytes] = {}
-        tuned = {name: value for name, value in vars(tuning).items() if name.isupper()}
-        self._data = self._digest((__version__, tuned, data))
+        self._data = self._digest((_source_checksum(), data)) if self.is_active else None
 
     def stage(self, name: str, settings: object, compute: Callable[[], T], *after: str) -> T:
         """Return `compute()` or its stored result, and give the warnings that it gave."""
@@ -72,19 +78,12 @@ class StageCache:
         if not self.is_active:
             return None
         try:
-            return fingerprint(key)
-        except (
-            pickle.PicklingError,
-            TypeError,
-            AttributeError,
-            ValueError,
-            RecursionError,
-        ) as error:
+            return fingerprint(key, refuses_user_code=True)
+        except (pickle.PicklingError, TypeError, AttributeError, ValueError) as error:
             self.is_active = False
             warn(
-                f"`memory` was not used, because a parameter cannot be hashed by its content: "
-                f"{error}. Use a self-contained function or class defined at the top level of a "
-                "module.",
+                f"`memory` was not used for a part of this fit, because a stored result could be "
+                f"out of date: {error}. Fit that part first, and search over the later steps.",
                 CacheWarning,
             )
             return None
@@ -118,17 +117,21 @@ def _checksum(array: Array) -> bytes:
     return hashlib.sha256(b"".join(thread_map(of_block, blocks))).digest()
 
 
-def fingerprint(value: object) -> str:
-    """Return a hash of a value's content, in which the user's functions count by their code."""
-    hasher = _Hasher()
+@cache
+def _source_checksum() -> str:
+    return fingerprint([path.read_bytes() for path in sorted(_PACKAGE.rglob("*.py"))])
+
+
+def fingerprint(value: object, refuses_user_code: bool = False) -> str:
+    """Return a hash of a value's content, in which functions and classes count by their names."""
+    hasher = _Hasher(refuses_user_code)
     hasher.dump(value)
     return hasher.digest.hexdigest()
 
 
 class _Hasher(pickle.Pickler):
-    def __init__(self) -> None:
-        self.digest = hashlib.sha256()
-        self._seen: set[int] = set()
+    def __init__(self, refuses_user_code: bool) -> None:
+        self.digest, self.refuses_user_code = hashlib.sha256(), refuses_user_code
         super().__init__(types.SimpleNamespace(write=self.digest.update), protocol=5)
         self.fast = True  # No memo, so that equal values hash alike whether or not they are shared.
 
@@ -136,57 +139,15 @@ class _Hasher(pickle.Pickler):
         if isinstance(obj, np.ndarray) and not obj.dtype.hasobject:
             return f"{obj.dtype} {obj.shape} {_checksum(obj).hex()}"
         if isinstance(obj, set | frozenset):
-            return sorted(map(fingerprint, obj))
-        if isinstance(obj, types.CodeType):
-            return [obj.co_code, obj.co_consts, obj.co_names]
-        if isinstance(obj, types.ModuleType):
-            if not _is_library(obj.__name__):
-                raise TypeError(f"it depends on the module {obj.__name__}")
-            return obj.__name__
-        if isinstance(obj, type | types.FunctionType) and not _is_library(obj.__module__):
-            return self._user_code(obj)
+            return sorted(fingerprint(item, self.refuses_user_code) for item in obj)
         if "torch" in sys.modules and isinstance(obj, sys.modules["torch"].Tensor):
             return [str(obj.dtype), obj.requires_grad, obj.detach().cpu().double().numpy()]
-        if "dask.base" in sys.modules and sys.modules["dask.base"].is_dask_collection(obj):
+        if not isinstance(obj, type) and is_dask(obj):
             raise TypeError("a Dask array does not show whether its data have changed")
+        if self.refuses_user_code and callable(obj) and hasattr(obj, "__qualname__"):
+            root = str(getattr(obj, "__module__", None) or "builtins").partition(".")[0]
+            if root in _LIBRARIES:
+                self.digest.update(sys.modules[root].__version__.encode())
+            elif root != _PACKAGE.name and root not in sys.stdlib_module_names:
+                raise TypeError(f"{obj.__qualname__} is code whose changes the cache cannot see")
         return None
-
-    def _user_code(self, obj: type | types.FunctionType) -> object:
-        name = f"{obj.__module__}.{obj.__qualname__}"
-        if id(obj) in self._seen:
-            return name
-        if "<" in obj.__qualname__:
-            raise TypeError(f"{obj.__qualname__} is a lambda or is local to a function")
-        self._seen.add(id(obj))
-        if isinstance(obj, type):
-            members = {key: _unwrap(value) for key, value in vars(obj).items()}
-            return [name, obj.__bases__, {k: v for k, v in members.items() if _is_content(k, v)}]
-        used = {key: obj.__globals__[key] for key in _names(obj.__code__) if key in obj.__globals__}
-        cells = [cell.cell_contents for cell in obj.__closure__ or ()]
-        return [name, obj.__code__, obj.__defaults__, obj.__kwdefaults__, used, cells]
-
-
-def _is_library(module: str | None) -> bool:
-    """Tell whether a module is installed code, which changes only with an upgrade."""
-    root = (module or "builtins").partition(".")[0]
-    if root in _LIBRARIES or root in sys.stdlib_module_names:
-        return root != "__main__"
-    return "-packages" in (getattr(sys.modules.get(root), "__file__", None) or "")
-
-
-def _unwrap(member: object) -> object:
-    return member.fget if isinstance(member, property) else getattr(member, "__func__", member)
-
-
-def _is_content(name: str, member: object) -> bool:
-    """Tell a class's methods and constants from the bookkeeping that Python and libraries add."""
-    if isinstance(member, types.FunctionType):
-        return not _is_library(member.__module__) and member.__code__.co_filename != "<string>"
-    return not name.startswith(("__", "_abc", "_sklearn")) and not hasattr(member, "__get__")
-
-
-def _names(code: types.CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for constant in code.co_consts:
-        if isinstance(constant, types.CodeType):
-            yield from _names(constant)

@@ -46,6 +46,19 @@ def is_missing(values: Array) -> Array:
     return np.array(missing, dtype=bool).reshape(values.shape)
 
 
+def encode_ids(ids: Array) -> Array:
+    """Return a number from 0 for each distinct id, of any type, and -1 for missing ones."""
+    present = ~is_missing(ids)
+    codes = np.full(len(ids), -1, dtype=np.int32)
+    if ids.dtype.kind == "O":  # Mixed types cannot be sorted.
+        seen: dict[object, int] = {}
+        codes[present] = [seen.setdefault(value, len(seen)) for value in ids[present]]
+    else:
+        ids = ids if present.all() else ids[present]
+        codes[present] = np.searchsorted(np.unique(ids), ids)
+    return codes
+
+
 def is_unlabeled(y: ArrayLike, marker: object, classes: Array | None = None) -> Array:
     """Mark the entries of y that hold the marker, or are masked.
 

@@ -3,6 +3,8 @@
 import warnings
 from typing import Protocol, Self
 
+from tqdm import TqdmWarning
+
 
 class ProgressBar(Protocol):
     """The part of tqdm's interface that the package uses."""
@@ -24,7 +26,7 @@ def progress_bar(
         return _Silent()
     with warnings.catch_warnings():
         # Without ipywidgets tqdm warns, then draws a text bar, which serves as well.
-        warnings.filterwarnings("ignore", message="IProgress not found")
+        warnings.simplefilter("ignore", TqdmWarning)
         from tqdm.auto import tqdm
     return tqdm(desc=description, total=total, unit=f" {unit}")
 

@@ -2,17 +2,19 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import tuning
+from .frames import column_names, frame_library
 from .labels import as_column
 from .seeds import sample_rows
 from .types import Array, Matrix
 from .validation import check_weights
 
+#: Rows with less than this share of the largest weight count as absent.
+NEGLIGIBLE_WEIGHT = 1e-8
 #: Between this size and its inverse, products of two weights and their sums stay in range.
 _HEAVIEST = 1e60
 
@@ -37,6 +39,10 @@ class Rows:
         The `sample_weight`, or None if every row weighs 1.
     is_held_out : bool
         Whether the rows only measure a fit, as in `score`. Many may then lack their partners.
+    library : {"pandas", "polars"} or None
+        The library of the data frame in which X came.
+    column_step : callable or None
+        The estimator's fitted map that drops constant columns of X and pulls in wild values.
     """
 
     X: Matrix
@@ -45,6 +51,8 @@ class Rows:
     is_kernel: bool = False
     weights: Array | None = None
     is_held_out: bool = False
+    library: str | None = None
+    column_step: Any = None
 
     def __len__(self) -> int:
         return int(self.X.shape[0])
@@ -86,8 +94,12 @@ class Rows:
             return self
         kept = np.flatnonzero(self.weights)
         X = self.X[kept][:, kept] if self.is_kernel else self.X[kept]
-        metadata = {name: values[kept] for name, values in self.metadata.items()}
-        return replace(self, X=X, metadata=metadata, weights=self.weights[kept])
+        return self._part(X, kept, self.weights[kept])
+
+    def _part(self, X: Matrix, chosen: Array, weights: Array | None) -> Self:
+        """Return the `chosen` rows, which X holds, with their metadata and these weights."""
+        metadata = {name: values[chosen] for name, values in self.metadata.items()}
+        return replace(self, X=X, metadata=metadata, weights=weights)
 
     def _sample(self, size: int, rng: np.random.Generator) -> tuple[Array, Array | None]:
         """Return up to `size` sorted row numbers, drawn by weight, and the weights they stand for.
@@ -97,7 +109,7 @@ class Rows:
         """
         if self.weights is None:
             return sample_rows(len(self), size, rng), None
-        rows = np.flatnonzero(self.weights > tuning.NEGLIGIBLE_WEIGHT * self.weights.max())
+        rows = np.flatnonzero(self.weights > NEGLIGIBLE_WEIGHT * self.weights.max())
         if len(rows) <= size:
             return rows, self.weights[rows]
         priority = self.weights[rows] / (1 - rng.random(len(rows)))
@@ -127,11 +139,14 @@ class Rows:
 
 def gather_rows(
     X: Matrix,
-    names: Array | None = None,
+    original: object = None,
     sample_weight: ArrayLike | None = None,
     **metadata: ArrayLike | None,
 ) -> Rows:
-    """Attach weights and metadata to a validated X, checking that each has one entry a row."""
+    """Attach weights and metadata to a validated X, checking that each has one entry a row.
+
+    The `original` is X as the user gave it, which may be a data frame.
+    """
     columns = {}
     for name, values in metadata.items():
         if values is None:
@@ -147,8 +162,11 @@ def gather_rows(
                 f"got shape {column.shape}."
             )
         columns[name] = column
+    names = column_names(original)
+    is_named = names is not None and all(isinstance(name, str) for name in names)
+    rows = Rows(X, columns, names if is_named else None, library=frame_library(original))
     if sample_weight is None:
-        return Rows(X, columns, names)
+        return rows
     weights = check_weights(sample_weight, X.shape[0])
     if not weights.any():
         raise ValueError(
@@ -160,7 +178,7 @@ def gather_rows(
             f"The largest sample_weight, {weights.max():g}, is too far from 1 for weights to be "
             "multiplied and summed. Divide the weights by it."
         )
-    return Rows(X, columns, names, weights=None if (weights == 1).all() else weights)
+    return replace(rows, weights=None if (weights == 1).all() else weights)
 
 
 def _are_tuples(values: list[object]) -> bool:

@@ -11,6 +11,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_array, validate_data
 
 from .chunks import rows_per_chunk, slices
+from .frames import column_names
 from .labels import is_missing
 from .lazy import in_memory
 from .types import Array, Matrix, MatrixLike, SparseMatrix, issparse
@@ -53,7 +54,7 @@ def check_rows(
         "ensure_all_finite": False,
         "ensure_min_samples": 0,
     }
-    names = getattr(X, "column_names", getattr(X, "columns", None))
+    names = column_names(X)
     if estimator is None:
         rows: Matrix = check_array(X, **options)
     else:

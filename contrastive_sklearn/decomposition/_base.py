@@ -1,4 +1,4 @@
-"""What the three transformers share: the flow through the stages, and the use of its result."""
+"""What all the transformers share: the flow through the stages, and the use of its result."""
 
 from __future__ import annotations
 
@@ -7,19 +7,20 @@ from collections.abc import Mapping
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
-from typing import ClassVar, Generic, Self, TypeVar
+from typing import Any, ClassVar, Generic, Self, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
-from sklearn.utils.metadata_routing import MetadataRequest
 from sklearn.utils.validation import check_is_fitted
 
+from .._linalg import Moments
 from .._storage import Estimator
 from .._utils import (
     Array,
     Device,
+    Matrix,
     MatrixLike,
     MemoryLike,
     Rows,
@@ -31,260 +32,223 @@ from .._utils import (
     check_device,
     check_integer,
     check_number,
-    check_weights,
-    gather_rows,
     is_dask,
     own_threads,
-    tuning,
 )
-from ..pairs import NeighborPairs, Pairing, PairsLike
-from . import _dask
+from ..pairs import SINGLE_ROWS, Pairing
+from . import _dask, _nuisance
 from ._basis import Basis
-from ._blend import Blend
 from ._checks import check_rows_vary
+from ._drift import Probe, note_drift
 from ._fit import Fit
-from ._links import LinkSearch
-from ._moment_pass import MomentPass
-from ._nuisance import Nuisance
+from ._moment_pass import LinkSearch, MomentPass
 from ._projection import Projection
 from ._score import pair_score
-from ._settings import Settings
+from ._settings import Settings, refuse_changes
 from ._solvers import Solver
 from ._weighting import check_weighting, column_weights
 
-#: The share of the plain geometry under blend="auto".
-AUTO_BLEND = 0.72
-
 F = TypeVar("F", bound=Fit)
+#: What came with X, by name. It holds y too, which for two views is a matrix.
+Metadata: TypeAlias = Mapping[str, Any]
 
-_METADATA = {"groups": True, "times": True, "node_ids": True}
-_FIT_METADATA = _METADATA | {"sample_weight": False, "nuisance": True}
+#: The links of more rows than this are not cached, since they would all be in memory at once.
+_MOST_CACHED_ROWS = 2**20
+#: For this X, `transform` returns no rows, in the container that `set_output` has chosen.
+NO_ROWS = np.empty((0, 0))
 
 
-class ContrastiveTransformer(
+class StagedTransformer(
     ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator, Generic[F], metaclass=ABCMeta
 ):
     """Rows → links → feature map → moments → solve → blend → output.
 
-    A subclass supplies the first three stages and the solver. A stage's result may come from the
-    cache, so no stage writes to `self`.
+    A stage's result may come from the cache, so no stage writes to `self`. Where a subclass lacks
+    one of the parameters below, its value here holds.
     """
 
-    __metadata_request__fit: ClassVar = _FIT_METADATA
-    __metadata_request__partial_fit: ClassVar = _FIT_METADATA
-    __metadata_request__score: ClassVar = _METADATA
-
-    _ACCEPTS_DASK = False
+    #: The `method` of the estimator's `Solver`.
+    _METHOD: ClassVar[str]
 
     n_components: int
-    pairs: PairsLike
     weighting: Weighting
-    center: bool
-    n_transform_views: int | None
     memory: MemoryLike
     device: Device
     verbose: bool
     random_state: Seed
     n_landmarks: int | None
-    #: A model that was stored without this parameter has no blend.
-    blend: float | str = 0
+    center: bool = True
+    regularization: float = 0.0
+    n_views: int | None = None
+    n_transform_views: int | None = None
     nuisance_penalty: float | None = None
     _fit: F
 
-    def fit(
-        self,
-        X: MatrixLike,
-        y: ArrayLike | None = None,
-        groups: ArrayLike | None = None,
-        times: ArrayLike | None = None,
-        node_ids: ArrayLike | None = None,
-        *,
-        sample_weight: ArrayLike | None = None,
-        nuisance: ArrayLike | None = None,
+    def _run(
+        self, X: MatrixLike, metadata: Metadata, sample_weight: ArrayLike | None, is_chunk: bool
     ) -> Self:
-        """Find the ordered features.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            The rows, labelled or not.
-        y : array-like of shape (n_samples,), default=None
-            Labels, read only by `LabelPairs`. For a second view, use `TwoViewEigenbasis`.
-        groups, times, node_ids : array-like of shape (n_samples,), default=None
-            What the pair source needs to know about each row. They never change the method.
-        sample_weight : array-like of shape (n_samples,), default=None
-            The mass of each row: a weight of w counts as w copies, and 0 leaves the row out. Each
-            pair source says what that means for its pairs.
-        nuisance : array-like of shape (n_samples,), default=None
-            Ids of any type, such as subjects, batches or devices, that the features should not tell
-            apart. They are read only under a `nuisance_penalty`, and may be missing for some rows.
-
-        Returns
-        -------
-        self : object
-            The fitted estimator. If the fit fails or is interrupted, it is left as it was.
-        """
-        metadata = {
-            "y": y,
-            "groups": groups,
-            "times": times,
-            "node_ids": node_ids,
-            "nuisance": nuisance,
-        }
+        """Run the stages for `fit` or, if the rows are a chunk, for `partial_fit`."""
         with all_or_nothing(self):
-            pairing = self._check_parameters()
-            rows = self._rows(X, pairing, metadata, sample_weight, reset=True, min_rows=2)
-            cache = self._cache(rows)
-
-            with own_threads(max(rows.X.shape)) if pairing.is_guess else nullcontext():
-                links = self._links(pairing, rows, cache.seed(self.random_state), cache)
-                fit = self._feature_map(links, cache)
-                fit = self._nuisance(self._moments(fit, links, cache), links, cache)
-                settings, after = (fit.solver, fit.nuisance_penalty), ("moments", "nuisance")
-                basis = cache.stage("solve", settings, lambda: self._decompose(fit), *after)
-                self._fit = self._output(fit, fit.blended(basis, cache), links)
+            pairing, earlier = self._check_parameters(), None
+            if is_chunk and self.__sklearn_is_fitted__():
+                earlier = self._fit
+                refuse_changes(earlier.running.settings, self._settings())
+            fewest = self._fewest_rows(is_chunk, earlier)
+            rows = self._rows(
+                X, pairing, metadata, sample_weight, reset=not earlier, min_rows=fewest
+            )
+            if fewest > 1:
+                check_rows_vary(rows.X)
+            cache = StageCache(None if is_chunk else self.memory, rows)
+            with own_threads(max(rows.X.shape)) if pairing.traces_neighbors else nullcontext():
+                links = self._links(pairing, rows, cache, earlier)
+                fit = self._moments(self._feature_map(links, cache, earlier), links, cache)
+                self._fit = self._output(self._nuisance(fit, links, cache), links, cache, is_chunk)
         return self
 
-    @abstractmethod
-    def _links(self, pairing: Pairing, rows: Rows, seed: int, cache: StageCache) -> LinkSearch:
-        """Return the search for the pairs among the rows."""
+    def _fewest_rows(self, is_chunk: bool, earlier: F | None) -> int:
+        """Return the rows that a call needs: two if they fix the feature map, otherwise one."""
+        return 1 if earlier else 2
 
     @abstractmethod
-    def _feature_map(self, links: LinkSearch, cache: StageCache) -> F:
+    def _rows(
+        self,
+        X: MatrixLike,
+        pairing: Pairing,
+        metadata: Metadata,
+        sample_weight: ArrayLike | None = None,
+        *,
+        reset: bool = False,
+        min_rows: int = 1,
+    ) -> Rows:
+        """Return the validated rows, with the metadata that `pairing` reads."""
+
+    def _links(
+        self, pairing: Pairing, rows: Rows, cache: StageCache, earlier: F | None
+    ) -> LinkSearch:
+        """Return the search for the pairs among the rows."""
+        if earlier is None:
+            return LinkSearch(pairing.survey(rows), rows, cache.seed(self.random_state), 0)
+        return LinkSearch(earlier.pairing, rows, earlier.seed, earlier.running.n_chunks)
+
+    @abstractmethod
+    def _feature_map(self, links: LinkSearch, cache: StageCache, earlier: F | None) -> F:
         """Return a fit that has its fitted pairing and its feature map, which give its kernel."""
 
-    @abstractmethod
+    def _continued(self, earlier: F, probes: list[Probe]) -> F:
+        """Return the earlier fit, after comparing each view of a chunk with its landmarks."""
+        stream, drift = earlier.running, earlier.drift
+        coverages = list(stream.coverages)
+        what = (
+            f"chunk {stream.n_chunks + 1} lies outside the landmarks, which the first chunk fixed"
+        )
+        for view, coverage in enumerate(coverages):
+            if coverage is not None:
+                coverages[view], share = coverage.after(probes[view])
+                drift = note_drift(drift, share, what)
+        solver = self._solver(earlier.solver.blend, earlier.solver.n_plain)
+        stream = replace(stream, coverages=tuple(coverages))
+        return replace(earlier, solver=solver, stream=stream, drift=drift)
+
     def _moments(self, fit: F, links: LinkSearch, cache: StageCache) -> F:
         """Return the fit with the moments of its features over the links added."""
+        rows, with_cross = links.rows, fit.solver.needs_cross(fit.features)
+        # The chain through k-means centres does not follow the pairs.
+        pairing = (
+            SINGLE_ROWS if fit.features.family == "centres" and not with_cross else fit.pairing
+        )
+        task = MomentPass.sized_for(
+            len(rows), fit.features, pairing, with_cross, self.n_views, self.device
+        )
+        task.keeps_sample = fit.solver.blend > 0
 
-    @abstractmethod
-    def _solver(self) -> Solver:
-        """Return the estimator's eigenproblem."""
+        def run() -> Moments:
+            if is_dask(rows.X):
+                return _dask.moments(task, pairing, rows, links.seed_of("moments"), self.verbose)
+            found = replace(links, pairing=pairing)
+            if cache.is_active and len(rows) <= _MOST_CACHED_ROWS:
+                found.hold(cache)
+            rng = np.random.default_rng(links.seed_of("moments"))
+            return task.run(rows.X, pairing.parts, found, rng, verbose=fit.solver.verbose)
 
-    @abstractmethod
-    def _has_default_kernel(self) -> bool:
-        """Tell whether the kernel and its penalty leave the choice of method to the package."""
+        settings = with_cross, task.n_views, task.dtype, task.device, task.keeps_sample, links.seed
+        return fit.with_chunk(cache.stage("moments", settings, run, "feature map"), rows)
+
+    def _nuisance(self, fit: F, links: LinkSearch, cache: StageCache) -> F:
+        """Return the fit with the sums over these rows' `nuisance` ids added."""
+        if not self.nuisance_penalty:
+            return fit
+        stream, task = fit.running, MomentPass.sized_for(len(links.rows), fit.features, fit.pairing)
+        task.keeps_sample = fit.solver.blend > 0
+        run = partial(_nuisance.measure, links.rows, fit.pairing, task, links.seed_of("nuisance"))
+        sums, sample = cache.stage("nuisance", task.keeps_sample, run, "feature map")
+        if stream.id_sums is not None:
+            sums = stream.id_sums + sums
+        if stream.id_sample is not None:
+            sample = stream.id_sample if sample is None else stream.id_sample + sample
+        return replace(fit, stream=replace(stream, id_sums=sums, id_sample=sample))
+
+    def _output(self, fit: F, links: LinkSearch, cache: StageCache, is_chunk: bool) -> F:
+        """Return the fit with the columns that were asked for. After a chunk, those wait."""
+        if is_chunk:
+            return fit
+        basis = fit.solve(cache)
+        n_classes = max(basis.n_classes, links.pairing.count_classes(links.rows))
+        basis = self._leading(fit, replace(basis, n_classes=n_classes))
+        column_weights(basis, self.weighting)  # A faulty callable fails now, not in transform.
+        return replace(fit, solved=basis)
+
+    def _leading(self, fit: F, basis: Basis) -> Basis:
+        return fit.leading(basis)
+
+    def _solver(self, blend: float = 0.0, n_plain: int | None = None) -> Solver:
+        return Solver(
+            self._METHOD,
+            self.center,
+            self.regularization,
+            float(self.nuisance_penalty or 0),
+            blend,
+            n_plain,
+            self.n_components,
+            None if self.device is None else str(self.device),
+            self.verbose,
+        )
 
     @abstractmethod
     def _settings(self) -> Settings:
         """Return the parameters that the first chunk of a stream fixes."""
 
-    def _blend_share(self, pairing: Pairing) -> float:
-        """Return the share of the plain geometry: for "auto", none unless the pairs are a guess."""
-        if not isinstance(self.blend, str):
-            return check_number(self.blend, "blend", high=1)
-        if self.blend != "auto":
-            raise ValueError(f"blend must be 'auto' or a number in [0, 1]; got {self.blend!r}.")
-        is_guess = pairing.is_guess
-        return AUTO_BLEND if is_guess and self.center and self._has_default_kernel() else 0.0
+    def _check_parameters(self) -> Pairing:
+        """Check the parameters before any work is done, and return the unfitted pairing."""
+        check_integer(self.n_components, "n_components")
+        check_choice(self.center, "center", [True, False])
+        check_weighting(self.weighting)
+        check_number(self.regularization, "regularization")
+        if self.nuisance_penalty is not None:
+            check_number(self.nuisance_penalty, "nuisance_penalty")
+        if self.n_views is not None:
+            check_integer(self.n_views, "n_views")
+        if self.device is not None:
+            check_device(self.device)
+        return SINGLE_ROWS
 
-    def _blend(self, links: LinkSearch) -> Blend | None:
-        """Return the stage that hedges the slow functions, if there is to be one."""
-        n_landmarks = min(self.n_landmarks or tuning.PLAIN_LANDMARKS, tuning.PLAIN_LANDMARKS)
-        share = self._blend_share(links.pairing)
-        follows_rows = self.n_landmarks is None
-        return Blend(share, max(n_landmarks, 2), links.seed, follows_rows) if share else None
+    def _project(self, project: Projection, X: Matrix) -> Array:
+        """Return the output for checked rows. It is lazy if X is, unless it must be a frame."""
+        if X is NO_ROWS:
+            return np.empty((0, len(project.offset)))
+        if not is_dask(X):
+            return project(X, self.verbose)
+        lazy = _dask.map_rows(project, X)
+        return lazy if isinstance(self.transform(NO_ROWS), np.ndarray) else lazy.compute()
 
-    def _nuisance(self, fit: F, links: LinkSearch, cache: StageCache) -> F:
-        """Return the fit with its `nuisance_penalty`, and with the sums over these rows' ids."""
-        if not self.nuisance_penalty:
-            return replace(fit, nuisance_penalty=0.0)
-        rows, seed = links.rows, [fit.seed, 6, fit.n_chunks]
-        task = MomentPass.sized_for(len(rows), fit.features, fit.pairing)
-        task.keeps_sample = fit.blend is not None
-        run = partial(Nuisance.of, rows, fit.pairing, task, seed)
-        found = cache.stage("nuisance", task.keeps_sample, run, "feature map")
-        total = found if fit.nuisance is None else fit.nuisance + found
-        return replace(fit, nuisance=total, nuisance_penalty=float(self.nuisance_penalty))
+    def _checked(self, X: MatrixLike) -> Matrix:
+        return X if X is NO_ROWS else _dask.check_lazily(X, self)
 
-    def _decompose(self, fit: F) -> Basis:
-        """Return every column that exists."""
-        return fit.solve()
-
-    def _output(self, fit: F, basis: Basis, links: LinkSearch) -> F:
-        """Return the fit with the columns that were asked for."""
-        n_classes = max(basis.n_classes, links.pairing.count_classes(links.rows))
-        basis = fit.leading(replace(basis, n_classes=n_classes))
-        column_weights(basis, self.weighting)  # A faulty callable fails now, not in transform.
-        return replace(fit, solved=basis)
-
-    def transform(self, X: MatrixLike) -> Array:
-        """Return the ordered features of each row.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            Views, or clean rows if `n_transform_views` is set. A Dask array gives a lazy result.
-
-        Returns
-        -------
-        features : ndarray of shape (n_samples, `n_components_`)
-            Float32 for float32 input, otherwise float64.
-        """
-        fit = self._model()
-        project = replace(self._output_map(fit), n_views=self._transform_views(fit.pairing))
-        return _dask.map_rows(project, _dask.check_lazily(X, self), self, self.verbose)
-
-    def score(
-        self,
-        X: MatrixLike,
-        y: ArrayLike | None = None,
-        groups: ArrayLike | None = None,
-        times: ArrayLike | None = None,
-        node_ids: ArrayLike | None = None,
-        sample_weight: ArrayLike | None = None,
-    ) -> float:
-        """Measure on held-out pairs, without labels, how much of the pairs' structure is captured.
-
-        The score is 2 E₊[k] − E[k²] for k = Σ max(λ, 0) f f' over the unweighted, centred columns.
-        True eigenfunctions give Σ λ², and useless ones 0 or less. It always prefers weaker
-        augmentation, so search the parameters of `pairs` with a supervised scorer only. The same
-        holds for `nuisance_penalty`, since it rewards columns that identify the ids.
-
-        E[k²] is taken between different rows. Under `GroupPairs` it is taken between different
-        groups, so hold out whole groups, and several at a time.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            Held-out rows, among which pairs are formed as in `fit`.
-        y, groups, times, node_ids : array-like of shape (n_samples,), default=None
-            As in `fit`.
-        sample_weight : array-like of shape (n_samples,), default=None
-            A pair weighs the geometric mean of its rows' weights.
-
-        Returns
-        -------
-        score : float
-            Higher is better.
-        """
-        fit = self._model()
-        if is_dask(X):
-            raise ValueError("score takes rows in memory. Pass a held-out part, as X.compute().")
-        metadata = {"y": y, "groups": groups, "times": times, "node_ids": node_ids}
-        rows = self._rows(X, fit.pairing, metadata, min_rows=2)
+    def _score(self, fit: Fit, rows: Rows, weights: Array) -> float:
         g = fit.projection(column_weights(fit.basis, "sqrt_eigenvalue"), self.device, centred=True)
-        weights = check_weights(sample_weight, len(rows))
+        located = fit.locate(rows, self.__sklearn_tags__().input_tags.pairwise)
         rng = np.random.default_rng([fit.seed, 1])
-        return pair_score(replace(g, allows_float32=False), rows, fit.locate(rows), weights, rng)
-
-    def get_metadata_routing(self) -> MetadataRequest:
-        """Get the metadata requests. An alias set for `fit` also serves `score`.
-
-        So after `set_fit_request(groups="replicate")`, a search does not score on pairs made from
-        its splitter's `groups`. An alias given to `set_score_request` takes precedence. The
-        searches of scikit-learn 1.6 do not ask this method, and need the alias set for both.
-
-        Returns
-        -------
-        routing : sklearn.utils.metadata_routing.MetadataRequest
-            The requests of each method.
-        """
-        routing = super().get_metadata_routing()
-        for name, alias in routing.fit.requests.items():
-            if isinstance(alias, str) and routing.score.requests.get(name) is True:
-                routing.score.add_request(param=name, alias=alias)
-        return routing
+        return pair_score(replace(g, allows_float32=False), rows, located, weights, rng)
 
     @property
     def eigenvalues_(self) -> Array:
@@ -294,12 +258,7 @@ class ContrastiveTransformer(
     @property
     def n_components_(self) -> int:
         """The number of output columns."""
-        return len(self._model().basis)
-
-    @property
-    def blend_(self) -> float:
-        """The share of the output that goes to the rows' plain geometry."""
-        return blend.share if (blend := self._model().blend) else 0.0
+        return len(self.eigenvalues_)
 
     @property
     def _n_features_out(self) -> int:
@@ -310,57 +269,9 @@ class ContrastiveTransformer(
         check_is_fitted(self)
         return self._fit
 
-    def _continued(self) -> F:
-        """Return the fitted state for `partial_fit` to go on from."""
-        return self._fit.continued(type(self).__name__, self._settings())
-
-    def _compact(self) -> None:
-        if self.__sklearn_is_fitted__():
-            self._fit = self._fit.compacted()
-
-    def _output_map(self, fit: F) -> Projection:
-        """Return the map from views to what `transform` gives."""
-        return fit.projection(column_weights(fit.basis, self.weighting), self.device)
-
-    def _fit_as_kernel(self, rows: Rows) -> None:
-        """Fit on another estimator's rows, as its `kernel`."""
-        if self.nuisance_penalty:
-            raise ValueError(
-                f"nuisance_penalty does not change the kernel of a {type(self).__name__}, which is "
-                "all that is used here. Set it on the estimator that takes this one as `kernel`."
-            )
-        self.n_features_in_ = rows.X.shape[1]
-        if rows.names is not None:
-            self.feature_names_in_ = rows.names
-        pairing, cache = self._check_parameters(), self._cache(rows)
-        links = self._links(pairing, rows, cache.seed(self.random_state), cache)
-        self._fit = self._kernel_stages(links, cache)
-
-    def _kernel_stages(self, links: LinkSearch, cache: StageCache) -> F:
-        """Run as many stages as `gram` needs."""
-        return self._feature_map(links, cache)
-
-    def _cache(self, rows: Rows) -> StageCache:
-        """Return the cache of a fit on these rows, after checking that they vary."""
-        check_rows_vary(rows.X)
-        return StageCache(self.memory, rows)
-
-    def _check_parameters(self) -> Pairing:
-        """Check the parameters before any work is done, and return the unfitted pairing."""
-        check_integer(self.n_components, "n_components")
-        check_choice(self.center, "center", [True, False])
-        check_weighting(self.weighting)
-        if self.nuisance_penalty is not None:
-            check_number(self.nuisance_penalty, "nuisance_penalty")
-        if self.device is not None:
-            check_device(self.device)
-        pairing = Pairing.of(self.pairs)
-        self._transform_views(pairing)
-        self._blend_share(pairing)
-        return pairing
-
-    def _uses_labels(self, pairing: Pairing | None = None) -> bool:
-        return (pairing or Pairing.of(self.pairs)).uses_labels
+    def _held_out_model(self) -> Fit:
+        """Return the fitted state in the form in which held-out rows are measured."""
+        return self._model()
 
     def _transform_views(self, pairing: Pairing) -> int | None:
         if self.n_transform_views is None:
@@ -372,33 +283,12 @@ class ContrastiveTransformer(
             )
         return check_integer(self.n_transform_views, "n_transform_views")
 
-    def _rows(
-        self,
-        X: MatrixLike,
-        pairing: Pairing,
-        metadata: Mapping[str, ArrayLike | None],
-        sample_weight: ArrayLike | None = None,
-        *,
-        reset: bool = False,
-        min_rows: int = 1,
-    ) -> Rows:
-        if is_dask(X) and not self._ACCEPTS_DASK:
-            raise ValueError(
-                f"{type(self).__name__} cannot be fitted on a Dask array. Pass its blocks to "
-                "partial_fit, or use a memmap."
-            )
-        checked = _dask.check_lazily(X, self, reset=reset, min_rows=min_rows)
-        if not self._uses_labels(pairing):
-            metadata = {**metadata, "y": None}
-        rows = gather_rows(
-            checked, getattr(self, "feature_names_in_", None), sample_weight, **metadata
-        )
-        if self.nuisance_penalty and "nuisance" in metadata:  # Only the fitting methods take it.
-            rows.require("nuisance", self)
-        return rows
+    def _compact(self) -> None:
+        if self.__sklearn_is_fitted__():
+            self._fit = self._fit.compacted()
 
     def _default_for(self, name: str) -> object:
-        return NeighborPairs() if name == "pairs" else None
+        return {} if name in ("kernel_params", "net_params") else None
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_fit")

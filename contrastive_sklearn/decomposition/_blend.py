@@ -3,30 +3,35 @@
 Neighbours are only a guess at the pairs, and many targets do not respect them. So the output keeps
 a share for kernels that assume nothing about the pairs. The blend is solved on the sample of pairs
 that the moments carry, which holds every pair of a small fit. So its cost does not grow with the
-rows, and it can be solved again after any chunk of a stream.
+rows, and it can be solved again after any chunk of a stream. docs/benchmarks.md says on which data
+its numbers were chosen.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import sparse
 
-from .._linalg import (
-    Moments,
-    PairSample,
-    find_copies,
-    fix_signs,
-    landmarks_in_blend,
-    principal_axes,
-    unit_rows,
-    without_far_rows,
+from .._geometry import (
+    CITYBLOCK,
+    DENSE_COLUMNS,
+    EXPONENTIAL,
+    GAUSSIAN,
+    LINEAR,
+    Between,
+    Coordinates,
+    Kernel,
+    KernelSum,
+    Linear,
+    Ranks,
+    View,
+    mix,
 )
-from .._storage import stored_as
+from .._linalg import Moments, find_copies, fix_signs, principal_axes, unit_rows
 from .._utils import (
-    NUMPY,
     Array,
+    Backend,
     Matrix,
     Rows,
     StageCache,
@@ -35,187 +40,213 @@ from .._utils import (
     sample_rows,
     slices,
     thread_map,
-    tuning,
+    to_numpy,
 )
-from ..kernels import Blended, Columns, Direction, FeatureMap, Nystrom, PlainGeometry
+from ..kernels import FeatureMap, Joined, Nystrom, Span, small_fit_size
 from ..pairs import Links, NeighborPairs
 from ._basis import Basis
-from ._nuisance import Penalty
-from ._solvers import RayleighRitz, Solver, invariance_of
-from ._weighting import to_total_variance
+from ._penalty import Penalty
+from ._solvers import Solver, invariance_of
+from ._weighting import TOTAL_VARIANCE, to_total_variance
 
+#: The slow functions that enter. The later ones have almost no weight.
+BLENDED_COLUMNS = 80
+#: The most landmarks of the plain geometry.
+PLAIN_LANDMARKS = 600
+#: The shares of the linear, Gaussian, linear-in-rank and exponential-in-rank kernels.
+PLAIN_SHARES = (0.7, 0.5, 0.4, 0.4)
 #: The part of the plain share that goes to the slow functions of neighbours in rank.
 RANK_NEIGHBOR_SHARE = 0.35
-#: Their `regularization`. It is high, since they are found on the sample alone.
-RANK_REGULARIZATION = 0.3
-#: One of them enters for this many landmarks, up to BLENDED_COLUMNS.
-LANDMARKS_PER_RANK_COLUMN = 5
-
-#: Gives the penalty of the nuisance ids on a feature map.
-PenaltyOn = Callable[[FeatureMap], Penalty]
+#: Up to this width, ranks are compared by their L1 distance, which suits targets that add up over
+#: columns. Beyond it that would take most of the time of `transform`, and the Euclidean distance, a
+#: matrix product, does as well.
+CITYBLOCK_COLUMNS = 32
 
 
 @dataclass
-class _Geometry:
+class _Plain:
     """The part of a blend that does not depend on the slow functions, and is cached apart."""
 
-    plain: FeatureMap
-    #: The plain features times this have the identity as their metric, which spares both of their
-    #: eigenproblems a factorisation.
+    #: The plain geometry and then, if the rows are narrow enough, its slow functions in rank.
+    parts: list[FeatureMap]
+    #: The first part times this has the identity as its metric, which spares both eigenproblems a
+    #: factorisation.
     whitener: Array
-    #: The slow functions of neighbours in rank, if the rows are narrow enough to be ranked.
-    by_rank: list[Direction]
-    #: The positions of the sample's distinct views, and their pairs.
-    distinct: Array
-    links: Links
-    #: For those views, the whitened plain features and then the directions in rank.
+    #: The parts' columns on the sample's distinct views, with the first whitened, and their pairs.
     values: list[Array]
+    links: Links
 
 
-@stored_as("blend")
 @dataclass
 class Blend:
-    """Finds the components of a kernel in which the plain geometry has this `share`."""
+    """The stage that blends, on the sample of these moments and after this column step."""
 
-    share: float
-    n_landmarks: int
+    solver: Solver
+    moments: Moments
+    step: View
     seed: int
-    #: Whether a small sample gets fewer landmarks and columns than `n_landmarks` would give.
-    follows_rows: bool = False
+    backend: Backend
 
     def __call__(
         self,
         slow: Basis,
         features: FeatureMap,
-        moments: Moments,
-        solver: Solver,
+        penalty_on: Callable[[FeatureMap], Penalty | None],
         cache: StageCache,
-        penalty_on: PenaltyOn | None = None,
     ) -> Basis:
-        """Return every column. `slow` is the solver's result for the features and their moments."""
-        sample, settings = moments.sample, (self.n_landmarks, self.seed, self.follows_rows)
+        """Return every column. `slow` is the solver's result for the features."""
+        sample = self.moments.sample
         assert sample is not None
-        is_single = moments.dtype == "float32"
-        find = partial(self._geometry, sample, is_single)
-        geometry = cache.stage("geometry", settings, find, "moments")
-        own = [_direction(slow, features, is_single)] if self.share < 1 else []
-        blended = Blended(geometry.plain, geometry.by_rank + own)
-        solve = partial(self._solve, blended, geometry, sample.views, solver, penalty_on)
-        basis, blended.weights = cache.stage("blend", self.share, solve, "geometry", "solve")
+        first, numbers = find_copies(sample.views)
+        views = sample.views[first].astype(float_dtype(sample.views), copy=False)
+        links, share = Links(numbers[sample.ends], sample.mass), self.solver.blend
+        settings = self.solver.n_plain, self.seed
+        plain = cache.stage("geometry", settings, lambda: self._plain(views, links), "moments")
+        own = [_directions(slow, features)] if share < 1 else []
+        blended = Joined(plain.parts + own)
+
+        def solve() -> tuple[Basis, Array]:
+            values = [self._by_chunk(part, views) for part in own]
+            summed = self._moments(np.hstack(plain.values + values), plain.links)
+            in_rank = [share * RANK_NEIGHBOR_SHARE] * (len(plain.parts) - 1)
+            shares = np.array([share - sum(in_rank), *in_rank, *[1 - share] * len(own)])
+            some = np.hstack([Z[:: len(Z) // 256 + 1] for Z in plain.values + values])
+            return self._solve(blended, plain.whitener, summed, shares, some, penalty_on(blended))
+
+        basis, blended.weights = cache.stage("blend", share, solve, "geometry", "solve")
         return replace(basis, features=blended)
 
-    def _size_for(self, rows: Matrix) -> int:
-        """Return the number of landmarks of the plain geometry."""
-        if not self.follows_rows:
-            return self.n_landmarks
-        is_ranked = PlainGeometry.can_rank(rows)
-        fewest = tuning.FEWEST_RANKED_LANDMARKS if is_ranked else tuning.FEWEST_UNRANKED_LANDMARKS
-        return landmarks_in_blend(self.n_landmarks, fewest, rows.shape[0], tuning.FULL_SIZE_ROWS)
-
-    def _geometry(self, sample: PairSample, is_single: bool) -> _Geometry:
+    def _plain(self, views: Matrix, links: Links) -> _Plain:
         rng = np.random.default_rng([self.seed, 5])
-        distinct, numbers = find_copies(sample.views)
-        views = _views(sample.views, distinct)
-        links = Links(numbers[sample.ends], sample.mass)
-        rows = Rows(views, weights=np.bincount(links.members.ravel(), links._masses().ravel()))
-        if (sample.ends[:, 0] == sample.ends[:, 1]).all():
+        masses = np.bincount(links.members.ravel(), links._masses().ravel())
+        rows = Rows(views, weights=masses, column_step=self.step)
+        if (links.members[:, 0] == links.members[:, 1]).all():
             # A chain through k-means centres has no pairs of rows, so λ is measured on neighbours.
             links = _neighbors(rows, rng)
-        usual = without_far_rows(views[rows._sample(len(rows), rng)[0]])
-        size = self._size_for(usual)
-        kernel = PlainGeometry(usual, sample_rows(usual.shape[0], size, rng))
-        plain = Nystrom(kernel)
-        kernel.allows_float32 = is_single and plain.allows_float32
+        usual = Coordinates(views[rows._sample(len(rows), rng)[0]])
+        ranks = Ranks(self.step, usual) if usual[self.step].shape[1] <= DENSE_COLUMNS else None
+        # The fewest give a default blend about 260 columns, if the rows vary enough.
+        by_rows = small_fit_size(len(usual), 150 if ranks else 180, PLAIN_LANDMARKS, 3000)
+        size = self.solver.n_plain or by_rows
+        plain = plain_geometry(usual, sample_rows(len(usual), size, rng), self.step, ranks)
         del usual
-        root = linalg.cholesky(plain.metric(), lower=True, check_finite=False)
-        whitener = linalg.lapack.dtrtri(root, lower=True)[0].T
-        values = _by_chunk(lambda some: plain.product(some, whitener, NUMPY, np.float64), views)
-        if kernel.ranks is None:
-            return _Geometry(plain, whitener, [], distinct, links, [values])
-        in_rank = _neighbors(replace(rows, X=kernel.ranks_of(views).astype(np.float32)), rng)
-        count = tuning.BLENDED_COLUMNS
-        if self.follows_rows:
-            count = min(size // LANDMARKS_PER_RANK_COLUMN, count)
-        solver = RayleighRitz(True, RANK_REGULARIZATION, n_wanted=count)
-        slow = solver(Columns(values[:1]), _moments(values, in_rank))
+        whitener = plain.whitened().factors
+        assert whitener is not None
+        values = self._by_chunk(plain, views, whitener)
+        if ranks is None:
+            return _Plain([plain], whitener, [values], links)
+        ranked = Rows(ranks(views).astype(np.float32), weights=masses, column_step=Linear())
+        moments = self._moments(values, _neighbors(ranked, rng))
+        count = BLENDED_COLUMNS if self.solver.n_plain else min(size // 5, BLENDED_COLUMNS)
+        # The penalty is high, since these functions are found on the sample alone.
+        slow = Solver("slowest", regularization=0.3)(Span(None, values[0]), moments, None, count)
         by_rank = unit_rows((values @ slow.coef - slow.offset) * slow.strength)
-        direction = _direction(replace(slow, coef=whitener @ slow.coef))
-        return _Geometry(plain, whitener, [direction], distinct, links, [values, by_rank])
+        directions = _directions(replace(slow, coef=whitener @ slow.coef), plain)
+        return _Plain([plain, directions], whitener, [values, by_rank], links)
 
     def _solve(
         self,
-        blended: Blended,
-        geometry: _Geometry,
-        views: Matrix,
-        solver: Solver,
-        penalty_on: PenaltyOn | None,
+        blended: Joined,
+        whitener: Array,
+        summed: Moments,
+        shares: Array,
+        some: Array,
+        penalty: Penalty | None,
     ) -> tuple[Basis, Array]:
-        """Return the principal components, and the weights of the kernel's blocks."""
-        whitener = geometry.whitener
-        plain, views = slice(len(whitener)), _views(views, geometry.distinct)
-        own = blended.directions[len(geometry.by_rank) :]
-        own_values = [unit_rows(_by_chunk(d, views, blended.is_thread_safe)) for d in own]
-        values = np.hstack(geometry.values + own_values)
-        summed = _moments(values, geometry.links)
+        """Return the principal components, and the weights that give the parts their `shares`.
+
+        `summed` holds the moments of the whitened columns, and `some` rows of them fix the signs.
+        """
+        plain, *others = blended.blocks
         origin = mean = summed.first / summed.weight
-        if not solver.center:
+        if not self.solver.center:
             origin = -np.asarray(blended.shift)
             origin[plain] = origin[plain] @ whitener
-        in_rank = [self.share * RANK_NEIGHBOR_SHARE] * len(geometry.by_rank)
-        shares = [self.share - sum(in_rank), *in_rank, *[1 - self.share] * (self.share < 1)]
-        blended.set_shares(shares, np.diag(summed.second) / summed.weight - mean**2)
+        variances = np.diag(summed.second) / summed.weight - mean**2
+        # The plain kernel has a total variance of 1 already.
+        weights = shares / [1, *(max(variances[block].sum(), 1e-6) for block in others)]
         C, cross = summed.about(origin)
         assert cross is not None
         noise = blended.rounding_error(summed, np.diag(C))
-        some = values[:: len(values) // 256 + 1] - origin
-        del summed, values, views  # The eigenproblem is the peak of the memory.
-        metric = 1 / np.repeat(blended.weights, blended.widths)
+        metric = 1 / np.repeat(weights, [part.n_features for part in blended.parts])
         # The variances span seven orders of magnitude, so float32 would spoil the last columns.
         variances, coef = principal_axes(C, metric, noise, "float64")
-        if penalty_on is not None:
-            penalty = penalty_on(blended)
+        if penalty is not None:
             penalty.offsets[:, plain] = penalty.offsets[:, plain] @ whitener
             variances, coef = penalty.on_variances(variances, coef)
-        coef *= fix_signs(some @ coef)
+        coef *= fix_signs((some - origin) @ coef)
         invariance = invariance_of(coef, cross, "float64")
         means, offset = (mean - origin) @ coef, origin @ coef
         strength = to_total_variance(np.sqrt(variances), means)
         coef[plain] = whitener @ coef[plain]
-        reported = solver.reported(variances, invariance)
+        reported = variances if self.solver.method == "principal" else invariance
         basis = Basis(coef, offset, means, reported, invariance, strength, np.empty(0))
-        # An order by λ would put the ids' indicators first again.
-        return basis if penalty_on else solver.ordered(basis), blended.weights
+        return self.solver.ordered(basis, penalty), weights
+
+    def _by_chunk(self, part: FeatureMap, X: Matrix, factors: Array | None = None) -> Array:
+        """Return a part's columns, times any factors. A few hundred rows stay in the cache."""
+        dtype = X.dtype if self.moments.dtype == "float32" else np.float64
+        view = Linear(Joined([part]), factors)  # A `Joined` gives float64.
+        chunks = slices(X.shape[0], rows_per_chunk(96 * PLAIN_LANDMARKS, 320))
+        in_threads = part.is_thread_safe and self.backend.device is None
+        blocks = thread_map(lambda rows: view(X[rows], self.backend, dtype), chunks, in_threads)
+        return np.vstack([*map(to_numpy, blocks)])
+
+    def _moments(self, values: Array, links: Links) -> Moments:
+        """Return the moments over the links of features that are known for every row."""
+        total, shape = Moments.zeros(values.shape[1]), (len(values),) * 2
+        half = sparse.csr_array((links.weight / 2, tuple(links.members.T)), shape=shape)
+        total.add_graph(self.backend.asarray(values), half + half.T, self.backend)
+        return total
 
 
-def _direction(
-    slow: Basis, features: FeatureMap | None = None, is_single: bool = False
-) -> Direction:
-    slow = slow.select(slice(tuning.BLENDED_COLUMNS))
-    coef = slow.coef * slow.strength
-    # Large tables are halved in size, if their terms are small enough not to cancel.
-    if len(coef) > 256 and np.linalg.norm(coef, axis=0).max() < 1e3:
-        coef = coef.astype(np.float32)
-    return Direction(coef, slow.offset * slow.strength, features, is_single)
+def plain_geometry(rows: Coordinates, chosen: Array, step: View, ranks: Ranks | None) -> Nystrom:
+    """Return the map of lines and distances in the columns and in any ranks, on `chosen` rows.
+
+    Each kernel has its share of a total variance of 1 on those landmarks.
+    """
+    centres, origin = rows.take(chosen).only([step]), np.ravel(rows[step].mean(axis=0))
+    among = Between.of(centres[step], origin=origin)
+    # Rows are shortened to twice the usual length, so that no heavy tail takes all the variance.
+    radius = 2 * np.sqrt(np.quantile(among.A.norms, 0.99, method="higher"))
+    kernels = [
+        (Kernel(step, LINEAR, float(radius), origin=origin), among),
+        # The linear kernel supplies the broad trends, so this one can be narrow.
+        (Kernel(step, GAUSSIAN, origin=origin).with_median_width(among, 0.5), among),
+    ]
+    if ranks is not None:
+        among = Between.of(centres.copy()[ranks])
+        shape = CITYBLOCK if len(ranks.knots) <= CITYBLOCK_COLUMNS else EXPONENTIAL
+        by_distance = Kernel(ranks, shape, floor=1e-6)
+        by_distance.width = float(by_distance.distances(among).mean())
+        kernels += [(Kernel(ranks, LINEAR), among), (by_distance, among)]
+    scaled = [kernel.with_unit_variance(among) for kernel, among in kernels]
+    mixture = mix([{k: k.scale > 0} for k in scaled], PLAIN_SHARES[: len(scaled)])
+    gram = np.sum([kernel(among, mixture.get(kernel, 0)) for kernel, among in kernels], axis=0)
+    return Nystrom.on(KernelSum(mixture, centres), gram)
 
 
-def _views(views: Matrix, rows: Array) -> Matrix:
-    return views[rows].astype(float_dtype(views), copy=False)
+def _directions(slow: Basis, features: FeatureMap) -> Span:
+    """Return the leading slow functions, with each row scaled to length one.
+
+    A row's length says mostly how small its cluster is. Its direction says which cluster it is in.
+    """
+    slow = slow.select(slice(BLENDED_COLUMNS))
+    functions = Linear(features, slow.coef * slow.strength, offset=slow.offset * slow.strength)
+    return Span(Linear(functions, is_unit=True), np.zeros(len(slow)))
+
+
+def slow_variance(blended: Joined, X: Matrix) -> float:
+    """Return the variance of a blend's last slow functions on some rows, as a share of the fit's.
+
+    The blend's own columns cannot show that those are flat, since its linear kernel still varies.
+    """
+    if len(blended.parts) == 1:
+        return 1.0
+    functions = blended.parts[-1].source.source  # type: ignore[union-attr]
+    return float(Coordinates(X)[functions].var(axis=0).sum()) / TOTAL_VARIANCE
 
 
 def _neighbors(rows: Rows, rng: np.random.Generator) -> Links:
     (links,) = NeighborPairs()._checked_links(rows, rng)  # A sample is smaller than one region.
     return links
-
-
-def _by_chunk(function: Callable[[Matrix], Array], X: Matrix, in_threads: bool = True) -> Array:
-    """Return a function of the rows, of which a few hundred at a time stay in the cache."""
-    chunks = slices(X.shape[0], rows_per_chunk(96 * tuning.PLAIN_LANDMARKS, 320))
-    return np.vstack(list(thread_map(lambda rows: function(X[rows]), chunks, in_threads)))
-
-
-def _moments(values: Array, links: Links) -> Moments:
-    """Return the moments over the links of features that are known for every row."""
-    total = Moments.zeros(values.shape[1])
-    half = sparse.csr_array((links.weight / 2, tuple(links.members.T)), shape=(len(values),) * 2)
-    total.add_graph(values, half + half.T)
-    return total

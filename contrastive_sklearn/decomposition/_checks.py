@@ -4,14 +4,22 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 
 from .._linalg import Moments
-from .._utils import Matrix, is_dask, issparse, slices, tuning, warn
+from .._utils import Array, Matrix, is_dask, issparse, slices, warn
 from ..exceptions import DimensionWarning, KernelWarning, PairsWarning
 from ..kernels import FeatureMap
 from ._basis import Basis
-from ._solvers import Solver
 
+#: Under the linear kernel, principal axes with λ below this are noise.
+NOISE_EIGENVALUE = 0.3
+#: Fewer pairs than this more likely spell out a whole chain than sample one, so they are not tested
+#: against chance.
+FEWEST_TESTED_PAIRS = 30
+#: Two views are related from this many standard deviations above chance, which has a long tail.
+UNRELATED_MARGIN = 4.0
 #: Under this eigenvalue of an exact kernel, a view says next to nothing about its source.
 FAINT_EIGENVALUE = 1e-3
 #: Above this mean posterior of a view's own source, views identify their sources.
@@ -58,14 +66,13 @@ def check_pairs_differ(moments: Moments) -> None:
 
 
 def warn_of_weak_pairs(
-    basis: Basis, features: FeatureMap, moments: Moments, solver: Solver
+    basis: Basis, features: FeatureMap, moments: Moments, center: bool, n_columns: int
 ) -> None:
     """Warn if the pairs carry no signal, or if exact views say everything about their sources."""
     if moments.cross is not None:
-        n_columns = features.n_features if len(basis) == solver.n_wanted else len(basis)
         _warn_if_no_signal(basis, features, moments, n_columns)
-    elif features.holds_sources:
-        varying = basis.eigenvalues[0 if solver.center else 1 :]
+    elif features.family == "sources":
+        varying = basis.eigenvalues[0 if center else 1 :]
         if len(varying) and varying[0] < FAINT_EIGENVALUE:
             warn(
                 f"The pairs carry no signal: the best eigenvalue is {varying[0]:.1e}, so a view "
@@ -89,8 +96,9 @@ def count_classes(
     Classes matter only if their indicators `can_tie`; otherwise variance or smoothness orders them.
     Sources that their views identify are not counted, since they have a warning of their own.
     """
-    if (known := features.count_classes(moments)) is not None:
-        return known
+    if features.family == "states" and moments.cross is not None:
+        joined = sparse.csr_array(moments.cross > 1e-14 * moments.cross.max())
+        return len(np.unique(connected_components(joined, directed=False)[1][moments.first > 0]))
     if not can_tie or _certainty(features, moments) > CERTAIN_POSTERIOR:
         return 1
     # In the span of a smooth kernel, λ comes this close to 1 only if no pair crosses a border.
@@ -119,12 +127,32 @@ def warn_of_loud_noise(basis: Basis, n_components: int) -> None:
     """Warn if the linear columns that are kept are noise, while a later one is clearly not."""
     invariance = np.where(basis.mean**2 < 0.5, basis.invariance, 0)
     kept, best = invariance[:n_components].max(), invariance.max()
-    if kept < tuning.NOISE_EIGENVALUE and best > 1 - tuning.NOISE_EIGENVALUE:
+    if kept < NOISE_EIGENVALUE and best > 1 - NOISE_EIGENVALUE:
         warn(
             f"Noise of large variance fills the {n_components} component(s): their λ is at most "
             f"{kept:.2f}, while a quieter direction has {best:.2f}. Put a StandardScaler before "
             "this step, and use PositivePairEigenbasis with a low regularization.",
             KernelWarning,
+        )
+
+
+def warn_if_unrelated(correlations: Array, weightings: list[list[Array]], n: float) -> None:
+    """Warn if the two views' principal components correlate no more than in shuffled rows.
+
+    For weights a and b of the components, Σ aᵢbⱼrᵢⱼ² then has the mean Σa Σb / (n − 1) and the
+    standard deviation √2 ‖a‖ ‖b‖ / n. Weights by variance find a strong relation in few rows, and
+    flatter ones a relation between minor components.
+    """
+    if n >= FEWEST_TESTED_PAIRS and all(
+        (n - 1) * a @ correlations**2 @ b
+        < a.sum() * b.sum() + UNRELATED_MARGIN * np.sqrt(2 * (a @ a) * (b @ b))
+        for a, b in weightings
+    ):
+        warn(
+            "The pairs carry no signal: X and y are no more related than shuffled rows would be. "
+            "Check that row i of each describes the same item, scale their columns, or use more "
+            "rows.",
+            PairsWarning,
         )
 
 
@@ -140,7 +168,8 @@ def _warn_if_no_signal(
     n_pairs = min(moments.n_pairs, 1e18)
     # The largest of p correlations between unrelated sets of n rows is about √(2p / n).
     by_chance = min((1.2 * np.sqrt(2 * n_columns) + 2) / np.sqrt(n_pairs), 0.99)
-    if best >= (by_chance if n_pairs >= features.fewest_tested_pairs(n_columns) else 1e-9):
+    fewest = 10 * n_columns if features.family == "states" else FEWEST_TESTED_PAIRS
+    if best >= (by_chance if n_pairs >= fewest else 1e-9):
         return
     C, cross = moments.about(moments.first / moments.weight)
     assert cross is not None
@@ -157,7 +186,7 @@ def _warn_if_no_signal(
 
 def _certainty(features: FeatureMap, moments: Moments) -> float:
     """Return the mean posterior that a view gives its own source, or 0 outside exact kernel PCA."""
-    if not features.holds_sources or moments.cross is not None:
+    if features.family != "sources" or moments.cross is not None:
         return 0.0
     seen = moments.first > 0
     return float(np.mean(np.diag(moments.second)[seen] / moments.first[seen]))

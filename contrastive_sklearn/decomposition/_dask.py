@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 from joblib import cpu_count
-from sklearn import get_config
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
@@ -88,7 +87,7 @@ def _check_block(
     return check(block, largest=LARGEST, first_row=starts[block_id[0]])
 
 
-def side_by_side(first: Matrix, second: Matrix) -> Matrix:
+def join_columns(first: Matrix, second: Matrix) -> Matrix:
     """Return the columns of two matrices, of which one or both are Dask arrays, as one."""
     import dask.array as da
 
@@ -101,19 +100,13 @@ def side_by_side(first: Matrix, second: Matrix) -> Matrix:
     return joined.map_blocks(check_rows, meta=np.empty((0, 0), joined.dtype))
 
 
-def map_rows(project: Projection, X: Any, estimator: BaseEstimator, verbose: bool) -> Array:
-    """Return the output for checked rows. It is lazy if X is, unless `set_output` wants a frame."""
-    if not is_dask(X):
-        return project(X, verbose)
+def map_rows(project: Projection, X: Any) -> Any:
+    """Return the lazy output for a Dask array of checked rows."""
     import dask
 
     width, shared = len(project.offset), dask.delayed(project, traverse=False)
     meta = np.empty((0, width), dtype=float_dtype(X))
-    lazy = X.map_blocks(_apply, shared, chunks=(X.chunks[0], (width,)), meta=meta)
-    # scikit-learn has no public way to read what `set_output` was given.
-    own = getattr(estimator, "_sklearn_output_config", {})
-    is_frame = own.get("transform", get_config()["transform_output"]) != "default"
-    return lazy.compute() if is_frame else lazy
+    return X.map_blocks(_apply, shared, chunks=(X.chunks[0], (width,)), meta=meta)
 
 
 def _apply(block: Matrix, project: Projection) -> Array:
@@ -129,8 +122,7 @@ def sample(rows: Rows, seed: int, at_least: int = 0) -> Rows:
 def draw(rows: Rows, size: int, rng: np.random.Generator) -> Rows:
     """Return in memory up to `size` rows, drawn by weight, with what belongs to them."""
     chosen, weights = rows._sample(size, rng)
-    metadata = {name: values[chosen] for name, values in rows.metadata.items()}
-    return Rows(take(rows.X, chosen), metadata, rows.names, weights=weights)
+    return rows._part(take(rows.X, chosen), chosen, weights)
 
 
 def take(X: Matrix, rows: Array) -> Matrix:
@@ -178,7 +170,7 @@ def moments(
         held = dask.delayed(replace(part, share=1.0), traverse=False)
         plans: Iterable[_Plan | None]
         if part.pairs._is_local:
-            plans = _local_plans(rows.weights, bounds, 2 if part.pairs._joins_neighbors else 1)
+            plans = _local_plans(rows.weights, bounds, 1 + (part.pairs._joins == "neighbors"))
             total = rows._mass
         else:
             found = list(part.pairs._checked_links(rows, np.random.default_rng(seed)))

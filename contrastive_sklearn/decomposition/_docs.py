@@ -45,10 +45,8 @@ _FRAGMENTS = {
     "{blend}": """blend : "auto" or float, default="auto"
         The share, from 0 to 1, of the output that goes to the rows' plain geometry beside the slow
         functions. The columns are then the principal components of both together. "auto" is 0.72
-        where the pairs are only a guess: for plain neighbours, with the default kernel (no
-        `kernel_params`; for a network, an MLP with the default head and loss), `center=True` and
-        any `regularization` above 0. `ListedPairs` counts as neighbours if it fills most rows.
-        Otherwise it is 0.""",
+        where the pairs are only a guess, which are neighbours without a `space` or an augmenter,
+        and 0 for pairs that you give. For `ListedPairs` and `MixedPairs` it lies between.""",
     "{nuisance_penalty}": """nuisance_penalty : float, default=None
         Keeps the columns from telling apart the ids given as `fit(X, nuisance=ids)`, such as
         subjects, batches or devices. The share of a function's variance that the ids explain, times
@@ -56,7 +54,7 @@ _FRAGMENTS = {
         Whatever differs between the ids on average is removed, even if it is your target.""",
     "{subsample}": """subsample : "auto", int or None, default="auto"
         The most rows that one call of `fit` or `partial_fit` uses. Of more, a random sample is
-        taken. "auto" is 200,000 for a blend on plain neighbours, or fewer for rows of 336 to 2,048
+        taken. "auto" is 200,000 where the pairs are a guess, or fewer for rows of 336 to 2,048
         columns, and no limit otherwise. None uses every row. A number needs pairs that are
         neighbours or views of one row.""",
     "{shared_attributes}": """blend_ : float

@@ -1,15 +1,16 @@
 """Whether the later chunks of a stream lie where the landmarks are."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Self, TypeAlias
 
 import numpy as np
-from sklearn.metrics.pairwise import euclidean_distances
 
+from .._geometry import squared_distances
 from .._storage import stored_as
-from .._utils import Array, Matrix, Rows, issparse, sample_rows, to_dense, tuning, warn
+from .._utils import Array, Matrix, Rows, encode_ids, sample_rows, warn
 from ..exceptions import DriftWarning
-from ..pairs import Pairing, encode
+from ..kernels import LANDMARKS, FeatureMap
+from ..pairs import Pairing
 from . import _dask
 
 #: The rows of a chunk that are compared. They measure a share to about 3 points.
@@ -36,28 +37,29 @@ _REMEDY = (
 )
 
 
-@stored_as("probe")
-@dataclass
-class Probe:
-    """Some views of a chunk, in order. Those with the same number in `units` are dependent."""
+#: Some views of a chunk, in order, and a number for each that dependent ones share.
+Probe: TypeAlias = tuple[Matrix, Array]
 
-    views: Matrix
-    units: Array
 
-    @classmethod
-    def of(cls, rows: Rows, pairing: Pairing, seed: int) -> Self:
-        rng = np.random.default_rng([seed, 7])
-        size = min(DRIFT_ROWS, 2**23 // rows.X.shape[1] + 32)
-        chosen = rows._sample(size, rng)[0]
-        units = np.arange(len(chosen))
-        if "groups" in rows.metadata and (ids := encode(rows.metadata["groups"][chosen])).any():
-            units = np.where(ids < 0, -1 - units, ids)
-        return cls(pairing.view(_dask.take(rows.X, chosen), rng), units)
+def probe_of(rows: Rows, pairing: Pairing, seed: int) -> Probe:
+    """Return a probe of these rows."""
+    rng = np.random.default_rng([seed, 7])
+    chosen = rows._sample(min(DRIFT_ROWS, 2**23 // rows.X.shape[1] + 32), rng)[0]
+    units = np.arange(len(chosen))
+    if "groups" in rows.metadata and (ids := encode_ids(rows.metadata["groups"][chosen])).any():
+        units = np.where(ids < 0, -1 - units, ids)
+    return pairing.view(_dask.take(rows.X, chosen), rng), units
 
-    @property
-    def n_units(self) -> float:
-        """The number of independent views. A long group counts as several."""
-        return float(max(len(np.unique(self.units)), len(self.units) // DRIFT_RUNS[0]))
+
+def _count_units(units: Array) -> float:
+    """Return the number of independent views. A long group counts as several."""
+    return float(max(len(np.unique(units)), len(units) // DRIFT_RUNS[0]))
+
+
+def can_miss(features: FeatureMap, n_inputs: int) -> bool:
+    """Tell whether rows unlike the first chunk's would silently be described worse."""
+    spans_all = features.family == "linear" and features.n_features >= n_inputs
+    return features.family != "states" and not spans_all
 
 
 @stored_as("coverage")
@@ -76,18 +78,21 @@ class Coverage:
     @classmethod
     def of(cls, first: Probe, landmarks: Matrix | None = None) -> Self:
         """Measure how far a new view lies from the first chunk's, or from given landmarks."""
+        views, units = first
         if landmarks is None:
-            points, n_units = first.views, first.n_units
-            distances = _distances(points, points)
-            nearest = _to_strangers(distances, first.units, DRIFT_RUNS[0])
+            points, n_units = views, _count_units(units)
+            distances = np.sqrt(squared_distances(points, points))
+            nearest = _to_strangers(distances, units, DRIFT_RUNS[0])
             if (np.diag(distances, 1) < nearest[1:]).sum() > 0.75 * len(nearest):  # A series.
-                nearest = _to_strangers(distances, first.units, DRIFT_RUNS[1])
+                nearest = _to_strangers(distances, units, DRIFT_RUNS[1])
                 n_units = min(n_units, float(DRIFT_RUNS[1]))
         else:
             rng = np.random.default_rng(0)
-            points = landmarks[sample_rows(landmarks.shape[0], tuning.LANDMARKS, rng)]
-            n_units, distances = float(points.shape[0]), _distances(first.views, points)
-            own = _distances(points, points) + np.diag(np.full(points.shape[0], np.inf))
+            points = landmarks[sample_rows(landmarks.shape[0], LANDMARKS, rng)]
+            n_units, distances = float(points.shape[0]), np.sqrt(squared_distances(views, points))
+            own = np.sqrt(squared_distances(points, points)) + np.diag(
+                np.full(points.shape[0], np.inf)
+            )
             nearest = np.r_[own.min(axis=1), distances.min(axis=1)]
         usual = np.quantile(nearest, DRIFT_QUANTILE, method="higher")
         radius = max(DRIFT_MARGIN * usual, DRIFT_FLOOR * np.median(distances[::4]))
@@ -95,9 +100,10 @@ class Coverage:
 
     def after(self, chunk: Probe) -> tuple[Self, float]:
         """Count a chunk. Also return the share outside, or 0 if a fair stream might give it."""
-        is_outside = _distances(chunk.views, self.points).min(axis=1) > self.radius
-        n_seen = self.n_seen + chunk.n_units
-        n_outside = self.n_outside + chunk.n_units * float(is_outside.mean())
+        views, n_units = chunk[0], _count_units(chunk[1])
+        is_outside = np.sqrt(squared_distances(views, self.points)).min(axis=1) > self.radius
+        n_seen = self.n_seen + n_units
+        n_outside = self.n_outside + n_units * float(is_outside.mean())
         by_chance = DRIFT_SHARE + DRIFT_ERRORS * (self.n_units**-0.5 + n_seen**-0.5)
         share = n_outside / n_seen if n_outside > by_chance * n_seen else 0.0
         if n_seen >= DRIFT_UNITS:
@@ -126,11 +132,3 @@ def _to_strangers(distances: Array, units: Array, n_runs: int) -> Array:
     is_kin = (units[:, None] == units) | (abs(places[:, None] - places) <= len(units) // n_runs)
     second = min(1, len(units) - 1)
     return np.partition(np.where(is_kin, np.inf, distances), second, axis=1)[:, second]
-
-
-def _distances(A: Matrix, B: Matrix) -> Array:
-    A, B = A.astype(np.float64), B.astype(np.float64)
-    if not issparse(B):  # Rows far from the origin would lose their digits in the product.
-        origin = np.median(B[:: len(B) // 16 + 1], axis=0)
-        A, B = to_dense(A) - origin, B - origin
-    return euclidean_distances(A, B)

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from .._utils import Device, MatrixLike, MemoryLike, Seed, Weighting, check_number
+from .._utils import Device, MatrixLike, MemoryLike, Seed, Weighting
 from ..kernels import KernelLike
-from ..pairs import Pairing, PairsLike
+from ..pairs import PairsLike
 from ._closed_form import ClosedFormTransformer
 from ._docs import with_shared_docs
-from ._solvers import RayleighRitz, Solver
 
 
 @with_shared_docs
@@ -43,7 +42,7 @@ class PositivePairEigenbasis(ClosedFormTransformer):
     ----------
     eigenvalues_ : ndarray of shape (`n_components_`,)
         Each column's signed λ, for which E(f(a) − f(b))² = 2 − 2λ at unit variance. They are
-        sorted only at `regularization=0`, without a `nuisance_penalty`.
+        sorted only at `regularization=0`, without a blend or a `nuisance_penalty`.
     {shared_attributes}
 
     See Also
@@ -59,6 +58,8 @@ class PositivePairEigenbasis(ClosedFormTransformer):
     >>> PositivePairEigenbasis(16, random_state=0).fit_transform(X).shape
     (1797, 16)
     """
+
+    _METHOD = "slowest"
 
     def __init__(
         self,
@@ -100,14 +101,3 @@ class PositivePairEigenbasis(ClosedFormTransformer):
         self.blend = blend
         self.nuisance_penalty = nuisance_penalty
         self.subsample = subsample
-
-    def _check_parameters(self) -> Pairing:
-        check_number(self.regularization, "regularization")
-        return super()._check_parameters()
-
-    def _has_default_kernel(self) -> bool:
-        is_rbf = isinstance(self.kernel, str) and self.kernel == "rbf"
-        return is_rbf and not self.kernel_params and self.regularization > 0
-
-    def _solver(self) -> Solver:
-        return RayleighRitz(self.center, self.regularization)

@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._utils import Array, Matrix, MatrixLike, Rows, check_rows
-from ..kernels import Posterior
+from ..kernels import Joined, Posterior
 from ..pairs import Pairing
-from ._base import ContrastiveTransformer
+from ._base import StagedTransformer
+from ._blend import slow_variance
 from ._fit import Fit
 from ._projection import Projection
-from ._two_views import TwoViewEigenbasis
 
 
 class Inspection:
@@ -24,14 +24,12 @@ class Inspection:
     `rows` of two views hold both, and the projections take those as well as rows of the first view.
     """
 
-    def __init__(self, transformer: ContrastiveTransformer[Fit] | TwoViewEigenbasis) -> None:
-        self._transformer, self._fit = transformer, transformer._model()
+    def __init__(self, transformer: StagedTransformer[Fit]) -> None:
+        self._transformer, self._fit = transformer, transformer._held_out_model()
         self.name = type(transformer).__name__
         self.pairing, self.features = self._fit.pairing, self._fit.features
         self.basis, self.solver = self._fit.basis, self._fit.solver
-        self.n_components, self.chunk_rows = self._fit.n_components, self._fit.chunk_rows
-        self.is_blended = self._fit.blend is not None
-        self.nuisance_penalty, self.drift = self._fit.nuisance_penalty, self._fit.drift
+        self.chunk_rows, self.drift = self._fit.chunk_rows, self._fit.drift
         self.has_two_views = transformer.__sklearn_tags__().target_tags.required
         self.n_inputs: int = transformer.n_features_in_
         self.is_gram = transformer.__sklearn_tags__().input_tags.pairwise
@@ -59,7 +57,12 @@ class Inspection:
 
     def locate(self, rows: Rows) -> Rows:
         """Return the rows in the coordinates in which their neighbours are found."""
-        return self._fit.locate(rows)
+        return self._fit.locate(rows, self.is_gram)
+
+    def slow_variance(self, views: Matrix) -> float:
+        """Return the share of their fitted variance that a blend's slow functions have on views."""
+        blended = self.basis.features
+        return slow_variance(blended, views) if isinstance(blended, Joined) else 1.0
 
     def unit_projection(self) -> Projection:
         """Return the map from views to the components at E f² = 1."""

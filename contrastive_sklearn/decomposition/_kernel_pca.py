@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils.metaestimators import available_if
 
+from .._geometry import LINEAR, View
 from .._linalg import unit_rows
 from .._utils import (
     Array,
@@ -15,20 +16,17 @@ from .._utils import (
     MatrixLike,
     MemoryLike,
     Seed,
-    StageCache,
     Weighting,
     check_fits_in_memory,
     check_rows,
     float_dtype,
     to_dense,
 )
-from ..kernels import KernelLike, Named, Whitened, evaluate
+from ..kernels import KernelLike
 from ..pairs import PairsLike
 from ._closed_form import ClosedFormTransformer
 from ._docs import with_shared_docs
-from ._fit import Fit
-from ._links import LinkSearch
-from ._solvers import PrincipalComponents, Solver
+from ._projection import evaluate
 
 
 def _is_exact(estimator: ContrastiveKernelPCA) -> bool:
@@ -84,6 +82,8 @@ class ContrastiveKernelPCA(ClosedFormTransformer):
     >>> ContrastiveKernelPCA(1, pairs=flip).fit([[0], [1]]).eigenvalues_.round(2)
     array([0.64])
     """
+
+    _METHOD = "principal"
 
     def __init__(
         self,
@@ -143,12 +143,13 @@ class ContrastiveKernelPCA(ClosedFormTransformer):
         gram : ndarray of shape (n_a, n_b)
             The kernel values.
         """
-        embed, product = self._kernel_parts()
+        view, pairing = self._kernel_parts()[0], self._model().pairing
         A = check_rows(A, self)
         n_b = A.shape[0] if B is None else (B := check_rows(B, self)).shape[0]
         check_fits_in_memory(8.0 * A.shape[0] * n_b, "This Gram matrix", "Ask for fewer rows.")
-        left = embed(A)
-        return product(left, left if B is None else embed(B)).astype(float_dtype(A), copy=False)
+        left = evaluate(view, pairing, A)
+        right = left if B is None else evaluate(view, pairing, B)
+        return to_dense(left @ right.T).astype(float_dtype(A), copy=False)
 
     @available_if(_is_exact)
     def posterior(self, A: MatrixLike) -> Array:
@@ -184,9 +185,9 @@ class ContrastiveKernelPCA(ClosedFormTransformer):
         """The loading of each component on each source."""
         fit = self._model()
         posterior, basis = fit.posterior, fit.basis
-        if fit.blend is None:
+        if not fit.solver.blend:
             return unit_rows(basis.coef.T * np.sqrt(basis.feature_mean))
-        if fit.moments is None or (sample := fit.moments.sample) is None:
+        if not (fit.stream and fit.stream.moments and (sample := fit.stream.moments.sample)):
             raise AttributeError(
                 "This blend was made by `compact`, which drops the rows that source_components_ is "
                 "measured on. Read it from the model from before `compact`."
@@ -197,18 +198,8 @@ class ContrastiveKernelPCA(ClosedFormTransformer):
         loadings = (P.T @ (F * mass[:, None])).T / np.sqrt(np.maximum(mass @ P, 1e-300))
         return unit_rows(loadings)
 
-    def _kernel_parts(self) -> tuple[Whitened, Named]:
-        """Return an embedding of views, and the kernel as a function of embeddings."""
+    def _kernel_parts(self) -> tuple[View, str]:
+        """Return a view, and the shape that the kernel has in it."""
         fit = self._model()
-        features = fit.basis.features if fit.blend else None
-        return Whitened(features or fit.features, fit.pairing), Named("linear", {})
-
-    def _kernel_stages(self, links: LinkSearch, cache: StageCache) -> Fit:
-        fit = self._feature_map(links, cache)
-        return self._moments(fit, links, cache) if fit.blend else fit
-
-    def _has_default_kernel(self) -> bool:
-        return isinstance(self.kernel, str) and self.kernel == "exact"
-
-    def _solver(self) -> Solver:
-        return PrincipalComponents(self.center)
+        features = fit.basis.features if fit.solver.blend else None
+        return (features or fit.features).whitened(), LINEAR

@@ -1,13 +1,13 @@
 """The pass over the data: pairs in, moments of their features out, in bounded memory."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 from scipy import sparse
 
-from .._linalg import Moments, PairSample, project_rows
+from .._linalg import PAIRS_PER_VIEW, REGION_SIZE, SAMPLE_ROWS, Moments, PairSample, project_rows
 from .._utils import (
     NUMPY,
     Array,
@@ -16,6 +16,8 @@ from .._utils import (
     DeviceArray,
     Matrix,
     ProgressBar,
+    Rows,
+    StageCache,
     full_precision,
     issparse,
     progress_bar,
@@ -23,7 +25,6 @@ from .._utils import (
     slices,
     thread_map,
     to_dense,
-    tuning,
 )
 from ..augment import view_width
 from ..kernels import FeatureMap
@@ -38,6 +39,41 @@ FLOAT32_WORK = 4e9
 
 #: The most bytes of features held at once.
 _BATCH_BYTES = 2**28
+
+
+#: The number that each random stage adds to a fit's seed, so that its draws are its own.
+_STAGES = {"links": 3, "training": 4, "nuisance": 6, "subsample": 8, "moments": 9}
+
+
+@dataclass
+class LinkSearch:
+    """The pairs among the rows of a chunk. They are found as they are read, unless they are held.
+
+    So memory stays bounded for any number of rows, and a fit whose later stages are all cached
+    never searches.
+    """
+
+    pairing: Pairing
+    rows: Rows
+    seed: int
+    chunk_number: int
+    held: list[tuple[int, Links]] | None = None
+
+    def seed_of(self, stage: str) -> list[int]:
+        """Return the seed of a stage on this chunk."""
+        return [self.seed, _STAGES[stage], self.chunk_number]
+
+    def __iter__(self) -> Iterator[tuple[int, Links]]:
+        if self.held is not None:
+            return iter(self.held)
+        return self.pairing.links(self.rows, np.random.default_rng(self.seed_of("links")))
+
+    def hold(self, cache: StageCache) -> None:
+        """Find all pairs now, or take them from the cache, and keep them."""
+        if self.held is None:
+            sources = [(part.pairs, part.share) for part in self.pairing.parts]
+            settings = sources, self.rows.is_kernel, len(self.rows), self.seed
+            self.held = cache.stage("links", settings, lambda: list(self))
 
 
 @dataclass
@@ -67,7 +103,8 @@ class MomentPass:
             n_views = 1
         elif n_views is None:
             wanted = -(-TOTAL_VIEWS // n_rows)
-            n_views = int(np.clip(wanted, features.fewest_views, MOST_VIEWS))
+            # The exact kernel has a feature for each source, so each source needs several views.
+            n_views = int(np.clip(wanted, 8 if features.family == "sources" else 1, MOST_VIEWS))
         is_long = float(n_rows) * n_views * features.n_features**2 > FLOAT32_WORK
         # Listed views make every expectation exact, which float32 would spoil.
         is_sampled = all(views is None for views in pairing.listed_views)
@@ -93,8 +130,7 @@ class MomentPass:
             for number, links in found:
                 part = parts[number]
                 if self.keeps_sample:
-                    # A generator of its own keeps the views below the same with or without a blend.
-                    sample = _sample_of(X, part, links, rng.spawn(1)[0])
+                    sample = _sample_of(X, part, links, rng)
                     total.sample = sample if total.sample is None else total.sample + sample
                 if part.views is not None:
                     self._add_exactly(total, X, part, links, scale)
@@ -117,14 +153,19 @@ class MomentPass:
         return total
 
     @property
+    def _is_sparse(self) -> bool:
+        """Whether the features are a SciPy sparse array, which stays on the CPU."""
+        return self.features.family in ("states", "centres")
+
+    @property
     def _backend(self) -> Backend:
-        return NUMPY if self.features.is_sparse else Backend(self.device)
+        return NUMPY if self._is_sparse else Backend(self.device)
 
     def _batch_rows(self) -> int:
-        width = 64 if self.features.is_sparse else self.features.n_features
+        width = 64 if self._is_sparse else self.features.n_features
         row_bytes = width * np.dtype(self.dtype).itemsize
         # A region of neighbours fits in one batch, so its rows are evaluated only once.
-        return rows_per_chunk(3 * row_bytes, min(tuning.REGION_SIZE, _BATCH_BYTES // row_bytes))
+        return rows_per_chunk(3 * row_bytes, min(REGION_SIZE, _BATCH_BYTES // row_bytes))
 
     def _features(
         self,
@@ -144,7 +185,7 @@ class MomentPass:
         row_bytes = 24 * (self.features.n_features + width)
         chunks = list(slices(n_rows, rows_per_chunk(2 * row_bytes, self.features.block_rows)))
         probe, origin = np.empty(n_rows), to_dense(X[:1]).astype(np.float64)
-        is_array = backend.device is None and not self.features.is_sparse
+        is_array = backend.device is None and not self._is_sparse
         F = np.empty((n_rows, self.features.n_features), self.dtype) if is_array else None
 
         def compute(chunk: slice) -> DeviceArray | None:
@@ -165,7 +206,7 @@ class MomentPass:
         total.pairs_differ = total.pairs_differ or _any_pair_differs(probe, batch)
         if F is not None:
             return F
-        return sparse.vstack(blocks, "csr") if self.features.is_sparse else backend.xp.cat(blocks)
+        return sparse.vstack(blocks, "csr") if self._is_sparse else backend.xp.cat(blocks)
 
     def _add_exactly(
         self, total: Moments, X: Matrix, part: Part, links: Links, scale: Array | None
@@ -201,12 +242,9 @@ def _sample_of(X: Matrix, part: Part, links: Links, rng: np.random.Generator) ->
     """Return a sample of the pairs. Plain edges are taken as they are; others are drawn."""
     if part.augmenter is None and links.size <= 2:
         return PairSample.of(X, links.members[:, [0, -1]], links.weight, rng)
-    sampler, n_pairs = (
-        PairSampler(Pairing([part]), X, [(0, links)]),
-        tuning.SAMPLE_ROWS,
-    )
+    sampler, n_pairs = PairSampler(Pairing([part]), X, [(0, links)]), SAMPLE_ROWS
     if part.augmenter is None:
-        n_pairs *= tuning.SAMPLE_PAIRS_PER_ROW
+        n_pairs *= PAIRS_PER_VIEW
         views, ends = X, sampler.choose(n_pairs, rng)[0]
     else:
         n_pairs //= 2

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .._geometry import View
 from .._utils import (
     Array,
     Backend,
@@ -82,3 +83,12 @@ class Projection:
                 for i, key in enumerate(hash_rows(X).tolist())
             ]
         )
+
+
+def evaluate(view: View, pairing: Pairing, X: Matrix) -> Matrix:
+    """Return a view of rows that must be possible views, which are checked chunk by chunk."""
+    blocks = []
+    for rows in slices(X.shape[0], rows_per_chunk(2**16, 2048)):
+        pairing.check_views(block := X[rows].astype(float_dtype(X), copy=False))
+        blocks.append(view(block))
+    return stack(blocks)

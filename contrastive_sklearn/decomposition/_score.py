@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 import numpy as np
-from numpy.typing import DTypeLike
 
-from .._utils import Array, Backend, Matrix, Rows, rows_per_chunk, slices, to_dense, warn
+from .._geometry import Coordinates
+from .._utils import Array, Matrix, Rows, rows_per_chunk, slices, to_dense, warn
 from ..augment import view_width
 from ..exceptions import ScoreWarning
 from ..kernels import FeatureMap
@@ -27,7 +27,7 @@ def pair_score(
     def found() -> Iterator[tuple[int, Links]]:
         for number, links in g.pairing.links(located, rng):
             np.add.at(marginal, links.members.ravel(), links._masses().ravel())
-            if len(g.pairing.parts) == 1 and g.pairing.parts[0].pairs._joins_groups:
+            if len(g.pairing.parts) == 1 and g.pairing.joins("groups"):
                 groups.append(links.members)
             yield number, links
 
@@ -46,13 +46,15 @@ def pair_score(
 class _WithConstant(FeatureMap):
     """The columns and a 1, whose cross moment is the total weight of the pairs."""
 
+    is_thread_safe = False
+
     def __init__(self, g: Projection) -> None:
         self.g = g
         self.n_features = len(g.offset) + 1
 
-    def __call__(self, X: Matrix, backend: Backend, dtype: DTypeLike) -> Matrix:
-        size = rows_per_chunk(24 * self.g.features.n_features)
-        columns = np.vstack([self.g.of_views(X[rows]) for rows in slices(X.shape[0], size)])
+    def of(self, rows: Coordinates) -> Matrix:
+        chunks = slices(len(rows), rows_per_chunk(24 * self.g.features.n_features))
+        columns = np.vstack([self.g.of_views(rows.X[chunk]) for chunk in chunks])
         return np.column_stack([columns, np.ones(len(columns))])
 
 

@@ -9,7 +9,7 @@ from ..kernels import Builder
 from ..pairs import Pairing
 from . import _dask
 
-#: Under subsample="auto", a blend on neighbours uses this many rows: about 300 for each landmark.
+#: Under subsample="auto", a fit on neighbours uses this many rows: about 300 for each landmark.
 #: The sample is a copy, so it has at most this many values. Rows so wide that it would then hold
 #: fewer than the last number are not sampled.
 SUBSAMPLE_ROWS = 200_000
@@ -38,20 +38,18 @@ def _harm(pairing: Pairing, builder: Builder) -> str | None:
         return "drop labels that `pairs` reads"
     if builder.fits_on_rows:
         return "drop pairs or labels that the estimator given as `kernel` may read"
-    return "cut into a precomputed kernel" if builder.takes_gram else None
+    return "cut into a precomputed kernel" if builder.kind == "precomputed" else None
 
 
-def default_subsample(rows: Rows, pairing: Pairing, builder: Builder) -> int | None:
-    """Return the rows that a blend uses under subsample="auto", or None for all."""
-    if not pairing.is_guess or _harm(pairing, builder):
-        return None
-    width = rows.X.nnz // len(rows) + 1 if issparse(rows.X) else rows.X.shape[1]
-    size = min(SUBSAMPLE_ROWS, SUBSAMPLE_VALUES // width)
-    return size if size >= FEWEST_SUBSAMPLED else None
-
-
-def subsampled(rows: Rows, size: int | None, seed: list[int]) -> Rows:
+def subsampled(
+    rows: Rows, size: int | str | None, pairing: Pairing, builder: Builder, seed: list[int]
+) -> Rows:
     """Return `rows` itself, or in memory a sample whose weights stand for all of them."""
+    if isinstance(size, str):
+        width = rows.X.nnz // len(rows) + 1 if issparse(rows.X) else rows.X.shape[1]
+        size = min(SUBSAMPLE_ROWS, SUBSAMPLE_VALUES // width)
+        if size < FEWEST_SUBSAMPLED or pairing.guessed < 1 or _harm(pairing, builder):
+            return rows
     n_rows = len(rows) if rows.weights is None else np.count_nonzero(rows.weights)
     if size is None or n_rows <= size:
         return rows

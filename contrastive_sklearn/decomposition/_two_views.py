@@ -2,18 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
 
-from .._linalg import Moments, find_copies
-from .._storage import stored_as
+from .._geometry import Linear
 from .._utils import (
     Array,
     Device,
@@ -24,41 +20,29 @@ from .._utils import (
     Seed,
     StageCache,
     Weighting,
-    all_or_nothing,
-    check_device,
-    check_integer,
-    check_number,
+    check_rows,
     check_weights,
+    column_names,
+    from_tensor,
+    gather_rows,
     is_dask,
+    issparse,
+    side_by_side,
 )
-from ..kernels import BothViews, Builder, EitherView, KernelLike, Side, builder_of
-from ..pairs import Links, Pairing, PairSource, Part, SameRow
+from ..kernels import Builder, Joined, KernelLike
+from ..pairs import SINGLE_ROWS, Pairing
 from . import _dask
-from ._canonical import CanonicalCorrelation
+from ._base import Metadata, StagedTransformer
 from ._checks import check_rows_vary
-from ._drift import Coverage, Probe
-from ._fit import Fit
-from ._moment_pass import MomentPass
-from ._score import pair_score
+from ._drift import Coverage, can_miss, probe_of
+from ._fit import Fit, Stream
+from ._moment_pass import LinkSearch
+from ._partners import PARTNERS, EitherView, stacked
 from ._settings import Settings, settings_of
-from ._two_inputs import TwoInputs
-from ._weighting import check_weighting, column_weights
-
-#: The joined matrix has one row for each item, and only the moments of single rows are needed.
-_SINGLE_ROWS = Pairing([Part(SameRow(), None, 1.0)])
+from ._weighting import column_weights
 
 
-@stored_as("partners")
-class Partners(PairSource):
-    """Pair the rows of the upper half, which show the first view, with those of the lower half."""
-
-    _joins_groups = True
-
-    def _links(self, rows: Rows, rng: np.random.Generator) -> Iterator[Links]:
-        yield Links.uniform(np.arange(len(rows)).reshape(2, -1).T)
-
-
-class TwoViewEigenbasis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TwoInputs):
+class TwoViewEigenbasis(StagedTransformer[Fit]):
     """Ordered features that two views of the same items share, such as two instruments' readings.
 
     Row i of X pairs with row i of a second matrix y, of any width. Each column is a function of X
@@ -125,6 +109,11 @@ class TwoViewEigenbasis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TwoIn
     __metadata_request__fit: ClassVar = {"sample_weight": False}
     __metadata_request__partial_fit: ClassVar = {"sample_weight": False}
 
+    _METHOD = "canonical"
+    #: The view of each matrix in their joined rows, and the names of y's columns if it had any.
+    _sides: list[Linear]
+    _y_names: list[str] | None
+
     def __init__(
         self,
         n_components: int = 64,
@@ -167,17 +156,7 @@ class TwoViewEigenbasis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TwoIn
         self : object
             The fitted estimator. If the fit fails or is interrupted, it is left as it was.
         """
-        with all_or_nothing(self):
-            builders = self._check_parameters()
-            rows, sides = self._joined(X, y, sample_weight, reset=True)
-            cache = StageCache(self.memory, rows)
-            fit = self._moments(self._feature_maps(builders, rows, sides, cache), rows, cache)
-            basis = fit.leading(cache.stage("solve", fit.solver, fit.solve, "moments"))
-            column_weights(basis, self.weighting)  # A faulty callable fails now, not in transform.
-            # A basis from the cache holds a second copy of the landmarks, which is dropped.
-            either = EitherView(cast(BothViews, fit.features), basis.feature_mean)
-            self._fit = replace(fit, solved=replace(basis, features=either))
-        return self
+        return self._run(X, {"y": y}, sample_weight, is_chunk=False)
 
     def partial_fit(
         self, X: MatrixLike, y: MatrixLike, *, sample_weight: ArrayLike | None = None
@@ -198,23 +177,7 @@ class TwoViewEigenbasis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TwoIn
         self : object
             The estimator. A chunk that is refused leaves it as it was.
         """
-        with all_or_nothing(self):
-            builders, cache = self._check_parameters(), StageCache()
-            is_first = not self.__sklearn_is_fitted__()
-            rows, sides = self._joined(X, y, sample_weight, reset=is_first)
-            if is_first:
-                fit = self._feature_maps(builders, rows, sides, cache)
-            else:
-                fit = replace(
-                    self._fit.continued(type(self).__name__, self._settings()),
-                    solver=CanonicalCorrelation(True, self.regularization),
-                    n_components=self.n_components,
-                    verbose=self.verbose,
-                )
-                if any(fit.coverages):
-                    fit = fit.watching(*_probes(rows, sides, fit.seed))
-            self._fit = self._moments(fit, rows, cache)
-        return self
+        return self._run(X, {"y": y}, sample_weight, is_chunk=True)
 
     def transform(
         self, X: MatrixLike | None, y: MatrixLike | None = None
@@ -238,9 +201,9 @@ class TwoViewEigenbasis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TwoIn
         """
         fit = self._model()
         if X is None and y is not None:
-            return self._project(fit, 1, self._second_view(y))
-        first = self._project(fit, 0, _dask.check_lazily(X, self))
-        return first if y is None else (first, self._project(fit, 1, self._second_view(y)))
+            return self._of_view(fit, 1, self._second_view(y))
+        first = self._of_view(fit, 0, self._checked(X))
+        return first if y is None else (first, self._of_view(fit, 1, self._second_view(y)))
 
     def score(self, X: MatrixLike, y: MatrixLike, sample_weight: ArrayLike | None = None) -> float:
         """Measure on held-out items, without labels, how much of what the views share is captured.
@@ -258,100 +221,117 @@ class TwoViewEigenbasis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TwoIn
         score : float
             Higher is better.
         """
-        fit = self._model()
-        rows = self._rows(X, fit.pairing, {"y": y}, min_rows=2)
-        g = fit.projection(column_weights(fit.basis, "sqrt_eigenvalue"), self.device)
-        weights = np.tile(check_weights(sample_weight, len(rows) // 2), 2)
-        rng = np.random.default_rng(fit.seed)
-        return pair_score(replace(g, allows_float32=False), rows, rows, weights, rng)
+        fit = self._held_out_model()
+        rows = self._rows(X, PARTNERS, {"y": y}, min_rows=2)
+        return self._score(fit, rows, np.tile(check_weights(sample_weight, len(rows) // 2), 2))
 
-    @property
-    def eigenvalues_(self) -> Array:
-        """One correlation for each output column."""
-        return self._model().basis.eigenvalues
-
-    @property
-    def n_components_(self) -> int:
-        """The number of output columns."""
-        return len(self._model().basis)
-
-    @property
-    def _n_features_out(self) -> int:
-        return self.n_components_
-
-    def _feature_maps(
-        self, builders: list[Builder], rows: Rows, sides: list[Side], cache: StageCache
-    ) -> Fit:
-        seed = cache.seed(self.random_state)
-
-        def build() -> tuple[BothViews, tuple[Coverage | None, ...]]:
-            sample = _dask.sample(rows, seed, self.n_landmarks or 0)
-            rng, maps = np.random.default_rng(seed), []
-            for name, builder, side in zip("Xy", builders, sides, strict=True):
-                view = side(sample.X)
-                check_rows_vary(view, name)
-                # Copies count as one heavier row, so that they do not use up the landmarks.
-                first, numbers = find_copies(view)
-                distinct = Rows(view[first], weights=np.bincount(numbers, sample.weights))
-                maps.append(builder.build(distinct, _SINGLE_ROWS, rng))
-            return BothViews(maps, sides), tuple(
-                Coverage.of(probe) if own.can_miss(probe.views.shape[1]) else None
-                for own, probe in zip(maps, _probes(sample, sides, seed), strict=True)
+    def _rows(
+        self,
+        X: MatrixLike,
+        pairing: Pairing,
+        metadata: Metadata,
+        sample_weight: ArrayLike | None = None,
+        *,
+        reset: bool = False,
+        min_rows: int = 1,
+    ) -> Rows:
+        """Return the views side by side for a fit, or one above the other under `PARTNERS`."""
+        if pairing is not SINGLE_ROWS and pairing is not PARTNERS:  # These join rows of X alone.
+            return gather_rows(check_rows(X, self, min_rows=min_rows), **metadata)
+        if metadata["y"] is None:
+            raise ValueError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None. Pass "
+                "the second view as y, with a row for each row of X."
             )
+        first = _dask.check_lazily(X, self, reset=reset, min_rows=min_rows)
+        second = self._second_view(metadata["y"], reset)
+        if first.shape[0] != second.shape[0]:
+            raise ValueError(
+                f"X has {first.shape[0]:,} rows and y has {second.shape[0]:,}, but row i of each "
+                "must describe the same item. Keep the items that have both views."
+            )
+        if pairing is PARTNERS:
+            return stacked(first, second, metadata.get("groups"))
+        if reset:
+            border = first.shape[1]
+            places = slice(0, border), slice(border, border + second.shape[1])
+            # A shift of zero makes a dense view dense again, if the other made the rows sparse.
+            shifts = (None if issparse(Z) else np.zeros(Z.shape[1]) for Z in (first, second))
+            self._sides = [Linear(shift=s, columns=c) for s, c in zip(shifts, places, strict=True)]
+        is_lazy = is_dask(first) or is_dask(second)
+        joined = _dask.join_columns(first, second) if is_lazy else side_by_side([first, second])
+        return gather_rows(joined, None, sample_weight)
 
-        features, coverages = cache.stage("feature map", (builders, sides, seed), build)
-        pairing = Pairing([Part(Partners(), None, 1.0)])
-        solver = CanonicalCorrelation(True, self.regularization)
-        fit = Fit(pairing, features, seed, solver, self.n_components, verbose=self.verbose)
-        return replace(fit, settings=self._settings(), coverages=coverages)
+    def _second_view(self, y: Any, reset: bool = False) -> Matrix:
+        """Return y as a checked matrix, and record (`reset`) or compare its columns."""
+        names = None if (given := column_names(y)) is None else [*map(str, given)]
+        if names is None and not issparse(y):
+            y = _dask.unwrapped(y) if is_dask(y) else np.asanyarray(from_tensor(y))
+            y = y[:, None] if y.ndim == 1 else y
+        view = _dask.check_lazily(y, check=_check_as_y)
+        if reset:
+            self._y_names = names
+        elif view.shape[1] != (
+            width := cast(slice, self._sides[1].columns).stop - self.n_features_in_
+        ):
+            raise ValueError(
+                f"y has {view.shape[1]} columns, but had {width} in fit. Pass the views in the "
+                "same order as there."
+            )
+        elif names and self._y_names and names != self._y_names:
+            raise ValueError(
+                "The columns of y have other names, or another order, than in fit. Select them as "
+                f"there, where they began with {self._y_names[:5]}."
+            )
+        return view
+
+    def _feature_map(self, links: LinkSearch, cache: StageCache, earlier: Fit | None) -> Fit:
+        rows, seed, sides = links.rows, links.seed, self._sides
+        views, units = probe_of(rows, SINGLE_ROWS, seed)
+        probes = [(side(views, dtype=views.dtype).copy(), units) for side in sides]
+        if earlier is not None:
+            return self._continued(earlier, probes)
+
+        def build() -> Joined:
+            sample = _dask.sample(rows, seed, self.n_landmarks or 0)
+            rng, parts = np.random.default_rng(seed), []
+            for name, builder, side in zip("Xy", builders, sides, strict=True):
+                check_rows_vary(view := side(sample.X, dtype=views.dtype), name)
+                parts.append(builder.build(Rows(view, weights=sample.weights), SINGLE_ROWS, rng))
+            return Joined(parts, sides)
+
+        builders = self._builders()
+        both = cache.stage("feature map", (builders, sides, seed), build)
+        coverages = tuple(
+            Coverage.of(probe) if can_miss(part, probe[0].shape[1]) else None
+            for part, probe in zip(both.parts, probes, strict=True)
+        )
+        stream = Stream(self._settings(), coverages=coverages)
+        return Fit(SINGLE_ROWS, both, seed, self._solver(), stream)
+
+    def _held_out_model(self) -> Fit:
+        fit = self._model()
+        either = EitherView(cast(Joined, fit.features), fit.basis.feature_mean)
+        return replace(fit, pairing=PARTNERS, solved=replace(fit.basis, features=either))
+
+    def _of_view(self, fit: Fit, view: int, X: Matrix) -> Array:
+        both = cast(Joined, fit.features)
+        whole = fit.projection(column_weights(fit.basis, self.weighting), self.device)
+        coef, mean = whole.coef[both.blocks[view]], fit.basis.feature_mean[both.blocks[view]]
+        project = replace(whole, features=both.parts[view], coef=coef, offset=mean @ coef)
+        return self._project(project, X)
 
     def _settings(self) -> Settings:
         return settings_of(self, "kernel", "kernel_params", "n_landmarks", "random_state")
 
-    def _moments(self, fit: Fit, rows: Rows, cache: StageCache) -> Fit:
-        task = MomentPass.sized_for(len(rows), fit.features, _SINGLE_ROWS, False, None, self.device)
+    def _check_parameters(self) -> Pairing:
+        for builder in self._builders():
+            builder.check(SINGLE_ROWS)
+        return super()._check_parameters()
 
-        def run() -> Moments:
-            if is_dask(rows.X):
-                return _dask.moments(task, _SINGLE_ROWS, rows, [fit.seed], self.verbose)
-            rng = np.random.default_rng(fit.seed)
-            found = _SINGLE_ROWS.links(rows, rng)
-            return task.run(rows.X, _SINGLE_ROWS.parts, found, rng, verbose=self.verbose)
-
-        moments = cache.stage("moments", (task.dtype, task.device), run, "feature map")
-        return fit.with_chunk(moments, len(rows))
-
-    def _project(self, fit: Fit, view: int, X: Matrix) -> Array:
-        both = cast(BothViews, fit.features)
-        whole = fit.projection(column_weights(fit.basis, self.weighting), self.device)
-        coef, mean = whole.coef[both.blocks[view]], fit.basis.feature_mean[both.blocks[view]]
-        project = replace(whole, features=both.maps[view], coef=coef, offset=mean @ coef)
-        return _dask.map_rows(project, X, self, self.verbose)
-
-    def _check_parameters(self) -> list[Builder]:
-        """Check the parameters before any work is done, and return each view's builder."""
-        check_integer(self.n_components, "n_components")
-        check_weighting(self.weighting)
-        check_number(self.regularization, "regularization")
-        if self.n_landmarks is not None:
-            check_integer(self.n_landmarks, "n_landmarks")
-        if self.device is not None:
-            check_device(self.device)
-        builders = []
-        for kernel, params in zip(self._each("kernel"), self._each("kernel_params"), strict=True):
-            if not isinstance(params, Mapping | None):
-                raise ValueError(f"kernel_params must be a dict or None; got {params!r}.")
-            kind = builder_of(kernel)
-            builder = kind(kernel, dict(params or {}), self.n_landmarks, None, None, is_view=True)
-            if not builder.compares_rows or builder.fits_on_rows:
-                raise ValueError(
-                    f"kernel={kernel!r} cannot serve for two views, which each need a fixed "
-                    "function of two rows. Use a kernel such as 'rbf' or 'linear', one-hot encode "
-                    "ids, or fit an estimator first and wrap it in FrozenEstimator."
-                )
-            builder.check(_SINGLE_ROWS)
-            builders.append(builder)
-        return builders
+    def _builders(self) -> list[Builder]:
+        each = zip(self._each("kernel"), self._each("kernel_params"), strict=True)
+        return [Builder(*own, self.n_landmarks, role="two views") for own in each]
 
     def _each(self, name: str) -> list[object]:
         """Return a parameter's value for each view."""
@@ -361,31 +341,14 @@ class TwoViewEigenbasis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TwoIn
             raise ValueError(f"{name} must be one value, or one for X and one for y; got {value}.")
         return values
 
-    def _transform_views(self, pairing: Pairing) -> None:
-        """Tell the diagnostics that `transform` draws no views."""
-
-    def _model(self) -> Fit:
-        check_is_fitted(self)
-        return self._fit
-
-    def _compact(self) -> None:
-        if self.__sklearn_is_fitted__():
-            self._fit = self._fit.compacted()
-
-    def _default_for(self, name: str) -> object:
-        return {} if name == "kernel_params" else None
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_fit")
-
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
         tags.target_tags.required = tags.target_tags.multi_output = True
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
 
-def _probes(joined: Rows, sides: list[Side], seed: int) -> list[Probe]:
-    both = Probe.of(joined, _SINGLE_ROWS, seed)
-    return [replace(both, views=side(both.views).copy()) for side in sides]
+def _check_as_y(*arguments: Any, **options: Any) -> Matrix:
+    try:
+        return check_rows(*arguments, **options)
+    except ValueError as error:
+        raise ValueError(f"The second view, y, is refused as an X would be. {error}") from None

@@ -2,9 +2,12 @@
 
 import numpy as np
 
-from .._utils import Array, Weighting, check_choice, tuning
+from .._utils import Array, Weighting, check_choice
 from ._basis import Basis
 
+#: The summed variance of all columns under weighting="auto". With few labels, it puts the best
+#: penalty of LogisticRegression near its default.
+TOTAL_VARIANCE = 100.0
 #: The cap on variance over roughness, so that an exactly invariant column does not drown the rest.
 MAX_RATIO = 1e3
 #: Columns of a posterior weigh λ / (GAP_ORIGIN − λ)^power. Above 1, this keeps λ = 1 finite.
@@ -63,4 +66,4 @@ def by_correlation(correlations: Array) -> Array:
 def to_total_variance(strength: Array, mean: Array) -> Array:
     """Scale the strengths of columns with E f² = 1 and these means to the default variance."""
     variance = max(strength**2 @ np.maximum(1 - mean**2, 0), 1e-6 * strength.max() ** 2)
-    return strength * np.sqrt(tuning.TOTAL_VARIANCE / variance)
+    return strength * np.sqrt(TOTAL_VARIANCE / variance)

@@ -15,9 +15,12 @@ from .._utils import (
     MatrixLike,
     Seed,
     as_column,
+    as_frame,
     as_generator,
     check_choice,
     check_fits_in_memory,
+    column_names,
+    frame_library,
     is_missing,
     is_unlabeled,
     to_dense,
@@ -173,7 +176,7 @@ def estimate_epsilon(
     if categorical is not None:
         check_choice(categorical, "categorical", [True, False])
     paired = PairedRows.of(pairs, X, y, groups=groups, times=times, node_ids=node_ids)
-    if paired.pairing.uses_labels or any(part.pairs._joins_views for part in paired.pairing.parts):
+    if paired.pairing.uses_labels or paired.pairing.joins("views"):
         raise ValueError(
             "These pairs join two views of one row, or two rows of one class, so their labels "
             "always agree and say nothing about ε. Pass a function that labels views to "
@@ -258,12 +261,9 @@ def _on_views(features: Any, X: Any) -> Callable[[Matrix], Array]:
     function = features if callable(features) else features.transform
 
     def evaluate(views: Matrix) -> Array:
-        n_views = views.shape[0]
-        if hasattr(X, "iloc"):  # A model fitted on a data frame expects its column names.
-            views = type(X)(to_dense(views), columns=X.columns)
-        elif hasattr(X, "schema"):
-            views = type(X)(to_dense(views), schema=X.columns, orient="row")
-        return _as_columns(function(views), n_views)
+        # A model that was fitted on a data frame expects its column names.
+        names = column_names(X) if (library := frame_library(X)) else None
+        return _as_columns(function(as_frame(views, names, library)), views.shape[0])
 
     return evaluate
 

@@ -7,6 +7,7 @@ from scipy import stats
 
 from .._utils import Array, Matrix, sample_rows, to_dense
 from ..decomposition import Inspection
+from ..kernels import ImpossibleView
 from ._held_out import PairedRows, squares
 from ._uncertainty import PairAverager
 
@@ -65,7 +66,7 @@ def gather(fit: Inspection, paired: PairedRows, n_pairs: int, rng: np.random.Gen
     project.coef = np.hstack([project.coef, random])
     project.offset = np.r_[project.offset, np.zeros(_N_CONTROLS)]
     # Input columns are no controls if they are ids, or if the members are two different views.
-    n_inputs = 0 if fit.features.takes_ids or fit.has_two_views else _N_CONTROLS
+    n_inputs = 0 if fit.features.family == "states" or fit.has_two_views else _N_CONTROLS
     columns = _varying_columns(paired.rows.X, n_inputs, rng)
 
     def evaluate(views: Matrix) -> Array:
@@ -73,9 +74,7 @@ def gather(fit: Inspection, paired: PairedRows, n_pairs: int, rng: np.random.Gen
 
     try:
         first, second, ends = paired.evaluate(evaluate, n_pairs, rng, fit.features.n_features)
-    except ValueError as refusal:
-        if "zero likelihood" not in str(refusal):
-            raise
+    except ImpossibleView as refusal:
         raise ValueError(
             "Some views of these rows could not have come from any source of the exact kernel, so "
             "their features do not exist. Make every view possible, as MultinomialSampling does "
@@ -98,7 +97,7 @@ def gather(fit: Inspection, paired: PairedRows, n_pairs: int, rng: np.random.Gen
     # functions are flat. So the variance of the slow functions is measured separately.
     X = paired.rows.X
     some = fit.pairing.view(X[:: X.shape[0] // 256 + 1], np.random.default_rng(0))
-    if (reach := project.features.reach(some)) < FLAT:
+    if (reach := fit.slow_variance(some)) < FLAT:
         variance = np.minimum(variance, reach)
     return Evidence(
         discrepancy=discrepancy,
@@ -121,7 +120,7 @@ def _varying_columns(X: Matrix, size: int, rng: np.random.Generator) -> Array:
 
 
 def _caveat(fit: Inspection, paired: PairedRows) -> str | None:
-    if fit.features.links_rows_itself and not fit.is_blended:
+    if fit.features.family == "centres" and not fit.solver.blend:
         return (
             "The eigenvalues belong to the chain from a row through a k-means centre to a row, "
             "and the held-out pairs are nearest neighbours, so the two need not agree."

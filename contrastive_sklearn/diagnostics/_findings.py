@@ -77,8 +77,23 @@ def _unreliable(fit: Inspection, verdicts: Array) -> Finding:
     if (failed == "uncertain").mean() >= 0.5:
         message += "cannot be confirmed on these rows."
         return Finding("too_few_rows", message, "Hold out more rows, from more groups.")
-    remedy = fit.features.overfitting_remedy(fit.solver.or_regularize)
+    remedy = _overfitting_remedy(fit)
     return Finding("unreliable", message + "do not hold up on these pairs.", remedy)
+
+
+def _overfitting_remedy(fit: Inspection) -> str:
+    size, family = fit.features.n_basis, fit.features.family
+    or_regularize = f", raise regularization (now {fit.solver.regularization:g})"
+    if fit.solver.method == "principal":
+        or_regularize = ""
+    if fit.solver.method == "sorted":
+        return "Lower max_steps, stop early on `valid_loss`, add an augmenter, or use more rows."
+    return {
+        "states": "Merge rare states, or use more pairs.",
+        "sources": "Use more sources, raise n_views, or strengthen the augmenter.",
+        "centres": f"Lower n_landmarks (now {size:,} centres), or use more rows.",
+        "linear": f"Use fewer columns (now {size:,}){or_regularize}, or use more rows.",
+    }.get(family, f"Lower n_landmarks (now {size:,}){or_regularize}, or use more rows.")
 
 
 def _is_clear(correlations: Correlations, evidence: Evidence) -> bool:
@@ -115,10 +130,10 @@ def _too_weak(fit: Inspection, evidence: Evidence) -> Finding | None:
     fitted = evidence.fitted[~evidence.is_constant]
     # Eigenvalues of 1 that fall on held-out pairs come from single sources, not from real classes.
     is_memorised = np.median(fitted) > 0.99 and np.median(evidence.held_out.value) < 0.9
-    is_exact = fit.features.holds_sources
+    is_exact = fit.features.family == "sources"
     # In few dimensions neighbours are always very close and the fit still works, so for
     # neighbours only near-duplicates are reported.
-    has_neighbors = any(part.pairs._joins_neighbors for part in fit.pairing.parts)
+    has_neighbors = fit.pairing.joins("neighbors") or fit.pairing.guessed > 0
     too_alike = 1 - 1e-6 if has_neighbors else 0.995
     if is_exact and len(fitted) >= N_LEADING and (fitted.min() > 0.999 or is_memorised):
         what = "Views identify their source"
@@ -143,12 +158,15 @@ def _collapse(fit: Inspection, evidence: Evidence, verdicts: Array) -> Finding |
             "Check that these rows were prepared like the training rows. If so, the kernel is too "
             "narrow to reach new rows: lower its gamma, or leave it at the default.",
         )
-    n_found = len(evidence.fitted)
-    if fit.features.is_learned and n_found <= min(fit.n_components, fit.n_inputs, 16) / 4:
+    n_found = min(len(evidence.fitted), fit.features.n_features)  # A blend adds columns.
+    if (
+        fit.features.family == "learned"
+        and n_found <= min(fit.solver.n_components, fit.n_inputs, 16) / 4
+    ):
         return Finding(
             "collapse",
-            f"The learned kernel spans only {n_found} of the {fit.n_components} components that "
-            "were asked for.",
+            f"The learned kernel spans only {n_found} of the {fit.solver.n_components} components "
+            "that were asked for.",
             "Raise projection_dim or the encoder's width, or lower learning_rate.",
         )
     return None
@@ -166,7 +184,7 @@ def _overfitting(fit: Inspection, evidence: Evidence, verdicts: Array) -> Findin
         f"{n_overfitted} of the first {len(leading)} components are far less invariant on these "
         f"pairs than on the training pairs. The mean correlation of all {len(leading)} falls from "
         f"{fitted.mean():.2f} to {held_out.mean():.2f}.",
-        fit.features.overfitting_remedy(fit.solver.or_regularize),
+        _overfitting_remedy(fit),
     )
 
 

@@ -12,10 +12,10 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from .._utils import Array, MatrixLike, is_dask
-from ..decomposition import ContrastiveTransformer, Inspection, TwoViewEigenbasis
+from ..decomposition import Inspection, StagedTransformer
 
 M = TypeVar("M", bound=MatrixLike | None)
-_TRANSFORMERS = ContrastiveTransformer, TwoViewEigenbasis
+_TRANSFORMERS = StagedTransformer
 
 
 def steps_of(estimator: object) -> Iterator[BaseEstimator]:

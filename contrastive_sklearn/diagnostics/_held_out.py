@@ -50,9 +50,8 @@ class PairedRows:
     ) -> Self:
         """Pair the rows as `pairs` says, fitting its augmenters on them."""
         pairing = Pairing.of(pairs)
-        names = np.asarray(X.columns, dtype=object) if hasattr(X, "columns") else None
         y = y if pairing.uses_labels else None
-        rows = gather_rows(check_rows(X, min_rows=2), names, None, y=y, **metadata)
+        rows = gather_rows(check_rows(X, min_rows=2), X, y=y, **metadata)
         return cls(rows, rows, pairing.fit(rows))
 
     @classmethod

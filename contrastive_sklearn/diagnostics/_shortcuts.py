@@ -6,9 +6,8 @@ from typing import Self
 import numpy as np
 
 from .._linalg import sum_by_slot
-from .._utils import Array, Rows, sample_rows, to_dense
+from .._utils import Array, Rows, encode_ids, sample_rows, to_dense
 from ..decomposition import Inspection
-from ..pairs import encode
 from ._evidence import N_LEADING
 from ._report import Finding
 
@@ -37,7 +36,7 @@ class Sample:
     def of(cls, fit: Inspection, rows: Rows, rng: np.random.Generator) -> Self:
         chosen = sample_rows(len(rows), min(2048, 2**23 // rows.X.shape[1] + 2), rng)
         views = fit.pairing.view(rows.X[chosen], rng)
-        ids = {name: encode(values[chosen]) for name, values in rows.metadata.items()}
+        ids = {name: encode_ids(values[chosen]) for name, values in rows.metadata.items()}
         components = fit.unit_projection()(views).astype(np.float64)
         return cls(fit, to_dense(views).astype(np.float64), components, ids)
 
@@ -56,7 +55,7 @@ class Sample:
     def _ids(self, F: Array, weights: Array) -> Finding | None:
         name = "nuisance" if "nuisance" in self.ids else "groups"
         # GroupPairs asks for components that tell the groups apart, so that is not reported.
-        is_asked = name == "groups" and any(p.pairs._joins_groups for p in self.fit.pairing.parts)
+        is_asked = name == "groups" and self.fit.pairing.joins("groups")
         if name not in self.ids or is_asked:
             return None
         shares = _explained_by_ids(F, self.ids[name])
@@ -64,10 +63,10 @@ class Sample:
         if share < _BY_IDS:
             return None
         remedy = "Fit with nuisance_penalty=20, and pass them to fit as `nuisance`."
-        if self.fit.nuisance_penalty:
+        if penalty := self.fit.solver.nuisance_penalty:
             remedy = (
                 f"Fit on more of them as `nuisance`, or raise nuisance_penalty (now "
-                f"{self.fit.nuisance_penalty:g}): it removes only the differences that it has seen."
+                f"{penalty:g}): it removes only the differences that it has seen."
             )
         finding = Finding(
             "identifies_groups",

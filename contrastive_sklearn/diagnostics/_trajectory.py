@@ -14,7 +14,6 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Bunch
 
 from .._utils import (
-    NUMPY,
     Array,
     Matrix,
     MatrixLike,
@@ -95,7 +94,7 @@ def sample_trajectory(
             "Walk an estimator that was fitted on one of the views."
         )
     n_steps = check_integer(n_steps, "n_steps")
-    if X is None and not features.holds_sources:
+    if X is None and features.family != "sources":
         raise ValueError(
             "Only an exact kernel fitted with an augmenter keeps its sources. Pass the rows to "
             "walk among as X."
@@ -111,7 +110,7 @@ def sample_trajectory(
         walk = _through_sources(exact := fit.posterior, pairing, start, rng)
     else:
         rows = fit.rows(X, pairing, y=y, groups=groups, times=times, node_ids=node_ids)
-        if features.links_rows_itself:
+        if features.family == "centres":
             walk = _through_centres(features, rows.X, start, rng)
         elif pairing.exact_augmenter is not None:
             exact = ExactPosterior(deepcopy(pairing.exact_augmenter), rows.X, np.ones(n_rows))
@@ -140,7 +139,7 @@ def _through_sources(
     source = _draw(exact.prior, rng) if start is None else start
     while True:
         view = pairing.view(exact.sources[[source]].astype(np.float64), rng)
-        posterior = exact(view, NUMPY, np.float64)[0]
+        posterior = exact(view)[0]
         source = _draw(posterior, rng)
         yield view, posterior, source
 
@@ -150,7 +149,7 @@ def _through_centres(
 ) -> Walk:
     """Draw a centre from a row's posterior, and the next row by its probability of that centre."""
     chunks = slices(X.shape[0], rows_per_chunk(24 * (centres.n_features + X.shape[1]), 2048))
-    table = stack([centres(X[chunk].astype(np.float64), NUMPY, np.float64) for chunk in chunks])
+    table = stack([centres(X[chunk].astype(np.float64)) for chunk in chunks])
     by_centre = sparse.csr_array(table.T)
     row = int(rng.integers(X.shape[0])) if start is None else start
     while True:
@@ -164,7 +163,7 @@ def _along_pairs(
     pairing: Pairing, X: Matrix, located: Rows, start: int | None, rng: np.random.Generator
 ) -> Walk:
     """Draw one of the sets that hold a row, by weight, and then another member of that set."""
-    if all(part.pairs._joins_views for part in pairing.parts):
+    if all(part.pairs._joins == "views" for part in pairing.parts):
         raise ValueError(
             f"{type(pairing.augmenters[0]).__name__} has no likelihood, so there is no way back "
             "from a view to its possible sources. Look at single pairs with sample_pairs, or use "

@@ -3,8 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from .._utils import Array, is_missing
-from ..pairs import encode
+from .._utils import Array, encode_ids, is_missing
 from ._held_out import PairedRows
 
 
@@ -14,9 +13,9 @@ def _clusterings(paired: PairedRows) -> list[Array]:
     found = [np.arange(len(rows))]
     groups = np.zeros(len(rows), dtype=np.intp)
     if "groups" in rows.metadata:
-        groups = encode(rows.metadata["groups"])
+        groups = encode_ids(rows.metadata["groups"])
         found.append(np.where(groups < 0, len(rows) + found[0], groups))
-    if any(part.pairs._joins_times for part in paired.pairing.parts):
+    if paired.pairing.joins("times"):
         # A row of a series depends on many earlier rows, so stretches of rows are the units.
         times = rows.metadata.get("times", found[0])
         known = np.flatnonzero(~is_missing(times))

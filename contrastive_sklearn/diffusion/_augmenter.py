@@ -2,7 +2,16 @@
 
 import numpy as np
 
-from .._utils import Array, Backend, DeviceArray, Matrix, check_number, rows_per_chunk, slices
+from .._utils import (
+    Array,
+    Backend,
+    DeviceArray,
+    Matrix,
+    check_number,
+    rows_per_chunk,
+    slices,
+    to_numpy,
+)
 from ..augment import LikelihoodAugmenter, sources_of
 from ._spaces.base import MAX_LISTED, Space, check_space
 
@@ -63,7 +72,7 @@ class Diffuse(LikelihoodAugmenter):
         self.space._from_rows(views)
 
     def _log_likelihood(self, views: DeviceArray, backend: Backend) -> DeviceArray:
-        views = backend.to_numpy(views)
+        views = to_numpy(views)
         points = self.space._from_rows(views)
         result = np.empty((views.shape[0], sources_of(self).shape[0]), dtype=views.dtype)
         for rows in slices(result.shape[1], rows_per_chunk(32 * sum(views.shape))):

@@ -6,15 +6,16 @@ from scipy import fft, signal
 from sklearn.base import OneToOneFeatureMixin
 from sklearn.utils.validation import check_is_fitted
 
+from .._geometry import ColumnStep
 from .._utils import Array, Matrix, check_integer
 from ._base import FrontEnd, in_chunks
 
 #: The variance of a window's means, band energies, skewnesses, correlations and leads, each in sum.
 #: The last three are noisier in a short window.
 WINDOW_SHARES = (1.0, 1.0, 0.3, 0.3, 0.3)
-#: These shares of a channel's variance are added to a window's variance and to a band's energy.
-#: Otherwise the noise of a sensor at rest would be magnified to the size of a signal. The first is
-#: also added to each feature's variance, so that a kind that hardly varies stays small.
+#: These shares of a channel's usual variance within a window are added to each window's variance
+#: and to each band's energy. Otherwise the noise of a sensor at rest would be magnified to the size
+#: of a signal. The first is also added to each feature's variance, so that a flat kind stays small.
 QUIET_VARIANCE = 0.01
 QUIET_ENERGY = 0.002
 #: With more channels than this, their couples would make over a thousand columns.
@@ -100,15 +101,23 @@ class WindowFeatures(FrontEnd):
             return np.stack([windows.mean(axis=2), windows.var(axis=2)], axis=1)
 
         means, variances = np.moveaxis(in_chunks(moments, X, sample), 1, 0)
-        self._units = _channel_units(means, variances)
+        within, between = _ordinary(variances).mean(axis=0).data, _ordinary(means).var(axis=0).data
+        # A channel may be constant, up to rounding, within each window or throughout.
+        level = np.abs(_ordinary(means)).max(axis=0).data
+        deviations = np.sqrt([within, between, variances.mean(axis=0) + means.var(axis=0)])
+        self._units = np.select(deviations > 1e-12 * level, deviations, np.maximum(level, 1))
         self._bands = _octave_bands(length)
         n_coupled = n_channels if n_channels <= COUPLED_CHANNELS else 0
         self._couples = np.array(np.triu_indices(n_coupled, 1))
-        F = _winsorized(in_chunks(self._describe, X, sample))
-        self.mean_ = F.mean(axis=0)
+        F = _ordinary(in_chunks(self._describe, X, sample))
+        self.mean_ = F.mean(axis=0).data
         kind = np.repeat(np.arange(5), [len(names) for names in self._names()])
-        totals = np.bincount(kind, F.var(axis=0) + QUIET_VARIANCE, minlength=5)
-        self.scale_ = np.sqrt(totals / WINDOW_SHARES)[kind]
+        # A mean is measured against its channel's whole deviation, so that a wandering baseline
+        # does not outweigh the other channels.
+        sizes = np.ones(len(kind))
+        sizes[:n_channels] = np.maximum(np.sqrt(within + between) / self._units, 1)
+        totals = np.bincount(kind, F.var(axis=0).data / sizes**2 + QUIET_VARIANCE, minlength=5)
+        self.scale_ = sizes * np.sqrt(totals / WINDOW_SHARES)[kind]
 
     def _transform(self, X: Array) -> Array:
         return (self._describe(X) - self.mean_) / self.scale_
@@ -149,20 +158,11 @@ class WindowFeatures(FrontEnd):
         ]
 
 
-def _channel_units(means: Array, variances: Array) -> Array:
-    """Return each channel's standard deviation, given its mean and variance in each window."""
-    usual_means = _winsorized(means)
-    usual = np.sqrt(usual_means.var(axis=0) + _winsorized(variances).mean(axis=0))
-    overall = np.sqrt(means.var(axis=0) + variances.mean(axis=0))
-    level = np.abs(usual_means).max(axis=0)
-    # A channel may be constant, up to rounding, in most windows or in all.
-    varies = [usual > 1e-12 * level, overall > 1e-12 * level]
-    return np.select(varies, [usual, overall], np.maximum(level, 1))
-
-
-def _winsorized(values: Array) -> Array:
-    """Clip each column's outer hundredths, so that a few faulty readings do not set a scale."""
-    return np.clip(values, *np.quantile(values, [0.01, 0.99], axis=0, method="nearest"))
+def _ordinary(values: Array) -> np.ma.MaskedArray:
+    """Mask the wild values of each column, so that a few faulty readings do not set a scale."""
+    step = ColumnStep.fit(values, standardize=True, drop=False)
+    Z, (low, high, _) = step(values), step.bounds
+    return np.ma.array(values, mask=(low > Z) | (high < Z))
 
 
 def _octave_bands(length: int) -> Array:

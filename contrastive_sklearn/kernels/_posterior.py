@@ -1,34 +1,25 @@
 """The contrastive kernel's own features: the posterior p(x|a) over sources x of a view a."""
 
+from typing import Self
+
 import numpy as np
-from numpy.typing import DTypeLike
 from scipy import sparse
 
-from .._linalg import (
-    SearchSpace,
-    are_far,
-    canonical_order,
-    columns_in_use,
-    kmeans,
-    nearest_centres,
-    project_rows,
-    select_columns,
-)
+from .._geometry import Coordinates, search_space
+from .._linalg import canonical_order, find_copies, kmeans, nearest_centres
 from .._storage import stored_as
-from .._utils import (
-    NUMPY,
-    Array,
-    Backend,
-    DeviceArray,
-    Matrix,
-    Rows,
-    SparseMatrix,
-    slices,
-    tuning,
-)
+from .._utils import Array, DeviceArray, Matrix, Rows, SparseMatrix, float_dtype, warn
 from ..augment import LikelihoodAugmenter
-from ._base import Probabilities
+from ..exceptions import KernelWarning
+from ._base import FeatureMap
+from ._landmarks import LANDMARKS, check_basis_size
 
+#: With this many sources, the exact kernel's eigenproblem takes about a minute.
+EXACT_SOURCES = 8192
+#: k-means places one centre for this many rows, so that each centre averages out some noise.
+ROWS_PER_CENTRE = 8
+#: Small data still get this many centres, so that the default number of columns exists.
+FEWEST_CENTRES = 128
 #: The sampled rows for each centre, and Lloyd's steps. The centres only need to cover the data.
 KMEANS_ROWS_PER_CENTRE = 16
 KMEANS_STEPS = 8
@@ -36,18 +27,19 @@ KMEANS_STEPS = 8
 CENTRES_PER_ROW = 16
 #: A centre's weight is exp(−this · relative squared distance), lowered to end at zero.
 CENTRE_DECAY = 3
-#: The exact kernel has a feature for each source, so each source needs several views.
-FEWEST_EXACT_VIEWS = 8
 
 #: In float32, posteriors under this are zeroed: their products would be denormal, and slow. A view
 #: loses at most n_sources times as much probability, far less than float32 can tell from 1.
 _NEGLIGIBLE = 1e-15
 
 
-class Posterior(Probabilities):
+class ImpossibleView(ValueError):
+    """No source could have given a row as its view."""
+
+
+class Posterior(FeatureMap):
     """φ(a) = p(·|a). The kernel is K(a, b) = Σ p(x|a) p(x|b) / p(x), so the metric is the prior."""
 
-    is_posterior = True
     prior: Array
     sources: Matrix
 
@@ -62,7 +54,7 @@ class Posterior(Probabilities):
 class ExactPosterior(Posterior):
     """Bayes' rule on an augmenter's likelihood, in log space."""
 
-    allows_float32 = holds_sources = True
+    family, allows_float32, is_thread_safe = "sources", True, False
     # Blocks are large, since a likelihood may read a very large table once for each block.
     block_rows = 4096
 
@@ -72,13 +64,24 @@ class ExactPosterior(Posterior):
         self.prior = masses / masses.sum()
         self.n_features = len(masses)
 
-    def __call__(self, X: Matrix, backend: Backend, dtype: DTypeLike) -> DeviceArray:
-        xp = backend.xp
-        P = self.augmenter._log_likelihood(X.astype(dtype, copy=False), backend)
+    @classmethod
+    def over(cls, augmenter: LikelihoodAugmenter, rows: Rows) -> Self:
+        """Return the posterior over the distinct rows, in their order of appearance."""
+        first, numbers = find_copies(rows.X)
+        check_basis_size(len(first))
+        masses = np.bincount(numbers, rows.weights)[np.argsort(first)].astype(float)
+        posterior = cls(augmenter, rows.X[np.sort(first)].astype(float_dtype(rows.X)), masses)
+        if rows.weights is not None:  # New sources may have meant a new fit of the augmenter.
+            augmenter._weigh(posterior.sources, masses)
+        return posterior
+
+    def of(self, rows: Coordinates) -> DeviceArray:
+        backend, dtype, xp = rows.backend, rows.dtype, rows.backend.xp
+        P = self.augmenter._log_likelihood(rows.X.astype(dtype, copy=False), backend)
         P += backend.asarray(np.log(self.prior), dtype)
         best = xp.amax(P, 1)
         if not xp.isfinite(best).all():
-            raise ValueError(
+            raise ImpossibleView(
                 f"Some rows have zero likelihood under every source, so they are not views that "
                 f"{type(self.augmenter).__name__} could draw from the fitted rows. Pass views, set "
                 "n_transform_views to average views of clean rows, or use stronger noise (for "
@@ -95,12 +98,19 @@ class ExactPosterior(Posterior):
         P /= P.sum(1)[:, None]
         return P
 
-    @property
-    def fewest_views(self) -> int:
-        return FEWEST_EXACT_VIEWS
 
-    def overfitting_remedy(self, or_regularize: str) -> str:
-        return "Use more sources, raise n_views, or strengthen the augmenter."
+def limit_sources(rows: Rows, limit: int | None, rng: np.random.Generator) -> Rows:
+    """Return the rows or, with a warning, a sample of them if too many are distinct."""
+    limit = limit or EXACT_SOURCES
+    if len(rows) <= limit or len(find_copies(rows._with_weight().X)[0]) <= limit:
+        return rows
+    warn(
+        f"kernel='exact' takes each distinct row as a source, and there are more than "
+        f"{limit:,}, so a random {limit:,} rows are used. Raise n_landmarks to use more.",
+        KernelWarning,
+    )
+    chosen, weights = rows._sample(limit, rng)
+    return rows._part(rows.X[chosen], chosen, weights)
 
 
 @stored_as("centre_posterior")
@@ -111,25 +121,21 @@ class CentrePosterior(Posterior):
     local, and the features are continuous where the nearest centres change.
     """
 
-    is_sparse = is_thread_safe = links_rows_itself = True
+    family = "centres"
 
     def __init__(
-        self, rows: Rows, n_centres: int, centres: Matrix | None, rng: np.random.Generator
+        self, rows: Rows, n_centres: int | None, centres: Matrix | None, rng: np.random.Generator
     ) -> None:
-        X = rows.X
-        self.space = SearchSpace.fit(X, rng)
+        usual = max(len(rows) // ROWS_PER_CENTRE, min(len(rows), FEWEST_CENTRES))
+        n_centres = n_centres or min(LANDMARKS, usual)
+        check_basis_size(min(n_centres, len(rows)))
+        self.space = search_space(rows.X, rows.column_step, rng)
         chosen, weights = rows._sample(KMEANS_ROWS_PER_CENTRE * n_centres, rng)
-        Z = self.space(X, chosen)
+        Z = self.space.of_rows(rows.X, chosen)
         if centres is None:
             # The seeds are ordered by the rows themselves. Z would not do, because its trailing
             # principal axes are rounding noise, which differs from one processor to another.
-            columns = columns_in_use(X)
-            direction = np.linspace(1, 2, X.shape[1] if columns is None else len(columns)) ** 0.5
-            parts = (select_columns(X[chosen[part]], columns) for part in slices(len(chosen), 256))
-            keys = np.concatenate([project_rows(part, direction) for part in parts])
-            distinct = np.unique(keys, return_index=True)[1]
-            # A far row would get a centre of its own, and with it a leading column.
-            distinct = distinct[~are_far(Z[distinct])]
+            distinct = find_copies(rows.X, chosen)[0]
             self.sources = kmeans(Z[distinct], n_centres, rng, KMEANS_STEPS)
         else:
             self.sources = self.space(centres)
@@ -143,17 +149,8 @@ class CentrePosterior(Posterior):
         prior = P.mean(axis=0) if weights is None else weights @ P / weights.sum()
         self.prior = np.maximum(prior, 1e-12)
 
-    def __call__(
-        self, X: Matrix, backend: Backend = NUMPY, dtype: DTypeLike = np.float64
-    ) -> DeviceArray:
-        return self._spread(self.space(X))
-
-    @property
-    def gap_power(self) -> float:
-        return tuning.CENTRE_GAP_POWER
-
-    def overfitting_remedy(self, or_regularize: str) -> str:
-        return f"Lower n_landmarks (now {self.n_features:,} centres), or use more rows."
+    def of(self, rows: Coordinates) -> DeviceArray:
+        return self._spread(self.space(rows.X))
 
     def _spread(self, Z: Array) -> SparseMatrix:
         k = min(CENTRES_PER_ROW, self.n_features - 1)

@@ -2,18 +2,24 @@
 
 from __future__ import annotations
 
+import warnings
 from abc import ABCMeta, abstractmethod
 from collections.abc import Iterator
+from contextlib import suppress
+from copy import copy
+from dataclasses import replace
 from typing import ClassVar, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import is_classifier
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import accuracy_score, get_scorer, r2_score
 from sklearn.model_selection import LeaveOneOut
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from .._geometry import ColumnStep, Coordinates
 from .._storage import Estimator
 from .._utils import (
     Array,
@@ -30,7 +36,7 @@ from ._folds import CrossValidation, split_labeled
 from ._grid import check_dims, check_penalties, is_default_grid
 from ._metrics import Metric
 from ._rows import LabeledRows, linear_outputs
-from ._scale import feature_scales, stray_cells
+from ._scale import feature_scales
 from ._scoring import GridModel, Path, Scorer, metric_scores, scorer_scores
 from ._targets import (
     count_rows,
@@ -73,6 +79,8 @@ class TruncatedSearch(Estimator, metaclass=ABCMeta):
     unlabeled: object
     #: None in a model that was stored without it, or made compact.
     held_out_predictions_: Array | None = None
+    #: What pulls in far values, if the fit found that they did harm.
+    _column_step: ColumnStep | None = None
 
     def fit(
         self,
@@ -124,23 +132,14 @@ class TruncatedSearch(Estimator, metaclass=ABCMeta):
                 )
             dims = self._default_dims(X.shape[1]) if self.dims is None else self.dims
             self.dims_ = check_dims(dims, X.shape[1])
-            if self._has_default_penalties():
-                data = data.times(~np.isin(positions, self._stray_rows(usable, rows)))
-                usable = data.subset(positions)
-            variances = feature_scales(usable, self.dims_.max(), self.fit_intercept)
-            total_weight = float(self._with_class_weights(usable, usable).weights.sum())
-            penalties = self._penalties(variances[-1], total_weight)
-            self._check_can_choose(usable, len(self.dims_) * len(penalties))
-            warn_of_lost_marker(X, given, rows, self.unlabeled, name, is_classifier(self))
-            # The splits are used twice, and a splitter may draw other ones each time.
+            # The splits are used several times, and a splitter may draw other ones each time.
             splits = list(self._splits(data, usable, groups, rows, n_rows))
-            self._check_splits(splits)
-            scales = variances * total_weight / label_count(usable.weights)
-            d, penalty = self._search(splits, usable, penalties, scales)
-            self.n_components_ = int(d[0])
-            setattr(self, f"{self._penalty_name}_", float(penalty[0]))
-            self._hold_out(splits, data, d, penalty)
-            self._solve(usable if self.refit else splits[0][0], d, penalty)
+            self._column_step = ColumnStep.for_far_values(take_rows(labeled, usable.index))
+            if self._column_step is None:
+                self._choose_and_fit(data, usable, splits)
+            else:
+                self._fit_despite_far_values(data, usable, splits, self._column_step, rows)
+            warn_of_lost_marker(X, given, rows, self.unlabeled, name, is_classifier(self))
         return self
 
     def score(self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
@@ -183,24 +182,71 @@ class TruncatedSearch(Estimator, metaclass=ABCMeta):
         setattr(self, f"{name}_", grid := check_penalties(getattr(self, name), name, *default))
         return grid
 
-    def _stray_rows(self, usable: LabeledRows, rows: Array) -> Array:
-        """Return, with a warning, the labelled rows to leave out for a cell such as 999999.
+    def _choose_and_fit(
+        self, data: LabeledRows, usable: LabeledRows, splits: list[TrainTest]
+    ) -> None:
+        variances = feature_scales(usable, self.dims_.max(), self.fit_intercept)
+        total_weight = float(self._with_class_weights(usable, usable).weights.sum())
+        penalties = self._penalties(variances[-1], total_weight)
+        self._check_can_choose(usable, len(self.dims_) * len(penalties))
+        self._check_splits(splits)
+        scales = variances * total_weight / label_count(usable.weights)
+        d, penalty = self._search(splits, usable, penalties, scales)
+        self.n_components_ = int(d[0])
+        setattr(self, f"{self._penalty_name}_", float(penalty[0]))
+        self._hold_out(splits, data, d, penalty)
+        self._solve(usable if self.refit else splits[0][0], d, penalty)
 
-        One such cell would force the coefficient of its column to zero, and its held-out error
-        would outweigh all others. The only row of a class is kept.
+    def _fit_despite_far_values(
+        self,
+        data: LabeledRows,
+        usable: LabeledRows,
+        splits: list[TrainTest],
+        step: ColumnStep,
+        rows: Array,
+    ) -> None:
+        """Fit with and without the far values, and keep what predicts the other rows better.
+
+        A code such as 999999 would force the coefficient of its column to zero. But a far value may
+        be real, and then it helps. Without them, their rows are left out, unless they are most of a
+        class. In that case, and in `predict`, the column step pulls the values in.
         """
-        positions, columns = stray_cells(usable, self.dims_.max())
-        is_spare = self._predictable(usable, usable)[positions]
-        stray, columns = usable.index[positions[is_spare]], columns[is_spare]
-        if len(stray):
-            warn(
-                f"X has {usable.X[stray[0], columns[0]]:g} in row {rows[stray[0]]}, column "
-                f"{columns[0]}, far beyond every other labelled row. The fit leaves out the "
-                f"{len(set(stray))} labelled row(s) with such a cell. Correct or impute the "
-                f"value, or pass a list of `{self._penalty_name}s` to keep every row.",
-                OutlierWarning,
-            )
-        return stray
+        wild, columns = step.wild_cells(data.X)
+        is_wild = np.isin(np.arange(len(data)), wild) & (data.weights > 0)
+        is_kept = ~is_wild
+        if data.n_classes:
+            is_kept |= np.bincount(data.encoded, data.weights * (is_wild - 0.5))[data.encoded] > 0
+        pulled = step(data.X)
+
+        def without(some: LabeledRows) -> LabeledRows:
+            return replace(some, X=pulled).subset(np.flatnonzero(is_kept[some.index]))
+
+        whole = copy(self)
+        others = [(own := without(a), own if a is b else without(b)) for a, b in splits]
+        others = [split for split in others if all(map(len, split))]
+        self._choose_and_fit(replace(data.times(is_kept), X=pulled), without(usable), others)
+        with warnings.catch_warnings(), suppress(ValueError, ConvergenceWarning):
+            warnings.simplefilter("error", ConvergenceWarning)  # Such a fit is no alternative.
+            whole._choose_and_fit(data, usable, splits)
+            # The margin keeps the user's values where chance could explain the difference.
+            if whole._held_out_loss(data, ~is_wild) <= 1.1 * self._held_out_loss(data, ~is_wild):
+                self.__dict__.update(vars(whole), _column_step=None)
+                return
+        row, column = wild[is_wild[wild]][0], columns[is_wild[wild]][0]
+        warn(
+            f"X has {data.X[row, column]:g} in row {rows[row]}, column {column}, far beyond the "
+            "other labelled rows, which it would make harder to predict. Such values are "
+            f"pulled in, and {np.sum(~is_kept)} labelled row(s) are left out. If they are codes or "
+            "errors, impute them in an earlier step.",
+            OutlierWarning,
+        )
+
+    def _held_out_loss(self, data: LabeledRows, is_counted: Array) -> float:
+        """Return the mean loss of the held-out predictions for the marked rows that have any."""
+        outputs = np.asarray(self.held_out_predictions_).reshape(len(data), -1)
+        test = data.subset(np.flatnonzero(is_counted & ~np.isnan(outputs[:, 0])))
+        loss = self._loss(self._with_class_weights(test, data))
+        return -float(loss.finish(loss.sums(outputs[test.index].T[None], slice(None)))[0])
 
     def _splits(
         self, data: LabeledRows, usable: LabeledRows, groups: Array | None, rows: Array, n_rows: int
@@ -347,7 +393,9 @@ class TruncatedSearch(Estimator, metaclass=ABCMeta):
     def _outputs(self, X: MatrixLike) -> Array:
         check_is_fitted(self)
         coef = self.coef_[..., : self.n_components_]
-        return linear_outputs(check_rows(X, self), coef, self.intercept_)
+        return linear_outputs(
+            Coordinates(check_rows(X, self))[self._column_step], coef, self.intercept_
+        )
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

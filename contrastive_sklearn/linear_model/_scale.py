@@ -1,4 +1,4 @@
-"""The scale of the columns, and the cells that are out of all proportion to it."""
+"""The scale of the columns, which the default penalties follow."""
 
 import numpy as np
 
@@ -11,11 +11,6 @@ from ._targets import label_count
 _OUTSIZED = 20
 #: Such columns are barely penalised, so each after the first needs this many labels.
 _LABELS_PER_OUTSIZED = 10
-#: A cell this many times as far out as any other is taken to be an error or a code for a missing
-#: value. Heavy tails rarely leave so wide a gap.
-_STRAY = 30
-#: Fewer rows than this do not show the usual range of a column.
-_FEWEST_ROWS = 10
 
 
 def feature_scales(data: LabeledRows, n_columns: int, center: bool) -> Array:
@@ -32,30 +27,6 @@ def feature_scales(data: LabeledRows, n_columns: int, center: bool) -> Array:
     total = _robust_sum(variances, label_count(data.weights)) or 1.0
     sums = np.cumsum(variances)
     return np.where(sums > 0, np.minimum(sums, total), total)
-
-
-def stray_cells(data: LabeledRows, n_columns: int) -> tuple[Array, Array]:
-    """Return the positions and columns of the cells that lie alone, far beyond all others.
-
-    A column's reach is its second largest distance from its middle. A stray cell is far beyond
-    both that and the root of the summed squared reaches, so a rare category is not one.
-    """
-    if len(data) < _FEWEST_ROWS:
-        return np.empty(0, dtype=np.intp), np.empty(0, dtype=np.intp)
-    middle = np.median(data.read(n_columns, slice(_FEWEST_ROWS)), axis=0)
-    top_two, positions = np.zeros((2, n_columns)), np.zeros(n_columns, dtype=np.intp)
-    for part, X in data.blocks(n_columns):
-        X -= middle
-        farthest = np.abs(X, out=X).argmax(axis=0), np.arange(n_columns)
-        largest = X[farthest]
-        X[farthest] = 0
-        positions = np.where(largest > top_two[1], part.start + farthest[0], positions)
-        top_two = np.sort([*top_two, largest, X.max(axis=0)], axis=0)[2:]
-    reach, largest = top_two
-    with np.errstate(over="ignore"):
-        usual = np.sqrt(_robust_sum(reach**2, len(data))) or np.inf
-        columns = np.flatnonzero(largest > _STRAY * np.maximum(reach, usual))
-    return positions[columns], columns
 
 
 def _robust_sum(squares: Array, n_labels: float) -> float:

@@ -20,6 +20,7 @@ from .._utils import (
     Array,
     MatrixLike,
     as_column,
+    encode_ids,
     in_memory,
     is_lazy,
     is_missing,
@@ -213,12 +214,10 @@ def group_codes(groups: ArrayLike, n_rows: int) -> Array:
             f"not; got {groups.shape}."
         )
     groups = groups.ravel()
-    missing = is_missing(groups)
-    try:
-        names, known = np.unique(groups[~missing], return_inverse=True)
-    except TypeError:  # Ids of several types have no order.
-        names, known = np.unique(groups[~missing].astype(str), return_inverse=True)
-    codes = np.empty(n_rows, dtype=np.intp)
-    codes[~missing] = known
-    codes[missing] = len(names) + np.arange(missing.sum())
+    codes = encode_ids(groups).astype(np.intp)
+    missing = codes < 0
+    if groups.dtype.kind == "O":  # These are numbered in order of appearance.
+        names = groups[~missing][np.unique(codes[~missing], return_index=True)[1]].astype(str)
+        codes[~missing] = np.argsort(np.argsort(names))[codes[~missing]]
+    codes[missing] = codes.max() + 1 + np.arange(missing.sum())
     return codes

@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .._utils import Array, Rows
-from ..pairs import PairSampler, encode
+from .._utils import Array, Rows, encode_ids
+from ..pairs import PairSampler
 
 #: Pairs chosen at once. Choosing them for each batch would cost a tenth of a small step.
 _CHOSEN_AT_ONCE = 2**14
@@ -19,7 +19,7 @@ def hold_out(rows: Rows, fraction: float, rng: np.random.Generator) -> Array:
     """Mark a share of the rows. Whole groups are chosen if the share is at least two groups."""
     units = np.arange(len(rows))
     if "groups" in rows.metadata:
-        codes = encode(rows.metadata["groups"])
+        codes = encode_ids(rows.metadata["groups"])
         if round(fraction * (codes.max() + 1)) >= 2:
             units = codes  # Rows without a group have code -1, and always train.
     n_units = units.max() + 1

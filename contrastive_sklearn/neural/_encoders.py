@@ -17,7 +17,7 @@ from ._layers import (
     check_sizes,
     convolution,
 )
-from ._scaling import standardize_channels, standardize_columns
+from ._scaling import standardize
 
 
 class Encoder(Estimator, metaclass=ABCMeta):
@@ -55,7 +55,7 @@ class MLP(Encoder):
     def _build(self, views: Matrix) -> EncoderModule:
         sizes = [check_integer(self.width, "width")] * check_integer(self.depth, "depth")
         dropout = check_number(self.dropout, "dropout", high=0.99)
-        return Perceptron(standardize_columns(views), sizes, dropout)
+        return Perceptron(standardize(views), sizes, dropout)
 
 
 class ConvNet(Encoder):
@@ -183,4 +183,4 @@ def _image_network(
     """Return a module that standardises each channel and then applies the layers."""
     if not (isinstance(mixed_precision, bool) or mixed_precision == "auto"):
         raise ValueError(f"mixed_precision must be 'auto', True or False; got {mixed_precision!r}.")
-    return ImageNetwork(shape, standardize_channels(views, shape[2]), layers, mixed_precision)
+    return ImageNetwork(shape, standardize(views, shape[2]), layers, mixed_precision)

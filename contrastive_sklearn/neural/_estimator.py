@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
@@ -12,7 +12,6 @@ from skorch.callbacks import Callback
 from skorch.history import History
 from torch import nn
 
-from .._linalg import Moments
 from .._utils import (
     Array,
     Device,
@@ -22,34 +21,36 @@ from .._utils import (
     Seed,
     StageCache,
     Weighting,
-    all_or_nothing,
     check_choice,
     check_fits_in_memory,
     check_integer,
-    check_number,
     check_rows,
+    is_dask,
 )
 from ..decomposition import (
     Basis,
     ContrastiveTransformer,
+    Coverage,
     LinkSearch,
-    MomentPass,
-    Probe,
+    Metadata,
     Projection,
     Settings,
-    check_rows_vary,
+    Stream,
+    note_drift,
+    probe_of,
     settings_of,
+    with_column_step,
     with_shared_docs,
 )
-from ..kernels import check_basis_size
+from ..kernels import Span, check_basis_size
 from ..pairs import Pairing, PairSampler, PairsLike
 from ._distributed import Processes
 from ._encoders import MLP, Encoder
-from ._features import NeuralFit, SortedRayleighRitz, column_invariance, span_of_kernel, unchanged
+from ._features import NeuralFit, column_invariance, span_of_kernel
 from ._heads import Head
 from ._losses import Criterion, Loss, choose_head
+from ._module import Embedder
 from ._net import ContrastiveNet
-from ._network import Embedder, ProjectionKernel
 from ._training import Training, sample_views, training_device
 
 _OUTPUTS = ["components", "embedding", "projection"]
@@ -164,6 +165,7 @@ class NeuralContrastiveKernel(ContrastiveTransformer[NeuralFit]):
     ((1797, 16), (3, 3))
     """
 
+    _METHOD = "sorted"
     n_landmarks: int
 
     def __init__(
@@ -223,92 +225,6 @@ class NeuralContrastiveKernel(ContrastiveTransformer[NeuralFit]):
         self.blend = blend
         self.nuisance_penalty = nuisance_penalty
 
-    def fit(
-        self,
-        X: MatrixLike,
-        y: ArrayLike | None = None,
-        groups: ArrayLike | None = None,
-        times: ArrayLike | None = None,
-        node_ids: ArrayLike | None = None,
-        *,
-        sample_weight: ArrayLike | None = None,
-        nuisance: ArrayLike | None = None,
-    ) -> Self:
-        """Train the network, and find the ordered features of its kernel.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            The rows, labelled or not.
-        y : array-like of shape (n_samples,), default=None
-            Labels, read only by `LabelPairs`. For a second view, use `TwoViewEigenbasis`.
-        groups, times, node_ids : array-like of shape (n_samples,), default=None
-            What the pair source needs to know about each row. They never change the method.
-        sample_weight : array-like of shape (n_samples,), default=None
-            The mass of each row: a weight of w counts as w copies, and 0 leaves the row out. Pairs
-            are drawn for training in proportion to the weight that this gives them.
-        nuisance : array-like of shape (n_samples,), default=None
-            Ids of any type, such as subjects, batches or devices, that the features should not tell
-            apart. They are read only under a `nuisance_penalty`, and may be missing for some rows.
-
-        Returns
-        -------
-        self : object
-            The fitted estimator. If the fit fails or is interrupted, it is left as it was.
-        """
-        run = self.partial_fit if self.warm_start and self.__sklearn_is_fitted__() else super().fit
-        return run(X, y, groups, times, node_ids, sample_weight=sample_weight, nuisance=nuisance)
-
-    def partial_fit(
-        self,
-        X: MatrixLike,
-        y: ArrayLike | None = None,
-        groups: ArrayLike | None = None,
-        times: ArrayLike | None = None,
-        node_ids: ArrayLike | None = None,
-        *,
-        sample_weight: ArrayLike | None = None,
-        nuisance: ArrayLike | None = None,
-    ) -> Self:
-        """Train for `max_steps` more steps on the pairs within a chunk of rows.
-
-        The weights, the optimizer's state and the history carry on, as does an `LRScheduler`; the
-        built-in schedules start again. Training changes every feature, so the components are found
-        anew from this chunk alone: each chunk should be a fair sample. `memory` is not used.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            A chunk of rows.
-        y, groups, times, node_ids, sample_weight : array-like of shape (n_samples,), default=None
-            As in `fit`.
-        nuisance : array-like of shape (n_samples,), default=None
-            As in `fit`. Only the ids of this chunk count.
-
-        Returns
-        -------
-        self : object
-            The estimator. A chunk that is refused leaves it as it was.
-        """
-        metadata = {
-            "y": y,
-            "groups": groups,
-            "times": times,
-            "node_ids": node_ids,
-            "nuisance": nuisance,
-        }
-        with all_or_nothing(self):
-            pairing, cache = self._check_parameters(), StageCache()
-            earlier = self._continued() if self.__sklearn_is_fitted__() else None
-            rows = self._rows(X, pairing, metadata, sample_weight, reset=not earlier, min_rows=2)
-            check_rows_vary(rows.X)
-            seed = cache.seed(self.random_state) if earlier is None else earlier.seed
-            links = self._links(pairing, rows, seed, cache, earlier.n_chunks if earlier else 0)
-            fit = self._feature_map(links, cache, earlier)
-            fit = self._nuisance(self._moments(fit, links, cache), links, cache)
-            self._fit = self._output(fit, fit.blended(self._decompose(fit), cache), links)
-        return self
-
     def gram(self, A: MatrixLike, B: MatrixLike | None = None) -> Array:
         """Return the learned kernel between views.
 
@@ -338,7 +254,7 @@ class NeuralContrastiveKernel(ContrastiveTransformer[NeuralFit]):
             f"The Gram matrix of {len(first):,} by {len(second):,} rows",
             "Ask for it in blocks of rows, or use transform.",
         )
-        return self._kernel_parts()[1](first, second)
+        return fit.embedders["projection"].gram(first, second)
 
     def set_params(self, **params: Any) -> Self:
         """Set parameters. A nested key works on a default too, and on a head given by name.
@@ -388,81 +304,91 @@ class NeuralContrastiveKernel(ContrastiveTransformer[NeuralFit]):
         fit = self._model()
         return fit.invariance.get(self.output, fit.basis.eigenvalues)
 
-    @property
-    def n_components_(self) -> int:
-        """The number of output columns."""
-        return len(self.eigenvalues_)
+    def _run(
+        self, X: MatrixLike, metadata: Metadata, sample_weight: ArrayLike | None, is_chunk: bool
+    ) -> Self:
+        if is_dask(X):
+            raise ValueError(
+                f"{type(self).__name__} cannot be fitted on a Dask array. Pass its blocks to "
+                "partial_fit, or use a memmap."
+            )
+        is_warm = self.warm_start and self.__sklearn_is_fitted__()
+        return super()._run(X, metadata, sample_weight, is_chunk or is_warm)
+
+    def _fewest_rows(self, is_chunk: bool, earlier: NeuralFit | None) -> int:
+        return 2
 
     def _links(
-        self, pairing: Pairing, rows: Rows, seed: int, cache: StageCache, n_earlier: int = 0
+        self, pairing: Pairing, rows: Rows, cache: StageCache, earlier: NeuralFit | None
     ) -> LinkSearch:
-        processes = Processes.join(self.distributed, training_device(self.device))
-        seed = processes.agree_on(seed, rows.X)
+        seed = earlier.seed if earlier else cache.seed(self.random_state)
+        seed = self._processes().agree_on(seed, rows.X)
         pairing.survey(rows).fit_sources(rows, seed, cache)
-        links = LinkSearch(pairing, rows, seed, np.random.default_rng([seed, 4, n_earlier + 1]))
+        number = earlier.running.n_chunks if earlier else 0
+        links = LinkSearch(pairing, with_column_step(rows), seed, number)
         links.hold(cache)  # Training draws from all of them at every step.
         return links
 
     def _feature_map(
-        self, links: LinkSearch, cache: StageCache, earlier: NeuralFit | None = None
+        self, links: LinkSearch, cache: StageCache, earlier: NeuralFit | None
     ) -> NeuralFit:
-        def train() -> tuple[NeuralFit, np.random.Generator]:
-            rows, rng, device = links.rows, links.rng, training_device(self.device)
-            pairing, processes = links.pairing.fit(rows), Processes.join(self.distributed, device)
-            sampler, before = PairSampler(pairing, rows.X, links), earlier.net if earlier else None
-            net = self._training().run(sampler, rows, rng, device, processes, before)
+        rows, solver = links.rows, self._solver_for(links.pairing)
+
+        def train() -> NeuralFit:
+            rng, device = (
+                np.random.default_rng(links.seed_of("training")),
+                training_device(self.device),
+            )
+            pairing, before = links.pairing.fit(rows), earlier.net if earlier else None
+            sampler = PairSampler(pairing, rows.X, links)
+            net = self._training().run(sampler, rows, rng, device, self._processes(), before)
             embedders = {output: Embedder(net.module_, output, device) for output in _OUTPUTS[1:]}
             landmarks = sample_views(pairing, rows, self.n_landmarks, rng)
             features = span_of_kernel(embedders["projection"], landmarks)
             pairing.forget_rows()
-            fit = NeuralFit(pairing, features, links.seed, solver, 0, net=net, embedders=embedders)
-            return fit, rng
-
-        solver, params = self._solver(), self.get_params(deep=False)
-        settings = {name: params[name] for name in params if name not in _NOT_FOR_TRAINING}
-        fit, links.rng = cache.stage("feature map", (type(self), settings), train, "links")
-        fit = fit.succeeding(earlier, Probe.of(links.rows, fit.pairing, fit.seed), self._settings())
-        n_chunks = earlier.n_chunks if earlier else 0
-        blend = self._blend(links)
-        return replace(
-            fit, solver=solver, n_components=self.n_components, n_chunks=n_chunks, blend=blend
-        )
-
-    def _moments(self, fit: NeuralFit, links: LinkSearch, cache: StageCache) -> NeuralFit:
-        def run() -> tuple[Moments, dict[str, Array]]:
-            X, rng = links.rows.X, links.rng
-            task = MomentPass.sized_for(X.shape[0], fit.features, fit.pairing, device=self.device)
-            task.keeps_sample = fit.blend is not None
-            is_first = not Processes.join(self.distributed, training_device(self.device)).rank
-            moments = task.run(X, fit.pairing.parts, links, rng, verbose=self.verbose and is_first)
-            return moments, column_invariance(
-                fit.embedders, PairSampler(fit.pairing, X, links), rng
+            fit = NeuralFit(
+                pairing, features, links.seed, solver, None, net=net, embedders=embedders
             )
+            return replace(fit, invariance=column_invariance(embedders, sampler, rng))
 
-        moments, invariance = cache.stage("moments", fit.blend is not None, run, "feature map")
-        fit = fit.with_chunk(moments, len(links.rows))
-        # Training changes every feature, so the components come from the last chunk alone.
-        return replace(fit, invariance=invariance, chunk_rows=len(links.rows))
+        params = self.get_params(deep=False)
+        settings = {name: params[name] for name in params if name not in _NOT_FOR_TRAINING}
+        fit = cache.stage("feature map", (type(self), settings, links.seed), train, "links")
+        first = chunk = probe_of(rows, fit.pairing, fit.seed)
+        if earlier and earlier.running.first_chunk is not None:
+            first = earlier.running.first_chunk
+            what = (
+                "the first chunk lies outside the landmarks, which come from the latest chunk alone"
+            )
+            share, remedy = (
+                Coverage.of(chunk).after(first)[1],
+                "Make each chunk a fair sample of the rows.",
+            )
+            fit.drift = note_drift(earlier.drift, share, what, remedy)
+        solver.verbose = self.verbose and not self._processes().rank
+        stream = Stream(self._settings(), links.chunk_number, first_chunk=first)
+        return replace(fit, solver=solver, stream=stream)
+
+    def _processes(self) -> Processes:
+        return Processes.join(self.distributed, training_device(self.device))
 
     def _settings(self) -> Settings:
         fixed = settings_of(self, "encoder", "head", "projection_dim", "random_state")
         given = {k: v for k, v in (self.net_params or {}).items() if k.startswith("module__")}
         return fixed | {"net_params": dict(sorted(given.items()))}
 
-    def _has_default_kernel(self) -> bool:
-        is_usual = isinstance(self.encoder, MLP | None) and self.head is None and self.loss is None
-        return is_usual and self.regularization > 0
+    def _output(
+        self, fit: NeuralFit, links: LinkSearch, cache: StageCache, is_chunk: bool
+    ) -> NeuralFit:
+        # Training changes every feature, so the sums of this chunk cannot serve the next.
+        stream = replace(fit.running, moments=None, id_sums=None, id_sample=None, blend_step=None)
+        return replace(super()._output(fit, links, cache, is_chunk=False), stream=stream)
 
-    def _solver(self) -> SortedRayleighRitz:
-        return SortedRayleighRitz(self.center, self.regularization)
-
-    def _output(self, fit: NeuralFit, basis: Basis, links: LinkSearch) -> NeuralFit:
+    def _leading(self, fit: NeuralFit, basis: Basis) -> Basis:
         if self.output == "components":
-            fit = super()._output(fit, basis, links)
-        else:  # Only `score` uses the components then, so their number needs no warning.
-            basis = replace(basis, n_classes=fit.pairing.count_classes(links.rows))
-            fit = replace(fit, solved=basis.select(slice(self.n_components)))
-        return replace(fit, moments=None, nuisance=None)
+            return super()._leading(fit, basis)
+        # Only `score` uses the components then, so their number needs no warning.
+        return basis.select(slice(self.n_components))
 
     def _training(self) -> Training:
         head = choose_head(self.head, self.loss)
@@ -487,7 +413,6 @@ class NeuralContrastiveKernel(ContrastiveTransformer[NeuralFit]):
                 "nuisance_penalty acts on the components and not on training, so it cannot change "
                 f"output={self.output!r}. Use output='components'."
             )
-        check_number(self.regularization, "regularization")
         check_basis_size(check_integer(self.n_landmarks, "n_landmarks", minimum=2))
         self._training()
         return super()._check_parameters()
@@ -496,16 +421,14 @@ class NeuralContrastiveKernel(ContrastiveTransformer[NeuralFit]):
         check_choice(self.output, "output", _OUTPUTS)
         if self.output == "components":
             return super()._output_map(fit)
-        features = unchanged(fit.embedders[self.output])
-        size = features.n_features
+        size = fit.embedders[self.output].n_outputs
+        features = Span(fit.embedders[self.output], np.zeros(size))
         return Projection(fit.pairing, features, np.eye(size), np.zeros(size), fit.seed)
 
-    def _kernel_parts(self) -> tuple[Embedder, ProjectionKernel]:
-        """Return the map from views to projections, and the kernel between projections."""
+    def _kernel_parts(self) -> tuple[Embedder, Callable[[Array, Array], Array]]:
+        """Return a view, and the shape that the kernel has in it."""
         project = self._model().embedders["projection"]
-        return project, ProjectionKernel(project.network.similarity)
+        return project, project.gram
 
     def _default_for(self, name: str) -> object:
-        if name == "net_params":
-            return {}
         return MLP() if name == "encoder" else super()._default_for(name)

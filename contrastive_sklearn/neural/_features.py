@@ -9,22 +9,20 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
-from numpy.typing import DTypeLike
 
-from .._linalg import Moments
+from .._geometry import Linear
 from .._storage import stored_as
-from .._utils import Array, Backend, DeviceArray, Matrix, rows_per_chunk, slices
+from .._utils import Array, Matrix, rows_per_chunk, slices
 from ..augment import view_width
-from ..decomposition import Basis, Fit, Penalty, RayleighRitz
-from ..kernels import Columns, FeatureMap, Gaussian, Nystrom
+from ..decomposition import Fit
+from ..kernels import FeatureMap, Span, gaussian
 from ..pairs import Pairing, PairSampler
+from ._module import Embedder
 from ._net import ContrastiveNet
-from ._network import Embedder
 
 #: Bumps around a network's projections are narrowed below this dimension, where bumps as wide as
 #: the data would span only a few dozen functions.
 WIDE_PROJECTION = 16
-
 _PAIRS_PER_COLUMN = 2048
 
 
@@ -41,59 +39,7 @@ class NeuralFit(Fit):
         return replace(super().compacted(), net=None)
 
 
-@stored_as("neural.solver")
-@dataclass
-class SortedRayleighRitz(RayleighRitz):
-    """The most invariant functions of a network's output, sorted by λ."""
-
-    def __call__(
-        self, features: FeatureMap, moments: Moments, nuisance: Penalty | None = None
-    ) -> Basis:
-        # Listed views give exact expectations, which cannot be overfitted.
-        regularization = 0 if np.isinf(moments.n_pairs) else self.regularization
-        basis = RayleighRitz(self.center, regularization)(features, moments, nuisance)
-        # An order by λ would put the ids' indicators first again.
-        return basis if nuisance else self.ordered(basis)
-
-    def ordered(self, basis: Basis) -> Basis:
-        return basis.select(np.argsort(-basis.eigenvalues, kind="stable"))
-
-    def can_tie(self, features: FeatureMap) -> bool:
-        return False
-
-
-@stored_as("neural.features")
-class LearnedFeatures(FeatureMap):
-    """φ(a) = inner(the first `width` columns of embed(a))."""
-
-    is_learned = True
-
-    def __init__(self, embed: Embedder, width: int, inner: FeatureMap) -> None:
-        self.embed, self.width, self.inner = embed, width, inner
-        self.n_features, self.shift = inner.n_features, inner.shift
-        self.resolution = inner.resolution
-
-    def __call__(self, X: Matrix, backend: Backend, dtype: DTypeLike) -> DeviceArray:
-        return self.inner(self.embed(X)[:, : self.width].astype(dtype), backend, dtype)
-
-    def metric(self) -> Array:
-        return self.inner.metric()
-
-    def signature(self, coef: Array, origin: Array) -> Array:
-        return self.inner.signature(coef, origin)
-
-    @property
-    def n_basis(self) -> int:
-        return self.inner.n_basis
-
-    def overfitting_remedy(self, or_regularize: str) -> str:
-        return "Lower max_steps, stop early on `valid_loss`, add an augmenter, or use more rows."
-
-    def compact(self) -> None:
-        self.inner.compact()
-
-
-def span_of_kernel(project: Embedder, landmarks: Matrix) -> LearnedFeatures:
+def span_of_kernel(project: Embedder, landmarks: Matrix) -> FeatureMap:
     """Return features that span the eigenfunctions of the learned kernel.
 
     For a dot product these are h itself. Otherwise they are Gaussian bumps around the landmarks' h,
@@ -101,21 +47,18 @@ def span_of_kernel(project: Embedder, landmarks: Matrix) -> LearnedFeatures:
     """
     similarity = project.network.similarity
     width = project.n_outputs - similarity.n_scales
-    points = project(landmarks)[:, :width].astype(np.float64)
+    points = (view := Linear(project, columns=slice(width)))(landmarks)
     if np.ptp(points, axis=0).max() <= 1e-6 * np.abs(points).max():
         raise ValueError(
             "Training collapsed: the network gives every view the same projection. Lower "
             "learning_rate, standardise the input of your own encoder, or weaken the augmenter."
         )
     if similarity._is_dot_product:
-        return LearnedFeatures(project, width, Columns(points))
-    gamma = Gaussian(points, None).gamma * max(1, WIDE_PROJECTION / width)
-    return LearnedFeatures(project, width, Nystrom(Gaussian(points, gamma)))
-
-
-def unchanged(embed: Embedder) -> LearnedFeatures:
-    """Return the network's own output as a feature map."""
-    return LearnedFeatures(embed, embed.n_outputs, Columns(np.zeros((1, embed.n_outputs))))
+        features: FeatureMap = Span(view, points.mean(axis=0))
+    else:
+        features = gaussian(view, landmarks, share=min(1, width / WIDE_PROJECTION))
+    features.family = "learned"
+    return features
 
 
 def column_invariance(

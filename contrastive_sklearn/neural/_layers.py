@@ -1,6 +1,7 @@
 """The torch modules that the encoders and heads are made of."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 
@@ -8,8 +9,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from .._geometry import ColumnStep
 from .._storage import stored_as
-from .._utils import Array, check_integer, tuning
+from .._utils import Array, check_integer, to_numpy
 from ._distributed import sum_over_processes
 
 
@@ -56,34 +58,26 @@ class EncoderModule(nn.Module):
 
 @stored_as("neural.standardize")
 class Standardize(nn.Module):
-    """(x − mean)/scale, with values beyond ±`limit` taken as wild and replaced by ±`edge`.
-
-    Float64 input is centred before it is rounded to the weights' dtype.
-    """
+    """A column step as a layer. Float64 input is centred before it is rounded."""
 
     mean: Tensor
     scale: Tensor
-    edge = limit = np.inf
+    #: What pulls in wild values, once they are standardised.
+    step = ColumnStep()
 
-    def __init__(self, mean: Array, scale: Array, edge: float) -> None:
+    def __init__(self, step: ColumnStep) -> None:
         super().__init__()
-        self.edge, self.limit = edge, tuning.STRAY_GAP * edge
-        self.register_buffer("mean", torch.tensor(mean, dtype=torch.float64))
-        self.register_buffer("scale", torch.tensor(scale, dtype=torch.float64))
+        self.step = ColumnStep(bounds=step.bounds, tails=step.tails)
+        self.register_buffer("mean", torch.tensor(step.origin, dtype=torch.float64))
+        self.register_buffer("scale", torch.tensor(step.scale, dtype=torch.float64))
 
-    def forward(self, X: Tensor, dtype: torch.dtype) -> Tensor:
-        Z = (X - self.mean.to(X.dtype)).div_(self.scale.to(X.dtype))
-        # If every row overflows, X has other units. Taming would hide that from the Embedder.
-        is_lost = not self.training and len(Z) > 1 and all(row.isinf().any() for row in Z)
-        return (Z if is_lost else self.tame(Z)).to(dtype)
-
-    def tame(self, Z: Tensor) -> Tensor:
-        """Replace the wild ones among standardised values."""
-        low, high = Z.aminmax() if Z.numel() else (0, 0)
-        if -self.limit <= low and high <= self.limit:
-            return Z
-        # Clipped only to the limit, one such row would still dominate a linear head's loss.
-        return torch.where(Z.abs() > self.limit, Z.clamp(-self.edge, self.edge), Z)
+    def forward(
+        self, X: Tensor, dtype: torch.dtype, columns: Array | slice = slice(None)
+    ) -> Tensor:
+        """Standardise values whose last axis holds these `columns`."""
+        Z = (X - self.mean.to(X.dtype)[columns]).div_(self.scale.to(X.dtype)[columns])
+        self.step.pull(Z, columns)
+        return Z.to(dtype)
 
 
 @stored_as("neural.perceptron")
@@ -111,6 +105,9 @@ class Perceptron(EncoderModule):
             pad(scaler.mean),
             pad(scaler.scale, value=float(scaler.scale.max())),
         )
+        if (bounds := scaler.step.bounds).size:
+            widest = np.repeat(bounds[:, [np.ptp(bounds[:2], axis=0).argmax()]], len(new), axis=1)
+            scaler.step = replace(scaler.step, bounds=np.hstack([bounds, widest]))
         self.first.weight = nn.Parameter(pad(self.first.weight.detach()))
         self.columns = np.r_[self.columns, new]
         self.first.in_features = len(self.columns)
@@ -123,11 +120,9 @@ class Perceptron(EncoderModule):
         if not X.is_sparse:
             return self.rest(self.first(self.standardize(X, dtype)))
         # Subtracting the mean would make X dense, so its effect is added to the bias instead.
-        scale, tame = self.standardize.scale.to(dtype), self.standardize.tame
-        center = self.standardize.mean.to(dtype) / scale
-        (rows, columns), values = X.indices(), X.values().to(dtype)
-        at_zero = tame(-center)
-        values = tame(values / scale[columns] - center[columns]) - at_zero[columns]
+        (rows, columns), values = X.indices(), X.values()
+        at_zero = self.standardize(values.new_zeros(X.shape[1]), dtype)
+        values = self.standardize(values, dtype, to_numpy(columns)) - at_zero[columns]
         products = nn.functional.embedding_bag(
             columns,
             self.first.weight.T.contiguous(),

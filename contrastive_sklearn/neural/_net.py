@@ -18,7 +18,7 @@ from ._batches import Epochs
 from ._distributed import Processes
 from ._layers import BatchNorm
 from ._losses import Criterion
-from ._network import Network
+from ._module import Network
 
 #: A batch as skorch passes it around: the views, and no targets.
 _Batch: TypeAlias = tuple[Tensor, None]

@@ -32,8 +32,8 @@ from ._batches import Epochs, choose_pairs, hold_out
 from ._distributed import Processes
 from ._heads import Head
 from ._losses import Criterion
+from ._module import Embedder, Network, as_tensor, seeded
 from ._net import ContrastiveNet
-from ._network import Embedder, Network, as_tensor, seeded
 from ._user_modules import build_encoder
 
 #: By default a network takes one step for this many rows, so that it sees each row about 50 times.

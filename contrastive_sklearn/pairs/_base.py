@@ -31,18 +31,19 @@ class PairSource(Estimator, metaclass=ABCMeta):
     _uses_labels = False
     #: Whether `_links` applies `rows.weights`.
     _uses_weights = False
-    #: Whether the pairs of a block of rows can be found from that block alone.
-    _is_local = False
-    #: Whether a pair is two views of one row.
-    _joins_views = False
-    #: Whether pairs are near rows, so that they trace the shape of the data.
-    _joins_neighbors = False
-    #: Whether the pairs are only a guess, which `blend="auto"` hedges.
-    _is_guess = False
-    #: Whether the sets of rows are separate groups, which were sampled independently.
-    _joins_groups = False
-    #: Whether pairs follow a series, in which near times depend on each other.
-    _joins_times = False
+    #: What a pair joins: two "views" of one row, "neighbors", rows of separate "groups" that were
+    #: sampled independently, rows at different "times" of a series, or any "rows".
+    _joins = "rows"
+
+    @property
+    def _is_local(self) -> bool:
+        """Whether the pairs of a block of rows can be found from that block alone."""
+        return self._joins in ("views", "neighbors")
+
+    @property
+    def _guessed(self) -> float:
+        """How far the pairs are only the package's guess, from 0 to 1. `blend="auto"` follows."""
+        return 0.0
 
     @abstractmethod
     def _links(self, rows: Rows, rng: np.random.Generator) -> Iterable[Links]:
@@ -74,9 +75,9 @@ class PairSource(Estimator, metaclass=ABCMeta):
             )
 
     def _survey(self, rows: Rows, is_sole: bool) -> None:
-        """Note or warn of how the pairs cover a fit's rows; `is_sole` unless in a mixture.
+        """Measure how many of a fit's rows the pairs reach, before any method is chosen.
 
-        It is called on the fit's own copy of the source, before any method is chosen.
+        It is called on the fit's own copy of the source. `is_sole` is False in a mixture.
         """
 
     def _count_classes(self, rows: Rows) -> int:
@@ -84,7 +85,11 @@ class PairSource(Estimator, metaclass=ABCMeta):
         return 1
 
     def _for_fewer_rows(self, share: float) -> tuple[Self, bool]:
-        """Return what pairs a share of the rows alike, and whether its pairs lie further apart."""
+        """Return the source to use on held-out rows, which number `share` times those of the fit.
+
+        Among fewer rows, the k nearest are further away. So a source of neighbours lowers k. The
+        second result says that even k = 1 gives pairs that are further apart than in the fit.
+        """
         return self, False
 
 
@@ -92,7 +97,7 @@ class PairSource(Estimator, metaclass=ABCMeta):
 class SameRow(PairSource):
     """What an augmenter means as `pairs`: each row pairs with itself."""
 
-    _is_local = _joins_views = True
+    _joins = "views"
 
     def __init__(self, augmenter: AugmenterLike | None = None) -> None:
         self.augmenter = augmenter

@@ -2,9 +2,14 @@
 
 import numpy as np
 
+from .._geometry import SEARCH_WIDTH
 from .._linalg import find_copies
-from .._utils import Array, Rows, slices, tuning
+from .._utils import Array, Rows, slices
 from ..augment import draw_entries, running_sum
+
+#: Ties are broken by moving rows this much, relative to their spread. That is far above the
+#: rounding of a distance, and far below the gaps between distances that differ.
+TIE_JITTER = 1e-9
 
 
 class DistinctRows:
@@ -34,10 +39,10 @@ class DistinctRows:
         They break ties between distances, in the same way for any order of the rows.
         """
         order, rng = np.argsort(self._by_value[region]), np.random.default_rng(0)
-        width = min(Z.shape[1], tuning.SEARCH_WIDTH)
+        width = min(Z.shape[1], SEARCH_WIDTH)
         for some in slices(len(order), 1024):
             draws = rng.random((some.stop - some.start, width)) - 0.5
-            Z[order[some], :width] += spread * (tuning.TIE_JITTER * draws)
+            Z[order[some], :width] += spread * (TIE_JITTER * draws)
         return Z
 
     def edges(

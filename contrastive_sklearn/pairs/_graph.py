@@ -8,11 +8,14 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from .._utils import MatrixLike, Rows, SparseMatrix, check_adjacency, check_ids, tuning, warn
+from .._utils import MatrixLike, Rows, SparseMatrix, check_adjacency, check_ids, warn
 from ..augment import AugmenterLike
 from ..exceptions import PairsWarning
 from ._base import PairSource
 from ._links import Links
+
+#: Past this share of rows without an edge, the edges alone did worse than giving no pairs.
+MOSTLY_UNPAIRED = 0.5
 
 
 class GraphPairs(PairSource):
@@ -59,10 +62,7 @@ class GraphPairs(PairSource):
         yield Links(np.column_stack([edges.row, edges.col]), weight)
 
     def _survey(self, rows: Rows, is_sole: bool) -> None:
-        if (
-            is_sole
-            and tuning.MOSTLY_UNPAIRED < (share := _share_alone(self._among(rows), rows)) < 1
-        ):
+        if is_sole and MOSTLY_UNPAIRED < (share := _share_alone(self._among(rows), rows)) < 1:
             warn(
                 f"GraphPairs leaves {share:.0%} of the rows without a partner, so the features are "
                 "fitted to the others alone, which is often worse than giving no pairs. Give "
@@ -73,7 +73,7 @@ class GraphPairs(PairSource):
 
     def _count_classes(self, rows: Rows) -> int:
         W = self._among(rows)
-        if _share_alone(W, rows) > tuning.MOSTLY_UNPAIRED:
+        if _share_alone(W, rows) > MOSTLY_UNPAIRED:
             return 1  # That has a warning of its own, and more components would not mend it.
         sizes = np.bincount(connected_components(W, directed=False)[1][np.diff(W.indptr) > 0])
         # Most real graphs have a few islands beside one large component, and they do no harm.

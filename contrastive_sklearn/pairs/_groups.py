@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from .._utils import Array, Rows, is_missing, is_unlabeled, warn_of_lost_marker
+from .._utils import Array, Rows, encode_ids, is_unlabeled, warn_of_lost_marker
 from ..augment import AugmenterLike
 from ._base import PairSource
 from ._links import Links, with_others
@@ -30,13 +30,13 @@ class GroupPairs(PairSource):
     array([3., 3.])
     """
 
-    _uses_weights = _joins_groups = True
+    _uses_weights, _joins = True, "groups"
 
     def __init__(self, *, augmenter: AugmenterLike | None = None):
         self.augmenter = augmenter
 
     def _links(self, rows: Rows, rng: np.random.Generator) -> Iterator[Links]:
-        links = _within(encode(rows.require("groups", self)), rows.weights)
+        links = _within(encode_ids(rows.require("groups", self)), rows.weights)
         if not links:
             raise ValueError(
                 "GroupPairs found no pairs: no two rows share a `groups` value. Give rows that "
@@ -66,7 +66,7 @@ class LabelPairs(PairSource):
 
     def _links(self, rows: Rows, rng: np.random.Generator) -> Iterator[Links]:
         y = rows.require("y", self)
-        codes = np.where(is_unlabeled(y, self.unlabeled), -1, encode(y))
+        codes = np.where(is_unlabeled(y, self.unlabeled), -1, encode_ids(y))
         links = _within(codes, rows.weights)
         if not links:
             raise ValueError(
@@ -78,23 +78,6 @@ class LabelPairs(PairSource):
         if not rows.is_held_out and (np.ptp(codes[known]) or is_unlabeled(y[known], 1).all()):
             warn_of_lost_marker(rows.X, y, known, self.unlabeled, "LabelPairs", is_classes=True)
         return iter(links)
-
-
-def encode(ids: Array) -> Array:
-    """Return a number from 0 for each distinct id, of any type, and -1 for missing ones."""
-    present = ~is_missing(ids)
-    codes = np.full(len(ids), -1, dtype=np.int32)
-    if ids.dtype.kind == "O":  # Mixed types cannot be sorted.
-        seen: dict[object, int] = {}
-        codes[present] = [seen.setdefault(value, len(seen)) for value in ids[present]]
-    else:
-        ids = ids if present.all() else ids[present]
-        order = np.argsort(ids)
-        ids = ids[order]
-        ranks = np.zeros(len(ids), dtype=np.int32)
-        ranks[order[1:]] = np.cumsum(ids[1:] != ids[:-1], dtype=np.int32)
-        codes[present] = ranks
-    return codes
 
 
 def _within(codes: Array, weights: Array | None) -> list[Links]:

@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._utils import Array, as_column, is_missing, issparse
-from ._groups import encode
+from .._utils import Array, as_column, encode_ids, is_missing, issparse
 
 
 def as_id_columns(pairs: Any) -> list[Array]:
@@ -66,7 +65,7 @@ def rows_named(columns: list[Array], node_ids: Array) -> Array:
     ids, n_rows = [node_ids, *columns], len(node_ids)
     if len({column.dtype.kind for column in ids}) > 1:  # NumPy would round them, or make them text.
         ids = [_as_objects(column) for column in ids]
-    codes = encode(np.concatenate(ids))
+    codes = encode_ids(np.concatenate(ids))
     named = np.flatnonzero(codes[:n_rows] >= 0)
     positions = np.full(codes.max() + 2, -1)  # The last entry serves the code -1.
     positions[codes[named]] = named

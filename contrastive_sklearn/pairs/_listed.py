@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from .._linalg import find_copies
-from .._utils import Array, Rows, is_dask, tuning, warn
+from .._utils import Array, Rows, is_dask, warn
 from ..augment import AugmenterLike
 from ..exceptions import PairsWarning
 from ._base import PairSource
@@ -36,8 +36,8 @@ class ListedPairs(PairSource):
         The relative weight of each pair, such as a count. None gives equal weights.
     fill : {"neighbors", None}, default="neighbors"
         "neighbors" pairs each row that the list does not reach with its nearest rows, and gives
-        both kinds of rows the same mean weight. If most rows are filled, the pairs count as a
-        guess for `blend="auto"`. A row that is listed only with its exact copies is filled too,
+        both kinds of rows the same mean weight. The filled rows are a guess, which
+        `blend="auto"` hedges. A row that is listed only with its exact copies is filled too,
         except on Dask or under an augmenter. With None, rows outside the list get no partner.
     augmenter : augmenter, default=None
         Applied to both members of each pair.
@@ -51,10 +51,12 @@ class ListedPairs(PairSource):
     array([8., 8.])
     """
 
-    _uses_weights = _is_guess = True
+    _uses_weights = True
     _neighbors = NeighborPairs()
     #: The number of rows in the fit, to which row numbers refer.
     _n_rows: int | None = None
+    #: The share of those rows that were paired with their neighbours.
+    _filled = 0.0
 
     def __init__(
         self,
@@ -96,8 +98,13 @@ class ListedPairs(PairSource):
     def _survey(self, rows: Rows, is_sole: bool) -> None:
         self._n_rows = len(rows)
         if self.fill is not None:
-            filled = np.average(_unreached(self._among(rows), rows), weights=rows.weights)
-            self._joins_neighbors = bool(filled > tuning.MOSTLY_UNPAIRED)
+            unreached = _unreached(self._among(rows), rows)
+            self._filled = float(np.average(unreached, weights=rows.weights))
+
+    @property
+    def _guessed(self) -> float:
+        # The hedge is whole until the list reaches half the rows, and then fades.
+        return min(2 * self._filled, 1)
 
     def _for_fewer_rows(self, share: float) -> tuple[Self, bool]:
         source = copy(self)

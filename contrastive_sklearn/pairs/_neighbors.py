@@ -1,28 +1,29 @@
 """Pairs of nearby rows."""
 
 from collections.abc import Callable, Iterator
-from functools import cache, partial
+from functools import cache
 from typing import Self
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import BaseEstimator, clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.preprocessing import normalize
 
+from .._geometry import SEARCH_WIDTH, ColumnStep, Linear, View, search_space
 from .._linalg import (
-    SearchSpace,
+    REGION_SIZE,
     columns_in_use,
     nearest_neighbors,
     regions,
     select_columns,
     smallest,
-    unit_rows,
+    squared_norms,
 )
 from .._utils import (
     Array,
     Matrix,
     Rows,
-    SparseMatrix,
     StageCache,
     check_choice,
     check_fits_in_memory,
@@ -33,11 +34,10 @@ from .._utils import (
     rows_per_chunk,
     slices,
     to_dense,
-    tuning,
 )
 from ..augment import AugmenterLike
 from ._base import PairSource
-from ._distinct import DistinctRows
+from ._distinct import TIE_JITTER, DistinctRows
 from ._links import Links
 from ._space import check_space, embed, fit_space
 
@@ -84,7 +84,7 @@ class NeighborPairs(PairSource):
     array([1., 1., 1.])
     """
 
-    _is_local = _joins_neighbors = _uses_weights = True
+    _uses_weights, _joins = True, "neighbors"
     #: For sources that were stored without these parameters.
     mutual = False
     space: BaseEstimator | None = None
@@ -112,8 +112,8 @@ class NeighborPairs(PairSource):
         return reads_labels(self.space)
 
     @property
-    def _is_guess(self) -> bool:  # type: ignore[override]
-        return not self.mutual and self.space is None
+    def _guessed(self) -> float:
+        return float(self.space is None)
 
     def _fitted(self, rows: Rows, seed: int, cache: StageCache) -> Self:
         """Return the source with a frozen space, so that later rows are searched in the same."""
@@ -161,9 +161,7 @@ class NeighborPairs(PairSource):
                 "NeighborPairs needs at least 2 rows, but got 1 sample of positive weight."
             )
         check_fits_in_memory(
-            64.0
-            * k
-            * (len(rows) if rows.is_kernel else min(len(rows), max(tuning.REGION_SIZE, k))),
+            64.0 * k * (len(rows) if rows.is_kernel else min(len(rows), max(REGION_SIZE, k))),
             f"Pairing each of {len(rows):,} rows with {k:,} neighbours",
             "Lower n_neighbors; 5 to 30 suit most data.",
         )
@@ -172,46 +170,35 @@ class NeighborPairs(PairSource):
             found = _kernel_neighbors(lambda some: X[kept[some]][:, kept], diagonal, k, noise)
             yield np.arange(len(kept)), found
             return
-        X = select_columns(X, columns_in_use(X))
-        # The coordinates are fitted on the distinct rows only if they are few enough to copy.
-        is_small = len(kept) < len(rows) and len(kept) <= 4096
-        locate_rows = self._locator(X, X[kept] if is_small else X, rng)
+        if self.metric == "cosine":  # Angles are about the user's origin, so it must not move.
+            step = ColumnStep.for_far_values(X)
+        else:
+            step = rows.column_step or ColumnStep.fit(X)
+        stays_sparse = self.metric != "auto" and issparse(X) and X.shape[1] > SEARCH_WIDTH
+
+        @cache
+        def view() -> View:
+            if self.metric == "auto" or stays_sparse:  # For sparse rows it only finds the regions.
+                # The axes are fitted on the distinct rows only if they are few enough to copy.
+                is_small = len(kept) < len(rows) and len(kept) <= 4096
+                return search_space(X[kept] if is_small else X, step, rng)
+            check_fits_in_memory(
+                24 * min(X.shape[0], REGION_SIZE) * X.shape[1],
+                f"A neighbour search on all {X.shape[1]:,} columns",
+                "Use metric='auto', which searches on 50 principal components.",
+            )
+            return Linear(step, is_unit=self.metric == "cosine")
 
         def locate(region: Array) -> Array:
-            return locate_rows(kept[region])
+            return view().of_rows(X, kept[region])
 
         for region in regions(locate, len(kept), k + 1, rng):
-            if self._stays_sparse(X):
-                noise = _noise(distinct, region)
-                yield region, _sparse_neighbors(X[kept[region]], self.metric, k, noise)
+            if stays_sparse:
+                Z, noise = Linear(step)(X[kept[region]]), _noise(distinct, region)
+                yield region, _sparse_neighbors(Z, self.metric, k, noise)
             else:
                 Z = _apart_if_empty(locate(region)) if self.metric == "cosine" else locate(region)
                 yield region, _dense_neighbors(Z, distinct, region, k, rng)
-
-    def _stays_sparse(self, X: Matrix) -> bool:
-        return self.metric != "auto" and issparse(X) and X.shape[1] > tuning.SEARCH_WIDTH
-
-    def _locator(
-        self, X: Matrix, typical: Matrix, rng: np.random.Generator
-    ) -> Callable[[Array], Array]:
-        if self.metric == "auto":
-            return partial(SearchSpace.fit(typical, rng), X)
-        if self._stays_sparse(X):
-            # These coordinates only divide many rows into regions, so they are found on demand.
-            space = cache(lambda: SearchSpace.fit(typical, rng))
-            return lambda rows: space()(X, rows)
-        check_fits_in_memory(
-            24 * min(X.shape[0], tuning.REGION_SIZE) * X.shape[1],
-            f"A neighbour search on all {X.shape[1]:,} columns",
-            "Use metric='auto', which searches on 50 principal components.",
-        )
-
-        def locate(rows: Array) -> Array:
-            Z = to_dense(X[rows]).astype(np.float64)
-            return unit_rows(Z) if self.metric == "cosine" else Z - origin
-
-        origin = np.median(to_dense(X[:: X.shape[0] // 15 + 1]).astype(np.float64), axis=0)
-        return locate
 
 
 def _mutual_strength(neighbors: Array) -> Array:
@@ -231,7 +218,7 @@ def _apart_if_empty(Z: Array) -> Array:
 def _dense_neighbors(
     Z: Array, distinct: DistinctRows, region: Array, k: int, rng: np.random.Generator
 ) -> Array:
-    squares = np.einsum("ij,ij->i", Z, Z)
+    squares = squared_norms(Z)
     # If most rows are at the origin, the others set the scale. A tree is slow on unbroken ties.
     typical = np.median(squares) or squares[squares > 0].min(initial=1)
     spread = np.sqrt(typical / Z.shape[1])
@@ -243,11 +230,11 @@ def _noise(distinct: DistinctRows, region: Array) -> Array:
     return distinct.jittered(region, np.zeros((len(region), 4)))
 
 
-def _sparse_neighbors(X: SparseMatrix, metric: str, k: int, noise: Array) -> Array:
+def _sparse_neighbors(X: Matrix, metric: str, k: int, noise: Array) -> Array:
     """Return the exact neighbours of sparse rows, from blocks of their inner products."""
-    X = X.astype(np.float64)
+    X = sparse.csr_array(select_columns(X, columns_in_use(X)))
     X = normalize(X) if metric == "cosine" else X
-    transposed, norms = X.T.tocsr(), np.asarray(X.power(2).sum(axis=1)).ravel()
+    transposed, norms = X.T.tocsr(), squared_norms(X)
     # Under the cosine an empty row must not be nearer than rows that share some columns.
     diagonal = np.ones(len(norms)) if metric == "cosine" else norms
     return _kernel_neighbors(lambda rows: X[rows] @ transposed, diagonal, k, noise)
@@ -256,7 +243,7 @@ def _sparse_neighbors(X: SparseMatrix, metric: str, k: int, noise: Array) -> Arr
 def _kernel_neighbors(K: Callable[[slice], Matrix], diagonal: Array, k: int, noise: Array) -> Array:
     """Return neighbours under d² = Kii + Kjj − 2Kij, whose first term changes no ranking."""
     diagonal = diagonal.astype(np.float64)
-    scaled_noise = noise.T * np.median(np.abs(diagonal)) / tuning.TIE_JITTER
+    scaled_noise = noise.T * np.median(np.abs(diagonal)) / TIE_JITTER
     neighbors = np.empty((len(diagonal), k), dtype=np.intp)
     for rows in slices(len(diagonal), rows_per_chunk(32 * len(diagonal), 1024)):
         distances = diagonal - 2.0 * to_dense(K(rows))

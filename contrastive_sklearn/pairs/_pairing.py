@@ -59,25 +59,30 @@ class Pairing:
     def exact_augmenter(self) -> Any:
         """The augmenter, if pairs are only two of its views of one row and it has a likelihood."""
         part = self.parts[0]
-        is_sole = len(self.parts) == 1 and part.pairs._joins_views
+        is_sole = len(self.parts) == 1 and self.joins("views")
         return part.augmenter if is_sole and hasattr(part.augmenter, "log_likelihood") else None
 
     @property
     def listed_views(self) -> list[Array | None]:
         return [part.views for part in self.parts]
 
+    def joins(self, kind: str) -> bool:
+        """Tell whether some pairs are of this kind, as `PairSource._joins` names it."""
+        return any(part.pairs._joins == kind for part in self.parts)
+
     @property
     def traces_neighbors(self) -> bool:
         """Whether some pairs are neighbours that no augmenter blurs."""
-        return any(part.pairs._joins_neighbors and part.augmenter is None for part in self.parts)
+        plain = (part.pairs for part in self.parts if part.augmenter is None)
+        return any(pairs._joins == "neighbors" or pairs._guessed > 0 for pairs in plain)
 
     @property
-    def is_guess(self) -> bool:
-        """Whether the pairs are only plain neighbours, of which the user has said nothing."""
-        return len(self.parts) == 1 and self.traces_neighbors and self.parts[0].pairs._is_guess
+    def guessed(self) -> float:
+        """The share of the pairs that are only the package's guess."""
+        return sum(p.share * p.pairs._guessed for p in self.parts if p.augmenter is None)
 
     def fit_sources(self, rows: Rows, seed: int, cache: StageCache) -> None:
-        """Let the pair sources learn from the rows. One that has not learns anew in each search."""
+        """Let the pair sources learn from the rows. Until then, each search fits its own space."""
         for part in self.parts:
             part.pairs = part.pairs._fitted(rows, seed, cache)
 
@@ -135,6 +140,10 @@ class Pairing:
                 errors.append(error)
         if len(errors) == len(self.parts):
             raise errors[0]
+
+
+#: Each row by itself, where only the distribution of single rows is needed.
+SINGLE_ROWS = Pairing([Part(SameRow(), None, 1.0)])
 
 
 def _flatten(pairs: PairsLike, later: list[AugmenterLike], share: float) -> Iterator[Part]:

@@ -128,9 +128,8 @@ def sample_pairs(
         The two members of each pair.
     """
     pairing, rng = Pairing.of(pairs), as_generator(random_state)
-    names = np.asarray(X.columns, dtype=object) if hasattr(X, "columns") else None
     y = y if pairing.uses_labels else None
-    rows = gather_rows(check_rows(X), names, y=y, groups=groups, times=times, node_ids=node_ids)
+    rows = gather_rows(check_rows(X), X, y=y, groups=groups, times=times, node_ids=node_ids)
     n_pairs = check_integer(n_pairs, "n_pairs")
     width = rows.X.nnz / len(rows) if issparse(rows.X) else rows.X.shape[1]
     check_fits_in_memory(32.0 * n_pairs * (width + 2), f"{n_pairs:,} pairs", "Lower n_pairs.")

@@ -1,18 +1,15 @@
 """The user's transformer in whose output neighbours are sought."""
 
-import sys
 from dataclasses import replace
 
 from sklearn.base import BaseEstimator
 from sklearn.frozen import FrozenEstimator
 
 from .._utils import (
-    Matrix,
-    MatrixLike,
     Rows,
+    as_frame,
     check_rows,
     fit_clone,
-    issparse,
     rows_per_chunk,
     slices,
     stack,
@@ -36,7 +33,9 @@ def fit_space(space: BaseEstimator, rows: Rows, seed: int) -> FrozenEstimator:
     rows = rows._with_weight()
     given = rows.metadata | ({} if rows.weights is None else {"sample_weight": rows.weights})
     y = given.pop("y", None)
-    return FrozenEstimator(fit_clone(space, _named(rows.X, rows), y, given, seed))
+    return FrozenEstimator(
+        fit_clone(space, as_frame(rows.X, rows.names, rows.library), y, given, seed)
+    )
 
 
 def embed(space: FrozenEstimator, rows: Rows) -> Rows:
@@ -49,7 +48,7 @@ def embed(space: FrozenEstimator, rows: Rows) -> Rows:
     blocks = []
     for chunk in slices(len(rows), rows_per_chunk(8 * rows.X.shape[1], 1024)):
         # The chunk is copied, since a user's function may scale its input in place.
-        output = space.transform(_named(rows.X[chunk].copy(), rows))
+        output = space.transform(as_frame(rows.X[chunk].copy(), rows.names, rows.library))
         try:
             blocks.append(check_rows(output))
             if blocks[-1].shape[0] != chunk.stop - chunk.start:
@@ -67,14 +66,3 @@ def embed(space: FrozenEstimator, rows: Rows) -> Rows:
             PairsWarning,
         )
     return Rows(Z, weights=rows.weights)
-
-
-def _named(X: Matrix, rows: Rows) -> MatrixLike:
-    """Return X as a data frame if the rows came as one, so that columns can be chosen by name."""
-    if rows.names is None or issparse(X):
-        return X
-    if pandas := sys.modules.get("pandas"):
-        return pandas.DataFrame(X, columns=rows.names)
-    import polars
-
-    return polars.DataFrame(X, schema=list(rows.names), orient="row")

@@ -11,6 +11,7 @@ from .._utils import (
     Rows,
     check_integer,
     check_number,
+    encode_ids,
     is_dask,
     is_missing,
     issparse,
@@ -23,7 +24,6 @@ from ..augment import AugmenterLike
 from ..exceptions import PairsWarning
 from ._base import PairSource
 from ._clock import Clock, Span, as_numbers_or_dates, is_duration
-from ._groups import encode
 from ._links import Links
 
 #: A warning is given if the median partner misses the lag by more than this share of it. Times that
@@ -70,7 +70,7 @@ class TemporalPairs(PairSource):
     [11.0, 14.0, 15.0]
     """
 
-    _joins_times = True
+    _joins = "times"
     #: For sources that were stored without this parameter.
     tolerance: Span | str = "auto"
 
@@ -88,7 +88,7 @@ class TemporalPairs(PairSource):
     def _links(self, rows: Rows, rng: np.random.Generator) -> Iterator[Links]:
         lags = self._checked_lags()
         groups, times = rows.metadata.get("groups"), rows.metadata.get("times")
-        codes = np.zeros(len(rows), np.int32) if groups is None else encode(groups)
+        codes = np.zeros(len(rows), np.int32) if groups is None else encode_ids(groups)
         if times is None:
             found = [_by_position(codes, check_integer(k, "Without `times`, lag")) for k in lags]
             if not rows.is_kernel and not is_dask(rows.X):

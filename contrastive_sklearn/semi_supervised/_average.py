@@ -9,12 +9,12 @@ from scipy import linalg
 from scipy.optimize import nnls
 from scipy.special import softmax
 
-from .._utils import Array, ProgressBar, thread_map, tuning
-from ._candidates import Candidate, Candidates
-from ._kernels import Expansion, Kernel, mix
+from .._geometry import Expansion, Kernel, KernelSum, mix
+from .._utils import Array, ProgressBar, thread_map
+from ._candidates import Candidate, Proposer
 from ._labels import Labels
 from ._pool import Pool
-from ._ridge import Exact, OnLandmarks, Path
+from ._ridge import ExactRidge, LandmarkRidge, Path
 
 #: A model weighs its held-out squared error to the power −n / this, for n labels. The errors of
 #: real targets have heavier tails than those of classes, so they are trusted less.
@@ -24,6 +24,8 @@ LABELS_PER_POWER_OF_VALUES = 8
 STACKING_LABELS = 100
 #: A kernel with less weight than this is left out of the model.
 SMALLEST_SHARE = 0.005
+#: Up to this many labels, every kernel is solved exactly, in seconds.
+EXACT_LABELS = 2000
 #: Beyond, this many labels choose this many kernels, and only those are fitted on all.
 SCREENING_LABELS = 1000
 SCREENED_KERNELS = 3
@@ -55,30 +57,30 @@ class Averaging:
             for kernel, share in candidate.mixture.items() if own.any() else ():
                 coef[kernel] = coef.get(kernel, 0) + share * (path.coef * own).sum(axis=1)
         intercept = (weights * [path.intercept for path in paths]).sum(axis=(0, 1))
-        centres = [solver.centres[kernel.view] for kernel in coef]
         mixture = mix([candidate.mixture for candidate in candidates], weights.sum(axis=(1, 2)))
-        shares = [mixture[kernel] for kernel in coef]
-        return Expansion([*coef], shares, centres, [*coef.values()], intercept), averaged
+        centres = solver.centres.only(kernel.view for kernel in coef)
+        kernels = KernelSum({kernel: mixture[kernel] for kernel in coef}, centres)
+        return Expansion(kernels, [*coef.values()], intercept), averaged
 
-    def _plan(self, labels: Labels) -> tuple[list[Candidate], Exact | OnLandmarks]:
+    def _plan(self, labels: Labels) -> tuple[list[Candidate], ExactRidge | LandmarkRidge]:
         """Return the candidates and their solver. With many labels, a sample picks a few."""
-        pool, candidates = self.pool, Candidates(self.pool)(labels)
-        if len(labels) <= tuning.EXACT_LABELS:
-            return candidates, Exact(labels, pool.rows.take(labels.rows))
+        pool, candidates = self.pool, Proposer(self.pool)(labels)
+        if len(labels) <= EXACT_LABELS:
+            return candidates, ExactRidge(labels, pool.rows.take(labels.rows))
         some = labels.sample(SCREENING_LABELS, pool.seed + 1)
         if not some.units.any():  # The sample holds one group only, so its rows are held out.
             some = replace(some, units=np.arange(len(some)))
-        paths = self._paths(Candidates(pool)(some), Exact(some, pool.rows.take(some.rows)))
+        paths = self._paths(Proposer(pool)(some), ExactRidge(some, pool.rows.take(some.rows)))
         held_out = np.stack([path.held_out for path in paths], axis=1)
         shares = self._weigh(held_out, some)[0].sum(axis=(1, 2))
         best = np.argsort(-shares, kind="stable")[:SCREENED_KERNELS]
         best = best[shares[best] > SMALLEST_SHARE]
         size = np.sqrt(LABEL_LANDMARK_WORK / len(labels))
-        size = np.clip(size, FEWEST_LABEL_LANDMARKS, tuning.EXACT_LABELS)
+        size = np.clip(size, FEWEST_LABEL_LANDMARKS, EXACT_LABELS)
         centres = pool.rows.take(labels.sample(int(size), pool.seed).rows)
-        return [candidates[i] for i in best], OnLandmarks(labels, centres, pool.rows, self.n_jobs)
+        return [candidates[i] for i in best], LandmarkRidge(labels, centres, pool.rows, self.n_jobs)
 
-    def _paths(self, candidates: list[Candidate], solver: Exact | OnLandmarks) -> list[Path]:
+    def _paths(self, candidates: list[Candidate], solver: ExactRidge | LandmarkRidge) -> list[Path]:
         """Return each candidate's path. No row is held out under a kernel that read its label."""
         everywhere = np.ones(len(solver.labels), dtype=bool)
         tasks = []
@@ -115,7 +117,7 @@ class Averaging:
             outputs = [slice(j, j + 1) for j in range(models.shape[2])]
             per_power = LABELS_PER_POWER_OF_VALUES
         weights, averaged = np.empty(models.shape[1:]), np.empty(labels.targets.shape)
-        folds, scored = labels.folds(tuning.WEIGHT_FOLDS), labels.predictable
+        folds, scored = labels.folds(10), labels.predictable
         counts = np.array([np.count_nonzero(fold & scored) for fold in folds])
         for own in outputs:
             errors = []

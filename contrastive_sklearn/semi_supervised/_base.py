@@ -13,8 +13,11 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from .._storage import Estimator, compact_within
+from .._geometry import Coordinates, Expansion, gram
+from .._linalg import squares_from_products
+from .._storage import Estimator
 from .._utils import (
+    NEGLIGIBLE_WEIGHT,
     Array,
     Matrix,
     MatrixLike,
@@ -24,25 +27,22 @@ from .._utils import (
     all_or_nothing,
     as_column,
     check_rows,
+    frame_library,
     gather_rows,
     is_unlabeled,
     progress_bar,
     serial_if,
-    tuning,
     warn_of_lost_marker,
 )
 from ..decomposition import LARGEST
-from ..kernels import squares_from_products
 from ..linear_model import count_rows, labeled_targets, labeled_weights, predict_rows
 from ..pairs import NeighborPairs, Pairing, PairsLike
 from ._average import Averaging
-from ._bases import Frame
 from ._geometry import Geometry
 from ._importance import column_importances
-from ._kernels import Expansion, gram
 from ._labels import Labels, merge_copies
 from ._pool import Pool
-from ._views import Coordinates
+from ._ridge import FEW_LABELS
 
 _VECTORIZE = (
     "Encode the table first, as in `make_pipeline(skrub.TableVectorizer(), {}())`. skrub comes "
@@ -167,8 +167,8 @@ class FewLabelModel(Estimator, metaclass=ABCMeta):
     def kernel_weights_(self) -> dict[str, float]:
         """The share of each kernel in the model, by name, largest first."""
         check_is_fitted(self)
-        shares = sorted(self._function.mixture.items(), key=lambda item: -item[1])
-        return {kernel.name: float(share) for kernel, share in shares}
+        shares = sorted(self._function.kernels.mixture.items(), key=lambda item: -item[1])
+        return {k.name: float(share) for k, share in shares}
 
     @property
     def feature_importances_(self) -> Array:
@@ -266,7 +266,7 @@ class FewLabelModel(Estimator, metaclass=ABCMeta):
         given, (rows, y) = y, self._targets(y, X.shape[0], in_fit=True)
         weights = labeled_weights(metadata.get("sample_weight", 1.0), X.shape[0], rows)
         assert weights is not None
-        kept = weights > tuning.NEGLIGIBLE_WEIGHT * weights.max()
+        kept = weights > NEGLIGIBLE_WEIGHT * weights.max()
         y, values = self._encode(y[kept])
         warn_of_lost_marker(X, given, rows, self.unlabeled, type(self).__name__, self._IS_CLASSES)
         self.labeled_rows_ = rows = rows[kept]
@@ -283,7 +283,7 @@ class FewLabelModel(Estimator, metaclass=ABCMeta):
 
     def _pool(self, X: Matrix, metadata: dict[str, Array], original: MatrixLike) -> Pool:
         cache = StageCache(self.memory, X)
-        frame = Frame.of(original, getattr(self, "feature_names_in_", None))
+        frame = (getattr(self, "feature_names_in_", None), frame_library(original))
         with progress_bar("Views of the rows", 4, self.verbose, "stages") as bar:
             pool = Pool.fit(X, metadata, cache.seed(self.random_state), cache, bar)
             pool.add_pairs(self.pairs, frame, cache)
@@ -294,7 +294,7 @@ class FewLabelModel(Estimator, metaclass=ABCMeta):
     def _fit_labels(self, pool: Pool, labels: Labels, sets: Array) -> None:
         with (
             progress_bar("Kernels", None, self.verbose, "fits") as bar,
-            serial_if(len(labels) <= tuning.FEW_LABELS),
+            serial_if(len(labels) <= FEW_LABELS),
         ):
             self._function, held_out = Averaging(pool, self._IS_CLASSES, self.n_jobs, bar)(labels)
         self._geometry = pool.geometry
@@ -308,15 +308,14 @@ class FewLabelModel(Estimator, metaclass=ABCMeta):
     def _chart(self, X: Matrix) -> tuple[Array, Array]:
         """Return the predictions for validated rows, and the distances between them."""
         rows = Coordinates(X)
-        K = gram(self._function.mixture, rows, rows)
+        K = gram(self._function.kernels.mixture, rows, rows)
         squares = squares_from_products(K, K.diagonal(), K.diagonal())
         return self._predictions(self._function(rows, self.n_jobs)), np.sqrt(squares)
 
     def _compact(self) -> None:
         if self.__sklearn_is_fitted__() and self._geometry is not None:
             self._importances, self._geometry = self.feature_importances_, None
-            functions = [kernel.view.function for kernel in self._function.kernels]
-            compact_within([getattr(function, "transformer", None) for function in functions])
+            self._function.kernels.compact()
             for name in ("transduction_", "held_out_predictions_", "held_out_proba_"):
                 self.__dict__.pop(name, None)
 

@@ -3,20 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
-from .._utils import Array, needs_labels, to_dense, tuning, warn
+from .._geometry import EXPONENTIAL, GAUSSIAN, LINEAR, Coordinates, Linear, Mixture
+from .._utils import Array, needs_labels, to_dense, warn
 from ..exceptions import LabelWarning
-from ._bases import Basis
-from ._columns import Linear
-from ._kernels import EXPONENTIAL, GAUSSIAN, LINEAR, Mixture
+from ._bases import Unfitted
 from ._labels import Labels
 from ._pool import Pool
 from ._relevance import relevance
-from ._views import Coordinates, View
+from ._ridge import KERNEL_FOLDS
 
 #: The most labels from which it is learned, and the most columns that get a scale each.
 RELEVANCE_LABELS = 1000
@@ -35,7 +34,7 @@ class Candidate:
 
 
 @dataclass
-class Candidates:
+class Proposer:
     """Lists the candidates of a pool."""
 
     pool: Pool
@@ -48,15 +47,15 @@ class Candidates:
         found = [Candidate(mixture) for mixture in self.pool.geometry.mixtures]
         for learner in learners:
             found += _learned(learner, labels)
-        for view, basis in self.pool.supervised:
+        for unfitted in self.pool.supervised:
             try:
-                found += _learned(partial(self._with_basis, view, basis), labels)
+                found += _learned(partial(self._with_basis, unfitted), labels)
             except ValueError as error:
-                if np.bincount(labels.classes).min() >= 2 * tuning.KERNEL_FOLDS:
+                if np.bincount(labels.classes).min() >= 2 * KERNEL_FOLDS:
                     raise
                 warn(
-                    f"The {view.name} are left out, because they cannot be fitted on so few labels "
-                    f"with a fold held out: {error}",
+                    f"The {unfitted.name} are left out, because they cannot be fitted on so few "
+                    f"labels with a fold held out: {error}",
                     LabelWarning,
                 )
         return found
@@ -69,9 +68,9 @@ class Candidates:
         def joined(rows: Coordinates) -> Array:
             return np.hstack([to_dense(rows[v]) * u for v, u in zip(views, units, strict=True)])
 
-        scales = np.split(self._relevance(joined, labels, by_column=True).factors, 2)
+        scales = np.split(np.asarray(self._relevance(joined, labels, by_column=True).factors), 2)
         standard, robust = (
-            View(f"{view.name}, scaled by relevance", Linear(factors), view)
+            Linear(view, factors).named(f"{view.name}, scaled by relevance")
             for view, factors in zip(views, scales, strict=True)
         )
         return self.pool.geometry.fitted(
@@ -81,7 +80,7 @@ class Candidates:
     def _by_direction(self, labels: Labels) -> list[Mixture]:
         leading = self.pool.geometry.leading
         stretch = self._relevance(lambda rows: rows[leading], labels, by_column=False)
-        view = View("relevant directions", stretch, leading)
+        view = replace(stretch, source=leading).named("relevant directions")
         recipe = [(view, shape, 1) for shape in (LINEAR, GAUSSIAN, EXPONENTIAL)]
         return self.pool.geometry.fitted([recipe], self.pool.probe)
 
@@ -92,22 +91,22 @@ class Candidates:
         Z = locate(self.pool.rows.take(labels.rows))
         return relevance(Z, labels.targets, labels.weights, locate(self.pool.probe), by_column)
 
-    def _with_basis(self, view: View, basis: Basis, labels: Labels) -> list[Mixture]:
+    def _with_basis(self, unfitted: Unfitted, labels: Labels) -> list[Mixture]:
         pool, metadata = self.pool, self.pool.metadata
-        assert view.source is not None
-        if needs_labels(basis.transformer):
+        view = unfitted.view
+        if needs_labels(view.transformer):
             X, y = pool.rows.take(labels.rows)[view.source], labels.y
             metadata = {name: values[labels.rows] for name, values in metadata.items()}
         else:
             X, y = pool.rows.copy()[view.source], np.full(len(pool.rows), None)
             # Classes are numbered, since a basis may take a class such as -1 for its own marker.
             y[labels.rows] = labels.classes if labels.classes.any() else labels.y
-        fitted = View(view.name, basis.fitted(X, y, metadata, pool.seed), view.source)
+        fitted = unfitted.with_fitted(unfitted.fit(X, y, metadata, pool.seed))
         return pool.geometry.fitted(pool.geometry.around(fitted), pool.probe)
 
 
 def _learned(learner: Learner, labels: Labels) -> list[Candidate]:
-    folds = labels.folds(tuning.KERNEL_FOLDS)
+    folds = labels.folds(KERNEL_FOLDS)
     by_fold = [learner(labels.take(~fold)) for fold in folds]
     return [
         Candidate(mixture, list(zip(folds, others, strict=True)))

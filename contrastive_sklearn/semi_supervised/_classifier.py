@@ -11,6 +11,7 @@ from scipy.special import log_softmax, softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import accuracy_score
 
+from .._geometry import Coordinates
 from .._utils import Array, MatrixLike, MemoryLike, Seed, as_column, is_unlabeled, warn
 from ..decomposition import with_docs
 from ..exceptions import LabelWarning, ScoreWarning
@@ -20,7 +21,6 @@ from ._base import FewLabelModel
 from ._docs import FRAGMENTS
 from ._estimates import accuracy_interval
 from ._labels import Labels
-from ._views import Coordinates
 
 #: Before the temperature, no class gets less than this, where the outputs sum to 1.
 PROBABILITY_FLOOR = 0.1

@@ -2,24 +2,41 @@
 
 from __future__ import annotations
 
-import math
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
+from scipy import linalg
 
+from .._geometry import (
+    CITYBLOCK,
+    DENSE_COLUMNS,
+    EXPONENTIAL,
+    GAUSSIAN,
+    LINEAR,
+    Between,
+    ColumnStep,
+    Coordinates,
+    Kernel,
+    Linear,
+    Mixture,
+    Ranks,
+    Transformed,
+    View,
+    mix,
+    search_space,
+)
 from .._linalg import find_copies
 from .._storage import State, stored_as
-from .._utils import Array, Matrix, ProgressBar, issparse, sample_rows, tuning
+from .._utils import Array, Matrix, ProgressBar, issparse, sample_rows
 from ..decomposition import check_rows_vary
 from ..exceptions import PairsWarning
-from ..kernels import Ranks
-from ._bases import Basis, slow_functions
-from ._columns import Filled, Linear, Shortened, Standardized, Table, quantiles
-from ._kernels import CITYBLOCK, EXPONENTIAL, GAUSSIAN, LINEAR, Kernel, Mixture, mix
-from ._views import Coordinates, View
+from ._bases import Unfitted, slow_functions
 
+#: The most distinct rows, and the most values, from which the label-free views are learned.
+POOL_ROWS = 20_000
+POOL_VALUES = 2**25
 #: With fewer distinct rows, all are each other's neighbours, and there are no slow functions.
 FEWEST_POOL_ROWS = 16
 #: The pool rows on which a kernel's width and variance, and a fit's gradients, are measured.
@@ -61,33 +78,33 @@ class Geometry:
     def fit(cls, X: Matrix, present: Array | None, seed: int, bar: ProgressBar) -> Geometry:
         """Learn from the distinct rows among those that are `present`, or from a sample of them."""
         rng = np.random.default_rng([seed, 7])
-        distinct = _distinct(X, present)
+        X = X if present is None else X[present]
+        distinct = find_copies(X)[0]
         if len(distinct) == 1:
             raise ValueError(
                 "The data do not vary: all rows of positive weight are the same. Check the steps "
                 "that produce X."
             )
         row_size = X.nnz / X.shape[0] if issparse(X) else X.shape[1]
-        size = int(np.clip(tuning.POOL_VALUES // max(row_size, 1), 2048, tuning.POOL_ROWS))
+        size = int(np.clip(POOL_VALUES // max(row_size, 1), 2048, POOL_ROWS))
         pool = Coordinates(X[distinct[sample_rows(len(distinct), size, rng)]].astype(np.float64))
-        check_rows_vary(without_nan(pool.X))
-
-        medians = quantiles(pool.X, [0.5])[0]
-        table = View("columns", Table(pool.X, medians))
-        given = View("columns as given", Shortened.for_far_rows(pool[table]), table)
-        standard = View("standardised columns", Standardized(pool[table]), table)
-        width = pool[table].shape[1]
+        given = ColumnStep.fit(X, pool.X).named("columns as given")
+        check_rows_vary(pool[given])
+        standard = ColumnStep.fit(X, pool.X, standardize=True).named("standardised columns")
+        width = pool[standard].shape[1]
         shape = CITYBLOCK if width <= FEW_LABEL_CITYBLOCK else EXPONENTIAL
-        if width <= tuning.RANKED_COLUMNS:
-            robust = View("ranks", Ranks(pool[table]), table)
-        else:
-            robust = View("rows of length one", Shortened(1e-12), given)
-        leading = View("leading axes", Linear.leading_axes(pool[standard], rng), standard)
-        whitened = View("whitened columns", Linear.whitening(pool[leading]), leading)
+        robust: View = Linear(given, is_unit=True).named("rows of length one")
+        if width <= DENSE_COLUMNS:
+            robust = Ranks(standard, pool).named("ranks")
+        leading = replace(search_space(pool.X, standard, rng), is_unit=False)
+        variances, axes = linalg.eigh(np.atleast_2d(np.cov(pool[leading].T)))
+        # The floor keeps directions that hardly vary from being magnified.
+        whitener = axes / np.sqrt(np.maximum(variances, 0) + 1e-4 * variances.mean())
+        whitened = Linear(leading, whitener).named("whitened columns")
         probe = pool.X[sample_rows(len(pool), PROBE_ROWS, rng)]
         size = np.clip(KEPT_VALUES // max(row_size, 1), PROBE_ROWS, KEPT_ROWS)
         sample = pool.X[sample_rows(len(pool), int(size), np.random.default_rng(seed))]
-        filled = View("columns", Filled(medians))
+        filled = ColumnStep.for_gaps(pool.X)
         geometry = cls(probe, sample, filled, given, standard, robust, shape, leading, whitened)
         for view in (given, standard, robust):
             geometry.slow.append(_slow_view(view, pool[view], seed))
@@ -104,7 +121,7 @@ class Geometry:
             for view, shape, share in recipe:
                 if view is not None:
                     if (view, shape) not in kernels:
-                        kernels[view, shape] = Kernel.fit(view, shape, probe)
+                        kernels[view, shape] = _kernel(view, shape, Between.of(probe[view]))
                     mixture[kernels[view, shape]] = share
             mixtures += [mix([mixture], [1])] if mixture else []
         return mixtures
@@ -151,17 +168,12 @@ class Geometry:
         ]
 
 
-def without_nan(X: Matrix) -> Matrix:
-    """Return X with a number in place of NaN, so that rows with the same gaps can be equal."""
-    if X.dtype.kind != "f" or not np.isnan(X.min()):
-        return X
-    return Filled(np.full(X.shape[1], -math.e * math.pi))(X)
-
-
-def _distinct(X: Matrix, present: Array | None) -> Array:
-    """Return one row number for each set of equal rows, in an order that follows their values."""
-    first = find_copies(without_nan(X), present)[0]
-    return first if present is None else present[first]
+def _kernel(view: View, shape: str, among: Between) -> Kernel:
+    """Return the kernel whose width is the median distance, and whose total variance is 1."""
+    kernel = Kernel(view, shape)
+    return (kernel if shape == LINEAR else kernel.with_median_width(among)).with_unit_variance(
+        among
+    )
 
 
 def _slow_view(view: View, Z: Matrix, seed: int) -> View | None:
@@ -170,5 +182,5 @@ def _slow_view(view: View, Z: Matrix, seed: int) -> View | None:
     with warnings.catch_warnings():
         # These pairs are the model's own guess, and the labels judge it.
         warnings.simplefilter("ignore", PairsWarning)
-        basis = Basis(slow_functions(), by_direction=True).fitted(Z, None, {}, seed)
-    return View(f"slow functions of {view.name}", basis, view)
+        slow = Unfitted(f"slow functions of {view.name}", Transformed(slow_functions(), view), True)
+        return slow.with_fitted(slow.fit(Z, None, {}, seed))

@@ -3,10 +3,8 @@
 import numpy as np
 from scipy import sparse
 
+from .._geometry import ColumnStep, Coordinates, Expansion
 from .._utils import Array, Matrix, issparse, rows_per_chunk, slices, to_dense
-from ._geometry import without_nan
-from ._kernels import Expansion
-from ._views import Coordinates
 
 #: About this many changed rows are evaluated, which takes a second or two.
 _CHANGES = 20_000
@@ -19,7 +17,10 @@ def column_importances(function: Expansion, sample: Matrix, n_jobs: int | None) 
     """
     n_rows, width = sample.shape
     donors = np.random.default_rng(0).permutation(n_rows)
-    takers, comparable = np.roll(donors, 1), without_nan(sample)
+    takers, comparable = (
+        np.roll(donors, 1),
+        ColumnStep(fill=np.full(width, np.finfo(float).max))(sample),
+    )
     differ = sparse.csc_array(comparable[takers] != comparable[donors])
     counts = np.diff(differ.indptr)
     quota = _CHANGES // max(int(np.count_nonzero(counts)), 1) + 1

@@ -10,7 +10,6 @@ from .._linalg import find_copies
 from .._utils import Array, Matrix, sample_rows, warn
 from ..exceptions import ScoreWarning
 from ..linear_model import deal_folds, group_codes
-from ._geometry import without_nan
 
 #: The labels of a row that occurs this often in the pool are separate observations. Those of a
 #: rarer row are taken as copies, which are held out together.
@@ -66,7 +65,7 @@ def merge_copies(
     repeated rows, and keeps a held-out row's copy out of training. The sets are ordered by value.
     A row that is common in the pool will come again, so its labels are separate observations.
     """
-    cells = find_copies(without_nan(X[rows]))[1]
+    cells = find_copies(X[rows])[1]
     groups = None if groups is None else group_codes(groups, X.shape[0])[rows]
     if groups is not None and (groups == groups[0]).all():
         warn(
@@ -77,7 +76,7 @@ def merge_copies(
         groups = None
     apart = np.zeros(len(rows), dtype=np.intp)
     if cells.max() + 1 < len(rows):
-        in_pool = find_copies(without_nan(X))[1]
+        in_pool = find_copies(X)[1]
         is_common = np.bincount(in_pool)[in_pool[rows]] >= COMMON_ROW
         apart = np.where(is_common | (not cells.any()), np.arange(len(rows)) + 1, 0)
     units = _renumbered(cells * (len(rows) + 1) + apart) if groups is None else groups

@@ -4,20 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import Self
+from typing import Self, TypeAlias
 
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from .._utils import Array, Matrix, ProgressBar, StageCache, reads_labels, tuning
+from .._geometry import Coordinates, Transformed, View
+from .._utils import Array, Matrix, ProgressBar, StageCache, reads_labels
 from ..pairs import Pairing, PairsLike
-from ._bases import Basis, Frame, slow_functions
-from ._geometry import Geometry
-from ._views import Coordinates, View
+from ._bases import Unfitted, slow_functions
+from ._geometry import POOL_ROWS, POOL_VALUES, Geometry
 
 #: The `nuisance_penalty` of the slow functions, when `nuisance` is given.
 NUISANCE_PENALTY = 20.0
+
+
+#: The column names and the library of the user's data frame, on which a basis may rely.
+Frame: TypeAlias = tuple[Array | None, str | None]
 
 
 @dataclass
@@ -30,8 +33,8 @@ class Pool:
     probe: Coordinates
     seed: int
     metadata: dict[str, Array]
-    #: The bases that wait for labels, each with a view that gives its name and its source.
-    supervised: list[tuple[View, Basis]]
+    #: The bases that wait for labels.
+    supervised: list[Unfitted]
 
     @classmethod
     def fit(
@@ -51,48 +54,49 @@ class Pool:
         rows, probe = Coordinates(X, of_rows), Coordinates(geometry.probe, of_probe)
         return cls(geometry, rows, probe, seed, metadata, [])
 
-    def add_pairs(self, pairs: PairsLike, frame: Frame | None, cache: StageCache) -> None:
+    def add_pairs(self, pairs: PairsLike, frame: Frame, cache: StageCache) -> None:
         """Add the slow functions of the user's pairs, kept from telling the nuisance ids apart."""
         penalty = NUISANCE_PENALTY if "nuisance" in self.metadata else None
         if pairs is None and penalty is None:
             return
         geometry, pairing = self.geometry, Pairing.of(pairs)
-        basis = Basis(slow_functions(pairs=pairs, nuisance_penalty=penalty), by_direction=True)
-        name = "slow functions of the pairs"
-        self._add(View(name, basis, geometry.filled), replace(basis, frame=frame), cache)
+        name, basis = (
+            "slow functions of the pairs",
+            slow_functions(pairs=pairs, nuisance_penalty=penalty),
+        )
+        self._add(Unfitted(name, Transformed(basis, geometry.filled, *frame), True), cache)
         # Augmenters and a user's neighbours are defined on the columns as they were given.
-        if pairs is None or not (pairing.augmenters or pairing.traces_neighbors):
-            self._add(View(f"{name}, standardised", basis, geometry.standard), basis, cache)
+        if pairs is None or not (pairing.augmenters or pairing.joins("neighbors")):
+            view = Transformed(basis, geometry.standard)
+            self._add(Unfitted(f"{name}, standardised", view, True), cache)
 
-    def add_bases(
-        self, bases: Sequence[BaseEstimator], frame: Frame | None, cache: StageCache
-    ) -> None:
+    def add_bases(self, bases: Sequence[BaseEstimator], frame: Frame, cache: StageCache) -> None:
         """Add the output of each of the user's transformers."""
         for number, transformer in enumerate(bases):
-            basis = Basis(transformer, frame)
-            self._add(View(f"bases[{number}]", basis, self.geometry.filled), basis, cache)
+            view = Transformed(transformer, self.geometry.filled, *frame)
+            self._add(Unfitted(f"bases[{number}]", view), cache)
 
-    def _add(self, view: View, basis: Basis, cache: StageCache) -> None:
-        if reads_labels(basis.transformer):
-            self.supervised.append((view, basis))
+    def _add(self, unfitted: Unfitted, cache: StageCache) -> None:
+        if reads_labels(unfitted.view.transformer):
+            self.supervised.append(unfitted)
             return
-        settings = basis, self.metadata, self.seed
-        fit = partial(self._fitted, view, basis)
-        view.function, self.probe.known[view], values = cache.stage(
-            view.name, settings, fit, "geometry"
-        )
-        if values is not None:
-            self.rows.known[view] = values
-        self.geometry.mixtures += self.geometry.fitted(self.geometry.around(view), self.probe)
 
-    def _fitted(self, view: View, basis: Basis) -> tuple[Basis, Matrix, Matrix | None]:
-        """Return the fitted basis, its values on the probe, and those on a small pool."""
-        assert view.source is not None
-        X = self.rows.copy()[view.source]
-        basis = basis.fitted(X, None, self.metadata, self.seed)
-        return basis, basis(self.probe[view.source]), basis(X) if _is_held(X) else None
+        def fit() -> tuple[BaseEstimator, Matrix, Matrix | None]:
+            """Return the transformer, its values on the probe, and those on a small pool."""
+            rows = self.rows.copy()
+            fitted = unfitted.fit(rows[unfitted.view.source], None, self.metadata, self.seed)
+            view = unfitted.with_fitted(fitted)
+            return fitted, self.probe.copy()[view], rows[view] if _is_held(rows.X) else None
+
+        settings = replace(unfitted.view, source=None), self.metadata, self.seed
+        fitted, on_probe, on_rows = cache.stage(unfitted.name, settings, fit, "geometry")
+        view = unfitted.with_fitted(fitted)
+        self.probe.known[view] = on_probe
+        if on_rows is not None:
+            self.rows.known[view] = on_rows
+        self.geometry.mixtures += self.geometry.fitted(self.geometry.around(view), self.probe)
 
 
 def _is_held(X: Matrix) -> bool:
     """Tell whether the pool is small enough for its views to be kept, and not found in chunks."""
-    return X.shape[0] <= tuning.POOL_ROWS and X.size <= tuning.POOL_VALUES
+    return X.shape[0] <= POOL_ROWS and X.size <= POOL_VALUES

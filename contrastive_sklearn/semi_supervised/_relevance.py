@@ -9,9 +9,8 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import linalg
 
+from .._geometry import Between, Linear
 from .._utils import Array
-from ._columns import Linear
-from ._kernels import Between
 
 #: Relevance is learned in this many steps, each of which fits at this penalty and then scales a
 #: direction by this power of its mean squared gradient.
@@ -27,7 +26,7 @@ def relevance(Z: Array, targets: Array, weights: Array, probe: Array, by_column:
     diagonal. A power of that is the next map.
     """
     targets = targets - np.average(targets, axis=0, weights=weights)
-    stretch = Linear(np.ones(Z.shape[1]))
+    stretch = Linear(factors=np.ones(Z.shape[1]))
     for _ in range(RELEVANCE_STEPS):
         total = np.zeros(Z.shape[1:] * (1 if by_column else 2))
         for G in map(stretch, _gradients(stretch(Z), targets, weights, stretch(probe))):
@@ -36,13 +35,13 @@ def relevance(Z: Array, targets: Array, weights: Array, probe: Array, by_column:
             break
         values, axes = (total, None) if by_column else linalg.eigh(total)
         scales = np.maximum(values / values.max(), 1e-12) ** RELEVANCE_POWER
-        stretch = Linear(scales if axes is None else axes * scales @ axes.T)
+        stretch = Linear(factors=scales if axes is None else axes * scales @ axes.T)
     return stretch
 
 
 def _gradients(Z: Array, targets: Array, weights: Array, probe: Array) -> Iterator[Array]:
     """Yield for each output its gradient at the probe rows, up to one common factor."""
-    among, outward = (np.sqrt(Between(A, Z).squares) for A in (Z, probe))
+    among, outward = (np.sqrt(Between.of(A, Z).squares) for A in (Z, probe))
     if not (width := outward.mean()):
         return
     K = np.exp(-among / width)

@@ -11,12 +11,15 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg
 
+from .._geometry import Coordinates, Mixture, gram, in_blocks
 from .._linalg import independent_landmarks
-from .._utils import Array, tuning
-from ._kernels import Mixture, gram, in_blocks
+from .._utils import Array
 from ._labels import Labels
-from ._views import Coordinates
 
+#: The folds for kernels that read labels, and for fits on landmarks.
+KERNEL_FOLDS = 3
+#: Up to this many labels, threads would mostly wait for each other.
+FEW_LABELS = 200
 #: The ridge penalties, for kernels of total variance 1 and labels of mean weight 1.
 FEW_LABEL_PENALTIES = (1e-3, 1e-2, 1e-1, 1.0, 10.0)
 
@@ -33,7 +36,7 @@ class Path:
 
 
 @dataclass
-class Exact:
+class ExactRidge:
     """Every labelled row is a centre, and one unit at a time is left out, in closed form."""
 
     labels: Labels
@@ -69,11 +72,11 @@ class Exact:
     @property
     def is_parallel(self) -> bool:
         """Whether several mixtures are best solved at once. Small ones would wait for Python."""
-        return len(self.labels) > tuning.FEW_LABELS
+        return len(self.labels) > FEW_LABELS
 
 
 @dataclass
-class OnLandmarks:
+class LandmarkRidge:
     """Some labelled rows are the centres, and whole folds are left out, in linear time."""
 
     labels: Labels
@@ -100,7 +103,7 @@ class OnLandmarks:
                 some, places = np.split(places, [len(F)])
                 yield some, F
 
-        folds = self.labels.folds(tuning.KERNEL_FOLDS)
+        folds = self.labels.folds(KERNEL_FOLDS)
         sums = []
         for fold in folds:
             sums.append(np.zeros((len(G) + 1, len(G) + 1 + self.labels.targets.shape[1])))

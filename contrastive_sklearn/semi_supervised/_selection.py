@@ -8,8 +8,8 @@ import heapq
 import numpy as np
 from scipy import linalg
 
+from .._linalg import squares_from_products
 from .._utils import Array
-from ..kernels import squares_from_products
 
 #: The first suggestion that comes from the rows beyond this quantile of distance to a label. One in
 #: every five cost a point of accuracy, so the later ones come at doubling intervals.

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, clone
 
+from .._geometry import Coordinates, gram, mix
 from .._linalg import find_copies
 from .._utils import (
     Array,
@@ -20,16 +21,13 @@ from .._utils import (
     draw_seed,
     sample_rows,
     to_dense,
-    tuning,
     warn,
 )
 from ..exceptions import LabelWarning, ScoreWarning
-from ._geometry import without_nan
-from ._kernels import gram, mix
+from ._average import EXACT_LABELS
 from ._pipeline import last_step
 from ._pool import Pool
 from ._selection import by_coverage, by_variance
-from ._views import Coordinates
 
 #: The most rows among which suggestions are made, unless more than half as many are asked for.
 SUGGESTION_ROWS = 3000
@@ -104,7 +102,7 @@ def suggest_rows(
     rng = np.random.default_rng([seed, 9])
     options, masses = _options(rows, is_labeled, n_rows, rng)
     labeled = np.flatnonzero(is_labeled)
-    labeled = labeled[sample_rows(len(labeled), tuning.EXACT_LABELS, rng)]
+    labeled = labeled[sample_rows(len(labeled), EXACT_LABELS, rng)]
     places = pool.rows.take(np.r_[options, labeled])
     check_fits_in_memory(64.0 * len(places) ** 2, f"Choosing {n_rows:,} rows", "Lower n_rows.")
 
@@ -114,7 +112,7 @@ def suggest_rows(
             warnings.simplefilter("ignore", ScoreWarning)  # No score is reported.
             model._fit_labels(pool, *model._labels(rows, y, columns))
         # The first guess stays in, since it shows what the labels have not met yet.
-        mixture = mix([mixture, model._function.mixture], [1, 1])
+        mixture = mix([mixture, model._function.kernels.mixture], [1, 1])
         doubt = model._doubt(places.take(slice(len(options))))
     K = gram(mixture, places, places)
     n_rows = min(n_rows, len(options))
@@ -131,7 +129,7 @@ def _options(
 
     Copies of labelled rows are among them only if there are too few others.
     """
-    sets, unlabeled = find_copies(without_nan(X))[1], np.flatnonzero(~is_labeled)
+    sets, unlabeled = find_copies(X)[1], np.flatnonzero(~is_labeled)
     kinds, first, counts = np.unique(sets[unlabeled], return_index=True, return_counts=True)
     new = np.flatnonzero(~np.isin(kinds, sets[is_labeled]))
     if len(new) >= n_rows:

@@ -13,8 +13,6 @@ from contrastive_sklearn import (
     NeuralContrastiveKernel,
     PositivePairEigenbasis,
 )
-from contrastive_sklearn._utils import NUMPY
-from contrastive_sklearn.kernels import PlainGeometry
 from contrastive_sklearn.neural import MLP
 
 
@@ -53,13 +51,10 @@ def test_empty_columns_change_nothing(model, n_columns):
     assert_allclose(pickle.loads(stored).transform(padded(X)), expected, atol=1e-4)
 
 
-def test_values_in_unseen_columns_count_in_the_blends_distances():
+def test_values_in_columns_that_were_empty_are_ignored():
     X = topics(300)
-    new = padded(X) + padded(X, 5000)
-    beside = sparse.hstack([X, X], format="csr")
-    narrow = PlainGeometry(sparse.hstack([X, 0 * X], format="csr"), np.arange(20))
-    wide = PlainGeometry(padded(X), np.arange(20))
-    assert_allclose(wide(new, NUMPY, float), narrow(beside, NUMPY, float), atol=1e-10)
+    basis = PositivePairEigenbasis(3, random_state=0).fit(padded(X))
+    assert_allclose(basis.transform(padded(X) + padded(X, 5000)), basis.transform(padded(X)))
 
 
 def test_a_network_learns_columns_that_first_occur_in_a_later_chunk():

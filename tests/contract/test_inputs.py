@@ -232,7 +232,7 @@ def test_eigenvalues_hold_on_fresh_pairs_under_every_augmenter(augmenter, place,
         "in a source": GroupPairs(augmenter=augmenter),
         "in a mixture": MixedPairs([NeighborPairs(), augmenter], [1, 3]),
     }[place]
-    basis = PositivePairEigenbasis(2, pairs=pairs, weighting="unit", n_landmarks=12, n_views=24)
+    basis = PositivePairEigenbasis(2, pairs=pairs, weighting="unit", n_landmarks=12, n_views=96)
     basis.set_params(random_state=0).fit(frame, groups=groups)
     views = sample_pairs(pairs, frame, groups=groups, n_pairs=4000, random_state=1)
     a, b = (basis.transform(pd.DataFrame(view).add_prefix("x")) for view in views)

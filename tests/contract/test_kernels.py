@@ -14,7 +14,12 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.gaussian_process.kernels import RBF
 from sklearn.linear_model import Ridge
 from sklearn.metrics.pairwise import kernel_metrics, pairwise_kernels, rbf_kernel
-from sklearn.model_selection import GridSearchCV, cross_val_predict, cross_val_score
+from sklearn.model_selection import (
+    GridSearchCV,
+    PredefinedSplit,
+    cross_val_predict,
+    cross_val_score,
+)
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import KernelCenterer
 
@@ -82,9 +87,9 @@ class SupervisedGram(BaseEstimator):
     ids=["gaussian-process", "function", "plain-object", "supervised-estimator", "precomputed"],
 )
 def test_every_spelling_of_a_kernel_gives_the_same_features(params, X, groups):
-    basis = PositivePairEigenbasis(3, kernel_params={"gamma": 0.125})
+    basis = PositivePairEigenbasis(3, kernel_params={"gamma": 0.125}, blend=0)
     data = rbf_kernel(X, gamma=0.125) if params["kernel"] == "precomputed" else X
-    result = PositivePairEigenbasis(3, **params).fit_transform(data, groups)
+    result = PositivePairEigenbasis(3, blend=0, **params).fit_transform(data, groups)
     assert_allclose(result, basis.fit_transform(X), atol=1e-4)
 
 
@@ -92,10 +97,13 @@ def test_every_spelling_of_a_kernel_gives_the_same_features(params, X, groups):
 def test_a_precomputed_kernel_matches_the_named_one_in_cross_validation(cls, X):
     X, y, K = X[:60], X[:60, 0], rbf_kernel(X[:60], gamma=0.05)
     named = cls(3, kernel="rbf", kernel_params={"gamma": 0.05}, n_landmarks=10, random_state=0)
+    named.set_params(blend=0)  # A Gram matrix has no plain geometry.
     given = cls(3, kernel="precomputed", n_landmarks=10, random_state=0)
+    # Each fold has a replicate of every point, so the column step finds no new row to pull in.
+    cv = PredefinedSplit(np.arange(60) % 3)
     assert_allclose(
-        cross_val_predict(make_pipeline(given, Ridge()), K, y, cv=3),
-        cross_val_predict(make_pipeline(named, Ridge()), X, y, cv=3),
+        cross_val_predict(make_pipeline(given, Ridge()), K, y, cv=cv),
+        cross_val_predict(make_pipeline(named, Ridge()), X, y, cv=cv),
         atol=1e-8,
     )
     # Held-out neighbours come from the landmarks' approximation of the kernel.
@@ -114,7 +122,7 @@ def test_an_indefinite_matrix_is_named_and_rounding_passes(make_closed_form, X):
 @pytest.mark.parametrize(("n_rows", "rank"), [(20, 2), (30, 3)])
 def test_a_linear_kernel_has_the_rank_of_the_data(make_closed_form, n_rows, rank, dtype, X):
     data = (X[:n_rows, :rank] @ np.random.default_rng(0).normal(size=(rank, 3))).astype(dtype)
-    basis = make_closed_form(5, kernel="linear", pairs=NeighborPairs(2), weighting="unit")
+    basis = make_closed_form(5, kernel="linear", pairs=NeighborPairs(2), weighting="unit", blend=0)
     with pytest.warns(UserWarning, match=f"only {rank} components exist"):
         Z = basis.fit_transform(data)
     assert basis.n_components_ == len(basis.get_feature_names_out()) == rank
@@ -133,7 +141,7 @@ def test_the_default_bandwidth_is_the_median_squared_distance(X):
     explicit = {"gamma": 1 / np.median(pdist(X, "sqeuclidean"))}
     assert_allclose(
         PositivePairEigenbasis(3, blend=0).fit_transform(X),
-        PositivePairEigenbasis(3, kernel_params=explicit).fit_transform(X),
+        PositivePairEigenbasis(3, kernel_params=explicit, blend=0).fit_transform(X),
         atol=1e-7,
     )
 
@@ -174,7 +182,7 @@ def test_a_frozen_kernel_is_used_as_it_is_and_on_its_own_columns(X):
     frame = pd.DataFrame(X, columns=list("abcd"))
     inner = ContrastiveKernelPCA(2, random_state=0).fit(frame[:90])
     stored = pickle.dumps(inner)
-    pca = ContrastiveKernelPCA(2, kernel=FrozenEstimator(inner)).fit(frame)
+    pca = ContrastiveKernelPCA(2, kernel=FrozenEstimator(inner), blend=0).fit(frame)
     assert_allclose(pca.gram(frame), inner.gram(frame), atol=1e-4)
     assert pickle.dumps(inner) == stored
     with pytest.raises(ValueError, match="frozen kernel has 'a' as column 0, but X has 'b'"):
@@ -203,7 +211,7 @@ def test_discrete_states_can_be_listed_ahead_of_the_chunks():
         ({"kernel": "gaussian"}, "kernel must be one of"),
         ({"kernel_params": {"gama": 1}}, "no parameter 'gama'.*may hold 'gamma'"),
         ({"kernel": "linear", "kernel_params": {"gamma": 1}}, "no parameter 'gamma'"),
-        ({"kernel": RBF(), "kernel_params": {"length_scale": 1}}, "takes no kernel_params"),
+        ({"kernel": RBF(), "kernel_params": {"length_scale": 1}}, "has no parameter"),
         ({"kernel": RBF()}, "does not take sparse rows"),
         ({"kernel": "chi2"}, "does not take sparse rows"),
         ({"kernel": "chi2", "pairs": GaussianNoise(9)}, "take non-negative values"),

@@ -1,6 +1,9 @@
 import ast
+import inspect
 import subprocess
 import sys
+from graphlib import TopologicalSorter
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -12,6 +15,7 @@ LAYERS = [
     ["exceptions"],
     ["_utils", "_storage"],
     ["_linalg"],
+    ["_geometry"],
     ["augment"],
     ["features"],
     ["pairs", "kernels"],
@@ -60,6 +64,29 @@ def test_imports_run_one_way_and_take_what_a_folder_offers(folder):
                 assert name[2] in offered_by(name[1]), (path, name)
 
 
+def test_no_modules_import_each_other_in_a_circle():
+    modules = {
+        ".".join(path.relative_to(ROOT.parent).with_suffix("").parts): path
+        for path in ROOT.rglob("*.py")
+        if path.name != "__init__.py"
+    }
+    graph = {
+        module: {".".join(part) for name in imported_names(path) for part in (name, name[:-1])}
+        for module, path in modules.items()
+    }
+    order = list(TopologicalSorter(graph).static_order())  # It raises on a circle.
+    assert modules.keys() <= set(order)
+
+
+@pytest.mark.parametrize(
+    "folder", [name for name in FOLDERS if name[0] != "_" and name != "kernels"]
+)
+def test_the_source_of_every_public_name_can_be_shown(folder):
+    module = import_module(f"contrastive_sklearn.{folder}")
+    for name in module.__all__:
+        assert f" {name}" in inspect.getsource(getattr(module, name))
+
+
 def test_every_warning_has_a_class():
     allowed = {*contrastive_sklearn.exceptions.__all__, "ConvergenceWarning", "category"}
     categories = [
@@ -72,7 +99,7 @@ def test_every_warning_has_a_class():
 
 
 def test_a_warning_points_at_the_users_line():
-    basis = contrastive_sklearn.PositivePairEigenbasis(5, kernel="linear")
+    basis = contrastive_sklearn.PositivePairEigenbasis(5, kernel="linear", blend=0)
     with pytest.warns(contrastive_sklearn.exceptions.DimensionWarning) as caught:
         basis.fit([[i, i**2] for i in range(20)])
     assert [warning.filename for warning in caught] == [__file__]

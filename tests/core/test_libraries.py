@@ -20,7 +20,7 @@ from contrastive_sklearn import (
     TwoViewEigenbasis,
 )
 from contrastive_sklearn._linalg import moments
-from contrastive_sklearn._utils import full_precision, own_threads, thread_map, threads, tuning
+from contrastive_sklearn._utils import full_precision, own_threads, thread_map, threads
 from contrastive_sklearn.augment import ImageJitter
 from contrastive_sklearn.neural import ConvNet, Pretrained
 from contrastive_sklearn.pairs import NeighborPairs
@@ -62,8 +62,8 @@ float64_default = partial(setting, torch.set_default_dtype, torch.float64, torch
     ],
     ids=["basis", "jitter", "mlp", "convnet", "module"],
 )
-def test_the_callers_torch_settings_change_nothing(monkeypatch, estimator, device):
-    monkeypatch.setattr(tuning, "FLOAT32_WORK", 0)
+def test_the_callers_torch_settings_change_nothing(tune, monkeypatch, estimator, device):
+    tune("FLOAT32_WORK", 0)
     monkeypatch.setattr(torch.backends.cudnn, "deterministic", True)
     estimator = clone(estimator).set_params(device=device)
     expected = estimator.fit_transform(X)

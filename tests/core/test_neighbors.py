@@ -7,9 +7,8 @@ from scipy import sparse
 from scipy.spatial.distance import cdist, pdist
 from sklearn.neighbors import NearestNeighbors
 
+from contrastive_sklearn._geometry import ColumnStep, search_space
 from contrastive_sklearn._linalg import neighbors
-from contrastive_sklearn._linalg.search_space import SearchSpace
-from contrastive_sklearn._utils import tuning
 
 
 def curved(n_rows, rng):
@@ -69,8 +68,8 @@ def test_repeated_rows_never_become_their_own_neighbors():
 
 
 @pytest.mark.parametrize("n_equal", [0, 2990])
-def test_regions_cover_each_row_once_and_are_bounded(monkeypatch, n_equal):
-    monkeypatch.setattr(tuning, "REGION_SIZE", 200)
+def test_regions_cover_each_row_once_and_are_bounded(tune, n_equal):
+    tune("REGION_SIZE", 200)
     rng = np.random.default_rng(0)
     Z = curved(3000, rng)
     Z[:n_equal] = 0
@@ -84,7 +83,7 @@ def test_regions_cover_each_row_once_and_are_bounded(monkeypatch, n_equal):
 @pytest.mark.parametrize("shape", [(300, 120), (40, 120), (300, 60)])
 def test_search_space_is_the_same_for_sparse_and_dense_rows(shape):
     X = sparse.random_array(shape, density=0.3, rng=0, format="csr")
-    spaces = [SearchSpace.fit(A, np.random.default_rng(0))(A) for A in (X, X.toarray())]
+    spaces = [search_space(A, None, np.random.default_rng(0))(A) for A in (X, X.toarray())]
     assert_allclose(pdist(spaces[0]), pdist(spaces[1]), atol=1e-3)
 
 
@@ -102,8 +101,8 @@ def test_fill_values_do_not_spoil_the_approximate_search():
     assert (found != np.arange(9000)[:, None]).all()
 
 
-def test_a_crowd_of_nearly_equal_rows_is_sorted_into_cells_too(monkeypatch):
-    monkeypatch.setattr(tuning, "EXACT_SEARCH_ROWS", 1000)
+def test_a_crowd_of_nearly_equal_rows_is_sorted_into_cells_too(tune, monkeypatch):
+    tune("EXACT_SEARCH_ROWS", 1000)
     rng, sizes, search = np.random.default_rng(0), [], neighbors.nearest_centres
 
     def counted(Z, centres, k):
@@ -120,12 +119,13 @@ def test_a_crowd_of_nearly_equal_rows_is_sorted_into_cells_too(monkeypatch):
 
 
 @pytest.mark.parametrize("code", [9999, 9.97e36])
-def test_codes_do_not_spoil_the_regions(monkeypatch, code):
-    monkeypatch.setattr(tuning, "REGION_SIZE", 1500)
+def test_codes_do_not_spoil_the_regions(tune, code):
+    tune("REGION_SIZE", 1500)
     rng = np.random.default_rng(0)
     Z = rng.normal(size=(2000, 2)) * [10, 1]
     along = Z[:, 0].copy()
     Z[::100, 1] = code
+    Z = ColumnStep.fit(Z)(Z)
     found = neighbors.regions(Z.__getitem__, len(Z), 8, rng)
     assert max(along[region].var() for region in found) < 50
 
@@ -135,6 +135,8 @@ def test_codes_do_not_spoil_the_regions(monkeypatch, code):
 def test_wide_rows_of_low_rank_keep_their_distances(n_rows, rank, form):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(n_rows, rank)) @ rng.normal(size=(rank, 200))
-    space = SearchSpace.fit(form(X), rng)
+    space = search_space(form(X), None, rng)
     assert_allclose(pdist(space(form(X))), pdist(X), rtol=1e-4)
-    assert space.axes.shape[1] < n_rows  # Centred rows span one direction fewer than their count.
+    assert (
+        space.factors.shape[1] < n_rows
+    )  # Centred rows span one direction fewer than their count.

@@ -19,12 +19,12 @@ from contrastive_sklearn import (
     PositivePairEigenbasis,
     TruncatedRidgeClassifierCV,
 )
+from contrastive_sklearn._geometry import ColumnStep, Coordinates, Linear, Ranks
 from contrastive_sklearn._linalg import PairSample
-from contrastive_sklearn._utils import NUMPY, tuning
 from contrastive_sklearn.augment import GaussianNoise
+from contrastive_sklearn.decomposition._blend import plain_geometry
 from contrastive_sklearn.diagnostics import alignment_matrix, pair_discrepancy, subspace_score
 from contrastive_sklearn.exceptions import DimensionWarning
-from contrastive_sklearn.kernels import PlainGeometry
 from contrastive_sklearn.neural import ConvNet
 from contrastive_sklearn.pairs import GroupPairs, MixedPairs, NeighborPairs
 
@@ -43,27 +43,28 @@ def neighbour_pairs(rows):
 
 
 @pytest.mark.parametrize(
-    ("model", "params", "is_blended"),
+    ("model", "params", "guessed"),
     [
-        (BASIS, {}, True),
-        (BASIS, {"pairs": NeighborPairs(4), "regularization": 1, "n_landmarks": 50}, True),
-        (BASIS, {"pairs": GroupPairs()}, False),
-        (BASIS, {"pairs": NeighborPairs(augmenter=GaussianNoise()), "n_views": 1}, False),
-        (BASIS, {"pairs": MixedPairs([NeighborPairs(), GroupPairs()])}, False),
-        (BASIS, {"kernel": "laplacian"}, False),
-        (BASIS, {"kernel_params": {"gamma": 0.1}}, False),
-        (BASIS, {"center": False}, False),
-        (BASIS, {"regularization": 0, "n_landmarks": 50}, False),
-        (PCA, {}, True),
-        (PCA, {"kernel": "rbf"}, False),
-        (NET, {}, True),
-        (NET, {"head": "exponential"}, False),
-        (NET, {"encoder": ConvNet((2, 2), width=2)}, False),
+        (BASIS, {}, 1),
+        (BASIS, {"pairs": NeighborPairs(4), "regularization": 1, "n_landmarks": 50}, 1),
+        (BASIS, {"pairs": NeighborPairs(mutual=True)}, 1),
+        (BASIS, {"pairs": GroupPairs()}, 0),
+        (BASIS, {"pairs": NeighborPairs(augmenter=GaussianNoise()), "n_views": 1}, 0),
+        (BASIS, {"pairs": MixedPairs([NeighborPairs(), GroupPairs()], [3, 1])}, 0.75),
+        (BASIS, {"kernel": "laplacian"}, 1),
+        (BASIS, {"kernel_params": {"gamma": 0.1}}, 1),
+        (BASIS, {"center": False}, 1),
+        (BASIS, {"regularization": 0, "n_landmarks": 50}, 1),
+        (PCA, {}, 1),
+        (PCA, {"kernel": "rbf"}, 1),
+        (NET, {}, 1),
+        (NET, {"head": "exponential"}, 1),
+        (NET, {"encoder": ConvNet((2, 2), width=2)}, 1),
     ],
 )
-def test_auto_blends_only_a_guess(model, params, is_blended):
+def test_auto_follows_the_pairs_alone(model, params, guessed):
     model = clone(model).set_params(**params).fit(X, groups=GROUPS)
-    assert model.blend_ == (tuning.AUTO_BLEND if is_blended else 0)
+    assert model.blend_ == pytest.approx(0.72 * guessed)
     explicit = clone(model).set_params(blend=model.blend_).fit(X, groups=GROUPS)
     assert_array_equal(explicit.transform(X), model.transform(X))
 
@@ -111,14 +112,17 @@ def test_the_plain_kernel_is_its_formula(width, container):
     steps = cdist(ranks, ranks, "cityblock") if width == 3 else steps
     parts = [centred @ centred.T, np.exp(-2 * squares / np.median(squares[squares > 0]))]
     parts += [ranks @ ranks.T, np.exp(-steps / steps.mean())] * (width < 300)
-    shares = tuning.PLAIN_SHARES[: len(parts)]
+    shares = (0.7, 0.5, 0.4, 0.4)[: len(parts)]
     expected = np.average([K / (np.diag(K).mean() - K.mean()) for K in parts], 0, shares)
-    assert_allclose(PlainGeometry(container(rows), np.arange(40)).gram(), expected, atol=1e-5)
+    given, view = Coordinates(container(rows)), Linear()
+    plain = plain_geometry(given, np.arange(40), view, Ranks(view, given) if width < 300 else None)
+    assert_allclose(plain.metric(), expected, atol=1e-5)
+    assert_allclose(plain(rows) + plain.shift, expected, atol=1e-5)
 
 
 def test_a_small_share_tends_to_the_directions_of_the_slow_functions():
     basis = clone(BASIS).set_params(n_landmarks=300)
-    slow = basis.set_params(n_components=tuning.BLENDED_COLUMNS, blend=0).fit_transform(X)
+    slow = basis.set_params(n_components=80, blend=0).fit_transform(X)
     slow /= np.linalg.norm(slow, axis=1, keepdims=True)
     F = basis.set_params(n_components=3, blend=1e-6).fit_transform(X)
     assert np.linalg.lstsq(np.c_[slow, np.ones(300)], F)[1].max() < 1e-6 * (F**2).sum()
@@ -130,9 +134,9 @@ def test_a_small_fit_has_256_good_columns_from_few_landmarks(model, width):
     rows = np.random.default_rng(0).normal(size=(600, width))
     model = clone(model).set_params(n_components=256, weighting="unit")
     F = model.fit_transform(rows)
-    assert model._fit.basis.features.plain.n_features <= 180
+    assert model._fit.basis.features.parts[0].n_features <= 180
     assert F.shape == (600, 256)
-    if width <= tuning.SEARCH_WIDTH:
+    if width <= 50:
         assert_allclose(F.T * neighbour_pairs(rows).sum(axis=1) @ F, np.eye(256), atol=1e-5)
 
 
@@ -169,10 +173,11 @@ def test_n_landmarks_gives_a_small_fit_more_columns():
 def test_the_plain_kernel_is_the_same_in_float32(width, scale):
     rows = (np.random.default_rng(0).normal(size=(60, width)) * scale).astype(np.float32)
     rows[-1, 0] = 3e38
-    kernel = PlainGeometry(rows[:40], np.arange(30))
-    expected = kernel(rows, NUMPY, np.float64)
-    kernel.allows_float32 = True
-    assert_allclose(kernel(rows, NUMPY, np.float64), expected, atol=3e-4)
+    step, usual = ColumnStep.fit(rows[:40]), Coordinates(rows[:40])
+    kernel = plain_geometry(usual, np.arange(30), step, Ranks(step, usual) if width < 300 else None)
+    fast, exact = (kernel.of(Coordinates(rows, dtype=dtype)) for dtype in (np.float32, np.float64))
+    assert fast.dtype == (np.float32 if scale == 1 else np.float64)
+    assert_allclose(fast, exact, atol=3e-4)
 
 
 def test_a_full_blend_ignores_the_slow_functions():
@@ -226,19 +231,19 @@ def test_chunks_and_blocks_give_the_one_shot_result_on_the_same_pairs():
 
 @closed_forms
 @pytest.mark.parametrize("way", ["fit", "stream", "dask"])
-def test_a_sample_of_many_rows_is_bounded_and_fair(model, way, monkeypatch):
+def test_a_sample_of_many_rows_is_bounded_and_fair(model, way, tune):
     rows = np.random.default_rng(1).normal(size=(3000, 3)) * [3, 2, 1]
     rows[1500:, 1] += 4  # The later chunks differ, so a sample of the first would not do.
     model = clone(model).set_params(n_components=3, landmarks=rows[::30], n_landmarks=100)
     expected = model.fit_transform(rows)
-    monkeypatch.setattr(tuning, "SAMPLE_ROWS", 800)
+    tune("SAMPLE_ROWS", 800)
     model = clone(model)
     if way == "stream":
         for chunk in np.split(rows, 3):
             model.partial_fit(chunk)
     else:
         model.fit(da.from_array(rows, chunks=1000) if way == "dask" else rows)
-    assert model._fit.moments.sample.views.shape[0] in (799, 800)
+    assert model._fit.stream.moments.sample.views.shape[0] in (799, 800)
     assert subspace_score(model.transform(rows), expected) > 0.85
     assert np.triu(alignment_matrix(*[model.transform(rows)] * 2), 1).max() < 0.04
 
@@ -250,8 +255,8 @@ def test_real_pairs_can_be_blended_and_their_eigenvalues_hold(pairs):
     assert_allclose(measured.discrepancy, 2 - 2 * basis.eigenvalues_, atol=0.15)
 
 
-def test_a_sample_of_pairs_is_unbiased(monkeypatch):
-    monkeypatch.setattr(tuning, "SAMPLE_ROWS", 12)
+def test_a_sample_of_pairs_is_unbiased(tune):
+    tune("SAMPLE_ROWS", 12)
     weight, totals = np.arange(1.0, 21), np.zeros(20)
     ids, ends = np.arange(21.0)[:, None], np.c_[np.arange(20), np.arange(1, 21)]
     for _ in range(3000):

@@ -8,7 +8,7 @@ from numpy.testing import assert_array_equal
 from sklearn.base import clone
 
 from contrastive_sklearn import PositivePairEigenbasis
-from contrastive_sklearn.decomposition import RayleighRitz
+from contrastive_sklearn.decomposition._solvers import Solver
 
 X = np.random.default_rng(0).normal(size=(400, 4)) * [4, 3, 2, 1]
 BASIS = PositivePairEigenbasis(3, n_landmarks=50, blend=0.5, random_state=0)
@@ -27,14 +27,14 @@ def test_parameters_take_effect_at_the_next_chunk_whether_or_not_the_stream_was_
 def test_a_solve_in_another_thread_loses_no_chunk(monkeypatch):
     first = clone(BASIS).partial_fit(X[:200]).transform(X)
     both = clone(BASIS).partial_fit(X[:200]).partial_fit(X[200:]).transform(X)
-    solving, added, solve, served = threading.Event(), threading.Event(), RayleighRitz.__call__, []
+    solving, added, solve, served = threading.Event(), threading.Event(), Solver.__call__, []
 
     def slow_solve(*arguments):
         solving.set()
         assert added.wait(60)
         return solve(*arguments)
 
-    monkeypatch.setattr(RayleighRitz, "__call__", slow_solve)
+    monkeypatch.setattr(Solver, "__call__", slow_solve)
     stream = clone(BASIS).partial_fit(X[:200])
     reader = threading.Thread(target=lambda: served.append(stream.transform(X)))
     reader.start()

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from scipy import linalg
 
 from contrastive_sklearn import ContrastiveKernelPCA, PositivePairEigenbasis, TwoViewEigenbasis
-from contrastive_sklearn.exceptions import KernelWarning, OutlierWarning
+from contrastive_sklearn.exceptions import KernelWarning
 from contrastive_sklearn.pairs import GroupPairs
 
 SUBJECT = np.arange(1200) // 2
@@ -41,13 +41,11 @@ def test_so_it_does_when_its_variance_is_lost_in_the_rounding_of_the_noise():
 
 
 @pytest.mark.parametrize("kernel", ["linear", "poly"])
-def test_a_wild_value_under_an_unbounded_kernel_is_named(kernel):
+def test_a_wild_value_under_an_unbounded_kernel_is_pulled_in(kernel):
     X = table(1, 1)
     X[[0, 1, 700], 2] = -999
     basis = PositivePairEigenbasis(1, pairs=GroupPairs(), kernel=kernel, n_landmarks=50)
-    with pytest.warns(OutlierWarning, match=r"3 row.*-999 in column 2.*sample_weight 0"):
-        basis.fit(X, groups=SUBJECT)
-    basis.fit(X, groups=SUBJECT, sample_weight=X[:, 2] > -999)
+    basis.fit(X, groups=SUBJECT)
     assert agreement(basis.transform(table(1, 1))) > 0.9
 
 

@@ -1,6 +1,7 @@
 import pickle
 import sys
 from collections import Counter
+from functools import partial
 
 import numpy as np
 import pytest
@@ -11,12 +12,14 @@ from sklearn.linear_model import RidgeClassifier
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 from contrastive_sklearn import ContrastiveKernelPCA, PositivePairEigenbasis
-from contrastive_sklearn._utils import tuning
+from contrastive_sklearn._utils import cache
 from contrastive_sklearn.augment import GaussianNoise
-from contrastive_sklearn.decomposition import MomentPass
-from contrastive_sklearn.kernels import Nystrom, PlainGeometry
+from contrastive_sklearn.decomposition import Fit, MomentPass, _blend
+from contrastive_sklearn.exceptions import CacheWarning
+from contrastive_sklearn.kernels import Nystrom
 from contrastive_sklearn.pairs import GroupPairs, LabelPairs, NeighborPairs, Rows
 
 X, y = (part[:240] for part in load_digits(return_X_y=True))
@@ -29,14 +32,8 @@ def kernel_with_a_global(A, B):
 
 @pytest.fixture
 def solves(monkeypatch):
-    calls = []
-    for cls in (PositivePairEigenbasis, ContrastiveKernelPCA):
-
-        def counted(self, *arguments, original=cls._decompose):
-            calls.append(self)
-            return original(self, *arguments)
-
-        monkeypatch.setattr(cls, "_decompose", counted)
+    calls, original = [], Fit._slow_functions
+    monkeypatch.setattr(Fit, "_slow_functions", lambda fit: calls.append(fit) or original(fit))
     return calls
 
 
@@ -90,7 +87,7 @@ def test_a_cached_blend_equals_a_fresh_one_and_finds_its_geometry_once(tmp_path,
     settings = [{}, {"regularization": 1}, {"blend": 0.3}, {"n_components": 2}]
     fresh = [clone(basis).set_params(**params).fit(X) for params in settings]
     basis.set_params(memory=tmp_path).fit(X)
-    monkeypatch.setattr(PlainGeometry, "__init__", None)
+    monkeypatch.setattr(_blend, "plain_geometry", None)
     for params, expected in zip(settings, fresh, strict=True):
         cached = clone(basis).set_params(**params).fit(X)
         assert_allclose(cached.transform(X), expected.transform(X), atol=1e-9)
@@ -104,12 +101,13 @@ def test_links_of_a_gram_matrix_are_not_taken_for_those_of_its_rows(tmp_path):
     assert_array_equal(cached, basis.set_params(memory=None).fit_transform(gram))
 
 
-def test_weights_and_tuned_numbers_count_in_the_key(tmp_path, monkeypatch):
+def test_weights_and_the_packages_code_count_in_the_key(solves, tmp_path, monkeypatch):
     basis = PositivePairEigenbasis(4, n_landmarks=40, memory=tmp_path, random_state=0)
     before = basis.fit_transform(X)
     assert not np.allclose(basis.fit_transform(X, sample_weight=y + 1), before)
-    monkeypatch.setattr(tuning, "TOTAL_VARIANCE", 4 * tuning.TOTAL_VARIANCE)
-    assert_allclose(basis.fit_transform(X), 2 * before)
+    monkeypatch.setattr(cache, "_source_checksum", lambda: "another release")
+    assert_array_equal(basis.fit_transform(X), before)
+    assert len(solves) == 3
 
 
 def test_later_stages_follow_a_stage_that_comes_out_differently(tmp_path, monkeypatch):
@@ -141,16 +139,37 @@ def test_the_key_holds_what_matters_and_nothing_else(solves, tmp_path):
     assert len(solves) == 7
 
 
-def test_edited_user_code_is_never_stale(solves, tmp_path, monkeypatch):
-    basis = PositivePairEigenbasis(4, kernel=kernel_with_a_global, memory=tmp_path, random_state=0)
-    before = basis.fit(X).eigenvalues_
-    basis.fit(X)
+class KernelObject:
+    def __call__(self, A, B):
+        return kernel_with_a_global(A, B)
+
+
+@pytest.mark.parametrize(
+    "params",
+    [
+        {"kernel": kernel_with_a_global},
+        {"kernel": KernelObject()},
+        {"kernel": KernelObject().__call__},
+        {"kernel": partial(kernel_with_a_global)},
+        {"kernel": lambda A, B: kernel_with_a_global(A, B)},
+        {"pairs": NeighborPairs(space=FunctionTransformer(lambda Z: np.sin(1e3 * GAMMA * Z)))},
+    ],
+)
+def test_edited_user_code_is_never_stale(params, tmp_path, monkeypatch):
+    basis = PositivePairEigenbasis(4, n_landmarks=50, memory=tmp_path, random_state=0, **params)
+    found = []
+    for gamma in (1e-3, 1e-4):
+        monkeypatch.setattr(sys.modules[__name__], "GAMMA", gamma)
+        with pytest.warns(CacheWarning, match="whose changes the cache cannot see"):
+            found.append(basis.fit_transform(X))
+    assert not np.allclose(*found)
+    assert_array_equal(found[1], basis.set_params(memory=None).fit_transform(X))
+
+
+def test_a_librarys_function_is_cached(solves, tmp_path):
+    basis = PositivePairEigenbasis(4, kernel=rbf_kernel, kernel_params={"gamma": GAMMA})
+    basis.set_params(memory=tmp_path).fit(X).fit(X)
     assert len(solves) == 1
-    monkeypatch.setattr(sys.modules[__name__], "GAMMA", 1e-4)
-    assert not np.allclose(basis.fit(X).eigenvalues_, before)
-    with pytest.warns(UserWarning, match="cannot be hashed by its content.*lambda"):
-        basis.set_params(kernel=lambda A, B: rbf_kernel(A, B, gamma=1e-3)).fit(X)
-    assert_allclose(basis.eigenvalues_, before)
 
 
 @pytest.mark.filterwarnings("ignore:.*Exception while loading")

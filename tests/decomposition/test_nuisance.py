@@ -20,10 +20,8 @@ from contrastive_sklearn import (
     compact,
 )
 from contrastive_sklearn._linalg import IdSums
-from contrastive_sklearn._utils import tuning
 from contrastive_sklearn.augment import FiniteAugmenter, GaussianNoise
-from contrastive_sklearn.decomposition import MomentPass
-from contrastive_sklearn.decomposition._nuisance import Nuisance
+from contrastive_sklearn.decomposition import MomentPass, _nuisance
 from contrastive_sklearn.diagnostics import PositivePairChain
 from contrastive_sklearn.exceptions import PairsWarning
 from contrastive_sklearn.pairs import GroupPairs
@@ -156,27 +154,27 @@ def test_streams_and_dask_match_one_fit(order):
     assert_allclose(output(ids, da.from_array(X, chunks=99)), expected, atol=1e-6)
 
 
-def test_a_blend_sees_the_ids_of_every_chunk_and_block(monkeypatch):
-    monkeypatch.setattr(tuning, "SAMPLE_ROWS", 400)
+def test_a_blend_sees_the_ids_of_every_chunk_and_block(tune):
+    tune("SAMPLE_ROWS", 400)
     model = basis(blend=0.7, n_landmarks=40)
     spread = clone(model).fit(da.from_array(X, chunks=200), groups=GROUPS, nuisance=IDS)
     for rows in np.split(np.arange(600), 4):
         model.partial_fit(X[rows], groups=GROUPS[rows], nuisance=IDS[rows])
-    assert model._fit.nuisance.sample.views.shape == (400, 4)
+    assert model._fit.stream.id_sample.views.shape == (400, 4)
     assert explained(model.transform(X), IDS) < 0.05
     assert explained(spread.transform(X), IDS) < 0.05
-    assert compact(model)._fit.nuisance is None
+    assert compact(model)._fit.stream is None
 
 
 @pytest.mark.parametrize("blend", [0, 0.5])
-def test_many_small_ids_take_bounded_room(blend, monkeypatch):
-    monkeypatch.setattr(tuning, "NUISANCE_IDS", 300)
+def test_many_small_ids_take_bounded_room(blend, tune):
+    tune("NUISANCE_IDS", 300)
     # An id holds four groups, so it explains a quarter of the signal by chance.
     ids, groups = np.arange(4000) // 8, np.arange(4000) // 2
     rows, model = batches(ids), basis(blend=blend, n_landmarks=40)
     for chunk in np.split(np.arange(4000), 4):
         model.partial_fit(rows[chunk], groups=groups[chunk], nuisance=ids[chunk])
-    assert len(model._fit.nuisance.sums.keys) == 300
+    assert len(model._fit.stream.id_sums.keys) == 300
     with_signal, with_ids = abs(np.corrcoef(model.transform(rows).T, rows[:, :2].T)[3:, :3])
     assert with_signal.max() > 0.8
     assert with_ids.max() < 0.3
@@ -190,7 +188,7 @@ def test_ids_that_explain_nothing_leave_the_columns():
 
 def test_a_routed_search_repeats_only_the_solve(monkeypatch, tmp_path):
     counts = Counter()
-    for cls, name in [(MomentPass, "run"), (Nuisance, "__init__")]:
+    for cls, name in [(MomentPass, "run"), (_nuisance, "measure")]:
         original = getattr(cls, name)
 
         def counted(*arguments, name=name, original=original, **options):
@@ -204,7 +202,7 @@ def test_a_routed_search_repeats_only_the_solve(monkeypatch, tmp_path):
     with config_context(enable_metadata_routing=True):
         search = GridSearchCV(Pipeline(steps), grid, cv=2, refit=False)
         search.fit(X[order], X[order, 0], groups=GROUPS[order], nuisance=IDS[order])
-    assert counts == {"run": 2, "__init__": 2}
+    assert counts == {"run": 2, "measure": 2}
     scores = search.cv_results_["mean_test_score"]
     assert scores[0] < 0.1 < 0.8 < scores[1:].min()
 

@@ -105,7 +105,7 @@ def test_each_copy_chooses_among_the_copies_of_its_neighbours(rows):
     choices = near[np.ix_(COPIES, COPIES)]
     pairs = GraphPairs(choices / choices.sum(axis=1, keepdims=True), symmetrize=True)
     repeated = PositivePairEigenbasis(3, pairs=pairs, **FIXED).fit(X[COPIES])
-    weighted = PositivePairEigenbasis(3, pairs=NeighborPairs(4), **FIXED)
+    weighted = PositivePairEigenbasis(3, pairs=NeighborPairs(4), blend=0, **FIXED)
     assert_same_fit(weighted.fit(rows, sample_weight=W), repeated)
 
 
@@ -181,14 +181,14 @@ def test_a_precomputed_kernel_takes_weights():
     columns = np.arange(0, 120, 8)
     given = PositivePairEigenbasis(3, kernel="precomputed", landmarks=columns)
     K = rbf_kernel(X, gamma=0.1)
-    named = PositivePairEigenbasis(3, **FIXED).fit(X, sample_weight=W)
+    named = PositivePairEigenbasis(3, blend=0, **FIXED).fit(X, sample_weight=W)
     assert_allclose(given.fit_transform(K, sample_weight=W), named.transform(X), atol=1e-6)
 
 
 @pytest.mark.parametrize("pairs", [None, GroupPairs(), GraphPairs(NEAR + NEAR.T)], ids=repr)
 @pytest.mark.parametrize("scale", [1e-3, 1e-40])
-def test_the_unit_of_light_weights_does_not_matter(pairs, scale, monkeypatch):
-    monkeypatch.setattr(_utils.tuning, "FLOAT32_WORK", 0)
+def test_the_unit_of_light_weights_does_not_matter(pairs, scale, tune):
+    tune("FLOAT32_WORK", 0)
     basis = PositivePairEigenbasis(3, pairs=pairs, **FIXED | {"kernel_params": {"gamma": 0.5}})
     expected = basis.fit_transform(X, groups=GROUPS, sample_weight=W / 3)
     assert basis._fit.dtype == "float32"

@@ -17,9 +17,8 @@ from sklearn.model_selection import GridSearchCV
 from threadpoolctl import threadpool_limits
 
 from contrastive_sklearn import ContrastiveKernelPCA, PositivePairEigenbasis
-from contrastive_sklearn._utils import tuning
 from contrastive_sklearn.augment import CategoricalNoise, GaussianNoise, MultinomialSampling
-from contrastive_sklearn.decomposition import RayleighRitz
+from contrastive_sklearn.decomposition._solvers import Solver
 from contrastive_sklearn.pairs import (
     GraphPairs,
     GroupPairs,
@@ -55,7 +54,7 @@ def test_uneven_chunks_give_the_one_shot_result_and_state_does_not_grow(cls):
 def test_the_solve_waits_and_a_bad_chunk_changes_nothing(monkeypatch):
     basis = PositivePairEigenbasis(3, **FIXED)
     with monkeypatch.context() as patch:
-        patch.setattr(RayleighRitz, "__call__", None)
+        patch.setattr(Solver, "__call__", None)
         basis.partial_fit(X[:300]).partial_fit(X[300:])
     before = basis.transform(X)
     with pytest.raises(ValueError, match="NaN"):
@@ -190,7 +189,7 @@ def test_an_absent_device_is_refused_in_fit_but_not_needed_after():
 
 
 @pytest.mark.parametrize("pairs", [None, GroupPairs(), LabelPairs(), TemporalPairs()])
-def test_float32_moments_and_threads_agree_with_serial_float64(pairs, monkeypatch):
+def test_float32_moments_and_threads_agree_with_serial_float64(pairs, tune):
     rng = np.random.default_rng(0)
     groups = np.arange(9000) // 2
     data = (rng.normal(size=(4500, 20)) * 0.8 ** np.arange(20))[groups] + rng.normal(
@@ -200,10 +199,10 @@ def test_float32_moments_and_threads_agree_with_serial_float64(pairs, monkeypatc
     basis = PositivePairEigenbasis(2, pairs=pairs, n_landmarks=100, random_state=0)
     with threadpool_limits(1):
         expected = basis.fit(data, **metadata).transform(data)
-    monkeypatch.setattr(tuning, "FLOAT32_WORK", 0)
+    tune("FLOAT32_WORK", 0)
     with threadpool_limits(2):
         result = basis.fit(data, **metadata).transform(data.astype(np.float32))
-    assert basis._fit.moments.dtype == "float32"
+    assert basis._fit.stream.moments.dtype == "float32"
     assert_allclose(result, expected, atol=0.02)
 
 

@@ -7,7 +7,6 @@ from sklearn.base import clone
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 from contrastive_sklearn import ContrastiveKernelPCA, PositivePairEigenbasis
-from contrastive_sklearn._utils import tuning
 from contrastive_sklearn.augment import GaussianNoise
 from contrastive_sklearn.diagnostics import subspace_score
 from contrastive_sklearn.pairs import GroupPairs, ListedPairs, MixedPairs, NeighborPairs
@@ -32,16 +31,16 @@ def test_a_sample_gives_nearly_the_columns_of_all_rows(model):
         ({}, 3, 400),
         ({}, 6, 250),
         ({}, 9, 1200),
-        ({"blend": 0}, 3, 1200),
-        ({"pairs": NeighborPairs(mutual=True), "blend": 0.5}, 3, 1200),
+        ({"blend": 0}, 3, 400),
+        ({"pairs": NeighborPairs(mutual=True), "blend": 0.5}, 3, 400),
         ({"pairs": ListedPairs([[0, 1199]])}, 3, 1200),
         ({"pairs": GaussianNoise(0.5), "n_views": 2}, 3, 1200),
     ],
 )
-def test_auto_samples_only_a_blend_on_plain_neighbours(params, width, n_used, monkeypatch):
-    monkeypatch.setattr(tuning, "SUBSAMPLE_ROWS", 400)
-    monkeypatch.setattr(tuning, "SUBSAMPLE_VALUES", 1500)
-    monkeypatch.setattr(tuning, "FEWEST_SUBSAMPLED", 200)
+def test_auto_samples_only_under_neighbours(params, width, n_used, tune):
+    tune("SUBSAMPLE_ROWS", 400)
+    tune("SUBSAMPLE_VALUES", 1500)
+    tune("FEWEST_SUBSAMPLED", 200)
     basis = clone(BASIS).set_params(subsample="auto", **params)
     assert basis.fit(np.tile(X, width // 3))._fit.chunk_rows == n_used
 
@@ -62,7 +61,7 @@ def test_every_container_gives_the_same_sample(container):
 def test_a_sampled_chunk_keeps_the_weight_of_all_its_rows():
     rows = np.random.default_rng(0).permutation(X)
     stream = clone(BASIS).fit(rows).partial_fit(rows[:100]).partial_fit(rows[:800])
-    assert_allclose(stream._fit.moments.weight, 2100)
+    assert_allclose(stream._fit.stream.moments.weight, 2100)
     assert_allclose(stream._fit.chunk_rows, 300)
 
 

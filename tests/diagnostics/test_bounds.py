@@ -71,12 +71,12 @@ def test_spectrum_of_an_estimator_counts_the_constant_once(center):
 
 def test_spectrum_is_sorted_and_is_not_the_variances():
     X = np.random.default_rng(0).normal(size=(200, 4)) * [30, 10, 3, 1]
-    model = ContrastiveKernelPCA(4, kernel="linear", random_state=0).fit(X)
+    model = ContrastiveKernelPCA(4, kernel="linear", blend=0, random_state=0).fit(X)
     assert model.eigenvalues_[0] > 100
     assert 0.9 < chain_spectrum(model)[1] < 1
     with pytest.raises(ValueError, match="pass the estimator"):
         chain_spectrum(model.eigenvalues_)
-    model = PositivePairEigenbasis(20, regularization=10, random_state=0).fit(X)
+    model = PositivePairEigenbasis(20, regularization=10, blend=0, random_state=0).fit(X)
     assert (np.diff(model.eigenvalues_) > 0).any()
     assert_allclose(chain_spectrum(model), [1, *sorted(model.eigenvalues_, reverse=True)])
     with pytest.raises(ValueError, match="chain_spectrum"):

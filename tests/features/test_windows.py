@@ -4,7 +4,6 @@ from numpy.testing import assert_allclose
 from scipy import stats
 from sklearn.neighbors import KNeighborsClassifier
 
-from contrastive_sklearn._utils import tuning
 from contrastive_sklearn.features import WindowFeatures
 
 NOISE = np.random.default_rng(0).gamma(2, size=(300, 3, 64))
@@ -16,9 +15,9 @@ def flat(windows):
 
 
 @pytest.fixture
-def described(monkeypatch):
+def described(tune):
     """Return a function from windows to their unscaled features by name, without the floors."""
-    monkeypatch.setattr(tuning, "QUIET_VARIANCE", 1e-14)
+    tune("QUIET_VARIANCE", 1e-14)
 
     def describe(windows):
         model = WindowFeatures(windows.shape[1])

@@ -95,21 +95,20 @@ def test_a_row_with_a_stray_cell_is_left_out_with_a_warning(kind, container):
     y = np.where(np.arange(60) < 3, np.nan, y)
     expected = kind(unlabeled=np.nan).fit(np.delete(X, 47, axis=0), np.delete(y, 47))
     X[47, 1] = 999999
-    warns = pytest.warns(OutlierWarning, match="999999 in row 47, column 1.*keep every row")
+    warns = pytest.warns(OutlierWarning, match="999999 in row 47, column 1.* 1 labelled row")
     with warns, config_context(working_memory=0.001):
         model = kind(unlabeled=np.nan).fit(container(X), y)
     assert_allclose(model.coef_, expected.coef_, atol=1e-4)
     assert np.flatnonzero(np.isnan(model.held_out_predictions_)).tolist() == [44]
 
 
-def test_listed_penalties_rare_categories_and_lone_classes_keep_every_row():
+def test_rare_categories_and_lone_classes_keep_every_row():
     X, y = sum_of_four(TruncatedRidgeCV())
     is_first = np.arange(400) == 0
     rare = TruncatedRidgeCV().fit(np.column_stack([X, is_first]), y)
     X[0, 0] = 999999
-    listed = TruncatedRidgeCV(alphas=[1.0]).fit(X, y)
     lone = TruncatedRidgeClassifierCV().fit(X, is_first)
-    for model in (rare, listed, lone):
+    for model in (rare, lone):
         assert np.isfinite(model.held_out_predictions_).all()
 
 

@@ -144,7 +144,7 @@ def test_the_net_is_a_kernel_for_the_closed_form_estimators(small, X, outer):
 
 
 def test_a_net_given_as_kernel_does_not_solve_for_its_own_unused_columns(X, monkeypatch):
-    monkeypatch.setattr(NeuralContrastiveKernel, "_decompose", None)
+    monkeypatch.setattr(NeuralContrastiveKernel, "_output", None)
     net = NeuralContrastiveKernel(max_steps=2, projection_dim=4, head="linear")
     assert ContrastiveKernelPCA(2, kernel=net).fit(X).n_components_ == 2
 

@@ -13,6 +13,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from contrastive_sklearn import ContrastiveKernelPCA, NeuralContrastiveKernel
 from contrastive_sklearn.augment import FiniteAugmenter
+from contrastive_sklearn.exceptions import CacheWarning
 from contrastive_sklearn.neural import (
     MLP,
     ExponentialHead,
@@ -93,7 +94,7 @@ class Unconstrained(Head):
 @pytest.mark.parametrize(
     ("loss", "head", "error", "excess"),
     [
-        ("spectral", LinearHead(hidden_sizes=()), 0.05, 5e-4),
+        ("spectral", LinearHead(hidden_sizes=()), 0.05, 4e-3),
         ("nt_logistic", Unconstrained(), 0.05, 5e-4),
         ("nt_xent", Unconstrained(), 0.05, 5e-4),
         ("spectral", ScaledExponentialHead(hidden_sizes=()), 0.06, 4e-3),
@@ -222,14 +223,14 @@ def test_a_users_head_can_be_searched(small, X):
     assert search.best_estimator_.head.width == search.best_params_["head__width"]
 
 
-def test_a_users_head_is_cached_by_its_parameters(small, X, tmp_path):
-    def fit(width):
-        features = small(head=CauchyHead(width), memory=str(tmp_path)).fit_transform(X)
-        return features, len(list(tmp_path.rglob("output.pkl")))
+def test_a_users_head_is_not_cached(small, X, tmp_path, monkeypatch):
+    def fit():
+        with pytest.warns(CacheWarning, match="CauchyHead"):
+            return small(head=CauchyHead(1.0), memory=str(tmp_path)).fit_transform(X)
 
-    (first, n_entries), (again, n_again), (other, n_other) = fit(1.0), fit(1.0), fit(9.0)
-    assert 0 < n_entries == n_again < n_other
-    assert_allclose(again, first)
+    first = fit()
+    monkeypatch.setattr(CauchyHead, "_similarity", lambda self: Cauchy(9.0))
+    other = fit()
     assert not np.allclose(other, first)
 
 

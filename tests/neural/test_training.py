@@ -202,10 +202,9 @@ def test_extreme_settings_give_finite_output_or_a_remedy(small, X, loss, params,
             net.fit(X).gram(X)
 
 
-def test_rows_far_larger_than_the_training_rows_are_refused_with_a_remedy(small, X):
+def test_rows_far_larger_than_the_training_rows_are_pulled_in(small, X):
     net = small().fit(X * 1e-6)
-    with pytest.raises(ValueError, match=r"not finite.* need the same scaling"):
-        net.transform((X * 1e37).astype(np.float32))
+    assert np.isfinite(net.transform((X * 1e37).astype(np.float32))).all()
 
 
 def test_progress_is_shown_only_when_asked_for(small, X, capsys):

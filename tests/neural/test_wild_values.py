@@ -9,36 +9,40 @@ from sklearn.datasets import load_digits
 from sklearn.linear_model import RidgeClassifier
 
 from contrastive_sklearn.neural import MLP, ConvNet
-from contrastive_sklearn.neural._network import as_tensor
-from contrastive_sklearn.neural._scaling import standardize_channels, standardize_columns
+from contrastive_sklearn.neural._module import as_tensor
+from contrastive_sklearn.neural._scaling import standardize
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
 @pytest.mark.parametrize("rows", [[0], [-1], [3, 50, 51, 90]])
 @pytest.mark.parametrize(("shift", "code"), [(0, 9999), (0, -99), (0, 9.97e36), (1000, 0)])
-def test_the_scales_are_those_of_the_other_rows(X, form, rows, shift, code):
+def test_the_other_rows_keep_a_usable_scale(X, form, rows, shift, code):
     X = X + shift
     X[rows] = code
-    rest = np.delete(X, rows, axis=0)
-    layer = standardize_columns(form(X))
-    assert_allclose(layer.mean, rest.mean(axis=0))
-    assert_allclose(layer.scale, rest.std(axis=0))
-    assert_allclose(layer(torch.tensor(X), torch.float64)[rows], 5 * np.sign(code - shift))
+    Z = standardize(form(X))(torch.tensor(X), torch.float64).numpy()
+    rest = np.delete(Z, rows, axis=0)
+    assert_allclose(rest.mean(axis=0), 0, atol=0.25)
+    assert_allclose(rest.std(axis=0), 0.75, atol=0.25)
+    assert (np.abs(rest).max() < np.sign(code - shift) * Z[rows]).all()
+    assert np.abs(Z).max() < 12
     module = MLP(width=4)._build(form(X)).double().requires_grad_(False)
     assert_allclose(module(as_tensor(sparse.csr_array(X), True)), module(torch.tensor(X)))
 
 
 def test_one_wild_pixel_does_not_scale_a_channel(X):
     X[7, 3] = 9999
-    layer, rest = standardize_channels(X, 2), np.delete(X, 7, axis=0).reshape(-1, 2)
-    assert_allclose(layer.mean, rest.mean(axis=0))
-    assert_allclose(layer.scale, rest.std(axis=0))
+    layer, rest = standardize(X, 2), np.delete(X, 7, axis=0).reshape(-1, 2)
+    assert_allclose(layer.mean, rest.mean(axis=0), atol=0.05)
+    assert_allclose(layer.scale, rest.std(axis=0), rtol=0.7)
 
 
-def test_rare_categories_long_tails_and_far_clusters_are_not_wild():
+def test_rare_categories_long_tails_and_far_clusters_stay_apart():
     rng, rows = np.random.default_rng(0), np.arange(1000)
     X = np.c_[rows < 3, rng.lognormal(0, 2, 1000), 1e4 * (rows < 100) + rng.normal(size=1000)]
-    assert_allclose(standardize_columns(X).mean, X.mean(axis=0))
+    Z = standardize(X)(torch.tensor(X), torch.float64).numpy()
+    assert Z[:3, 0].min() > Z[3:, 0].max() + 3
+    assert (np.argsort(Z[:, 1]) == np.argsort(X[:, 1])).all()
+    assert Z[:100, 2].min() > Z[100:, 2].max() + 3
 
 
 @pytest.mark.parametrize(

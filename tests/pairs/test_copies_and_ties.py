@@ -105,10 +105,12 @@ def test_a_wild_first_row_does_not_move_the_neighbours_of_the_others():
 def test_codes_in_wide_rows_do_not_move_the_neighbours_of_the_others(metric, code):
     X = np.random.default_rng(0).normal(size=(200, 60)).astype(np.float32)
     expected = edges(X[6:], metric=metric)[0] + 6
+    clean = edges(X, metric=metric)[0][42:]
     X[range(6), range(6)] = code
     found = edges(X, metric=metric)[0][42:]
-    # Under "auto" the rows are compared by angle, so a few do choose a row with a code.
-    assert len(set(map(tuple, found)) & set(map(tuple, expected))) > 0.95 * len(expected)
+    # Six more rows of any kind move the axes, and so some neighbours.
+    kept = [len(set(map(tuple, some)) & set(map(tuple, expected))) for some in (found, clean)]
+    assert kept[0] > 0.94 * kept[1]
 
 
 @pytest.mark.parametrize("n_columns", [40, 80])

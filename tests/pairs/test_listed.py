@@ -30,7 +30,7 @@ X = rng.normal(size=(120, 3))
 X[1::2, 0] = X[::2, 0] + 0.1 * rng.normal(size=60)
 EDGES = np.arange(120).reshape(60, 2)
 FEW, NAMES = EDGES[:15], np.array([f"n{i}" for i in range(120)])
-LINEAR = {"kernel": "linear", "regularization": 0}
+LINEAR = {"kernel": "linear", "regularization": 0, "blend": 0}
 
 
 def eigenvalues(pairs, rows=X, **metadata):
@@ -133,10 +133,11 @@ def test_whole_sample_weights_count_as_copies(fill):
     )
 
 
-def test_the_blend_hedges_a_list_only_while_most_rows_are_filled():
+def test_the_blend_hedges_a_list_by_the_share_of_rows_that_are_filled():
     default = small(None).fit(X).blend_
     assert small(ListedPairs(EDGES[:29])).fit(X).blend_ == default > 0
-    assert small(ListedPairs(EDGES[:31])).fit(X).blend_ == 0
+    shares = [small(ListedPairs(EDGES[:n])).fit(X).blend_ for n in (31, 45, 57)]
+    assert_allclose(shares, default * np.array([29, 15, 3]) / 30)
     assert small(ListedPairs(EDGES[:29], fill=None)).fit(X).blend_ == 0
     whole, graph = small(ListedPairs(EDGES)), small(GraphPairs(adjacency(EDGES)))
     with pytest.warns(PairsWarning, match="disconnected"):

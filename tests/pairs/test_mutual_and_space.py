@@ -22,7 +22,6 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.random_projection import GaussianRandomProjection
 
 import contrastive_sklearn as cs
-from contrastive_sklearn._utils import tuning
 from contrastive_sklearn.diagnostics import diagnose, pair_discrepancy
 from contrastive_sklearn.exceptions import PairsWarning
 from contrastive_sklearn.pairs import GroupPairs, MixedPairs, NeighborPairs, Rows, sample_pairs
@@ -79,17 +78,17 @@ def test_mutual_pairs_match_brute_force(k, form):
     rows = np.random.default_rng(0).normal(size=(80, 60))
     rank = cdist(rows, rows).argsort(axis=1).argsort(axis=1)
     named = (rank > 0) & (rank <= k)
-    weak = tuning.WEAK_LINK_STRENGTH * (named & (rank <= 2))
+    weak = 0.1 * (named & (rank <= 2))
     found = joint(NeighborPairs(k, metric="euclidean", mutual=True), form(rows))
     assert_allclose(found, np.where(named & named.T, 1, weak) / k)
 
 
-def test_mutual_pairs_reach_every_row_of_every_region(monkeypatch):
-    monkeypatch.setattr(tuning, "REGION_SIZE", 50)
+def test_mutual_pairs_reach_every_row_of_every_region(tune):
+    tune("REGION_SIZE", 50)
     W = joint(NeighborPairs(mutual=True), np.vstack([X, [1e3] * 4]))
     assert (W.sum(axis=1) > 0).all()
     assert_array_equal(W == 1 / 7, W.T == 1 / 7)
-    assert W[-1].sum() == pytest.approx(2 * tuning.WEAK_LINK_STRENGTH / 7)
+    assert W[-1].sum() == pytest.approx(2 * 0.1 / 7)
 
 
 def test_whole_weights_equal_repeated_rows():
@@ -215,9 +214,9 @@ def test_compact_reaches_the_fitted_space():
     assert small.score(X) == model.score(X)
 
 
-@pytest.mark.parametrize("options", [{"mutual": True}, {"space": Column()}])
-def test_only_plain_neighbours_are_blended(options):
-    assert cs.PositivePairEigenbasis(2, pairs=NeighborPairs(**options)).fit(X).blend_ == 0
+@pytest.mark.parametrize(("options", "blend"), [({"mutual": True}, 0.72), ({"space": Column()}, 0)])
+def test_neighbours_in_the_users_space_are_no_guess(options, blend):
+    assert cs.PositivePairEigenbasis(2, pairs=NeighborPairs(**options)).fit(X).blend_ == blend
 
 
 @pytest.mark.parametrize(

@@ -22,7 +22,6 @@ from contrastive_sklearn import (
     PositivePairEigenbasis,
     compact,
 )
-from contrastive_sklearn._utils import tuning
 from contrastive_sklearn.exceptions import LabelWarning
 from contrastive_sklearn.model_selection import SemiSupervisedSplit
 from contrastive_sklearn.pairs import GroupPairs, LabelPairs
@@ -119,15 +118,15 @@ def test_a_refit_under_memory_fits_and_applies_no_basis(replicates, tmp_path, mo
 
 
 @pytest.mark.parametrize("groups", [None, np.arange(300) // 5])
-def test_many_labels_move_to_landmarks_and_a_sampled_pool(curve, groups, monkeypatch):
+def test_many_labels_move_to_landmarks_and_a_sampled_pool(curve, groups, tune):
     X, y, _ = curve
     exact = FewLabelRegressor(random_state=0).fit(X, y, groups)
     sizes = {"EXACT_LABELS": 80, "SCREENING_LABELS": 60, "FEWEST_LABEL_LANDMARKS": 40}
     for name, size in (sizes | {"POOL_ROWS": 100}).items():
-        monkeypatch.setattr(tuning, name, size)
+        tune(name, size)
     with config_context(working_memory=0.2):
         model = FewLabelRegressor(random_state=0, n_jobs=2).fit(X, y, groups)
-    assert {len(centres) for centres in model._function.centres} == {80}
+    assert {len(centres) for centres in model._function.kernels.landmarks} == {80}
     assert model.estimated_score_ == pytest.approx(exact.estimated_score_, abs=0.02)
     assert_allclose(model.transduction_, model.predict(X))
     assert model.score(X, exact.predict(X)) > 0.99

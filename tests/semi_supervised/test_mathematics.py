@@ -2,16 +2,19 @@
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
-from scipy import optimize, sparse, stats
+from numpy.testing import assert_allclose
+from scipy import optimize, stats
 
-from contrastive_sklearn._utils import tuning
-from contrastive_sklearn.semi_supervised import _columns, _estimates, _relevance, _selection
+from contrastive_sklearn._geometry import GAUSSIAN, LINEAR, Between, Coordinates, Linear, gram
+from contrastive_sklearn.semi_supervised import _estimates, _relevance, _selection
 from contrastive_sklearn.semi_supervised._average import combine
-from contrastive_sklearn.semi_supervised._kernels import GAUSSIAN, LINEAR, Kernel, gram
+from contrastive_sklearn.semi_supervised._geometry import _kernel
 from contrastive_sklearn.semi_supervised._labels import Labels
-from contrastive_sklearn.semi_supervised._ridge import Exact, OnLandmarks
-from contrastive_sklearn.semi_supervised._views import Coordinates, View
+from contrastive_sklearn.semi_supervised._ridge import (
+    FEW_LABEL_PENALTIES,
+    ExactRidge,
+    LandmarkRidge,
+)
 
 
 def ridge(K, targets, weights, penalty):
@@ -27,13 +30,16 @@ def ridge(K, targets, weights, penalty):
 def test_fits_and_held_out_predictions_equal_brute_force(units, on_landmarks):
     rng = np.random.default_rng(0)
     rows, targets = Coordinates(rng.normal(size=(21, 3)) + 2), rng.normal(size=(21, 2))
-    weights, view = rng.uniform(0.2, 2, 21), View("X", np.asarray)
-    mixture = {Kernel.fit(view, LINEAR, rows): 0.3, Kernel.fit(view, GAUSSIAN, rows): 0.7}
+    weights, view = rng.uniform(0.2, 2, 21), Linear()
+    mixture = {
+        _kernel(view, LINEAR, Between.of(rows.X)): 0.3,
+        _kernel(view, GAUSSIAN, Between.of(rows.X)): 0.7,
+    }
     labels = Labels(np.arange(21), targets, targets, weights, weights, 0 * units, units)
-    solver = OnLandmarks(labels, rows, rows, None) if on_landmarks else Exact(labels, rows)
+    solver = LandmarkRidge(labels, rows, rows, None) if on_landmarks else ExactRidge(labels, rows)
     path, K = solver(mixture, np.ones(21, bool)), gram(mixture, rows, rows)
     assert K.diagonal().mean() - K.mean() == pytest.approx(1)
-    for j, penalty in enumerate(tuning.FEW_LABEL_PENALTIES):
+    for j, penalty in enumerate(FEW_LABEL_PENALTIES):
         coef, intercept = ridge(K, targets, weights, penalty)
         assert_allclose(K @ path.coef[:, j] + path.intercept[j], K @ coef + intercept, atol=1e-4)
         for out in labels.folds(3) if on_landmarks else units == np.unique(units)[:, None]:
@@ -64,15 +70,6 @@ def test_relevance_finds_the_column_and_the_direction_of_a_ridge_function():
     assert np.linalg.eigvalsh(M)[-2] < 0.2
 
 
-def test_quantiles_skip_nan_and_agree_on_sparse_columns():
-    rng = np.random.default_rng(0)
-    X = rng.normal(size=(301, 8)) * (rng.random((301, 8)) < np.geomspace(0.003, 1, 8))
-    X[:100, -1] = np.nan
-    expected = np.nanquantile(X, [0.01, 0.5, 0.99], axis=0, method="nearest")
-    for given in (X, sparse.csr_array(X)):
-        assert_array_equal(_columns.quantiles(given, [0.01, 0.5, 0.99]), expected)
-
-
 def test_accuracy_interval_is_wilsons_and_counts_a_group_that_agrees_once():
     hits = np.arange(400) < 300
     wilson = stats.binomtest(300, 400).proportion_ci(method="wilson")
@@ -101,7 +98,7 @@ def test_greedy_choices_equal_brute_force():
     K, squares = centred @ centred.T + 1, ((Z[:30, None] - Z) ** 2).sum(axis=2)
 
     def variance(rows):
-        noisy = K[rows][:, rows] + tuning.SUGGESTION_NOISE * np.eye(len(rows))
+        noisy = K[rows][:, rows] + _selection.SUGGESTION_NOISE * np.eye(len(rows))
         return masses @ (K - K[:, rows] @ np.linalg.solve(noisy, K[rows])).diagonal()[:30]
 
     def distance(rows):

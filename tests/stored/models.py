@@ -2,7 +2,9 @@
 
 import gzip
 import pickle
+import warnings
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import torch
@@ -10,7 +12,7 @@ from scipy import sparse, spatial, stats
 from sklearn.base import clone
 
 import contrastive_sklearn as cs
-from contrastive_sklearn import augment, diffusion, neural, pairs
+from contrastive_sklearn import augment, datasets, diffusion, neural, pairs
 from contrastive_sklearn._storage import FORMAT_VERSION
 from contrastive_sklearn.diagnostics import NormBoundedRegressor
 from contrastive_sklearn.features import ImageGradients, WindowFeatures
@@ -23,6 +25,7 @@ Y = (X[:, 0] > 0).astype(int)
 IMAGES = np.abs(WIDE) / 10
 IDS = (np.arange(60) % 6)[:, None]
 GAPS = np.where(np.abs(X) < 0.05, np.nan, X)
+CODED = np.where(np.arange(240).reshape(60, 4) % 101 == 7, 999999, X)
 HASHED = sparse.csr_array(np.pad(X, [(0, 0), (50, 50)]))
 BITS = (X > 0).astype(int)
 RANKINGS = np.argsort(X + 3 * rng.normal(size=X.shape), axis=1)
@@ -71,6 +74,8 @@ BY_COLUMN = augment.ColumnAugmenter(
 GRADIENTS = ImageGradients((8, 8), n_components=4, n_orientations=4, grid_size=2)
 IN_SPACE = pairs.NeighborPairs(mutual=True, space=GRADIENTS)
 JITTER = augment.ImageJitter((8, 8))
+NOISE = augment.GaussianNoise(1.0)
+OWN = SimpleNamespace(fit=NOISE.fit, sample=NOISE.sample)  # As a user's own augmenter would be.
 MIXTURE = [pairs.GroupPairs(), pairs.LabelPairs(), pairs.TemporalPairs(), CHAIN]
 
 CLOSED_FORM = {
@@ -93,6 +98,7 @@ CLOSED_FORM = {
     "eigenbasis_space": (eigenbasis(pairs=IN_SPACE), IMAGES),
     "pca_blend": (pca(blend="auto", n_landmarks=12), np.c_[WIDE, X]),
     "eigenbasis_nuisance_pending": (eigenbasis(blend=0.5, nuisance_penalty=20), X),
+    "eigenbasis_codes": (eigenbasis(blend="auto"), CODED),
     "two_views": (cs.TwoViewEigenbasis(2, n_landmarks=12, random_state=0), X),
     "pca": (pca(n_landmarks=12), WIDE),
     "pca_finite": (pca(pairs=augment.FiniteAugmenter(TABLE)), IDS),
@@ -113,6 +119,9 @@ MODELS = CLOSED_FORM | {
     "net_resnet": (net(encoder=RESNET), IMAGES),
     "net_pretrained": (net(encoder=pretrained()), X),
     "net_as_kernel": (pca(kernel=net(), n_landmarks=8), X),
+    "own_augmenter": (eigenbasis(pairs=OWN), X),
+    "task": (datasets.make_noisy_bits(n_bits=4, n_components=4), BITS),
+    "ridge_codes": (cs.TruncatedRidgeCV(), CODED),
     "image_gradients": (GRADIENTS, IMAGES),
     "window_features": (WindowFeatures(2), WIDE),
     "leading": (cs.LeadingComponents(2), X),
@@ -151,6 +160,11 @@ def metadata(model, n_rows):
 
 def fitted(name):
     model, rows = MODELS[name]
+    if name == "task":
+        return model, rows
+    if name == "ridge_codes":
+        with warnings.catch_warnings(action="ignore", category=cs.exceptions.OutlierWarning):
+            return clone(model).fit(rows, X[:, 3]), rows
     if "nuisance" in name:  # The sums are stored, and later chunks need no ids.
         model = clone(model).partial_fit(rows, nuisance=IDS // 2)
         return model.set_params(nuisance_penalty=None), rows
@@ -160,7 +174,7 @@ def fitted(name):
 
 
 def output(model, rows):
-    methods = ["transform", "decision_function", "predict"]
+    methods = ["transform", "decision_function", "predict", "eigenfunctions"]
     return getattr(model, next(name for name in methods if hasattr(model, name)))(rows)
 
 

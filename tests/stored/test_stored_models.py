@@ -1,6 +1,7 @@
 import importlib
 import io
 import pickle
+import pkgutil
 import runpy
 import subprocess
 import sys
@@ -12,18 +13,28 @@ import numpy as np
 import pytest
 import skops.io
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.linalg import subspace_angles
 
+import contrastive_sklearn as cs
 from contrastive_sklearn._storage import records as persistence
 
 HERE = Path(__file__).parent
 catalogue = runpy.run_path(str(HERE / "models.py"))
 MODELS, output, metadata = catalogue["MODELS"], catalogue["output"], catalogue["metadata"]
 fitted = cache(catalogue["fitted"])
+CURRENT = HERE / f"format_{persistence.FORMAT_VERSION}"
 STORED = sorted(HERE.glob("format_*/*.pkl.gz"))
 
 
-def is_public(module, name):
-    return "._" not in module and name in importlib.import_module(module).__all__
+LOADER = "contrastive_sklearn._storage.records.load"
+
+
+def public_paths():
+    """Return the path by which a pickle names each public class and function."""
+    folders = [module.name for module in pkgutil.iter_modules(cs.__path__) if module.name[0] != "_"]
+    modules = [importlib.import_module(f"contrastive_sklearn.{name}") for name in folders]
+    items = [getattr(module, name) for module in modules for name in getattr(module, "__all__", ())]
+    return {f"{item.__module__}.{item.__name__}" for item in [*items, cs.compact] if callable(item)}
 
 
 def our_names_in(data):
@@ -32,28 +43,32 @@ def our_names_in(data):
 
     class Recorder(pickle.Unpickler):
         def find_class(self, module, name):
-            names.add((module, name))
+            names.add(f"{module}.{name}")
             return super().find_class(module, name)
 
     Recorder(io.BytesIO(data)).load()
-    return {(module, name) for module, name in names if module.startswith("contrastive_sklearn")}
+    return {name for name in names if name.startswith("contrastive_sklearn")}
 
 
 @pytest.mark.parametrize("path", STORED, ids=lambda path: f"{path.parent.name}-{path.name}")
-def test_a_stored_model_is_stored_again_under_public_names_and_one_loader(path):
+def test_a_stored_model_is_stored_again_under_public_classes_and_one_loader(path):
     model, rows, expected = catalogue["load"](path)
     data = pickle.dumps(model)
-    private = {name for name in our_names_in(data) if not is_public(*name)}
-    needs_loader = "net" in path.name or "box" in path.name  # The box has a Fisher metric.
-    assert private == ({("contrastive_sklearn._storage", "load")} if needs_loader else set())
+    needs_loader = any(word in path.name for word in ("net", "box", "task"))
+    assert our_names_in(data) - public_paths() == ({LOADER} if needs_loader else set())
     assert_allclose(output(pickle.loads(data), rows), expected, rtol=1e-4, atol=1e-4)
 
 
-def test_every_path_that_format_1_can_name_is_answered():
-    paths = (HERE / "format_1_paths.txt").read_text().split()
+@pytest.mark.parametrize("listing", sorted(HERE.glob("format_*_paths.txt")), ids=lambda p: p.name)
+def test_every_path_that_a_format_can_name_is_answered(listing):
+    paths = listing.read_text().split()
     assert len(paths) > 100
     for module, name in (path.rsplit(".", 1) for path in paths):
         pickle.loads(f"c{module}\n{name}\n.".encode())
+
+
+def test_the_paths_of_the_current_format_are_listed():
+    assert public_paths() <= set((HERE / f"{CURRENT.name}_paths.txt").read_text().split())
 
 
 def test_a_part_from_a_later_release_is_refused():
@@ -62,9 +77,13 @@ def test_a_part_from_a_later_release_is_refused():
         pickle.loads(data)
 
 
-def test_every_kind_is_stored_in_the_current_format():
-    folder = HERE / f"format_{persistence.FORMAT_VERSION}"
-    assert {path.name.split(".")[0] for path in folder.iterdir()} == set(MODELS)
+def test_every_kind_has_a_fixture_in_the_current_format(monkeypatch):
+    seen, class_of = set(), persistence.class_of
+    monkeypatch.setattr(persistence, "class_of", lambda *key: seen.add(key[0]) or class_of(*key))
+    for name in MODELS:
+        catalogue["load"](CURRENT / f"{name}.pkl.gz")
+    assert seen == set(persistence.CLASSES)
+    assert len(seen) <= 45
 
 
 @pytest.mark.parametrize("path", STORED, ids=lambda path: f"{path.parent.name}-{path.name}")
@@ -75,6 +94,10 @@ def test_stored_models_open_whole(path):
     sidecar = path.with_name(path.name.replace(".pkl.gz", ".npz"))
     stored = dict(np.load(sidecar)) if sidecar.exists() else {}
     assert results.keys() == stored.keys()
+    if path.parent != CURRENT and "continued" in stored:
+        # A converted model goes on with other random draws, so only the functions must agree.
+        columns = results.pop("continued"), stored.pop("continued")
+        assert subspace_angles(*(F - F.mean(axis=0) for F in columns)).min() < 0.4
     # Further training in float32 magnifies the rounding, which differs between processors.
     tolerance = 0.02 if hasattr(model, "net_") else 1e-4
     for name, value in stored.items():
@@ -104,7 +127,7 @@ def test_skops_round_trip(name):
     trusted = skops.io.get_untrusted_types(data=data)
     packages = {kind.split(".")[0] for kind in trusted}
     assert packages <= {"contrastive_sklearn", "numpy", "scipy"}
-    assert all(is_public(*kind.rsplit(".", 1)) for kind in trusted if "contrastive" in kind)
+    assert {kind for kind in trusted if "contrastive" in kind} <= public_paths()
     restored = skops.io.loads(data, trusted=trusted)
     assert_array_equal(restored.transform(rows), model.transform(rows))
     arguments = metadata(model, rows.shape[0])

@@ -1,9 +1,9 @@
 """Flat space."""
 
 import numpy as np
-from sklearn.metrics.pairwise import euclidean_distances
 
-from ..._utils import Array, Matrix, check_integer, issparse, to_dense
+from ..._geometry import squared_distances
+from ..._utils import Array, Matrix, check_integer, to_dense
 from .._filters import Filter, Heat, heat_time
 from .base import HomogeneousSpace
 
@@ -51,18 +51,3 @@ class Euclidean(HomogeneousSpace):
 
     def _walk(self, A: Matrix, t: float, rng: np.random.Generator) -> Array:
         return to_dense(A) + np.sqrt(2 * t) * rng.standard_normal(A.shape)
-
-
-def squared_distances(A: Matrix, B: Matrix) -> Array:
-    """Return |a − b|² for float64 rows.
-
-    The formula |a|² + |b|² − 2a·b loses digits far from 0, so dense rows are centred first. The
-    centre is the median of B, which a few far rows do not move. Between two middle values it is
-    taken nearest to 0, since one of the two may belong to a far row.
-    """
-    if not (issparse(A) or issparse(B)):
-        middle = [(len(B) - 1) // 2, len(B) // 2]
-        same, center = A is B, np.clip(0, *np.partition(B, middle, axis=0)[middle])
-        B = B - center
-        A = B if same else A - center
-    return euclidean_distances(A, B, squared=True)

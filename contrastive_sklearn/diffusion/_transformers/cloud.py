@@ -4,10 +4,16 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from ..._utils import Array, tuning, warn
+from ..._utils import Array, warn
 from ...exceptions import OutlierWarning
 
 _N_NEIGHBORS = 10
+
+#: Up to this share of the rows may be strays. More would be a cluster of their own.
+STRAY_SHARE = 0.05
+
+#: Rows are very far if a gap of this many times the joining distance sets them apart.
+_GAP = 10
 
 #: Rows are joined if their weight is above exp(−this). A few rows that are not joined to the rest
 #: hold the walk so long that their indicator comes among the leading eigenfunctions.
@@ -49,14 +55,14 @@ class Cloud:
         wide, narrow = max(self.epsilon, given), max(self.typical, given)
         labels = self._groups(wide)
         is_tail = np.bincount(labels)[labels] <= _N_NEIGHBORS
-        is_tail &= is_tail.mean() <= tuning.STRAY_SHARE
+        is_tail &= is_tail.mean() <= STRAY_SHARE
         is_small = self._in_small_group(labels)
         is_alone = self._in_small_group(self._groups(narrow))
         # A large group that holds only such rows is a cluster of low density.
         is_thin = ~is_small & ~np.isin(labels, labels[~is_alone])
         is_alone &= ~is_thin
-        is_out = is_tail | (is_small & (is_small[self.distinct].mean() <= tuning.STRAY_SHARE))
-        far = tuning.STRAY_GAP**2 * narrow
+        is_out = is_tail | (is_small & (is_small[self.distinct].mean() <= STRAY_SHARE))
+        far = _GAP**2 * narrow
         is_far = is_alone & self._in_small_group(self._groups(far))
         reach = self.reach[~is_thin[self.distinct]]
         # Isolated rows are outliers if most are very far, or if few other rows are nearly isolated.
@@ -80,7 +86,7 @@ class Cloud:
 
     def _in_small_group(self, labels: Array) -> Array:
         sizes = np.bincount(labels[self.distinct], minlength=len(labels))
-        return sizes[labels] <= min(_N_NEIGHBORS, tuning.STRAY_SHARE * len(self.distinct))
+        return sizes[labels] <= min(_N_NEIGHBORS, STRAY_SHARE * len(self.distinct))
 
 
 def warn_if_localized(F: Array, mass: Array, is_isolated: Array) -> None:

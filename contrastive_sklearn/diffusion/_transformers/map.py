@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
-from typing import Self
-
 import numpy as np
 from scipy import sparse, special
-from sklearn.utils.validation import check_is_fitted
 
-from ..._linalg import are_stray, canonical_order
+from ..._geometry import ColumnStep, Coordinates, squared_distances
+from ..._linalg import canonical_order
 from ..._utils import (
     Array,
     Matrix,
     MatrixLike,
     Seed,
-    all_or_nothing,
     as_generator,
     check_fits_in_memory,
     check_integer,
@@ -25,14 +22,14 @@ from ..._utils import (
     rows_per_chunk,
     sample_rows,
     slices,
+    to_dense,
     warn,
 )
 from ...exceptions import OutlierWarning
 from .._filters import DEFAULT_STEPS, FilterLike, column_scales
 from .._graphs.laplacian import Laplacian, warn_if_disconnected
-from .._spaces.euclidean import squared_distances
 from .base import OrderedFeatures
-from .cloud import Cloud, warn_if_localized
+from .cloud import STRAY_SHARE, Cloud, warn_if_localized
 
 #: Squared distances between larger values overflow.
 _LARGEST = 1e150
@@ -81,6 +78,9 @@ class DiffusionMap(OrderedFeatures):
         Their names, if X had any.
     """
 
+    #: What pulls in far values, if the fitted rows had any.
+    _column_step: ColumnStep | None = None
+
     def __init__(
         self,
         n_components: int = 2,
@@ -98,74 +98,46 @@ class DiffusionMap(OrderedFeatures):
         self.n_landmarks = n_landmarks
         self.random_state = random_state
 
-    def fit(self, X: MatrixLike, y: object = None) -> Self:
-        """Build the Laplacian and find its eigenfunctions.
+    def _fit(self, X: MatrixLike) -> None:
+        n = check_integer(self.n_components, "n_components")
+        alpha = check_number(self.alpha, "alpha", 0, 1)
+        X = check_rows(X, self, reset=True, min_rows=2, largest=_LARGEST)
+        given = 0 if self.epsilon is None else check_number(self.epsilon, "epsilon", above=True)
+        landmarks = self._choose(X)
+        W = squared_distances(landmarks, landmarks)
+        W = (W + W.T) / 2
+        is_out, is_isolated = Cloud(W).screen(given)
+        joined = np.flatnonzero(~is_out)
+        self.landmarks_, W = landmarks[joined], W[np.ix_(joined, joined)]
+        self.epsilon_ = given or Cloud(W).epsilon
+        W = np.exp(W / (-4 * self.epsilon_))
+        # Weights below the rounding error of the diagonal, which is 1, count as no edge.
+        W[W < 1e-16] = 0
+        correction = W.sum(axis=1) ** -alpha
+        L = Laplacian(sparse.csr_array(W * np.outer(correction, correction)), True)
+        mu, F = L.eigenfunctions(n + 1)
+        # Functions with λ = 0, which repeated rows give, are dropped: `transform` divides by λ.
+        kept = np.flatnonzero(mu < 1 - 1e-8)[1:]
+        if not len(kept):
+            raise ValueError(
+                f"epsilon={self.epsilon_:g} is so large that all rows look alike. Lower it, "
+                "or leave it as None."
+            )
+        self._record(mu[kept] / self.epsilon_, "the point cloud")
+        warn_if_disconnected(L.labels.max() + 1, self.eigenvalues_, "raise epsilon")
+        warn_if_localized(F[:, kept], L.mass, is_isolated[joined])
+        scales = column_scales(self.filter, self, 1, self.eigenvalues_)
+        self._log_correction = np.log(correction)
+        self._coefficients = F[:, kept] * (scales / (1 - mu[kept]))
 
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            The point cloud.
-        y : None
-            Ignored.
-
-        Returns
-        -------
-        self : object
-            The fitted transformer.
-        """
-        with all_or_nothing(self):
-            n = check_integer(self.n_components, "n_components")
-            alpha = check_number(self.alpha, "alpha", 0, 1)
-            X = check_rows(X, self, reset=True, min_rows=2, largest=_LARGEST)
-            given = 0 if self.epsilon is None else check_number(self.epsilon, "epsilon", above=True)
-            landmarks = self._choose(X)
-            W = squared_distances(landmarks, landmarks)
-            W = (W + W.T) / 2
-            is_out, is_isolated = Cloud(W).screen(given)
-            joined = np.flatnonzero(~is_out)
-            self.landmarks_, W = landmarks[joined], W[np.ix_(joined, joined)]
-            self.epsilon_ = given or Cloud(W).epsilon
-            W = np.exp(W / (-4 * self.epsilon_))
-            # Weights below the rounding error of the diagonal, which is 1, count as no edge.
-            W[W < 1e-16] = 0
-            correction = W.sum(axis=1) ** -alpha
-            L = Laplacian(sparse.csr_array(W * np.outer(correction, correction)), True)
-            mu, F = L.eigenfunctions(n + 1)
-            # Functions with λ = 0, which repeated rows give, are dropped: `transform` divides by λ.
-            kept = np.flatnonzero(mu < 1 - 1e-8)[1:]
-            if not len(kept):
-                raise ValueError(
-                    f"epsilon={self.epsilon_:g} is so large that all rows look alike. Lower it, "
-                    "or leave it as None."
-                )
-            self._record(mu[kept] / self.epsilon_, "the point cloud")
-            warn_if_disconnected(L.labels.max() + 1, self.eigenvalues_, "raise epsilon")
-            warn_if_localized(F[:, kept], L.mass, is_isolated[joined])
-            scales = column_scales(self.filter, self, 1, self.eigenvalues_)
-            self._log_correction = np.log(correction)
-            self._coefficients = F[:, kept] * (scales / (1 - mu[kept]))
-        return self
-
-    def transform(self, X: MatrixLike) -> Array:
-        """Evaluate the eigenfunctions at any rows.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            Fitted or new rows. One far from the cloud follows its nearest landmark.
-
-        Returns
-        -------
-        features : ndarray of shape (n_samples, `n_components_`)
-            Float32 for float32 input, otherwise float64.
-        """
-        check_is_fitted(self)
+    def _transform(self, X: MatrixLike) -> Array:
         X = check_rows(X, self, largest=_LARGEST)
         result = np.empty((X.shape[0], self.n_components_), dtype=float_dtype(X))
         width = 0 if issparse(X) else X.shape[1]
         size = rows_per_chunk(32 * (self.landmarks_.shape[0] + width), 512)
         for rows in slices(len(result), size):
-            logits = squared_distances(X[rows].astype(np.float64), self.landmarks_)
+            Z = Coordinates(X[rows].astype(np.float64))[self._column_step]
+            logits = squared_distances(Z, self.landmarks_)
             logits /= -4 * self.epsilon_
             logits += self._log_correction
             result[rows] = special.softmax(logits, axis=1) @ self._coefficients
@@ -177,7 +149,10 @@ class DiffusionMap(OrderedFeatures):
         check_fits_in_memory(96 * m**2, f"The Laplacian of {m:,} landmarks", "Lower n_landmarks.")
         rows = sample_rows(X.shape[0], m, as_generator(self.random_state))
         X = X[rows].astype(np.float64)
-        if (is_stray := are_stray(X)).any():
+        step = self._column_step = ColumnStep.for_far_values(X)
+        is_stray = np.zeros(m, dtype=bool) if step is None else _are_stray(X, step)
+        X = Coordinates(X)[step]
+        if 0 < is_stray.mean() <= STRAY_SHARE:
             warn(
                 f"{is_stray.sum()} of the {m:,} rows used, such as row {rows[is_stray][0]}, are "
                 "far from all the others. They are left out of the Laplacian, and get the values "
@@ -197,3 +172,16 @@ class DiffusionMap(OrderedFeatures):
 
     def _spectral_bound(self, width: int) -> float:
         return 2 / self.epsilon_
+
+
+def _are_stray(X: Matrix, step: ColumnStep) -> Array:
+    """Mark the rows with a far value, unless over ten other values lie within 5% of it.
+
+    So codes and scattered errors are marked, and a rare class that lies far out is not.
+    """
+    is_stray, (rows, columns) = np.zeros(X.shape[0], dtype=bool), step.wild_cells(X)
+    for j in np.unique(columns):
+        values = to_dense(X[rows[columns == j], j : j + 1]) - step.bounds[:2, j].mean()
+        n_near = np.sum(np.abs(values - np.unique(values)) < 0.05 * np.abs(values), axis=1)
+        is_stray[rows[columns == j][n_near <= 10]] = True
+    return is_stray

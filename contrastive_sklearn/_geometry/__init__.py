@@ -1,0 +1,18 @@
+"""Where distances are defined: the column step, views of the rows, and kernels on views."""
+
+from ._axes import SEARCH_WIDTH, search_space
+from ._columns import DENSE_COLUMNS, ColumnStep
+from ._kernels import (
+    CITYBLOCK,
+    EXPONENTIAL,
+    GAUSSIAN,
+    LINEAR,
+    Between,
+    Kernel,
+    Mixture,
+    mix,
+    squared_distances,
+    typical,
+)
+from ._sums import Expansion, KernelSum, gram, in_blocks
+from ._views import Coordinates, Linear, Ranks, Transformed, View

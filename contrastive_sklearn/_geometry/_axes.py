@@ -1,0 +1,78 @@
+"""The coordinates in which rows are compared when their neighbours are wanted."""
+
+import numpy as np
+from scipy import linalg
+from sklearn.decomposition import PCA
+
+from .._linalg import columns_in_use, fix_signs, scale_rows, select_columns, squared_norms
+from .._utils import Array, Matrix, issparse, sample_rows, serial_if_small
+from ._views import Coordinates, Linear, View
+
+#: Wider rows are compared on this many principal components, since the rest is mostly noise.
+SEARCH_WIDTH = 50
+#: With variance in more directions than this, rows near the mean are near every other row, so
+#: rows are compared by angle.
+ANGLE_DIRECTIONS = 10
+
+
+def search_space(X: Matrix, source: View | None, rng: np.random.Generator) -> Linear:
+    """Return a view as it is if it has at most 50 columns, else its denoised principal components.
+
+    Two things spoil neighbours in wide data. Noise adds to every distance, so each of the leading
+    50 components gives up the variance of the 51st, as in probabilistic PCA. And rows near the
+    mean are near everything, so where the variance is spread over more than ten directions, rows
+    are compared by their angle about the mean.
+    """
+    size = 4096 if issparse(X) else int(np.clip(2**24 // X.shape[1], 256, 4096))
+    sample = Coordinates(X[sample_rows(X.shape[0], size, rng)], dtype=np.float32).floats(source)
+    is_narrow = sample.shape[1] <= SEARCH_WIDTH
+    # The axes are zero on columns that the sample leaves empty.
+    columns = None if is_narrow else columns_in_use(sample, 0)
+    sample = select_columns(sample, columns)
+    # A few long rows get an axis of their own, but must not hold most of the variance.
+    lengths = np.sqrt(squared_norms(sample))
+    if 0 < (limit := 1.5 * np.quantile(lengths, 0.95)) < lengths.max():
+        sample = scale_rows(sample, limit / np.maximum(lengths, limit))
+    mean = np.asarray(sample.mean(axis=0, dtype=np.float64)).ravel()
+    if is_narrow:
+        return Linear(source, shift=mean)
+    with serial_if_small(min(sample.shape)):
+        variances, axes = _principal_axes(sample, mean)
+    axes = axes * fix_signs(axes)
+    if len(variances) > SEARCH_WIDTH and variances[SEARCH_WIDTH] < variances[0]:
+        variances, noise = variances[:SEARCH_WIDTH], variances[SEARCH_WIDTH]
+        tiny = np.finfo(variances.dtype).tiny  # Rows of low rank have variances of zero.
+        axes = axes[:, :SEARCH_WIDTH] * np.sqrt(1 - noise / np.maximum(variances, tiny))
+    by_angle = variances.sum() ** 2 > ANGLE_DIRECTIONS * (variances**2).sum()
+    return Linear(source, axes, mean, columns=columns, is_unit=bool(by_angle))
+
+
+def _principal_axes(sample: Matrix, mean: Array) -> tuple[Array, Array]:
+    """Return up to 51 variances, in any common unit, and their axes."""
+    n_axes = SEARCH_WIDTH + 1
+    if issparse(sample) and min(sample.shape) > 2 * n_axes and sample.count_nonzero():
+        pca = PCA(n_axes, svd_solver="arpack", random_state=0).fit(sample.astype(np.float64))
+        return pca.explained_variance_, pca.components_.T
+    if issparse(sample):  # So few rows or columns are in use that they can be dense.
+        used = np.union1d(sample.indices, [0])
+        variances, used_axes = _principal_axes(sample[:, used].toarray(), mean[used])
+        axes = np.zeros((len(mean), len(variances)))
+        axes[used] = used_axes
+        return variances, axes
+    centred = sample - mean.astype(np.result_type(sample.dtype, np.float32))
+    centred /= max(centred.max(), -centred.min()) or 1
+    centred = centred.astype(np.float32, copy=False)
+    if min(centred.shape) > 1024:
+        pca = PCA(n_axes, svd_solver="randomized", iterated_power=4, random_state=0).fit(centred)
+        return pca.explained_variance_, pca.components_.T.astype(np.float64)
+    is_tall = len(centred) >= centred.shape[1]
+    gram = centred.T @ centred if is_tall else centred @ centred.T
+    count = min(n_axes, len(gram), max(len(centred) - 1, 1))  # Centring takes one direction away.
+    leading = (len(gram) - count, len(gram) - 1)
+    variances, axes = linalg.eigh(gram, subset_by_index=leading, check_finite=False)
+    variances, axes = np.maximum(variances[::-1], 0), axes[:, ::-1].astype(np.float64)
+    if not is_tall:
+        # Past the rows' rank the products are rounding error that lies along the earlier axes.
+        # Scaling them to length one would count those axes twice, so they are made orthogonal.
+        axes = linalg.qr(centred.T @ axes, mode="economic", check_finite=False)[0]
+    return variances, np.ascontiguousarray(axes)

@@ -1,0 +1,125 @@
+"""Sums of kernels against landmarks, and the functions that are fitted with them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._storage import State, stored_as
+from .._utils import Array, DeviceArray, Matrix, issparse, rows_per_chunk, slices, thread_map
+from ._kernels import Between, Mixture, Points
+from ._views import Coordinates, View
+
+
+@stored_as("kernel_sum")
+class KernelSum(View):
+    """A mixture's values between rows and some landmarks, with a column for each landmark.
+
+    The views that `landmarks` knows are stored, or its X if it knows none. The mixture's other
+    views are computed from those.
+    """
+
+    #: Whether float32 resolves the landmarks.
+    allows_float32 = False
+
+    def __init__(self, mixture: Mixture, landmarks: Coordinates) -> None:
+        self.kernels, self.shares = list(mixture), list(mixture.values())
+        known: dict[View | None, Matrix] = dict(landmarks.known.items()) or {None: landmarks.X}
+        self.views, self.landmarks = list(known), list(known.values())
+
+    @property
+    def mixture(self) -> Mixture:
+        return dict(zip(self.kernels, self.shares, strict=True))
+
+    @property
+    def centres(self) -> Coordinates:
+        """The landmarks."""
+        known = zip(self.views, self.landmarks, strict=True)
+        return Coordinates(self.landmarks[0], {view: Z for view, Z in known if view is not None})
+
+    @property
+    def is_thread_safe(self) -> bool:
+        return all(k.is_own and (k.view is None or k.view.is_thread_safe) for k in self.kernels)
+
+    def of(self, rows: Coordinates) -> DeviceArray:
+        terms = self.terms(rows, self.shares)
+        total = next(terms)[1]
+        for _, values in terms:
+            total += values
+        return total
+
+    def terms(self, rows: Coordinates, factors: list[float]) -> Iterator[tuple[int, DeviceArray]]:
+        """Yield the number of each kernel, and its values times its factor."""
+        dtype = np.dtype(rows.dtype if self.allows_float32 else np.float64)
+        # The landmarks are prepared once for each device and precision.
+        prepared = vars(self).setdefault("_points", {})
+        for view, origin in {kernel.view: kernel.origin for kernel in self.kernels}.items():
+            if (key := (view, rows.backend.device, dtype)) not in prepared:
+                prepared[key] = Points(self.centres[view], origin, rows.backend, dtype)
+            between = Between(Points(rows[view], origin, rows.backend, dtype), prepared[key])
+            for number, kernel in enumerate(self.kernels):
+                if kernel.view is view:
+                    yield number, kernel(between, factors[number])
+
+    def gram(self) -> Array:
+        """Return the values between the landmarks."""
+        return self.of(self.centres)
+
+    def at(self, positions: Array) -> KernelSum:
+        """Return the sum against some of the landmarks."""
+        return KernelSum(self.mixture, self.centres.take(positions))
+
+    def fits_float32(self) -> bool:
+        """Tell whether the landmarks are of a size whose squares float32 can hold."""
+        return all(1e-10 < abs(Z).max() < 1e10 for Z in self.landmarks)
+
+    def compact(self) -> None:
+        for view in {kernel.view for kernel in self.kernels if kernel.view is not None}:
+            view.compact()
+
+    def __getstate__(self) -> State:
+        return {name: value for name, value in vars(self).items() if name != "_points"}
+
+
+def gram(mixture: Mixture, A: Coordinates, B: Coordinates) -> Array:
+    """Return the mixture's values between two sets of rows."""
+    return KernelSum(mixture, B.only(kernel.view for kernel in mixture)).of(A)
+
+
+@stored_as("expansion")
+@dataclass
+class Expansion:
+    """f(x) = intercept + Σ k(x, landmarks) @ coef, with one matrix of coefficients a kernel.
+
+    The shares of the `kernels` do not enter it. They say how much each kernel counts in the model.
+    """
+
+    kernels: KernelSum
+    coef: list[Array]
+    intercept: Array
+
+    def __call__(self, rows: Coordinates, n_jobs: int | None = None) -> Array:
+        def of_block(block: Coordinates) -> Array:
+            terms = self.kernels.terms(block, [1.0] * len(self.coef))
+            return sum((K @ self.coef[number] for number, K in terms), self.intercept)
+
+        centres = self.kernels.centres
+        return np.vstack([*in_blocks(of_block, rows, np.arange(len(rows)), centres, n_jobs)])
+
+
+def in_blocks(
+    function: Callable[[Coordinates], Array],
+    pool: Coordinates,
+    rows: Array,
+    centres: Coordinates,
+    n_jobs: int | None,
+) -> Iterator[Array]:
+    """Yield, for consecutive chunks of `rows`, a function of the views that the centres have."""
+    width = sum(Z.shape[1] for Z in centres.known.values() if not issparse(Z)) + len(centres)
+    for chunk in slices(len(rows), rows_per_chunk(32 * width, 4096)):
+        # Views may run the user's code, so they are computed before the threads start.
+        some = pool.take(rows[chunk]).only(centres.known)
+        blocks = map(some.take, slices(len(some), max(2**16 // len(centres), 128)))
+        yield np.vstack([*thread_map(function, blocks, n_jobs=n_jobs)])

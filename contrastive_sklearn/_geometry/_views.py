@@ -1,0 +1,195 @@
+"""Views of the rows, and their values on some rows.
+
+A view is a fitted map of X or of another view. It computes in the library of its input, so dense
+rows that have been put on a device stay there. Sparse rows stay on the CPU.
+"""
+
+from __future__ import annotations
+
+from abc import ABCMeta, abstractmethod
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+from numpy.typing import DTypeLike
+from sklearn.base import BaseEstimator
+
+from .._linalg import by_value, unit_rows
+from .._storage import compact_within, stored_as
+from .._utils import (
+    NUMPY,
+    Array,
+    Backend,
+    DeviceArray,
+    Matrix,
+    as_frame,
+    check_rows,
+    interpolate,
+    issparse,
+    like,
+    rows_per_chunk,
+    slices,
+    thread_map,
+    to_dense,
+    to_numpy,
+)
+
+#: The quantiles of a column between which its ranks are interpolated.
+RANK_KNOTS = 65
+
+
+class View(metaclass=ABCMeta):
+    """A function of the `source` view, or of X if that is None."""
+
+    source: View | None = None
+    #: What users see, where a kernel on it is reported.
+    name = ""
+
+    @abstractmethod
+    def of(self, rows: Coordinates) -> DeviceArray:
+        """Return the values on some rows, without changing those of other views."""
+
+    def __call__(
+        self, X: Matrix, backend: Backend = NUMPY, dtype: DTypeLike = np.float64
+    ) -> DeviceArray:
+        """Return the values on the rows of X."""
+        return self.of(Coordinates(X, backend=backend, dtype=dtype))
+
+    def of_rows(self, X: Matrix, rows: Array) -> Array:
+        """Return the dense values on some rows of X, which are read in small chunks."""
+        width = 64 if issparse(X) else X.shape[1]
+        chunks = slices(len(rows), rows_per_chunk(24 * width, 2**17 // width + 1))
+        blocks = thread_map(lambda some: to_dense(self(X[rows[some]])), chunks, self.is_thread_safe)
+        return np.vstack(list(blocks))
+
+    def named(self, name: str) -> Self:
+        """Set the name, and return the view."""
+        self.name = name
+        return self
+
+    @property
+    def is_thread_safe(self) -> bool:
+        """Whether it runs none of the user's code, and starts no threads of its own."""
+        return self.source is None or self.source.is_thread_safe
+
+    def compact(self) -> None:
+        """Drop, in place, what only a fit needs."""
+        if self.source is not None:
+            self.source.compact()
+
+
+@dataclass
+class Coordinates:
+    """Some rows of X in any view. A view is computed when it is first asked for, and kept.
+
+    With `dtype` float32, the views that can bear it compute in that precision.
+    """
+
+    X: Matrix
+    known: dict[View, Matrix] = field(default_factory=dict)
+    backend: Backend = NUMPY
+    dtype: DTypeLike = np.float64
+
+    def __len__(self) -> int:
+        return int(self.X.shape[0])
+
+    def __getitem__(self, view: View | None) -> DeviceArray:
+        if view is None:
+            return self.X
+        if view not in self.known:
+            self.known[view] = view.of(self)
+        return self.known[view]
+
+    def floats(self, view: View | None, columns: Array | slice | None = None) -> DeviceArray:
+        """Return a view's columns on the backend, in float32 only if they and `dtype` both are."""
+        Z = self[view]
+        if isinstance(Z, np.ndarray) and isinstance(columns, np.ndarray):
+            Z = Z.take(columns, axis=1)  # Indexing would be slower, and change the memory order.
+        elif columns is not None:
+            Z = Z[:, columns]
+        dtype = self.dtype if str(Z.dtype).endswith("float32") else np.float64
+        return (NUMPY if issparse(Z) else self.backend).asarray(Z, dtype)
+
+    def take(self, rows: Array | slice) -> Coordinates:
+        """Return some of the rows, with the views that are known."""
+        return replace(self, X=self.X[rows], known={v: Z[rows] for v, Z in self.known.items()})
+
+    def copy(self) -> Coordinates:
+        """Return the same rows. Views that are computed for the copy are not kept here."""
+        return replace(self, known=dict(self.known))
+
+    def only(self, views: Iterable[View | None]) -> Coordinates:
+        """Return the rows with these views known, and no others."""
+        return replace(self, known={view: self[view] for view in views if view is not None})
+
+
+@stored_as("linear")
+@dataclass(eq=False)
+class Linear(View):
+    """(Z[:, columns] − shift) @ factors − offset, with each step left out where it is None.
+
+    A vector of `factors` scales the columns. With `is_unit`, each row is then scaled to length one.
+    Sparse rows stay sparse unless there is a matrix or a `shift`.
+    """
+
+    source: View | None = None
+    factors: Array | None = None
+    shift: Array | None = None
+    offset: Array | None = None
+    columns: Array | slice | None = None
+    is_unit: bool = False
+
+    def of(self, rows: Coordinates) -> DeviceArray:
+        Z, factors = rows.floats(self.source, self.columns), self.factors
+        is_matrix = factors is not None and factors.ndim == 2
+        if is_matrix and issparse(Z):
+            Z = Z @ factors - (0 if self.shift is None else self.shift @ factors)
+        else:
+            if self.shift is not None:
+                Z = to_dense(Z) - like(self.shift, Z)
+            if factors is not None:
+                Z = Z @ like(factors, Z) if is_matrix else by_value(lambda z, f: z * f, Z, factors)
+        Z = Z if self.offset is None else Z - like(self.offset, Z)
+        return unit_rows(Z) if self.is_unit else Z
+
+
+@stored_as("ranks")
+class Ranks(View):
+    """Each value's mid-rank in its column of some rows, from −½ to ½, linear between quantiles."""
+
+    def __init__(self, source: View | None, rows: Coordinates) -> None:
+        self.source, Z = source, to_dense(rows[source])
+        places = np.linspace(0, len(Z) - 1, RANK_KNOTS).round().astype(int)
+        self.knots = np.empty((Z.shape[1], len(places)))
+        self.ranks = np.empty(self.knots.shape, np.float32)
+        for j, column in enumerate(map(np.sort, Z.T)):
+            self.knots[j] = knots = column[places]
+            doubled = column.searchsorted(knots, "left") + column.searchsorted(knots, "right")
+            self.ranks[j] = doubled / (2 * len(Z)) - 0.5
+
+    def of(self, rows: Coordinates) -> DeviceArray:
+        Z = rows.backend.asarray(to_dense(rows[self.source]), np.float64)
+        return interpolate(Z, self.knots, self.ranks)
+
+
+@stored_as("transformed")
+@dataclass(eq=False)
+class Transformed(View):
+    """The output of a fitted transformer. Given `names`, it receives a data frame."""
+
+    transformer: BaseEstimator
+    source: View | None = None
+    names: Array | None = None
+    library: str | None = None
+
+    def of(self, rows: Coordinates) -> DeviceArray:
+        given = as_frame(to_numpy(rows[self.source]), self.names, self.library)
+        return check_rows(self.transformer.transform(given)).astype(np.float64)
+
+    @property
+    def is_thread_safe(self) -> bool:
+        return False
+
+    def compact(self) -> None:
+        compact_within(self.transformer)

@@ -1,0 +1,44 @@
+"""Lengths of rows and steps on single values, for dense rows on any backend and for sparse rows."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy import sparse
+
+from .._utils import Array, DeviceArray, issparse, library_of, like
+
+
+def squared_norms(Z: DeviceArray) -> Array:
+    """Return ‖z‖² for each row."""
+    if issparse(Z):
+        return np.asarray(Z.multiply(Z).sum(axis=1)).ravel()
+    return library_of(Z).einsum("ij,ij->i", Z, Z)
+
+
+def squares_from_products(products: Array, norms: Array, other_norms: Array) -> Array:
+    """Return ‖a − b‖² from a·b, ‖a‖² and ‖b‖², as a new array."""
+    squares = -2 * products
+    squares += norms[:, None]
+    squares += other_norms
+    return library_of(squares).clip(squares, 0, None, out=squares)
+
+
+def scale_rows(Z: DeviceArray, factors: Array) -> DeviceArray:
+    """Return each row times its factor."""
+    return sparse.csr_array(Z.multiply(factors[:, None])) if issparse(Z) else Z * factors[:, None]
+
+
+def unit_rows(Z: DeviceArray) -> DeviceArray:
+    """Return the rows scaled to length one. Zero rows stay zero."""
+    lengths = squared_norms(Z) ** 0.5
+    return scale_rows(Z, 1 / (lengths + (lengths == 0)))
+
+
+def by_value(function: Callable[..., Array], Z: DeviceArray, *by_column: Array) -> DeviceArray:
+    """Apply a function of a value and its column's settings, which must keep 0 at 0."""
+    if not issparse(Z):
+        return function(Z, *(like(settings, Z) for settings in by_column))
+    values = function(
+        Z.data, *(like(np.broadcast_to(own, Z.shape[1])[Z.indices], Z) for own in by_column)
+    )
+    return sparse.csr_array((values, Z.indices.copy(), Z.indptr.copy()), shape=Z.shape)
