@@ -158,6 +158,8 @@ class ColumnStep(View):
         if self.origin is None and self.source is None:
             # Filling or pulling in keeps the precision of X.
             rows = replace(rows, dtype=np.float32)
+        elif not 1e-10 < (self.radius or 1) < 1e10:  # Squared lengths would leave float32.
+            rows = replace(rows, dtype=np.float64)
         Z = rows.floats(self.source, self.kept)
         if self.fill is not None:
             Z = by_value(lambda z, fill: library_of(z).where(z != z, fill, z), Z, self.fill)

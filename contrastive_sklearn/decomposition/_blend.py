@@ -206,6 +206,8 @@ def plain_geometry(rows: Coordinates, chosen: Array, step: View, ranks: Ranks | 
     Each kernel has its share of a total variance of 1 on those landmarks.
     """
     centres, origin = rows.take(chosen).only([step]), np.ravel(rows[step].mean(axis=0))
+    if 1e-10 < abs(centres[step]).max() < 1e10:  # Landmarks need not be exact, so store half.
+        centres.known[step] = centres[step].astype(np.float32)
     among = Between.of(centres[step], origin=origin)
     # Rows are shortened to twice the usual length, so that no heavy tail takes all the variance.
     radius = 2 * np.sqrt(np.quantile(among.A.norms, 0.99, method="higher"))
@@ -232,7 +234,11 @@ def _directions(slow: Basis, features: FeatureMap) -> Span:
     A row's length says mostly how small its cluster is. Its direction says which cluster it is in.
     """
     slow = slow.select(slice(BLENDED_COLUMNS))
-    functions = Linear(features, slow.coef * slow.strength, offset=slow.offset * slow.strength)
+    coef = slow.coef * slow.strength
+    # A large table is stored in half the size, if its terms are small enough not to cancel.
+    if len(coef) > 256 and np.linalg.norm(coef, axis=0).max() < 1e3:
+        coef = coef.astype(np.float32)
+    functions = Linear(features, coef, offset=slow.offset * slow.strength)
     return Span(Linear(functions, is_unit=True), np.zeros(len(slow)))
 
 

@@ -214,7 +214,7 @@ def test_working_memory_bounds_fit_transform_and_score(pairs):
     data = np.cumsum(np.random.default_rng(0).normal(size=(n, 3)), axis=0) / 30
     metadata = {"y": np.arange(n) // 4000, "groups": np.arange(n) // 5}
     basis = PositivePairEigenbasis(2, pairs=pairs, n_landmarks=400, n_views=2, random_state=0)
-    basis.set_params(kernel_params={"gamma": 5.0})
+    basis.set_params(kernel_params={"gamma": 5.0}, blend=0)
     tracemalloc.start()
     with config_context(working_memory=2):
         basis.fit(data, **metadata).transform(data)

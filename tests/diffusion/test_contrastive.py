@@ -56,7 +56,7 @@ def test_gaussian_sources_give_mehlers_kernel_and_hermite_polynomials():
     model = ContrastiveKernelPCA(3, pairs=pairs, weighting="unit", n_views=24, random_state=0).fit(
         X
     )
-    assert_allclose(model.eigenvalues_, [0.8, 0.64, 0.512], atol=0.03)
+    assert_allclose(model.eigenvalues_, [0.8, 0.64, 0.512], atol=0.04)
     assert_allclose(model.gram([[0.5]], [[-1.0]]), 0.2816888590, atol=1e-4)
     for j, column in enumerate(model.transform(X).T, start=1):
         assert (

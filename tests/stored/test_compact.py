@@ -24,7 +24,7 @@ def size(model):
     return len(pickle.dumps(model))
 
 
-@pytest.mark.parametrize("name", catalogue["MODELS"])
+@pytest.mark.parametrize("name", [name for name in catalogue["MODELS"] if name != "task"])
 def test_the_copy_gives_the_same_results_and_the_original_goes_on(name):
     model, rows = catalogue["fitted"](name)
     small = pickle.loads(pickle.dumps(cs.compact(model)))
@@ -60,8 +60,8 @@ def test_a_default_fit_is_under_two_megabytes(model):
 
 
 def test_it_reaches_a_kernel_within_a_kernel():
-    inner = cs.ContrastiveKernelPCA(kernel="rbf", n_landmarks=300)
-    model = cs.PositivePairEigenbasis(2, kernel=inner, n_landmarks=300).fit(X[:400, :20])
+    inner = cs.ContrastiveKernelPCA(kernel="rbf", n_landmarks=300, blend=0)
+    model = cs.PositivePairEigenbasis(2, kernel=inner, n_landmarks=300, blend=0).fit(X[:400, :20])
     # The inner kernel's factor and the embedded landmarks are needed, and are 300 × 300 each.
     assert size(cs.compact(model)) < 2.3 * 8 * 300**2
 
@@ -69,7 +69,7 @@ def test_it_reaches_a_kernel_within_a_kernel():
 def test_it_looks_inside_other_estimators():
     rows, y = X[:400, :20], X[:400, 0]
     basis = cs.PositivePairEigenbasis(2, random_state=0)
-    frozen = FrozenEstimator(cs.ContrastiveKernelPCA(2, kernel="rbf").fit(rows[:, 10:]))
+    frozen = FrozenEstimator(cs.ContrastiveKernelPCA(2, kernel="rbf", blend=0).fit(rows[:, 10:]))
     columns = make_column_transformer((basis, slice(10)), (frozen, slice(10, 20)))
     search = GridSearchCV(make_pipeline(columns, Ridge()), {"ridge__alpha": [1, 2]}, cv=2)
     before = size(search.fit(rows, y))

@@ -10,7 +10,7 @@ from ...exceptions import OutlierWarning
 _N_NEIGHBORS = 10
 
 #: Up to this share of the rows may be strays. More would be a cluster of their own.
-STRAY_SHARE = 0.05
+_STRAY_SHARE = 0.05
 
 #: Rows are very far if a gap of this many times the joining distance sets them apart.
 _GAP = 10
@@ -20,7 +20,7 @@ _GAP = 10
 _JOINED = 4
 
 #: More isolated rows than this share may be the shape of the data, so they are kept.
-_MOST_ISOLATED = 0.25
+MOST_ISOLATED = 0.25
 
 #: Isolated rows are outliers if this share of them lie beyond a gap. A heavy tail thins out
 #: gradually, so more of its rows lie within the gap.
@@ -55,13 +55,13 @@ class Cloud:
         wide, narrow = max(self.epsilon, given), max(self.typical, given)
         labels = self._groups(wide)
         is_tail = np.bincount(labels)[labels] <= _N_NEIGHBORS
-        is_tail &= is_tail.mean() <= STRAY_SHARE
+        is_tail &= is_tail.mean() <= _STRAY_SHARE
         is_small = self._in_small_group(labels)
         is_alone = self._in_small_group(self._groups(narrow))
         # A large group that holds only such rows is a cluster of low density.
         is_thin = ~is_small & ~np.isin(labels, labels[~is_alone])
         is_alone &= ~is_thin
-        is_out = is_tail | (is_small & (is_small[self.distinct].mean() <= STRAY_SHARE))
+        is_out = is_tail | (is_small & (is_small[self.distinct].mean() <= _STRAY_SHARE))
         far = _GAP**2 * narrow
         is_far = is_alone & self._in_small_group(self._groups(far))
         reach = self.reach[~is_thin[self.distinct]]
@@ -69,7 +69,7 @@ class Cloud:
         are_far = _most(is_far[self.distinct], is_alone[self.distinct])
         if are_far or _most(reach > _JOINED * narrow, reach > narrow):
             is_out |= is_alone
-        if is_out.mean() > _MOST_ISOLATED:
+        if is_out.mean() > MOST_ISOLATED:
             return is_tail, is_alone
         if (is_out != is_tail).any():
             warn(
@@ -86,7 +86,7 @@ class Cloud:
 
     def _in_small_group(self, labels: Array) -> Array:
         sizes = np.bincount(labels[self.distinct], minlength=len(labels))
-        return sizes[labels] <= min(_N_NEIGHBORS, STRAY_SHARE * len(self.distinct))
+        return sizes[labels] <= min(_N_NEIGHBORS, _STRAY_SHARE * len(self.distinct))
 
 
 def warn_if_localized(F: Array, mass: Array, is_isolated: Array) -> None:

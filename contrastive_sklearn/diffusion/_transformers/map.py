@@ -29,7 +29,7 @@ from ...exceptions import OutlierWarning
 from .._filters import DEFAULT_STEPS, FilterLike, column_scales
 from .._graphs.laplacian import Laplacian, warn_if_disconnected
 from .base import OrderedFeatures
-from .cloud import STRAY_SHARE, Cloud, warn_if_localized
+from .cloud import MOST_ISOLATED, Cloud, warn_if_localized
 
 #: Squared distances between larger values overflow.
 _LARGEST = 1e150
@@ -152,7 +152,7 @@ class DiffusionMap(OrderedFeatures):
         step = self._column_step = ColumnStep.for_far_values(X)
         is_stray = np.zeros(m, dtype=bool) if step is None else _are_stray(X, step)
         X = Coordinates(X)[step]
-        if 0 < is_stray.mean() <= STRAY_SHARE:
+        if 0 < is_stray.mean() <= MOST_ISOLATED:
             warn(
                 f"{is_stray.sum()} of the {m:,} rows used, such as row {rows[is_stray][0]}, are "
                 "far from all the others. They are left out of the Laplacian, and get the values "
@@ -175,7 +175,7 @@ class DiffusionMap(OrderedFeatures):
 
 
 def _are_stray(X: Matrix, step: ColumnStep) -> Array:
-    """Mark the rows with a far value, unless over ten other values lie within 5% of it.
+    """Mark the rows with a far value, unless over ten distinct values lie within 5% of it.
 
     So codes and scattered errors are marked, and a rare class that lies far out is not.
     """
