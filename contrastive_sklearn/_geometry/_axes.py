@@ -44,7 +44,7 @@ def search_space(X: Matrix, source: View | None, rng: np.random.Generator) -> Li
         tiny = np.finfo(variances.dtype).tiny  # Rows of low rank have variances of zero.
         axes = axes[:, :SEARCH_WIDTH] * np.sqrt(1 - noise / np.maximum(variances, tiny))
     by_angle = variances.sum() ** 2 > ANGLE_DIRECTIONS * (variances**2).sum()
-    return Linear(source, axes, mean, columns=columns, is_unit=bool(by_angle))
+    return Linear(source, axes, offset=mean @ axes, columns=columns, is_unit=bool(by_angle))
 
 
 def _principal_axes(sample: Matrix, mean: Array) -> tuple[Array, Array]:

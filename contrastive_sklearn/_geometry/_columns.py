@@ -169,13 +169,15 @@ class ColumnStep(View):
         if self.origin is not None and Z.shape[1] <= DENSE_COLUMNS:
             Z = to_dense(Z)
         with np.errstate(over="ignore"):
-            # Each branch makes a new array, which the later steps may overwrite.
+            # After each branch Z is a copy, which the later steps may overwrite.
             origin = np.zeros(Z.shape[1]) if self.origin is None else self.origin
             if issparse(Z):  # A median is zero unless most of its column is stored anyway.
                 ones = sparse.csr_array(np.ones((Z.shape[0], 1), Z.dtype))
                 Z = sparse.csr_array(Z) - ones @ sparse.csr_array(like(origin[None], Z))
-            else:
+            elif self.kept is None:
                 Z = Z - like(origin, Z)
+            else:
+                Z -= like(origin, Z)
             if self.scale is not None:
                 Z = by_value(lambda z, s: z / s, Z, self.scale)
             self.pull(*(Z.data, Z.indices) if issparse(Z) else (Z,))

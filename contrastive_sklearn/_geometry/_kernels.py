@@ -21,6 +21,7 @@ from .._utils import (
     cityblock,
     issparse,
     library_of,
+    side_by_side,
     to_dense,
     to_numpy,
 )
@@ -161,9 +162,16 @@ class Kernel:
             K = between.products * (factor / (B.norms**0.5).clip(self.width))
             K /= (A.norms**0.5).clip(self.width)[:, None]
             return K
-        with np.errstate(over="ignore"):
-            K = self.distances(between)
-            K *= -1 / self.width
+        is_narrow = A.values.shape[1] <= 128 and not (issparse(A.values) or issparse(B.values))
+        if self.shape == GAUSSIAN and is_narrow and 1e-30 < B.norms.max() < 1e3 * self.width:
+            # One product gives the exponent, which rounding cannot make large at this width.
+            a, b = A.norms[:, None], B.norms[:, None]
+            right = side_by_side([2 * B.values, -(b**0), -b]) / self.width
+            K = side_by_side([A.values, a, a**0]) @ right.T
+        else:
+            with np.errstate(over="ignore"):
+                K = self.distances(between)
+                K *= -1 / self.width
         library_of(K).exp(K, out=K)
         if factor != 1:
             K *= factor
@@ -181,13 +189,13 @@ class Kernel:
 
     def with_median_width(self, among: Between, share: float = 1.0) -> Self:
         """Set the width to a share of the median distance between different rows."""
-        is_apart = among.squares > 1e-12 * among.A.norms.max()
-        self.width = share * typical(self.distances(among)[is_apart]) if is_apart.any() else 1.0
+        is_apart = (squares := among.squares) > 1e-12 * among.A.norms.max()
+        distances = squares if self.shape == GAUSSIAN else self.distances(among)
+        self.width = share * typical(distances[is_apart]) if is_apart.any() else 1.0
         return self
 
-    def with_unit_variance(self, among: Between) -> Self:
-        """Set the scale at which the total variance on some rows is 1, or 0 if they are equal."""
-        K = self(among)
+    def with_unit_variance(self, K: Array) -> Self:
+        """Set the scale that gives its Gram matrix K a total variance of 1, or 0 if it has none."""
         variance = K.diagonal().mean() - K.mean()
         self.scale = float(self.scale / variance) if variance > 1e-12 * K.trace() / len(K) else 0.0
         return self

@@ -56,12 +56,15 @@ class View(metaclass=ABCMeta):
         """Return the values on the rows of X."""
         return self.of(Coordinates(X, backend=backend, dtype=dtype))
 
-    def of_rows(self, X: Matrix, rows: Array) -> Array:
+    def of_rows(self, X: Matrix, rows: Array, dtype: DTypeLike = np.float64) -> Array:
         """Return the dense values on some rows of X, which are read in small chunks."""
+
+        def read(some: slice) -> Array:
+            return to_dense(self(X[rows[some]], dtype=dtype))
+
         width = 64 if issparse(X) else X.shape[1]
         chunks = slices(len(rows), rows_per_chunk(24 * width, 2**17 // width + 1))
-        blocks = thread_map(lambda some: to_dense(self(X[rows[some]])), chunks, self.is_thread_safe)
-        return np.vstack(list(blocks))
+        return np.vstack([*thread_map(read, chunks, self.is_thread_safe)], dtype=np.float64)
 
     def named(self, name: str) -> Self:
         """Set the name, and return the view."""

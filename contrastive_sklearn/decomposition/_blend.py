@@ -222,9 +222,10 @@ def plain_geometry(rows: Coordinates, chosen: Array, step: View, ranks: Ranks | 
         by_distance = Kernel(ranks, shape, floor=1e-6)
         by_distance.width = float(by_distance.distances(among).mean())
         kernels += [(Kernel(ranks, LINEAR), among), (by_distance, among)]
-    scaled = [kernel.with_unit_variance(among) for kernel, among in kernels]
+    grams = {kernel: kernel(among) for kernel, among in kernels}
+    scaled = [kernel.with_unit_variance(K) for kernel, K in grams.items()]
     mixture = mix([{k: k.scale > 0} for k in scaled], PLAIN_SHARES[: len(scaled)])
-    gram = np.sum([kernel(among, mixture.get(kernel, 0)) for kernel, among in kernels], axis=0)
+    gram = sum((mixture.get(k, 0) * k.scale * K for k, K in grams.items()), np.zeros(()))
     return Nystrom.on(KernelSum(mixture, centres), gram)
 
 

@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.preprocessing import normalize
 
-from .._geometry import SEARCH_WIDTH, ColumnStep, Linear, View, search_space
+from .._geometry import SEARCH_WIDTH, ColumnStep, Linear, search_space
 from .._linalg import (
     REGION_SIZE,
     columns_in_use,
@@ -177,7 +177,7 @@ class NeighborPairs(PairSource):
         stays_sparse = self.metric != "auto" and issparse(X) and X.shape[1] > SEARCH_WIDTH
 
         @cache
-        def view() -> View:
+        def view() -> Linear:
             if self.metric == "auto" or stays_sparse:  # For sparse rows it only finds the regions.
                 # The axes are fitted on the distinct rows only if they are few enough to copy.
                 is_small = len(kept) < len(rows) and len(kept) <= 4096
@@ -190,7 +190,9 @@ class NeighborPairs(PairSource):
             return Linear(step, is_unit=self.metric == "cosine")
 
         def locate(region: Array) -> Array:
-            return view().of_rows(X, kept[region])
+            # A projection may keep the precision of X. Without one, float64 keeps ties exact.
+            dtype = np.float64 if view().factors is None else np.float32
+            return view().of_rows(X, kept[region], dtype)
 
         for region in regions(locate, len(kept), k + 1, rng):
             if stays_sparse:

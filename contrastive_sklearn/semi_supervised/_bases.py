@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from sklearn.base import BaseEstimator
 
 from .._geometry import Linear, Transformed, View
-from .._storage import compact
+from .._storage import compact_within
 from .._utils import Array, Matrix, as_frame, fit_clone
 from ..decomposition import BLENDED_COLUMNS, PositivePairEigenbasis
 from ..exceptions import DimensionWarning
@@ -39,7 +39,9 @@ class Unfitted:
             if self.is_slow:  # The user did not choose the number of columns.
                 warnings.simplefilter("ignore", DimensionWarning)
             fitted = fit_clone(self.view.transformer, given, y, metadata, seed)
-        return compact(fitted).set_output(transform="default") if self.is_slow else fitted
+        if self.is_slow:
+            compact_within(fitted.set_output(transform="default"))
+        return fitted
 
     def with_fitted(self, transformer: BaseEstimator) -> View:
         """Return the view of what `fit` returned."""

@@ -171,9 +171,8 @@ class Geometry:
 def _kernel(view: View, shape: str, among: Between) -> Kernel:
     """Return the kernel whose width is the median distance, and whose total variance is 1."""
     kernel = Kernel(view, shape)
-    return (kernel if shape == LINEAR else kernel.with_median_width(among)).with_unit_variance(
-        among
-    )
+    kernel = kernel if shape == LINEAR else kernel.with_median_width(among)
+    return kernel.with_unit_variance(kernel(among))
 
 
 def _slow_view(view: View, Z: Matrix, seed: int) -> View | None:
