@@ -18,14 +18,14 @@ from contrastive_sklearn.pairs import NeighborPairs
 SEEDS = range(3)
 
 
-def on_pixels(seed, **options):
-    return PositivePairEigenbasis(pairs=NeighborPairs(**options), random_state=seed)
+def on_pixels(seed, blend="auto", **options):
+    return PositivePairEigenbasis(pairs=NeighborPairs(**options), blend=blend, random_state=seed)
 
 
-def on_gradients(shape, seed, **options):
+def on_gradients(shape, seed, blend=0):
     """Step 1 of docs/images.md."""
     pairs = NeighborPairs(mutual=True)
-    basis = PositivePairEigenbasis(128, pairs=pairs, random_state=seed, **options)
+    basis = PositivePairEigenbasis(128, pairs=pairs, blend=blend, random_state=seed)
     return make_pipeline(ImageGradients(shape), basis)
 
 
@@ -40,6 +40,7 @@ def full_recipe(shape, seed):
     )
     basis = PositivePairEigenbasis(
         pairs=NeighborPairs(mutual=True),
+        blend=0,
         n_landmarks=2000,
         regularization=0.01,
         weighting=Heat(125),
@@ -69,7 +70,7 @@ def gradients(data):
     split, shape = load_pool(data / "mnist.npz", 20_000), (28, 28)
     report("mnist, default on pixels", on_pixels, *split)
     report("mnist, step 1", partial(on_gradients, shape), *split)
-    report("mnist, step 1, blended", partial(on_gradients, shape, blend=0.72), *split)
+    report("mnist, step 1, blended", partial(on_gradients, shape, blend="auto"), *split)
     default = best_time(lambda: on_pixels(0).fit(split[0]))[0]
     ours = best_time(lambda: on_gradients(shape, 0).fit(split[0]))[0]
     print(f"fit: default {default:.1f} s, step 1 {ours:.1f} s, ratio {ours / default:.1f}")
@@ -93,7 +94,7 @@ def coil(data):
     split, shape = load_coil(data), (32, 32)
     report("coil, default on pixels", on_pixels, *split)
     report("coil, step 1", partial(on_gradients, shape), *split)
-    report("coil, step 1, blended", partial(on_gradients, shape, blend=0.72), *split)
+    report("coil, step 1, blended", partial(on_gradients, shape, blend="auto"), *split)
     report("coil, full recipe", partial(full_recipe, shape), *split)
 
 
@@ -111,7 +112,7 @@ def pretrained(data):
         return torch.cat([model((some - 0.45) / 0.225).pooler_output for some in images.split(64)])
 
     split, space = load_coil(data), FunctionTransformer(embed)
-    report("coil, pixels, mutual", partial(on_pixels, mutual=True), *split, seeds=[0])
+    report("coil, pixels, mutual", partial(on_pixels, blend=0, mutual=True), *split, seeds=[0])
     report("coil, pixels, DINOv2", partial(on_pixels, mutual=True, space=space), *split, seeds=[0])
 
 

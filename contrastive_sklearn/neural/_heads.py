@@ -151,8 +151,8 @@ class RationalQuadratic(PositiveSimilarity):
 class Head(Estimator, metaclass=ABCMeta):
     """Base class of the heads: layers after the encoder, and a kernel between their outputs.
 
-    A head holds only settings, from which each fit builds new torch modules. So it can be cloned,
-    searched and cached. A subclass stores its parameters in `__init__`, as any scikit-learn
+    A head holds only settings, from which each fit builds new torch modules. So it can be cloned
+    and searched. A subclass stores its parameters in `__init__`, as any scikit-learn
     estimator does, and writes one method:
 
     `_similarity()`
