@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -22,7 +23,7 @@ from .._utils import (
     to_dense,
     to_numpy,
 )
-from ._ranges import column_extremes, shortened_tail, usual_range, values_by_column
+from ._ranges import GAP, column_extremes, shortened_tail, usual_range, values_by_column
 from ._views import Coordinates, View
 
 #: Up to this width, sparse rows are made dense, and kernels on ranks are used. Wider rows are
@@ -63,7 +64,7 @@ class ColumnStep(View):
     #: Rows of `low`, `high` and `reach`. A value e beyond a bound ends reach · log(1 + e / reach)
     #: beyond it.
     bounds: Array = field(default_factory=lambda: np.empty((3, 0)))
-    #: For each column with fitted values beyond its bounds, some of them above their new places.
+    #: For each column with values beyond its bounds: a row of such values, and what they become.
     tails: dict[int, Array] = field(default_factory=dict)
     #: Longer rows are shortened to this, since a row may be wild in every column.
     radius: float | None = None
@@ -76,28 +77,40 @@ class ColumnStep(View):
         *,
         standardize: bool = False,
         drop: bool = True,
+        fill: bool = False,
     ) -> Self:
         """Return the step for X. Quantiles come from a `sample`, and extremes from it and all of X.
 
         `standardize` divides each column by its deviation. Without `drop`, or if no column varies,
-        constant columns stay, and are treated like the widest of the others.
+        constant columns stay, and are treated like the widest of the others. With `fill`, new rows
+        may hold NaN even if X does not.
         """
-        return cls._fit(X, sample, standardize, drop)[0]
+        step = cls._fit(X, sample, standardize, drop)[0]
+        return replace(step, fill=step.origin) if fill and step.fill is None else step
 
     @classmethod
     def for_far_values(cls, X: Matrix) -> Self | None:
         """Return a step that changes only columns with far values, or None if there are none.
 
-        It serves where the user has asked for a formula, such as a linear model, which should be
+        It serves where the user has asked for a formula, such as a named kernel, which should be
         exact on ordinary data and go on past their range.
         """
-        step, is_far = cls._fit(X, None, standardize=False, drop=False)
-        if not is_far.any():
-            return None
+        step, limits = cls._fit(X, None, standardize=False, drop=False)
         assert step.origin is not None
-        step = step.moved(-step.origin)
-        bounds = np.where(is_far, step.bounds, np.array([[-np.inf], [np.inf], [1]]))
-        return cls(bounds=bounds, tails={j: step.tails[j] for j in np.flatnonzero(is_far).tolist()})
+        return step.moved(-step.origin).only(np.flatnonzero(np.isfinite(limits[0])).tolist())
+
+    @classmethod
+    def for_codes(cls, X: Matrix) -> Self:
+        """Return a step that puts the median in place of far values. Each column has its own span.
+
+        It serves a linear model, which would extrapolate to a value that is only pulled in.
+        """
+        step, limits = cls._fit(X, None, standardize=True, drop=False)
+        assert step.origin is not None
+        beyond = np.nextafter(limits, [[-np.inf], [np.inf]])
+        knots = np.array([[beyond[0], *limits, beyond[1]], [step.origin, *limits, step.origin]])
+        tails = {j: knots[..., j] for j in np.flatnonzero(np.isfinite(limits[0])).tolist()}
+        return cls(bounds=np.vstack([limits, np.full(X.shape[1], 1e-300)]), tails=tails)
 
     @classmethod
     def for_gaps(cls, sample: Matrix) -> Self:
@@ -108,7 +121,7 @@ class ColumnStep(View):
     def _fit(
         cls, X: Matrix, sample: Matrix | None, standardize: bool, drop: bool
     ) -> tuple[Self, Array]:
-        """Return the step, and a mark on each of its columns that has far values."""
+        """Return the step, and two rows of limits past which values are far, or ±∞ if none is."""
         blocks = [X] if sample is None else [X, sample]
         least, most, has_gaps = column_extremes(blocks)
         sample = blocks[-1]
@@ -132,10 +145,17 @@ class ColumnStep(View):
             lengths = np.sqrt(squared_norms(by_value(np.clip, Z, low, high)))
             lengths = lengths if lengths.any() else np.sqrt(squared_norms(Z))
             distance = 2 * np.median(lengths[lengths > 0]) if lengths.any() else size.max()
+            # A column that is mostly one value has grown across any gap, even the one to a code.
+            wide = np.flatnonzero(high - low > GAP * distance)
+            if len(wide):
+                low[wide], high[wide] = usual_range(Z[:, wide], distance)[1:3]
+                lengths = np.sqrt(squared_norms(by_value(np.clip, Z, low, high)))
             span = np.maximum(high - low, distance)
             step.radius = float(lengths.max() + 4 * span.max())
-        is_far = (most > high + FAR * span) | (least < low - FAR * span)
-        # New rows pass the fitted extremes by about as much as those pass an inner quantile.
+        limits = np.array([low - FAR * span, high + FAR * span])
+        is_far = (least < limits[0]) | (most > limits[1])
+        limits = np.where(is_far, limits + median, [[-np.inf], [np.inf]])
+        # New rows may pass a fitted extreme by as much as that passes the 8% or 92% quantile.
         low = np.maximum(low - span, np.where(most > least, 2 * least - inner_low, -size))
         high = np.minimum(high + span, np.where(most > least, 2 * most - inner_high, size))
         step.bounds = np.array([low, high, np.minimum(width, span) / 20])
@@ -152,7 +172,7 @@ class ColumnStep(View):
             step.scale = size * np.sqrt(np.maximum(variance, SMALLEST_SCALE**2))
             step.bounds /= step.scale
             step.tails = {j: knots / step.scale[j] for j, knots in step.tails.items()}
-        return step, is_far
+        return step, limits
 
     def of(self, rows: Coordinates) -> DeviceArray:
         if self.origin is None and self.source is None:
@@ -171,7 +191,7 @@ class ColumnStep(View):
         with np.errstate(over="ignore"):
             # After each branch Z is a copy, which the later steps may overwrite.
             origin = np.zeros(Z.shape[1]) if self.origin is None else self.origin
-            if issparse(Z):  # A median is zero unless most of its column is stored anyway.
+            if issparse(Z):  # Most sparse columns have a median of zero, so Z stays sparse.
                 ones = sparse.csr_array(np.ones((Z.shape[0], 1), Z.dtype))
                 Z = sparse.csr_array(Z) - ones @ sparse.csr_array(like(origin[None], Z))
             elif self.kept is None:
@@ -215,8 +235,15 @@ class ColumnStep(View):
             tails={j: knots - shift[j] for j, knots in self.tails.items()},
         )
 
+    def only(self, columns: Collection[int]) -> Self | None:
+        """Return a step that pulls in no other columns than these, or None if there are none."""
+        is_chosen = np.isin(np.arange(self.bounds.shape[1]), list(columns))
+        bounds = np.where(is_chosen, self.bounds, [[-np.inf], [np.inf], [1]])
+        tails = {j: self.tails[j] for j in columns}
+        return type(self)(bounds=bounds, tails=tails) if tails else None
+
     def wild_cells(self, X: Matrix) -> tuple[Array, Array]:
-        """Return the rows and columns of the values of X that a step `for_far_values` pulls in."""
+        """Return the rows and columns of the values of X that a step made by `only` pulls in."""
         columns = np.array(list(self.tails))
         values, (low, high, _) = to_dense(X[:, columns]), self.bounds[:, columns]
         rows, places = np.nonzero((values < low) | (values > high))

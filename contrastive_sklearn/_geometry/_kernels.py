@@ -1,4 +1,4 @@
-"""Kernels on views. Every distance and every kernel value in the package is computed here."""
+"""Distances and kernels on views, which the transformers and the few-label models share."""
 
 from __future__ import annotations
 

@@ -42,11 +42,12 @@ def column_extremes(blocks: list[Matrix]) -> tuple[Array, Array, Array | None]:
     return np.nan_to_num(least), np.nan_to_num(most), has_gaps
 
 
-def usual_range(Z: Matrix) -> Array:
+def usual_range(Z: Matrix, least_width: float = 0.0) -> Array:
     """Return rows of the median and, about it, the usual range and the 8% and 92% quantiles.
 
     The usual range starts at the quartiles. On each side it grows to the outermost of the `LEVELS`
-    that it can reach without crossing a wide gap. If Z holds NaN, only the medians are right.
+    that it can reach without crossing a gap that is wide against its width, or `least_width`. A
+    width of zero crosses any gap. If Z holds NaN, only the medians are right.
     """
     n_rows, result = Z.shape[0], np.zeros((5, Z.shape[1]))
     inward = np.round(np.array(LEVELS) * (n_rows - 1)).astype(int)
@@ -64,7 +65,7 @@ def usual_range(Z: Matrix) -> Array:
         grows = np.ones(ends.shape, dtype=bool)
         for inner, outer in pairwise(inward):
             gaps = [np.abs(np.diff(s[:, outer : inner + 1])).max(axis=1, initial=0) for s in sides]
-            width = ends[1] - ends[0]
+            width = np.maximum(ends[1] - ends[0], least_width)
             grows &= (np.array(gaps) <= GAP * width) | (width == 0)
             ends = np.where(grows, [side[:, outer] for side in sides], ends)
         place = min(max(inward[2], 2), n_rows // 2)
@@ -87,7 +88,7 @@ def values_by_column(blocks: list[Matrix], kept: Array, places: Array) -> Iterat
 
 
 def shortened_tail(excess: Array, span: float) -> Array:
-    """Return 0 and some of the positive excesses, above their values once no gap exceeds a span."""
+    """Return two rows: 0 and some positive excesses, and the same with no gap above a span."""
     fitted = np.unique(excess[excess > 0])
     chosen = np.linspace(0, len(fitted) - 1, min(len(fitted), TAIL_KNOTS)).round().astype(int)
     fitted = np.r_[0, fitted[chosen]]

@@ -83,14 +83,15 @@ class StageCache:
             self.is_active = False
             warn(
                 f"`memory` was not used for a part of this fit, because a stored result could be "
-                f"out of date: {error}. Fit that part first, and search over the later steps.",
+                f"out of date: {error}. Make that code an earlier step of a Pipeline, or leave "
+                "`memory` at None.",
                 CacheWarning,
             )
             return None
 
 
 def _sealed(digest: str, compute: Callable[[], object]) -> bytes:
-    """Return a checksum, then the pickled result and warnings. A damaged pickle may still load."""
+    """Return the pickled result and warnings, after a checksum that shows any damage to them."""
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         result = compute()

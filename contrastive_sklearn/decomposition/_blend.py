@@ -125,7 +125,7 @@ class Blend:
             links = _neighbors(rows, rng)
         usual = Coordinates(views[rows._sample(len(rows), rng)[0]])
         ranks = Ranks(self.step, usual) if usual[self.step].shape[1] <= DENSE_COLUMNS else None
-        # The fewest give a default blend about 260 columns, if the rows vary enough.
+        # 150 landmarks, or 180 without ranks, give a default blend about 260 columns.
         by_rows = small_fit_size(len(usual), 150 if ranks else 180, PLAIN_LANDMARKS, 3000)
         size = self.solver.n_plain or by_rows
         plain = plain_geometry(usual, sample_rows(len(usual), size, rng), self.step, ranks)

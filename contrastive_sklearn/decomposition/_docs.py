@@ -22,7 +22,8 @@ _FRAGMENTS = {
         If set, `transform` takes clean rows and averages the features of this many views of each.
     memory : path or joblib.Memory, default=None
         Caches each stage of `fit`. A search over `n_components` or `weighting` then solves once
-        per fold, and one over `regularization` or `nuisance_penalty` repeats only the solve.
+        per fold, and one over `regularization` or `nuisance_penalty` repeats only the solve. A
+        stage that runs your own code is not stored, nor are later ones: a `CacheWarning` says so.
     device : str, default=None
         A torch device, such as "cuda", for the heavy arithmetic. None is the CPU.
     verbose : bool, default=False
@@ -35,7 +36,7 @@ _FRAGMENTS = {
     n_landmarks : int, default=None
         The most landmarks or k-means centres, by default 1,000, or the most sources of an
         augmenter's exact kernel, by default 8,192. In a blend, "rbf" has 640 by default and the
-        plain geometry at most 600. Under 3,000 distinct rows these two defaults shrink.
+        plain geometry at most 600. These defaults shrink under 1,750 and 3,000 distinct rows.
     landmarks : {array-like, sparse matrix} of shape (n_landmarks, n_features), default=None
         Views to use as landmarks in place of a random choice. Under "exact" they are the sources
         or centres, under "discrete" the states, and under "precomputed" a list of row numbers.
@@ -46,7 +47,8 @@ _FRAGMENTS = {
         The share, from 0 to 1, of the output that goes to the rows' plain geometry beside the slow
         functions. The columns are then the principal components of both together. "auto" is 0.72
         where the pairs are only a guess, which are neighbours without a `space` or an augmenter,
-        and 0 for pairs that you give. For `ListedPairs` and `MixedPairs` it lies between.""",
+        and 0 for pairs that you give. For `ListedPairs` and `MixedPairs` it lies between.
+        Under the kernels "precomputed" and "discrete" it is 0.""",
     "{nuisance_penalty}": """nuisance_penalty : float, default=None
         Keeps the columns from telling apart the ids given as `fit(X, nuisance=ids)`, such as
         subjects, batches or devices. The share of a function's variance that the ids explain, times

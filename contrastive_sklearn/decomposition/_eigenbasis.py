@@ -28,12 +28,14 @@ class PositivePairEigenbasis(ClosedFormTransformer):
         `gram(A, B)`, which is cloned and fitted unless frozen; "precomputed"; "discrete" for one
         column of state ids; or "exact" for an augmenter's own contrastive kernel. Two names are
         not positive definite: "additive_chi2" is taken as Σ 4ab / (a + b), which has the same
-        distances, and "sigmoid" is cut to its positive eigenvalues on the landmarks.
+        distances, and "sigmoid" is cut to its positive eigenvalues on the landmarks. "rbf" acts
+        after constant columns are dropped and wild values are pulled in. Other named kernels
+        change only far values.
     {kernel_parameters}
     regularization : float, default=0.05
-        The penalty on a function's kernel norm, relative to the mean of L's diagonal. Zero orders
-        the columns by invariance alone; large values tend to kernel PCA. Under "linear", that mean
-        leaves out the excess of noise columns in large units.
+        The penalty on a function's kernel norm, relative to the mean of L's diagonal. Without a
+        blend, zero orders the columns by invariance alone, and large values tend to kernel PCA.
+        Under "linear", that mean leaves out the excess of noise columns in large units.
     {blend}
     {nuisance_penalty}
     {subsample}

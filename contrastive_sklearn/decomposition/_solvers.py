@@ -199,7 +199,7 @@ def _canonical(s: _System) -> _Eigenpairs:
 def _axes_by_variance(C: Array, cross: Array, metric: Array, noise: Array) -> tuple[Array, Array]:
     """Return the variance and the λ of each principal axis, largest variance first.
 
-    Then come the invariant columns whose variance is lost in the rounding of the largest.
+    Invariant columns whose variance is too small for the eigensolver to resolve are appended.
     """
     variances, axes = principal_axes(C, metric, noise, "float64")
     own, shared = np.diag(C), np.diag(cross)

@@ -71,7 +71,8 @@ class TwoViewEigenbasis(StagedTransformer[Fit]):
         features. Raise it if there are not many more rows than landmarks.
     memory : path or joblib.Memory, default=None
         Caches each stage of `fit`. A search over `n_components` or `weighting` then solves once
-        per fold, and one over `regularization` repeats only the solve.
+        per fold, and one over `regularization` repeats only the solve. A kernel that is your own
+        code is not cached.
     device : str, default=None
         A torch device, such as "cuda", for the heavy arithmetic. None is the CPU.
     verbose : bool, default=False
@@ -255,7 +256,7 @@ class TwoViewEigenbasis(StagedTransformer[Fit]):
         if reset:
             border = first.shape[1]
             places = slice(0, border), slice(border, border + second.shape[1])
-            # A shift of zero makes a dense view dense again, if the other made the rows sparse.
+            # Joined to a sparse matrix, a dense one becomes sparse. A shift of zero undoes that.
             shifts = (None if issparse(Z) else np.zeros(Z.shape[1]) for Z in (first, second))
             self._sides = [Linear(shift=s, columns=c) for s, c in zip(shifts, places, strict=True)]
         is_lazy = is_dask(first) or is_dask(second)

@@ -6,7 +6,7 @@ from scipy import fft, signal
 from sklearn.base import OneToOneFeatureMixin
 from sklearn.utils.validation import check_is_fitted
 
-from .._geometry import ColumnStep
+from .._geometry import ColumnStep, Coordinates
 from .._utils import Array, Matrix, check_integer
 from ._base import FrontEnd, in_chunks
 
@@ -67,6 +67,9 @@ class WindowFeatures(FrontEnd):
         "are on the last axis, take `X.transpose(0, 2, 1)` first."
     )
 
+    #: What pulls in far features, if the fitted windows had any.
+    _column_step: ColumnStep | None = None
+
     def __init__(self, n_channels: int) -> None:
         self.n_channels = n_channels
 
@@ -118,9 +121,10 @@ class WindowFeatures(FrontEnd):
         sizes[:n_channels] = np.maximum(np.sqrt(within + between) / self._units, 1)
         totals = np.bincount(kind, F.var(axis=0).data / sizes**2 + QUIET_VARIANCE, minlength=5)
         self.scale_ = sizes * np.sqrt(totals / WINDOW_SHARES)[kind]
+        self._column_step = ColumnStep.for_far_values((F.data - self.mean_) / self.scale_)
 
     def _transform(self, X: Array) -> Array:
-        return (self._describe(X) - self.mean_) / self.scale_
+        return Coordinates((self._describe(X) - self.mean_) / self.scale_)[self._column_step]
 
     def _describe(self, X: Array) -> Array:
         """Return the five kinds of features side by side, before they are scaled."""

@@ -187,7 +187,7 @@ class Builder:
                 rows = replace(distinct_rows(rows._with_weight()), column_step=rows.column_step)
                 few = draw_landmarks(rows, pairs, small_fit_size(len(rows), 128, size, 1750), rng)
                 features = gaussian(rows.column_step, few, gamma)
-                # Dependent landmarks mean few dimensions, whose curves need all the landmarks.
+                # If some are linearly dependent, the data have few dimensions and need them all.
                 if features.n_features == few.shape[0]:
                     return features
         landmarks = self._landmarks(rows, pairs, size, rng)

@@ -47,7 +47,7 @@ class Nystrom(FeatureMap):
     source: View
 
     def __init__(self, gram: Array, values_at: Callable[[Array], View]) -> None:
-        """Take the landmarks' Gram matrix, and what gives the kernel's values at some of them."""
+        """`gram` is k(S, S), and `values_at(kept)` returns the view k(·, S[kept])."""
         self.kept, pivots = independent_landmarks(gram)
         self.source, self.n_features = values_at(self.kept), len(self.kept)
         #: φ at every landmark, kept or not. `compact` leaves it without columns.

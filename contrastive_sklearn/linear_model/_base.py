@@ -50,6 +50,9 @@ from ._targets import (
 
 TrainTest: TypeAlias = tuple[LabeledRows, LabeledRows]
 
+#: Up to this many columns with far values are judged one by one, at the cost of a fit each.
+TRIED_COLUMNS = 8
+
 
 class TruncatedSearch(Estimator, metaclass=ABCMeta):
     """Base of the models that score a grid of dimensions and penalties, and fit the best pair."""
@@ -79,7 +82,7 @@ class TruncatedSearch(Estimator, metaclass=ABCMeta):
     unlabeled: object
     #: None in a model that was stored without it, or made compact.
     held_out_predictions_: Array | None = None
-    #: What pulls in far values, if the fit found that they did harm.
+    #: What replaces far values, if the fit found that they did harm.
     _column_step: ColumnStep | None = None
 
     def fit(
@@ -134,11 +137,12 @@ class TruncatedSearch(Estimator, metaclass=ABCMeta):
             self.dims_ = check_dims(dims, X.shape[1])
             # The splits are used several times, and a splitter may draw other ones each time.
             splits = list(self._splits(data, usable, groups, rows, n_rows))
-            self._column_step = ColumnStep.for_far_values(take_rows(labeled, usable.index))
+            step = ColumnStep.for_codes(take_rows(labeled, usable.index))
+            self._column_step = step.only([j for j in step.tails if j < self.dims_.max()])
             if self._column_step is None:
-                self._choose_and_fit(data, usable, splits)
+                self._choose_and_fit(usable, splits, data)
             else:
-                self._fit_despite_far_values(data, usable, splits, self._column_step, rows)
+                self._fit_despite_far_values(usable, splits, data, rows)
             warn_of_lost_marker(X, given, rows, self.unlabeled, name, is_classifier(self))
         return self
 
@@ -183,7 +187,7 @@ class TruncatedSearch(Estimator, metaclass=ABCMeta):
         return grid
 
     def _choose_and_fit(
-        self, data: LabeledRows, usable: LabeledRows, splits: list[TrainTest]
+        self, usable: LabeledRows, splits: list[TrainTest], data: LabeledRows
     ) -> None:
         variances = feature_scales(usable, self.dims_.max(), self.fit_intercept)
         total_weight = float(self._with_class_weights(usable, usable).weights.sum())
@@ -198,53 +202,49 @@ class TruncatedSearch(Estimator, metaclass=ABCMeta):
         self._solve(usable if self.refit else splits[0][0], d, penalty)
 
     def _fit_despite_far_values(
-        self,
-        data: LabeledRows,
-        usable: LabeledRows,
-        splits: list[TrainTest],
-        step: ColumnStep,
-        rows: Array,
+        self, usable: LabeledRows, splits: list[TrainTest], data: LabeledRows, rows: Array
     ) -> None:
-        """Fit with and without the far values, and keep what predicts the other rows better.
+        """Read far values as their column's median, in the columns where that predicts better.
 
         A code such as 999999 would force the coefficient of its column to zero. But a far value may
-        be real, and then it helps. Without them, their rows are left out, unless they are most of a
-        class. In that case, and in `predict`, the column step pulls the values in.
+        be real, as in a rare class, and then it helps. The held-out loss tells them apart.
         """
-        wild, columns = step.wild_cells(data.X)
-        is_wild = np.isin(np.arange(len(data)), wild) & (data.weights > 0)
-        is_kept = ~is_wild
-        if data.n_classes:
-            is_kept |= np.bincount(data.encoded, data.weights * (is_wild - 0.5))[data.encoded] > 0
-        pulled = step(data.X)
 
-        def without(some: LabeledRows) -> LabeledRows:
-            return replace(some, X=pulled).subset(np.flatnonzero(is_kept[some.index]))
+        def fitted(step: ColumnStep | None) -> tuple[Self, float]:
+            model, X = copy(self), Coordinates(data.X)[step]
+            read = {id(side): replace(side, X=X) for split in splits for side in split}
+            own = [(read[id(train)], read[id(test)]) for train, test in splits]
+            model._column_step = step
+            model._choose_and_fit(replace(usable, X=X), own, replace(data, X=X))
+            return model, model._held_out_loss(data)
 
-        whole = copy(self)
-        others = [(own := without(a), own if a is b else without(b)) for a, b in splits]
-        others = [split for split in others if all(map(len, split))]
-        self._choose_and_fit(replace(data.times(is_kept), X=pulled), without(usable), others)
-        with warnings.catch_warnings(), suppress(ValueError, ConvergenceWarning):
-            warnings.simplefilter("error", ConvergenceWarning)  # Such a fit is no alternative.
-            whole._choose_and_fit(data, usable, splits)
-            # The margin keeps the user's values where chance could explain the difference.
-            if whole._held_out_loss(data, ~is_wild) <= 1.1 * self._held_out_loss(data, ~is_wild):
-                self.__dict__.update(vars(whole), _column_step=None)
-                return
-        row, column = wild[is_wild[wild]][0], columns[is_wild[wild]][0]
-        warn(
-            f"X has {data.X[row, column]:g} in row {rows[row]}, column {column}, far beyond the "
-            "other labelled rows, which it would make harder to predict. Such values are "
-            f"pulled in, and {np.sum(~is_kept)} labelled row(s) are left out. If they are codes or "
-            "errors, impute them in an earlier step.",
-            OutlierWarning,
-        )
+        step = self._column_step
+        assert step is not None
+        (best, lowest), columns = fitted(step), set(step.tails)
+        # The far values are put back one column at a time. Then they are all put back, and stay
+        # unless they raise the loss by more than chance could.
+        trials = [({j}, 1.0) for j in step.tails if 1 < len(columns) <= TRIED_COLUMNS]
+        for some, margin in [*trials, (columns, 1.1)]:
+            with warnings.catch_warnings(), suppress(ValueError, ConvergenceWarning):
+                warnings.simplefilter("error", ConvergenceWarning)  # Such a fit is no alternative.
+                model, loss = fitted(step.only(columns - some))
+                if loss <= margin * lowest:
+                    best, lowest, columns = model, loss, columns - some
+        vars(self).update(vars(best))
+        if self._column_step is not None:
+            wild, places = self._column_step.wild_cells(data.X)
+            warn(
+                f"X has {data.X[wild[0], places[0]]:g} in row {rows[wild[0]]}, column {places[0]}, "
+                f"far beyond the other labelled rows. {len(wild)} such value(s) harm the held-out "
+                "predictions, so fit and predict read them as the median of their column. If they "
+                "are codes or errors, impute them in an earlier step.",
+                OutlierWarning,
+            )
 
-    def _held_out_loss(self, data: LabeledRows, is_counted: Array) -> float:
-        """Return the mean loss of the held-out predictions for the marked rows that have any."""
+    def _held_out_loss(self, data: LabeledRows) -> float:
+        """Return the mean loss of the held-out predictions, over the rows that have any."""
         outputs = np.asarray(self.held_out_predictions_).reshape(len(data), -1)
-        test = data.subset(np.flatnonzero(is_counted & ~np.isnan(outputs[:, 0])))
+        test = data.subset(np.flatnonzero(~np.isnan(outputs[:, 0])))
         loss = self._loss(self._with_class_weights(test, data))
         return -float(loss.finish(loss.sums(outputs[test.index].T[None], slice(None)))[0])
 

@@ -124,13 +124,6 @@ def _call_scorer(scorer: Scorer, model: GridModel, test: LabeledRows) -> float:
     options = {"sample_weight": test.weights} if test.is_weighted else {}
     try:
         score = scorer(model, model._test_X, test.y, **options)
-    except TypeError as error:
-        if options and "sample_weight" in str(error):
-            raise ValueError(
-                f"fit received sample_weight, but the scorer {scorer!r} does not take it. "
-                "Add a `sample_weight=None` argument to the scoring function."
-            ) from error
-        raise
     except ValueError as error:
         if not (absent := np.setdiff1d(test.classes, test.y).tolist()):
             raise

@@ -42,7 +42,7 @@ class PairSource(Estimator, metaclass=ABCMeta):
 
     @property
     def _guessed(self) -> float:
-        """How far the pairs are only the package's guess, from 0 to 1. `blend="auto"` follows."""
+        """The share of the pairs that are a guess. `blend="auto"` is in proportion to it."""
         return 0.0
 
     @abstractmethod

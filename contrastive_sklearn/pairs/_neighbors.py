@@ -64,7 +64,8 @@ class NeighborPairs(PairSource):
     metric : {"auto", "euclidean", "cosine"}, default="auto"
         "auto" is Euclidean for up to 50 columns. Wider rows are compared on 50 denoised principal
         components, by their angle about the mean if the variance is spread over more than ten
-        directions. The other two use every column. A precomputed kernel gives its own distances.
+        directions. The other two use every column. Wild values are pulled in first. A precomputed
+        kernel gives its own distances.
     augmenter : augmenter, default=None
         Applied to both members of each pair.
     mutual : bool, default=False

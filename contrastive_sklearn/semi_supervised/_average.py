@@ -14,7 +14,7 @@ from .._utils import Array, ProgressBar, thread_map
 from ._candidates import Candidate, Proposer
 from ._labels import Labels
 from ._pool import Pool
-from ._ridge import ExactRidge, LandmarkRidge, Path
+from ._ridge import ExactRidge, LandmarkRidge, RidgeFits
 
 #: A model weighs its held-out squared error to the power −n / this, for n labels. The errors of
 #: real targets have heavier tails than those of classes, so they are trusted less.
@@ -80,7 +80,9 @@ class Averaging:
         centres = pool.rows.take(labels.sample(int(size), pool.seed).rows)
         return [candidates[i] for i in best], LandmarkRidge(labels, centres, pool.rows, self.n_jobs)
 
-    def _paths(self, candidates: list[Candidate], solver: ExactRidge | LandmarkRidge) -> list[Path]:
+    def _paths(
+        self, candidates: list[Candidate], solver: ExactRidge | LandmarkRidge
+    ) -> list[RidgeFits]:
         """Return each candidate's path. No row is held out under a kernel that read its label."""
         everywhere = np.ones(len(solver.labels), dtype=bool)
         tasks = []

@@ -17,7 +17,7 @@ from ._pool import Pool
 from ._relevance import relevance
 from ._ridge import KERNEL_FOLDS
 
-#: The most labels from which it is learned, and the most columns that get a scale each.
+#: The most labels from which relevance is learned, and the most columns that get a scale each.
 RELEVANCE_LABELS = 1000
 RELEVANCE_COLUMNS = 1024
 

@@ -9,6 +9,7 @@ FRAGMENTS = {
         is frozen. One that reads labels is fitted again without each held-out fold.""",
     "{settings}": """memory : path or joblib.Memory, default=None
         Keeps all that does not depend on y, so that a refit with more labels redoes none of it.
+        Pairs and bases that run your own code are not kept.
     n_jobs : int, default=None
         The threads on which kernels are fitted and evaluated. None is as many as BLAS may use.
     verbose : bool, default=False

@@ -44,7 +44,7 @@ PROBE_ROWS = 200
 #: The rows, and the values, that are kept to measure importances, so that rare categories occur.
 KEPT_ROWS = 4096
 KEPT_VALUES = 2**18
-#: Up to this width, ranks are compared by their L1 distance, as in a blend.
+#: Up to this width, ranks are compared by their L1 distance, and beyond it by the Euclidean.
 FEW_LABEL_CITYBLOCK = 64
 
 #: Kernels, each as its view, its shape and its share. Those without a view are left out.
@@ -88,9 +88,10 @@ class Geometry:
         row_size = X.nnz / X.shape[0] if issparse(X) else X.shape[1]
         size = int(np.clip(POOL_VALUES // max(row_size, 1), 2048, POOL_ROWS))
         pool = Coordinates(X[distinct[sample_rows(len(distinct), size, rng)]].astype(np.float64))
-        given = ColumnStep.fit(X, pool.X).named("columns as given")
+        given = ColumnStep.fit(X, pool.X, fill=True).named("columns as given")
         check_rows_vary(pool[given])
-        standard = ColumnStep.fit(X, pool.X, standardize=True).named("standardised columns")
+        standard = ColumnStep.fit(X, pool.X, standardize=True, fill=True)
+        standard.name = "standardised columns"
         width = pool[standard].shape[1]
         shape = CITYBLOCK if width <= FEW_LABEL_CITYBLOCK else EXPONENTIAL
         robust: View = Linear(given, is_unit=True).named("rows of length one")

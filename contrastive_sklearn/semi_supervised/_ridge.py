@@ -25,7 +25,7 @@ FEW_LABEL_PENALTIES = (1e-3, 1e-2, 1e-1, 1.0, 10.0)
 
 
 @dataclass
-class Path:
+class RidgeFits:
     """The fits at all penalties, as coefficients of a mixture's values at the centres."""
 
     #: Of shape (centres, penalties, outputs) and (penalties, outputs).
@@ -42,7 +42,7 @@ class ExactRidge:
     labels: Labels
     centres: Coordinates
 
-    def __call__(self, mixture: Mixture, wanted: Array) -> Path:
+    def __call__(self, mixture: Mixture, wanted: Array) -> RidgeFits:
         """Return the path, with held-out predictions for the rows that are marked as `wanted`.
 
         With A the inverse of the penalised kernel on the functions of mean zero, the residuals of a
@@ -67,7 +67,7 @@ class ExactRidge:
                 residuals[members, j] = np.linalg.solve(A, dual[members, j])
         coef, root = dual * root[:, None, None], root[:, None, None]
         held_out = (labels.targets[:, None] - residuals / root)[wanted]
-        return Path(coef, share @ labels.targets - np.tensordot(means, coef, 1), held_out)
+        return RidgeFits(coef, share @ labels.targets - np.tensordot(means, coef, 1), held_out)
 
     @property
     def is_parallel(self) -> bool:
@@ -86,7 +86,7 @@ class LandmarkRidge:
     #: One mixture keeps all threads busy.
     is_parallel = False
 
-    def __call__(self, mixture: Mixture, wanted: Array) -> Path:
+    def __call__(self, mixture: Mixture, wanted: Array) -> RidgeFits:
         """Return the path, with held-out predictions for the folds that are marked as `wanted`."""
         G = gram(mixture, self.centres, self.centres)
         # The constant changes nothing beside a free intercept, and keeps the matrix from zero.
@@ -121,7 +121,9 @@ class LandmarkRidge:
                     held_out[some] = np.tensordot(F, without, 1)
         coef = np.zeros((len(self.centres), *solution.shape[1:]))
         coef[kept] = solution[:-1]
-        return Path(coef, solution[-1] - np.tensordot(shift, solution[:-1], 1), held_out[wanted])
+        return RidgeFits(
+            coef, solution[-1] - np.tensordot(shift, solution[:-1], 1), held_out[wanted]
+        )
 
 
 def _solve(sums: Array, G: Array) -> Array:

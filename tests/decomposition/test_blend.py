@@ -1,6 +1,7 @@
 """The blend of the slow functions with the rows' plain geometry."""
 
 import pickle
+import warnings
 
 import dask.array as da
 import numpy as np
@@ -19,12 +20,12 @@ from contrastive_sklearn import (
     PositivePairEigenbasis,
     TruncatedRidgeClassifierCV,
 )
-from contrastive_sklearn._geometry import ColumnStep, Coordinates, Linear, Ranks
+from contrastive_sklearn._geometry import ColumnStep, Coordinates, Kernel, Linear, Ranks
 from contrastive_sklearn._linalg import PairSample
 from contrastive_sklearn.augment import GaussianNoise
 from contrastive_sklearn.decomposition._blend import plain_geometry
 from contrastive_sklearn.diagnostics import alignment_matrix, pair_discrepancy, subspace_score
-from contrastive_sklearn.exceptions import DimensionWarning
+from contrastive_sklearn.exceptions import DimensionWarning, PairsWarning
 from contrastive_sklearn.neural import ConvNet
 from contrastive_sklearn.pairs import GroupPairs, MixedPairs, NeighborPairs
 
@@ -294,3 +295,46 @@ def test_a_dense_chunk_leaves_the_sample_of_a_sparse_stream_sparse():
     rows = sparse.random_array((200, 5000), density=0.004, format="csr", random_state=0)
     basis = clone(BASIS).set_params(n_landmarks=20).partial_fit(rows[:190])
     assert len(pickle.dumps(basis.partial_fit(rows[190:].toarray()))) < 200 * 5000
+
+
+@pytest.mark.parametrize(
+    ("cls", "params"),
+    [
+        (PositivePairEigenbasis, {"kernel_params": {"gamma": 0.3}}),
+        (PositivePairEigenbasis, {"kernel": "laplacian"}),
+        (PositivePairEigenbasis, {"center": False}),
+        (PositivePairEigenbasis, {"regularization": 0}),
+        (PositivePairEigenbasis, {"pairs": NeighborPairs(mutual=True, metric="euclidean")}),
+        (ContrastiveKernelPCA, {"center": False}),
+        (ContrastiveKernelPCA, {"kernel": "rbf"}),
+        (NeuralContrastiveKernel, {"head": "linear", "max_steps": 10}),
+    ],
+    ids=str,
+)
+def test_no_other_parameter_turns_the_hedge_off(cls, params):
+    # Neighbours share the categories, which say nothing of the target.
+    rng = np.random.default_rng(0)
+    rows = np.c_[3 * rng.integers(2, size=(600, 6)), rng.normal(size=(600, 2))]
+    with warnings.catch_warnings(action="ignore", category=PairsWarning):
+        model = cls(200, random_state=0, **params).fit(rows)
+    F, y = model.transform(rows), rows[:, 6] - rows[:, 7]
+    assert model.blend_ == 0.72
+    assert RidgeCV().fit(F[:100], y[:100]).score(F[100:], y[100:]) > 0.9
+
+
+@pytest.mark.parametrize("cls", [PositivePairEigenbasis, ContrastiveKernelPCA])
+@pytest.mark.parametrize("width", [5, 50, 300])
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def test_the_plain_geometry_runs_on_the_device(cls, width, device, monkeypatch):
+    rows = np.random.default_rng(0).normal(size=(200, width)) * 0.9 ** np.arange(width)
+    rows[3, 0], rows[:, 1] = 1e9, 0
+    expected = cls(4, random_state=0).fit_transform(rows)
+    model, seen, call = cls(4, random_state=0, device=device).fit(rows), set(), Kernel.__call__
+
+    def record(kernel, between, *factor):
+        seen.add((kernel.shape, between.A.values.device.type))
+        return call(kernel, between, *factor)
+
+    monkeypatch.setattr(Kernel, "__call__", record)
+    assert_allclose(model.transform(rows), expected, atol=1e-5)
+    assert {("linear", device), ("Gaussian", device)} <= seen

@@ -343,7 +343,7 @@ def test_an_interrupt_leaves_no_half_fitted_model(model):
 
 
 def test_a_scorer_that_cannot_take_weights_is_named(model):
-    with pytest.raises(ValueError, match="Add a `sample_weight=None` argument"):
+    with pytest.raises(TypeError, match="sample_weight"):
         model.set_params(scoring=lambda _, X, y: 0.0).fit(*data(), np.ones(36))
 
 

@@ -90,16 +90,17 @@ def test_a_repeated_column_in_other_units_survives_rounding():
 
 @pytest.mark.parametrize("kind", MODELS)
 @pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
-def test_a_row_with_a_stray_cell_is_left_out_with_a_warning(kind, container):
+def test_a_stray_cell_becomes_the_median_with_a_warning(kind, container):
     X, y = (array[:60] for array in sum_of_four(kind()))
     y = np.where(np.arange(60) < 3, np.nan, y)
-    expected = kind(unlabeled=np.nan).fit(np.delete(X, 47, axis=0), np.delete(y, 47))
     X[47, 1] = 999999
-    warns = pytest.warns(OutlierWarning, match="999999 in row 47, column 1.* 1 labelled row")
+    filled = np.where(X == 999999, np.median(X[3:, 1]), X)
+    expected = kind(unlabeled=np.nan).fit(filled, y)
+    warns = pytest.warns(OutlierWarning, match="999999 in row 47, column 1.* 1 such value")
     with warns, config_context(working_memory=0.001):
         model = kind(unlabeled=np.nan).fit(container(X), y)
     assert_allclose(model.coef_, expected.coef_, atol=1e-4)
-    assert np.flatnonzero(np.isnan(model.held_out_predictions_)).tolist() == [44]
+    assert_allclose(model.predict(container(X)), expected.predict(filled), atol=1e-4)
 
 
 def test_rare_categories_and_lone_classes_keep_every_row():

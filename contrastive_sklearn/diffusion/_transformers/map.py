@@ -175,13 +175,14 @@ class DiffusionMap(OrderedFeatures):
 
 
 def _are_stray(X: Matrix, step: ColumnStep) -> Array:
-    """Mark the rows with a far value, unless over ten distinct values lie within 5% of it.
+    """Mark the rows with a far value, unless over ten distinct values lie near that value.
 
     So codes and scattered errors are marked, and a rare class that lies far out is not.
     """
     is_stray, (rows, columns) = np.zeros(X.shape[0], dtype=bool), step.wild_cells(X)
     for j in np.unique(columns):
         values = to_dense(X[rows[columns == j], j : j + 1]) - step.bounds[:2, j].mean()
-        n_near = np.sum(np.abs(values - np.unique(values)) < 0.05 * np.abs(values), axis=1)
+        near = np.maximum(0.05 * np.abs(values), np.ptp(step.bounds[:2, j]) / 2)
+        n_near = np.sum(np.abs(values - np.unique(values)) < near, axis=1)
         is_stray[rows[columns == j][n_near <= 10]] = True
     return is_stray
