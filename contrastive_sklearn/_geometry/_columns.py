@@ -238,7 +238,7 @@ class ColumnStep(View):
     def only(self, columns: Collection[int]) -> Self | None:
         """Return a step that pulls in no other columns than these, or None if there are none."""
         is_chosen = np.isin(np.arange(self.bounds.shape[1]), list(columns))
-        bounds = np.where(is_chosen, self.bounds, [[-np.inf], [np.inf], [1]])
+        bounds = np.where(is_chosen, self.bounds, [[-np.inf], [np.inf], [1.0]])
         tails = {j: self.tails[j] for j in columns}
         return type(self)(bounds=bounds, tails=tails) if tails else None
 

@@ -210,7 +210,7 @@ class TruncatedSearch(Estimator, metaclass=ABCMeta):
         be real, as in a rare class, and then it helps. The held-out loss tells them apart.
         """
 
-        def fitted(step: ColumnStep | None) -> tuple[Self, float]:
+        def fitted(step: ColumnStep | None) -> tuple[TruncatedSearch, float]:
             model, X = copy(self), Coordinates(data.X)[step]
             read = {id(side): replace(side, X=X) for split in splits for side in split}
             own = [(read[id(train)], read[id(test)]) for train, test in splits]
@@ -230,7 +230,7 @@ class TruncatedSearch(Estimator, metaclass=ABCMeta):
                 model, loss = fitted(step.only(columns - some))
                 if loss <= margin * lowest:
                     best, lowest, columns = model, loss, columns - some
-        vars(self).update(vars(best))
+        self.__dict__.update(vars(best))
         if self._column_step is not None:
             wild, places = self._column_step.wild_cells(data.X)
             warn(
