@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 from scipy import sparse
 
-from .._linalg import columns_in_use, select_columns
+from .._linalg import columns_in_use, find_copies, select_columns
 from .._storage import stored_as
 from .._utils import Array, Matrix, SparseMatrix, issparse, rows_per_chunk, slices, to_dense
 
@@ -109,12 +109,7 @@ def unchanged_log_likelihood(views: Matrix, sources: Matrix, columns: Array) -> 
     """Return the log of a point mass: 0 where the columns are equal, minus infinity elsewhere."""
     # A float32 view of a float64 source equals it only after rounding.
     dtype: DTypeLike = np.float32 if np.float32 in (views.dtype, sources.dtype) else np.float64
-    ids: dict[bytes, int] = {}
-
-    def number(X: Matrix) -> Array:
-        chunks = row_slices(X, columns=columns)
-        blocks = (to_dense(X[rows][:, columns]).astype(dtype) + 0.0 for rows in chunks)
-        return np.array([ids.setdefault(row.tobytes(), len(ids)) for b in blocks for row in b])
-
-    is_equal = number(views)[:, None] == number(sources)
+    chunks = (X[rows] for X in (views, sources) for rows in row_slices(X, columns=columns))
+    numbers = find_copies(np.vstack([to_dense(X[:, columns]).astype(dtype) for X in chunks]))[1]
+    is_equal = numbers[: views.shape[0], None] == numbers[views.shape[0] :]
     return np.where(is_equal, views.dtype.type(0), views.dtype.type(-np.inf))

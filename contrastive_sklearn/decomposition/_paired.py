@@ -220,7 +220,8 @@ class ContrastiveTransformer(StagedTransformer[F]):
             return check_number(self.blend, "blend", high=1)
         if self.blend != "auto":
             raise ValueError(f"blend must be 'auto' or a number in [0, 1]; got {self.blend!r}.")
-        return float(AUTO_BLEND * pairing.guessed)
+        # Given pairs soon make the hedge needless, so it falls faster than the share of guesses.
+        return float(AUTO_BLEND * pairing.guessed**2)
 
     def _solver_for(self, pairing: Pairing) -> Solver:
         """Return the solver of a new feature map, once the pairing has seen the rows."""

@@ -42,7 +42,7 @@ class PairSource(Estimator, metaclass=ABCMeta):
 
     @property
     def _guessed(self) -> float:
-        """The share of the pairs that are a guess. `blend="auto"` is in proportion to it."""
+        """The share of the pairs that are a guess. `blend="auto"` grows with it."""
         return 0.0
 
     @abstractmethod

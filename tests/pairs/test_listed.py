@@ -137,7 +137,7 @@ def test_the_blend_hedges_a_list_by_the_share_of_rows_that_are_filled():
     default = small(None).fit(X).blend_
     assert small(ListedPairs(EDGES[:29])).fit(X).blend_ == default > 0
     shares = [small(ListedPairs(EDGES[:n])).fit(X).blend_ for n in (31, 45, 57)]
-    assert_allclose(shares, default * np.array([29, 15, 3]) / 30)
+    assert_allclose(shares, default * (np.array([29, 15, 3]) / 30) ** 2)
     assert small(ListedPairs(EDGES[:29], fill=None)).fit(X).blend_ == 0
     whole, graph = small(ListedPairs(EDGES)), small(GraphPairs(adjacency(EDGES)))
     with pytest.warns(PairsWarning, match="disconnected"):
