@@ -15,7 +15,6 @@ from .._utils import Array, MatrixLike, is_dask
 from ..decomposition import Inspection, StagedTransformer
 
 M = TypeVar("M", bound=MatrixLike | None)
-_TRANSFORMERS = StagedTransformer
 
 
 def steps_of(estimator: object) -> Iterator[BaseEstimator]:
@@ -34,13 +33,13 @@ def steps_of(estimator: object) -> Iterator[BaseEstimator]:
 
 def holds_transformer(estimator: object) -> bool:
     """Tell whether one of the package's transformers is among the steps."""
-    return any(isinstance(step, _TRANSFORMERS) for step in steps_of(estimator))
+    return any(isinstance(step, StagedTransformer) for step in steps_of(estimator))
 
 
 def inspect_fit(estimator: object, X: M) -> tuple[Inspection, M]:
     """Return the fit of the package's last transformer among the steps, and X as it gets there."""
     steps = list(steps_of(estimator))
-    while steps and not isinstance(steps[-1], _TRANSFORMERS):
+    while steps and not isinstance(steps[-1], StagedTransformer):
         steps.pop()
     if not steps:
         raise ValueError(

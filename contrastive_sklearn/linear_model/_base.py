@@ -393,9 +393,8 @@ class TruncatedSearch(Estimator, metaclass=ABCMeta):
     def _outputs(self, X: MatrixLike) -> Array:
         check_is_fitted(self)
         coef = self.coef_[..., : self.n_components_]
-        return linear_outputs(
-            Coordinates(check_rows(X, self))[self._column_step], coef, self.intercept_
-        )
+        X = Coordinates(check_rows(X, self))[self._column_step]
+        return linear_outputs(X, coef, self.intercept_)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

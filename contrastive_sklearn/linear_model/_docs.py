@@ -9,8 +9,8 @@ T = TypeVar("T", bound=type)
 _FRAGMENTS = {
     "{choice}": """With the default penalties and `scoring=None`, the choice weighs the held-out
     loss against a preference for many columns and a moderate penalty, which fades as labels grow.
-    Otherwise the best score wins, as in `GridSearchCV`. Rows with a value far beyond all others,
-    such as 999999, are left out with a warning if they make the other rows harder to predict.""",
+    Otherwise the best score wins, as in `GridSearchCV`. Values far beyond all others, such as
+    999999, become their column's median, with a warning, if they harm the held-out predictions.""",
     "{ridge_grid}": """dims : list of int, default=None
         Numbers of leading columns to try. None tries every number.
     alphas : list of float or int, default=None

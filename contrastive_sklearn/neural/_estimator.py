@@ -335,10 +335,8 @@ class NeuralContrastiveKernel(ContrastiveTransformer[NeuralFit]):
         rows, solver = links.rows, self._solver_for(links.pairing)
 
         def train() -> NeuralFit:
-            rng, device = (
-                np.random.default_rng(links.seed_of("training")),
-                training_device(self.device),
-            )
+            rng = np.random.default_rng(links.seed_of("training"))
+            device = training_device(self.device)
             pairing, before = links.pairing.fit(rows), earlier.net if earlier else None
             sampler = PairSampler(pairing, rows.X, links)
             net = self._training().run(sampler, rows, rng, device, self._processes(), before)
@@ -357,13 +355,9 @@ class NeuralContrastiveKernel(ContrastiveTransformer[NeuralFit]):
         first = chunk = probe_of(rows, fit.pairing, fit.seed)
         if earlier and earlier.running.first_chunk is not None:
             first = earlier.running.first_chunk
-            what = (
-                "the first chunk lies outside the landmarks, which come from the latest chunk alone"
-            )
-            share, remedy = (
-                Coverage.of(chunk).after(first)[1],
-                "Make each chunk a fair sample of the rows.",
-            )
+            what = "the first chunk lies outside the landmarks, which come from the latest chunk"
+            remedy = "Make each chunk a fair sample of the rows."
+            share = Coverage.of(chunk).after(first)[1]
             fit.drift = note_drift(earlier.drift, share, what, remedy)
         solver.verbose = self.verbose and not self._processes().rank
         stream = Stream(self._settings(), links.chunk_number, first_chunk=first)

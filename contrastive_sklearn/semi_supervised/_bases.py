@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Mapping
+from copy import deepcopy
 from dataclasses import dataclass, replace
 
 from sklearn.base import BaseEstimator
@@ -39,9 +40,12 @@ class Unfitted:
             if self.is_slow:  # The user did not choose the number of columns.
                 warnings.simplefilter("ignore", DimensionWarning)
             fitted = fit_clone(self.view.transformer, given, y, metadata, seed)
-        if self.is_slow:
-            compact_within(fitted.set_output(transform="default"))
-        return fitted
+        if not self.is_slow:
+            return fitted
+        # A clone shares any frozen space in the user's pairs, and that must stay whole.
+        fitted = fitted if fitted.pairs is None else deepcopy(fitted)
+        compact_within(fitted)
+        return fitted.set_output(transform="default")
 
     def with_fitted(self, transformer: BaseEstimator) -> View:
         """Return the view of what `fit` returned."""

@@ -17,10 +17,8 @@ def column_importances(function: Expansion, sample: Matrix, n_jobs: int | None) 
     """
     n_rows, width = sample.shape
     donors = np.random.default_rng(0).permutation(n_rows)
-    takers, comparable = (
-        np.roll(donors, 1),
-        ColumnStep(fill=np.full(width, np.finfo(float).max))(sample),
-    )
+    takers = np.roll(donors, 1)
+    comparable = ColumnStep(fill=np.full(width, np.finfo(float).max))(sample)  # Gaps are equal.
     differ = sparse.csc_array(comparable[takers] != comparable[donors])
     counts = np.diff(differ.indptr)
     quota = _CHANGES // max(int(np.count_nonzero(counts)), 1) + 1

@@ -60,10 +60,8 @@ class Pool:
         if pairs is None and penalty is None:
             return
         geometry, pairing = self.geometry, Pairing.of(pairs)
-        name, basis = (
-            "slow functions of the pairs",
-            slow_functions(pairs=pairs, nuisance_penalty=penalty),
-        )
+        name = "slow functions of the pairs"
+        basis = slow_functions(pairs=pairs, nuisance_penalty=penalty)
         self._add(Unfitted(name, Transformed(basis, geometry.filled, *frame), True), cache)
         # Augmenters and a user's neighbours are defined on the columns as they were given.
         if pairs is None or not (pairing.augmenters or pairing.joins("neighbors")):

@@ -82,3 +82,12 @@ def test_it_looks_inside_other_estimators():
 def test_an_unfitted_estimator_is_refused():
     with pytest.raises(NotFittedError):
         cs.compact(cs.PositivePairEigenbasis())
+
+
+def test_a_few_label_fit_leaves_the_users_frozen_space_whole():
+    rows, y = X[:200, :5], np.where(np.arange(200) < 30, X[:200, 0], np.nan)
+    space = cs.PositivePairEigenbasis(3, n_landmarks=20, random_state=0).fit(rows)
+    before = size(space)
+    pairs = cs.pairs.NeighborPairs(space=FrozenEstimator(space))
+    cs.FewLabelRegressor(pairs=pairs, random_state=0).fit(rows, y)
+    assert size(space) == before
