@@ -8,15 +8,12 @@ at twice the speed, and fall back to float64 for problems that float32 does not 
 
 import numpy as np
 
-from .._utils import Array, slices
-from ._rows import block_size
+from .._utils import Array
 
 _FLOAT32_STEPS = 20
 _MAX_HALVINGS = 40
 #: A step that gains less than this share of the objective is lost to rounding.
 _ROUNDING = 1e-14
-#: Up to this many unknowns, a system on which conjugate gradients are slow is solved directly.
-_MAX_DIRECT = 600
 
 
 class SoftmaxProblem:
@@ -116,15 +113,12 @@ class SoftmaxProblem:
         # These are expanded, since NumPy multiplies equal shapes much faster than it broadcasts.
         ridge = np.broadcast_to(penalty * scaling, target.shape).astype(dtype, order="C")
         scale = np.broadcast_to(roots, target.shape).astype(dtype, order="C")
-        exact_proba, proba = proba, proba.astype(dtype)
+        proba = proba.astype(dtype)
         weighted = proba * self.weights.astype(dtype)
         solution, result = np.zeros_like(residual), np.zeros_like(residual)
         direction, size = residual.copy(), _dots(residual, residual)
         active = np.arange(len(target))
-        n_unknowns = target[0].size
-        is_small = n_unknowns <= _MAX_DIRECT
-        # A small system stops iterating once it has cost about as much as a direct solve.
-        for _ in range(5 + n_unknowns // 6 if is_small else 250):
+        for _ in range(250):
             change = _times(direction * scale, X.T)
             # Measuring from the own class avoids cancellation where its probability is near 1.
             change -= change.reshape(len(change), -1).take(self.own, axis=1)[:, None]
@@ -150,35 +144,7 @@ class SoftmaxProblem:
                 active, solution, residual, direction, size, forcing = (a[going] for a in state)
                 proba, weighted, ridge, scale = (a[going] for a in (proba, weighted, ridge, scale))
         result[active] = solution
-        steps = result * roots
-        for b in active if is_small and going.any() else ():
-            step = self._direct_step(exact_proba[b], target[b], penalty[b, 0], roots[b, 0])
-            if step is not None:
-                steps[b] = step
-        return steps
-
-    def _direct_step(
-        self, proba: Array, target: Array, penalty: Array, roots: Array
-    ) -> Array | None:
-        """Solve one scaled system exactly, or return None if the step would not descend."""
-        k, r = target.shape
-        hessian = np.zeros((k * r, k * r))
-        blocks = hessian.reshape(k, r, k, r)
-        for part in slices(len(self.X), block_size(8 * k * r)):
-            X = self.X[part] * roots * np.sqrt(self.weights[part, None])
-            products = (proba[:, part].T[:, :, None] * X[:, None]).reshape(len(X), -1)
-            hessian -= products.T @ products
-            np.einsum("aiaj->aij", blocks)[:] += (products.T @ X).reshape(k, r, r)
-        np.einsum("aiai->ai", blocks)[:] += penalty * roots**2
-        # Shifting all intercepts equally changes nothing, so the Hessian is singular. This term
-        # makes it invertible, and leaves the solution alone since the target has no such shift.
-        np.einsum("aibi->abi", blocks)[:] += 1 / k
-        # SciPy's Cholesky is three times slower here, since its BLAS threads compete with NumPy's.
-        try:
-            step = np.linalg.solve(hessian, (target * roots).ravel()).reshape(k, r) * roots
-        except np.linalg.LinAlgError:
-            return None
-        return step if 0 < np.vdot(step, target) < np.inf else None
+        return result * roots
 
     def _line_search(
         self, W: Array, logits: Array, value: Array, step: Array, slope: Array, penalty: Array
