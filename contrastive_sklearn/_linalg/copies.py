@@ -16,7 +16,7 @@ def find_copies(X: Matrix, rows: Array | None = None) -> tuple[Array, Array]:
     Given `rows`, only those are compared, and the results refer to positions among them. The sets
     are in an order that depends on their values, and not on the order of the rows.
     """
-    width = X.nnz // X.shape[0] + 1 if issparse(X) else X.shape[1]
+    width = 1 + (X.nnz // X.shape[0] if issparse(X) else X.shape[1])
     size = rows_per_chunk(32 * width, 2**20 // width + 64)
 
     def read(places: Array | slice) -> Matrix:

@@ -188,18 +188,20 @@ class TruncatedSearch(Estimator, metaclass=ABCMeta):
 
     def _choose_and_fit(
         self, usable: LabeledRows, splits: list[TrainTest], data: LabeledRows
-    ) -> None:
+    ) -> float:
+        """Search the grid, fit the chosen model, and return the grid's least held-out loss."""
         variances = feature_scales(usable, self.dims_.max(), self.fit_intercept)
         total_weight = float(self._with_class_weights(usable, usable).weights.sum())
         penalties = self._penalties(variances[-1], total_weight)
         self._check_can_choose(usable, len(self.dims_) * len(penalties))
         self._check_splits(splits)
         scales = variances * total_weight / label_count(usable.weights)
-        d, penalty = self._search(splits, usable, penalties, scales)
+        d, penalty, least_loss = self._search(splits, usable, penalties, scales)
         self.n_components_ = int(d[0])
         setattr(self, f"{self._penalty_name}_", float(penalty[0]))
         self._hold_out(splits, data, d, penalty)
         self._solve(usable if self.refit else splits[0][0], d, penalty)
+        return least_loss
 
     def _fit_despite_far_values(
         self, usable: LabeledRows, splits: list[TrainTest], data: LabeledRows, rows: Array
@@ -215,8 +217,7 @@ class TruncatedSearch(Estimator, metaclass=ABCMeta):
             read = {id(side): replace(side, X=X) for split in splits for side in split}
             own = [(read[id(train)], read[id(test)]) for train, test in splits]
             model._column_step = step
-            model._choose_and_fit(replace(usable, X=X), own, replace(data, X=X))
-            return model, model._held_out_loss(data)
+            return model, model._choose_and_fit(replace(usable, X=X), own, replace(data, X=X))
 
         step = self._column_step
         assert step is not None
@@ -240,13 +241,6 @@ class TruncatedSearch(Estimator, metaclass=ABCMeta):
                 "are codes or errors, impute them in an earlier step.",
                 OutlierWarning,
             )
-
-    def _held_out_loss(self, data: LabeledRows) -> float:
-        """Return the mean loss of the held-out predictions, over the rows that have any."""
-        outputs = np.asarray(self.held_out_predictions_).reshape(len(data), -1)
-        test = data.subset(np.flatnonzero(~np.isnan(outputs[:, 0])))
-        loss = self._loss(self._with_class_weights(test, data))
-        return -float(loss.finish(loss.sums(outputs[test.index].T[None], slice(None)))[0])
 
     def _splits(
         self, data: LabeledRows, usable: LabeledRows, groups: Array | None, rows: Array, n_rows: int
@@ -298,8 +292,8 @@ class TruncatedSearch(Estimator, metaclass=ABCMeta):
 
     def _search(
         self, splits: list[TrainTest], usable: LabeledRows, penalties: Array, scales: Array
-    ) -> tuple[Array, Array]:
-        """Store the scores in the user's order of the grid; return the chosen cell, as a grid.
+    ) -> tuple[Array, Array, float]:
+        """Store the scores. Return the chosen d and penalty, as a grid, and the least loss.
 
         `scales[d - 1]` is the trace of X'WX on the first d columns over the number of labels.
         """
@@ -334,7 +328,7 @@ class TruncatedSearch(Estimator, metaclass=ABCMeta):
         self.n_splits_ = sum(len(test) if train is test else 1 for train, test in splits)
         self.cv_scores_ = scores[dim_of]
         self.best_score_ = float(scores[i, j])
-        return dims[[i]], penalties[[j]]
+        return dims[[i]], penalties[[j]], -float(neg_losses.max())
 
     def _evidence(self, splits: list[TrainTest], data: LabeledRows) -> LabeledRows:
         """Return the rows that some split tests, and whose class is among its training rows."""

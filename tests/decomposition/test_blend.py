@@ -65,7 +65,7 @@ def neighbour_pairs(rows):
 )
 def test_auto_follows_the_pairs_alone(model, params, guessed):
     model = clone(model).set_params(**params).fit(X, groups=GROUPS)
-    assert model.blend_ == pytest.approx(0.72 * guessed)
+    assert model.blend_ == pytest.approx(0.72 * guessed**2)
     explicit = clone(model).set_params(blend=model.blend_).fit(X, groups=GROUPS)
     assert_array_equal(explicit.transform(X), model.transform(X))
 
