@@ -156,13 +156,16 @@ class Kernel:
         if not self.is_own:
             return factor * self._by_function(to_numpy(between.A.given), between.B.given)
         A, B = between.A, between.B
-        if self.shape == LINEAR:
-            if not self.width:
-                return factor * between.products
-            K = between.products * (factor / (B.norms**0.5).clip(self.width))
-            K /= (A.norms**0.5).clip(self.width)[:, None]
-            return K
         is_narrow = A.values.shape[1] <= 128 and not (issparse(A.values) or issparse(B.values))
+        if self.shape == LINEAR:
+            a, b = (
+                1 / (P.norms**0.5).clip(self.width) if self.width else P.norms**0 for P in (A, B)
+            )
+            if is_narrow:  # Scaling the rows takes less than scaling their products.
+                return (A.values * a[:, None]) @ (B.values * (factor * b)[:, None]).T
+            K = between.products * (factor * b)
+            K *= a[:, None]
+            return K
         if self.shape == GAUSSIAN and is_narrow and 1e-30 < B.norms.max() < 1e3 * self.width:
             # One product gives the exponent, which rounding cannot make large at this width.
             a, b = A.norms[:, None], B.norms[:, None]

@@ -111,7 +111,10 @@ def _eigh(
         values, vectors = _eigh(reduced.astype(dtype, copy=False), count=count)
         options = {"lower": True, "trans": "T", "check_finite": False}
         return values, linalg.solve_triangular(factor, vectors, **options)
-    values, vectors = linalg.eigh(A, driver="evd", check_finite=False)
+    # Finding only some eigenvectors is faster if they are under a fifth of all.
+    subset = (len(A) - count, len(A) - 1) if count and 5 * count < len(A) else None
+    driver = "evx" if subset else "evd"
+    values, vectors = linalg.eigh(A, driver=driver, subset_by_index=subset, check_finite=False)
     return values[::-1][:count].astype(np.float64), vectors[:, ::-1][:, :count]
 
 

@@ -186,11 +186,14 @@ class Blend:
     def _by_chunk(self, part: FeatureMap, X: Matrix, factors: Array | None = None) -> Array:
         """Return a part's columns, times any factors. A few hundred rows stay in the cache."""
         dtype = X.dtype if self.moments.dtype == "float32" else np.float64
-        view = Linear(Joined([part]), factors)  # A `Joined` gives float64.
+
+        def of_chunk(rows: slice) -> Array:
+            F = self.backend.asarray(part(X[rows], self.backend, dtype), np.float64)
+            return to_numpy(F if factors is None else F @ self.backend.asarray(factors))
+
         chunks = slices(X.shape[0], rows_per_chunk(96 * PLAIN_LANDMARKS, 320))
         in_threads = part.is_thread_safe and self.backend.device is None
-        blocks = thread_map(lambda rows: view(X[rows], self.backend, dtype), chunks, in_threads)
-        return np.vstack([*map(to_numpy, blocks)])
+        return np.vstack([*thread_map(of_chunk, chunks, in_threads)])
 
     def _moments(self, values: Array, links: Links) -> Moments:
         """Return the moments over the links of features that are known for every row."""
