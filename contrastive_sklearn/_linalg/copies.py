@@ -7,7 +7,7 @@ from .rowwise import by_value
 from .signs import project_rows
 
 #: What stands for NaN, so that rows with the same gaps can be equal. No table holds this number.
-_GAP = -np.e * np.pi
+_GAP = -(np.pi**np.pi)
 
 
 def find_copies(X: Matrix, rows: Array | None = None) -> tuple[Array, Array]:
