@@ -4,8 +4,9 @@ import numpy as np
 from scipy import linalg
 from sklearn.decomposition import PCA
 
-from .._linalg import columns_in_use, fix_signs, scale_rows, select_columns, squared_norms
+from .._linalg import are_far, columns_in_use, fix_signs, scale_rows, select_columns, squared_norms
 from .._utils import Array, Matrix, issparse, sample_rows, serial_if_small
+from ._columns import ColumnStep
 from ._views import Coordinates, Linear, View
 
 #: Wider rows are compared on this many principal components, since the rest is mostly noise.
@@ -25,14 +26,17 @@ def search_space(X: Matrix, source: View | None, rng: np.random.Generator) -> Li
     """
     size = 4096 if issparse(X) else int(np.clip(2**24 // X.shape[1], 256, 4096))
     sample = Coordinates(X[sample_rows(X.shape[0], size, rng)], dtype=np.float32).floats(source)
+    if isinstance(source, ColumnStep):
+        # A few long rows get an axis of their own, but must not hold most of the variance.
+        lengths = np.sqrt(squared_norms(sample))
+        if 0 < (limit := 1.5 * np.quantile(lengths, 0.95)) < lengths.max():
+            sample = scale_rows(sample, limit / np.maximum(lengths, limit))
+    else:
+        sample = sample[~are_far(sample, after_gap=True)]
     is_narrow = sample.shape[1] <= SEARCH_WIDTH
     # The axes are zero on columns that the sample leaves empty.
     columns = None if is_narrow else columns_in_use(sample, 0)
     sample = select_columns(sample, columns)
-    # A few long rows get an axis of their own, but must not hold most of the variance.
-    lengths = np.sqrt(squared_norms(sample))
-    if 0 < (limit := 1.5 * np.quantile(lengths, 0.95)) < lengths.max():
-        sample = scale_rows(sample, limit / np.maximum(lengths, limit))
     mean = np.asarray(sample.mean(axis=0, dtype=np.float64)).ravel()
     if is_narrow:
         return Linear(source, shift=mean)

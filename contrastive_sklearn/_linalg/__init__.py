@@ -7,6 +7,6 @@ from .id_sums import IdSample, IdSums, sum_by_slot
 from .landmarks import independent_landmarks
 from .moments import Moments
 from .neighbors import REGION_SIZE, kmeans, nearest_centres, nearest_neighbors, regions, smallest
-from .rowwise import by_value, scale_rows, squared_norms, squares_from_products, unit_rows
+from .rowwise import are_far, by_value, scale_rows, squared_norms, squares_from_products, unit_rows
 from .sample import PAIRS_PER_VIEW, SAMPLE_ROWS, PairSample
 from .signs import canonical_order, fix_signs, project_rows

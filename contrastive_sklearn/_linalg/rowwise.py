@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy import sparse
 
-from .._utils import Array, DeviceArray, issparse, library_of, like
+from .._utils import Array, DeviceArray, Matrix, issparse, library_of, like
 
 
 def squared_norms(Z: DeviceArray) -> Array:
@@ -42,3 +42,17 @@ def by_value(function: Callable[..., Array], Z: DeviceArray, *by_column: Array) 
         Z.data, *(like(np.broadcast_to(own, Z.shape[1])[Z.indices], Z) for own in by_column)
     )
     return sparse.csr_array((values, Z.indices.copy(), Z.indptr.copy()), shape=Z.shape)
+
+
+def are_far(Z: Matrix, after_gap: bool = False) -> Array:
+    """Mark the rows that are 1,000 times as far from the middle as nine in ten rows are.
+
+    With `after_gap`, also mark up to 5% of the rows if they are ten times as far as all others.
+    The column step leaves no such rows. This serves models that were stored without one.
+    """
+    Z = Z.astype(np.float64)
+    squares = squared_norms(Z if issparse(Z) else Z - np.median(Z[:: len(Z) // 16 + 1], axis=0))
+    ordered = np.sort(squares[squares > 0]) if squares.any() else np.zeros(1)
+    outer = ordered[-int(0.05 * len(ordered) + 0.5) - 1 :]
+    before_gaps = outer[:-1][after_gap & (outer[1:] > 100 * outer[:-1])]
+    return squares > before_gaps.min(initial=1e6 * np.quantile(ordered, 0.9, method="higher"))

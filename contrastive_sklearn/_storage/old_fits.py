@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from .old_geometry import widen
 from .records import State, build, converts
 
@@ -29,6 +31,10 @@ def _fit(old: Any) -> object:
         n_components=old.n_components,
         verbose=old.verbose,
     )
+    # These formats had no column step. A blend only centred dense rows.
+    sample = old.moments and getattr(old.moments, "sample", None)
+    is_dense = sample is not None and isinstance(sample.views, np.ndarray)
+    blend_step = build("linear", shift=np.median(sample.views, axis=0) if is_dense else None)
     stream = build(
         "stream",
         settings=get("settings"),
@@ -36,11 +42,13 @@ def _fit(old: Any) -> object:
         moments=old.moments,
         id_sums=nuisance and nuisance.sums,
         id_sample=nuisance and nuisance.sample,
+        blend_step=blend_step,
         coverages=get("coverages", ()),
         first_chunk=first and (first.views, first.units),
     )
     same = "pairing features seed dtype chunk_rows drift solved net embedders invariance"
     fields = {name: state[name] for name in same.split() if name in state}
+    fields["column_step"] = build("linear")
     return build(old.kind, solver=solver, stream=None if old.is_compact else stream, **fields)
 
 

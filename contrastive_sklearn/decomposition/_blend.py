@@ -28,7 +28,15 @@ from .._geometry import (
     View,
     mix,
 )
-from .._linalg import Moments, find_copies, fix_signs, principal_axes, unit_rows
+from .._linalg import (
+    Moments,
+    are_far,
+    columns_in_use,
+    find_copies,
+    fix_signs,
+    principal_axes,
+    unit_rows,
+)
 from .._utils import (
     Array,
     Backend,
@@ -124,7 +132,9 @@ class Blend:
             # A chain through k-means centres has no pairs of rows, so λ is measured on neighbours.
             links = _neighbors(rows, rng)
         usual = Coordinates(views[rows._sample(len(rows), rng)[0]])
-        ranks = Ranks(self.step, usual) if usual[self.step].shape[1] <= DENSE_COLUMNS else None
+        usual = usual.take(~are_far(usual[self.step]))
+        used = Linear(self.step, columns=columns_in_use(usual[self.step]))
+        ranks = Ranks(used, usual) if usual[used].shape[1] <= DENSE_COLUMNS else None
         # 150 landmarks, or 180 without ranks, give a default blend about 260 columns.
         by_rows = small_fit_size(len(usual), 150 if ranks else 180, PLAIN_LANDMARKS, 3000)
         size = self.solver.n_plain or by_rows

@@ -3,14 +3,13 @@
 from dataclasses import dataclass, replace
 from typing import Self
 
-from .._geometry import ColumnStep, Linear, View
-from .._linalg import IdSample, IdSums, Moments, columns_in_use
+from .._geometry import ColumnStep, View
+from .._linalg import IdSample, IdSums, Moments
 from .._storage import compact_within, stored_as
 from .._utils import (
     Array,
     Backend,
     Device,
-    Matrix,
     Rows,
     StageCache,
     device_is_present,
@@ -68,7 +67,7 @@ class Fit:
     seed: int
     solver: Solver
     stream: Stream | None
-    #: The step under which held-out rows are paired, if one describes all the fitted rows.
+    #: The step under which held-out rows are paired. With None, one is fitted on those rows.
     column_step: View | None = None
     #: The precision of the moments, which is also enough for the output.
     dtype: str = "float64"
@@ -130,10 +129,9 @@ class Fit:
         if not solver.blend:
             return basis
         assert stream.moments is not None
-        assert stream.moments.sample is not None
-        step = stream.blend_step or _step_for(stream.moments.sample.views)
+        assert stream.blend_step is not None
         backend = Backend(solver.device if device_is_present(solver.device) else None)
-        blend = Blend(solver, stream.moments, step, self.seed, backend)
+        blend = Blend(solver, stream.moments, stream.blend_step, self.seed, backend)
         penalty_on = _nuisance.penalty_on(stream.id_sample, solver.nuisance_penalty)
         with (
             progress_bar("Blend", 1, solver.verbose, "stage") as bar,
@@ -191,7 +189,7 @@ class Fit:
         A Gram matrix holds no kernel values among new rows, so their Nyström features serve.
         """
         X = self.features.whitened()(rows.X) if is_gram else rows.X
-        return replace(rows, X=X, column_step=self.column_step or _step_for(X), is_held_out=True)
+        return replace(rows, X=X, column_step=self.column_step, is_held_out=True)
 
     def compacted(self) -> Self:
         """Return the fit without what only `partial_fit` needs. The feature map is changed."""
@@ -200,8 +198,3 @@ class Fit:
         self.features.compact()
         (solved.features or self.features).compact()
         return replace(self, stream=None, solved=solved)
-
-
-def _step_for(X: Matrix) -> View:
-    """Return the step for rows that no fitted one describes. It changes only far values."""
-    return Linear(ColumnStep.for_far_values(X), columns=columns_in_use(X))

@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.preprocessing import normalize
 
-from .._geometry import SEARCH_WIDTH, ColumnStep, Linear, search_space
+from .._geometry import SEARCH_WIDTH, ColumnStep, Linear, View, search_space
 from .._linalg import (
     REGION_SIZE,
     columns_in_use,
@@ -171,7 +171,12 @@ class NeighborPairs(PairSource):
             found = _kernel_neighbors(lambda some: X[kept[some]][:, kept], diagonal, k, noise)
             yield np.arange(len(kept)), found
             return
-        if self.metric == "cosine":  # Angles are about the user's origin, so it must not move.
+        step: View | None
+        if isinstance(rows.column_step, Linear):  # The columns are to be taken as they are.
+            X = select_columns(X, columns_in_use(X))
+            is_centred = self.metric == "euclidean" and not issparse(X)
+            step = Linear(shift=np.median(X, axis=0) if is_centred else None)
+        elif self.metric == "cosine":  # Angles are about the user's origin, so it must not move.
             step = ColumnStep.for_far_values(X)
         else:
             step = rows.column_step or ColumnStep.fit(X)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from sklearn.base import BaseEstimator
 from sklearn.frozen import FrozenEstimator
 
+from .._geometry import Linear
 from .._utils import (
     Rows,
     as_frame,
@@ -65,4 +66,5 @@ def embed(space: FrozenEstimator, rows: Rows) -> Rows:
             "arbitrary. Check its parameters, and that X is scaled as it expects.",
             PairsWarning,
         )
-    return Rows(Z, weights=rows.weights)
+    step = rows.column_step if isinstance(rows.column_step, Linear) else None
+    return Rows(Z, weights=rows.weights, column_step=step)
