@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 from abc import ABCMeta, abstractmethod
 from collections.abc import Callable
-from typing import Any, Self, TypeVar
+from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
 from scipy import optimize, special
@@ -56,11 +56,16 @@ class Eigenfunctions(metaclass=ABCMeta):
         """Return the functions at some points, with shape (n_points, n_functions)."""
 
 
+class _Evaluator(Protocol):
+    def _evaluate(self, A: Any, data: Any, /) -> Array:
+        """Return the eigenfunctions at A. The layout of `data` is a stored format."""
+
+
 @stored_as("space_functions")
 class SpaceFunctions(Eigenfunctions):
     """The eigenfunctions of a built-in space, which its `_evaluate` computes from plain `data`."""
 
-    def __init__(self, space: Space, eigenvalues: Array, data: object) -> None:
+    def __init__(self, space: _Evaluator, eigenvalues: Array, data: object) -> None:
         self.space = space
         self.eigenvalues = eigenvalues
         self.data = data
@@ -220,10 +225,6 @@ class Space(Estimator, metaclass=ABCMeta):
             "eigenfunctions. Use Nystroem(DiffusionKernel(space)), or DiffusionMap for a point "
             "cloud."
         )
-
-    def _evaluate(self, A: Matrix, data: Any) -> Array:
-        """Return the values at A of a `SpaceFunctions`. The layout of `data` is a stored format."""
-        raise NotImplementedError
 
     def _n_states(self, width: int) -> int | None:
         """Return the number of points, or None if there are infinitely many."""
