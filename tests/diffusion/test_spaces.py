@@ -254,6 +254,13 @@ def test_refusals_name_the_cause(space, g, X, message):
         d.DiffusionKernel(space, g)(X)
 
 
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array, sparse.csr_matrix])
+@pytest.mark.parametrize("space", [d.Sphere(), d.Simplex()])
+def test_the_length_of_a_row_does_not_matter_on_a_sphere(space, container):
+    kernel, X = d.DiffusionKernel(space), np.array([[1, 0, 2], [1, 1, 0]])
+    assert_allclose(kernel(container(X * [[1e-320], [1e300]])), kernel(X))
+
+
 def test_a_zero_diagonal_cannot_be_normalised():
     kernel = d.DiffusionKernel(d.Graph(np.pad(STAR, (0, 1))), lambda mu: mu, normalize=True)
     with pytest.raises(ValueError, match="give the eigenvalue 0 a positive weight"):

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from ..._utils import Array, Matrix, SparseMatrix, check_ids, to_dense
+from ..._utils import Array, SparseMatrix, check_ids
 from .._filters import Filter
 from .._groups.base import Group
 from .._groups.tabulated import Tabulated
@@ -55,9 +55,6 @@ class FiniteGroup(HomogeneousSpace, Graph):
         ends = group.table[steps].T.ravel()
         starts = np.repeat(np.arange(n), len(steps))
         return sparse.csr_array((np.ones(len(ends)), (starts, ends)), (n, n))
-
-    def _points(self, X: Matrix) -> Array:
-        return check_ids(to_dense(X), self._laplacian().n, "Element ids")
 
     def _walk(self, A: Array, t: float, rng: np.random.Generator) -> Array:
         group = self._group()

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse, special
 from sklearn.utils.extmath import safe_sparse_dot
 
+from ..._linalg import unit_rows
 from ..._utils import Array, Matrix, check_choice, check_integer, issparse, to_dense
 from .._filters import Filter, heat_time
 from . import harmonics
@@ -106,8 +107,9 @@ class Sphere(_Spherical):
         return None if self.dim is None else check_integer(self.dim, "dim") + 1
 
     def _points(self, X: Matrix) -> Matrix:
-        X = _divide_rows(_floats(X), abs(_floats(X)).max(axis=1), "has no direction")
-        return _divide_rows(X, np.sqrt((X * X).sum(axis=1)), "has no direction")
+        X = X.astype(np.float64, copy=False)
+        # Dividing by the largest entry first keeps the squares from overflowing or underflowing.
+        return unit_rows(_divide_rows(X, abs(X).max(axis=1), "has no direction"))
 
     def _log_peak(self, width: int, g: Filter) -> float:
         if (t := self._short_time(width, g)) is not None:
@@ -146,7 +148,7 @@ class Simplex(_Spherical):
         return check_integer(self.n_categories, "n_categories", 2)
 
     def _points(self, X: Matrix) -> Matrix:
-        X = _floats(X)
+        X = X.astype(np.float64, copy=False)
         if X.min() < 0:
             raise ValueError(
                 f"Negative values in data (down to {X.min():g}): Simplex takes counts or "
@@ -175,14 +177,8 @@ class Simplex(_Spherical):
         return super()._basis(width, n)
 
 
-def _floats(X: Matrix) -> Matrix:
-    if not issparse(X):
-        return np.asarray(X, dtype=np.float64)
-    return sparse.csr_array(X, dtype=np.float64, copy=True)
-
-
 def _divide_rows(X: Matrix, sizes: Matrix, fault: str) -> Matrix:
-    sizes = to_dense(sizes).ravel()
+    sizes = np.ravel(to_dense(sizes))
     if not sizes.all():
         raise ValueError(
             f"Row {np.argmin(sizes != 0)} of X is all zero, so it {fault}. Drop such rows, or add "
