@@ -51,12 +51,13 @@ def test_sources_in_proportion_to_degree_on_a_normalised_graph():
 
 
 def test_gaussian_sources_give_mehlers_kernel_and_hermite_polynomials():
-    X = stats.norm.ppf((np.arange(600) + 0.5) / 600)[:, None]
+    # A finite grid cuts off the tails, which lowers the third eigenvalue: by 0.009 at this size.
+    X = stats.norm.ppf((np.arange(2000) + 0.5) / 2000)[:, None]
     pairs = d.Diffuse(d.Euclidean(), 0.125)
     model = ContrastiveKernelPCA(3, pairs=pairs, weighting="unit", n_views=24, random_state=0).fit(
         X
     )
-    assert_allclose(model.eigenvalues_, [0.8, 0.64, 0.512], atol=0.04)
+    assert_allclose(model.eigenvalues_, [0.8, 0.64, 0.512], atol=0.03)
     assert_allclose(model.gram([[0.5]], [[-1.0]]), 0.2816888590, atol=1e-4)
     for j, column in enumerate(model.transform(X).T, start=1):
         assert (
