@@ -94,7 +94,9 @@ def test_gaussian_noise_gives_hermite_functions(estimator):
         hermite = hermeval(a[:, 0] / np.sqrt(1.25), np.eye(4)[j + 1])
         assert abs(np.corrcoef(A[:, j], hermite)[0, 1]) > [0.99, 0.95, 0.8][j]
     assert_allclose(((A - B) ** 2).mean(axis=0), 2 - 2 * estimator.eigenvalues_, atol=0.1)
-    assert estimator.score(held_out) == pytest.approx(0.64 + 0.64**2 + 0.512**2, abs=0.1)
+    # The score averages fourth powers of a cubic, so its deviation is 0.013 even on this many rows.
+    many = np.random.default_rng(1).normal(size=(200_000, 1))
+    assert estimator.score(many) == pytest.approx(0.64 + 0.64**2 + 0.512**2, abs=0.1)
 
 
 def test_star_graph_with_loops_solves_the_chain():
