@@ -159,13 +159,7 @@ def risk_bound(
     values = _check_spectrum(spectrum)
     dims = _check_dims(d, len(values), len(values) - 1)
     n_labels, radius = check_integer(n_labels, "n_labels"), check_number(radius, "radius")
-    norm = np.asarray(coef_norm, dtype=np.float64)
-    if norm.shape not in [(), dims.shape] or not (np.isfinite(norm) & (norm >= 0)).all():
-        raise ValueError(
-            f"coef_norm must be a non-negative number, or one for each of the {dims.size} "
-            f"dimensions; got {coef_norm!r}."
-        )
-    estimation = 2 * radius * np.sqrt(dims / n_labels) + np.maximum(norm - radius, 0)
+    estimation = 2 * radius * np.sqrt(dims / n_labels) + _excess_norm(coef_norm, radius, dims)
     approximation = np.sqrt(worst_case_error(values, dims, epsilon=epsilon))
     return estimation * (1 if sharp else np.sqrt(dims)) + approximation
 
@@ -193,9 +187,10 @@ def suggest_dimension(
     n_labels : int, default=None
         If given, `risk_bound` is minimised.
     max_error : float, default=None
-        If given instead, the most that `worst_case_error` may be.
+        If given instead, the largest squared error allowed to the best predictor within the radius.
+        That error is at most `worst_case_error` + max(coef_norm − radius, 0)².
     radius, coef_norm, sharp
-        As in `risk_bound`.
+        As in `risk_bound`. `sharp` chooses among the risk bounds, so only `n_labels` uses it.
 
     Returns
     -------
@@ -221,12 +216,25 @@ def suggest_dimension(
         )
         return int(np.argmin(bounds)) + 1
     limit = check_number(max_error, "max_error")
-    if errors[-1] > limit:
+    errors = errors + _excess_norm(coef_norm, check_number(radius, "radius"), errors) ** 2
+    if errors.min() > limit:
         raise ValueError(
-            f"The worst-case error is still {errors[-1]:.3g} at d={len(errors)}, the last that "
-            f"these eigenvalues cover. Fit more components, or raise max_error={max_error}."
+            f"The worst-case error is at least {errors.min():.3g} up to d={len(errors)}, the last "
+            f"that these eigenvalues cover. Fit more components, raise max_error={max_error}, or "
+            "raise the radius if it is below coef_norm."
         )
     return int(np.argmax(errors <= limit)) + 1
+
+
+def _excess_norm(coef_norm: ArrayLike, radius: float, like: Array) -> Array:
+    """Return max(‖b‖ − R, 0), for one ‖b‖ or one for each entry of `like`."""
+    norm = np.asarray(coef_norm, dtype=np.float64)
+    if norm.shape not in [(), like.shape] or not (np.isfinite(norm) & (norm >= 0)).all():
+        raise ValueError(
+            f"coef_norm must be a non-negative number, or one for each of the {like.size} "
+            f"dimensions; got {coef_norm!r}."
+        )
+    return np.maximum(norm - radius, 0)
 
 
 def _check_values(values: object) -> Array:

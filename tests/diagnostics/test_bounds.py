@@ -99,6 +99,17 @@ def test_suggested_dimension():
         worst_case_error(spectrum, 60, epsilon=0.1)
 
 
+def test_max_error_counts_what_the_radius_cuts_off():
+    spectrum, options = 0.9 ** np.arange(60), {"epsilon": 0.1, "max_error": 0.1, "coef_norm": 2}
+    assert suggest_dimension(spectrum, radius=2, **options) == 7
+    # The radius costs 0.2², which leaves 0.06 for 0.05 / (1 − 0.9^d), and 0.9^18 < 1/6 < 0.9^17.
+    assert suggest_dimension(spectrum, radius=1.8, **options) == 18
+    with pytest.raises(ValueError, match="raise the radius"):
+        suggest_dimension(spectrum, radius=1, **options)
+    with pytest.raises(ValueError, match="radius must be"):
+        suggest_dimension(spectrum, radius=-1, **options)
+
+
 @pytest.mark.parametrize("scale", [1e-6, 1, 1e6])
 def test_a_loose_bound_gives_median_regression(scale):
     rng = np.random.default_rng(0)
