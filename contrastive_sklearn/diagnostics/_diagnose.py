@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
-from .._utils import MatrixLike, Seed, as_generator, gather_rows
+from .._utils import MatrixLike, Seed, as_generator, gather_rows, sample_rows, to_dense
 from ._evidence import gather
 from ._findings import conclude, judge_components, judge_fit
 from ._fitted import inspect_fit
 from ._held_out import PairedRows
 from ._loadings import correlations
 from ._report import Diagnosis
-from ._shortcuts import Sample
+from ._shortcuts import find_shortcuts
 
 
 def diagnose(
@@ -54,7 +55,7 @@ def diagnose(
         Seeds the draw. The default gives the same report every time.
     nuisance : array-like of shape (n_samples,), default=None
         Ids that the components should not tell apart, such as subjects. It is a problem if they do.
-        Without these ids `groups` are checked, and give only a note.
+        `groups` are checked in the same way, but give only a note.
 
     Returns
     -------
@@ -78,14 +79,19 @@ def diagnose(
     evidence = gather(fit, paired, n_pairs, rng)
     verdicts = judge_components(evidence)
     findings = judge_fit(fit, evidence, verdicts)
-    rows = gather_rows(fit.check(X), groups=groups, nuisance=nuisance)
-    sample = Sample.of(fit, rows, rng)
+    rows = gather_rows(fit.check(X), nuisance=nuisance, groups=groups)
+    chosen = sample_rows(len(rows), min(2048, 2**23 // rows.X.shape[1] + 2), rng)
+    views = fit.pairing.view(rows.X[chosen], rng)
+    components = fit.unit_projection()(views).astype(np.float64)
+    views = to_dense(views).astype(np.float64)
+    ids = {name: values[chosen] for name, values in rows.metadata.items()}
+    findings += find_shortcuts(fit, views, components, ids, verdicts, rng)
     loadings = closest = None
     if fit.names is not None:
-        loadings = correlations(sample.components, sample.views)
+        loadings = correlations(components, views)
         closest = fit.names[abs(loadings).argmax(axis=1)]
     return Diagnosis(
-        findings=conclude(fit, findings + sample.findings(verdicts, rng), verdicts),
+        findings=conclude(fit, findings, verdicts),
         eigenvalues=basis.eigenvalues.copy(),
         expected_discrepancy=2 - 2 * basis.invariance,
         discrepancy=evidence.discrepancy,

@@ -1,12 +1,9 @@
 """Checks for components that are invariant only because they follow ids or one input column."""
 
-from dataclasses import dataclass, replace
-from typing import Self
-
 import numpy as np
 
 from .._linalg import sum_by_slot
-from .._utils import Array, Rows, encode_ids, sample_rows, to_dense
+from .._utils import Array, encode_ids
 from ..decomposition import Inspection
 from ._evidence import N_LEADING
 from ._report import Finding
@@ -23,92 +20,86 @@ _DOMINANT = 10
 _N_COLUMNS = 256
 
 
-@dataclass
-class Sample:
-    """A dense view of some of the rows, its components at E f² = 1, and the rows' ids."""
+def find_shortcuts(
+    fit: Inspection,
+    views: Array,
+    components: Array,
+    ids: dict[str, Array],
+    verdicts: Array,
+    rng: np.random.Generator,
+) -> list[Finding]:
+    """Return findings if the leading components mostly follow the views' ids or one column."""
+    is_varied = ~np.isin(verdicts, ["constant", "collapsed"]) & (components.std(axis=0) > 0)
+    leading = np.flatnonzero(is_varied)[:N_LEADING]
+    if not len(leading) or len(views) < 4 * N_LEADING:
+        return []
+    F, weights = components[:, leading], fit.basis.strength[leading] ** 2
+    found = [_identifies_groups(fit, F, weights, ids), _one_column(fit, F, views, rng)]
+    return [finding for finding in found if finding]
 
-    fit: Inspection
-    views: Array
-    components: Array
-    ids: dict[str, Array]
 
-    @classmethod
-    def of(cls, fit: Inspection, rows: Rows, rng: np.random.Generator) -> Self:
-        chosen = sample_rows(len(rows), min(2048, 2**23 // rows.X.shape[1] + 2), rng)
-        views = fit.pairing.view(rows.X[chosen], rng)
-        ids = {name: encode_ids(values[chosen]) for name, values in rows.metadata.items()}
-        components = fit.unit_projection()(views).astype(np.float64)
-        return cls(fit, to_dense(views).astype(np.float64), components, ids)
-
-    def findings(self, verdicts: Array, rng: np.random.Generator) -> list[Finding]:
-        """Return what the leading components identify, if anything."""
-        is_varied = ~np.isin(verdicts, ["constant", "collapsed"]) & (
-            self.components.std(axis=0) > 0
-        )
-        leading = np.flatnonzero(is_varied)[:N_LEADING]
-        if not len(leading) or len(self.views) < 4 * N_LEADING:
-            return []
-        F, weights = self.components[:, leading], self.fit.basis.strength[leading] ** 2
-        found = [self._ids(F, weights), self._column(F, rng)]
-        return [finding for finding in found if finding]
-
-    def _ids(self, F: Array, weights: Array) -> Finding | None:
-        name = "nuisance" if "nuisance" in self.ids else "groups"
-        # GroupPairs asks for components that tell the groups apart, so that is not reported.
-        is_asked = name == "groups" and self.fit.pairing.joins("groups")
-        if name not in self.ids or is_asked:
-            return None
-        shares = _explained_by_ids(F, self.ids[name])
+def _identifies_groups(
+    fit: Inspection, F: Array, weights: Array, ids: dict[str, Array]
+) -> Finding | None:
+    messages = {}
+    for name, values in ids.items():
+        shares = _explained_by_ids(F, encode_ids(values))
         share = max(shares.mean(), np.average(shares, weights=weights))
-        if share < _BY_IDS:
-            return None
-        remedy = "Fit with nuisance_penalty=20, and pass them to fit as `nuisance`."
-        if penalty := self.fit.solver.nuisance_penalty:
-            remedy = (
-                f"Fit on more of them as `nuisance`, or raise nuisance_penalty (now "
-                f"{penalty:g}): it removes only the differences that it has seen."
+        if share >= _BY_IDS:
+            messages[name] = (
+                f"The leading components tell the ids in `{name}` apart: those explain {share:.0%} "
+                f"of the variance of the first {F.shape[1]}."
             )
-        finding = Finding(
-            "identifies_groups",
-            f"The leading components tell the ids in `{name}` apart: those explain {share:.0%} of "
-            f"the variance of the first {F.shape[1]}.",
-            remedy,
+    # GroupPairs asks for components that tell the groups apart, so that is not reported.
+    if fit.pairing.joins("groups"):
+        messages.pop("groups", None)
+    if not messages:
+        return None
+    message = " ".join(messages.values())
+    remedy = "Fit with nuisance_penalty=20, and pass them to fit as `nuisance`."
+    if penalty := fit.solver.nuisance_penalty:
+        remedy = (
+            f"Fit on more of them as `nuisance`, or raise nuisance_penalty (now {penalty:g}): it "
+            "removes only the differences that it has seen."
         )
-        if name == "nuisance":
-            return finding
-        # This is only a note: without labels, groups that are classes cannot be told from subjects.
-        advice = "That is good if a group has one target, and bad for subjects, batches or devices."
-        return replace(finding, message=f"{finding.message} {advice}", is_problem=False)
+    if "nuisance" in messages:
+        return Finding("identifies_groups", message, remedy)
+    # This is only a note: without labels, groups that are classes cannot be told from subjects.
+    advice = "That is good if a group has one target, and bad for subjects, batches or devices."
+    return Finding("identifies_groups", f"{message} {advice}", remedy, is_problem=False)
 
-    def _column(self, F: Array, rng: np.random.Generator) -> Finding | None:
-        variances = self.views.var(axis=0) * (np.ptp(self.views, axis=0) > 0)
-        varying = np.argsort(-variances)[: np.count_nonzero(variances)]
-        if len(varying) < 2 or self.fit.is_gram:
-            return None
-        # Shuffle, or rows that tie in a column would stay in time order and seem explained by it.
-        order = rng.permutation(len(F))
-        shares = [
-            np.quantile(_explained_by_column(F[order], self.views[order, j]), 0.5, method="lower")
-            for j in varying[:_N_COLUMNS]
-        ]
-        column, share = varying[np.argmax(shares)], max(shares)
-        if share < _BY_COLUMN:
-            return None
-        name = int(column) if self.fit.names is None else self.fit.names[column]
-        ratio = variances[column] / np.median(variances[varying[varying != column]])
-        message = (
-            f"The leading components mostly follow input column {name!r}: it explains at least "
-            f"{share:.0%} of the variance of most of the first {F.shape[1]}."
-        )
-        if ratio < _DOMINANT:
-            remedy = "If it is an id, a row number or a time, drop it."
-            return Finding("one_column", message, remedy, is_problem=False)
-        return Finding(
-            "one_column",
-            f"{message} Its spread is {np.sqrt(ratio):,.0f} times that of a typical other column, "
-            "so it decides the distances.",
-            "Put a StandardScaler before this step, or drop the column if it is an id or a weight.",
-        )
+
+def _one_column(
+    fit: Inspection, F: Array, views: Array, rng: np.random.Generator
+) -> Finding | None:
+    variances = views.var(axis=0) * (np.ptp(views, axis=0) > 0)
+    varying = np.argsort(-variances)[: np.count_nonzero(variances)]
+    if len(varying) < 2 or fit.is_gram:
+        return None
+    # Shuffle, or rows that tie in a column would stay in time order and seem explained by it.
+    order = rng.permutation(len(F))
+    shares = [
+        np.quantile(_explained_by_column(F[order], views[order, j]), 0.5, method="lower")
+        for j in varying[:_N_COLUMNS]
+    ]
+    column, share = varying[np.argmax(shares)], max(shares)
+    if share < _BY_COLUMN:
+        return None
+    name = int(column) if fit.names is None else fit.names[column]
+    ratio = variances[column] / np.median(variances[varying[varying != column]])
+    message = (
+        f"The leading components mostly follow input column {name!r}: it explains at least "
+        f"{share:.0%} of the variance of most of the first {F.shape[1]}."
+    )
+    if ratio < _DOMINANT:
+        remedy = "If it is an id, a row number or a time, drop it."
+        return Finding("one_column", message, remedy, is_problem=False)
+    return Finding(
+        "one_column",
+        f"{message} Its spread is {np.sqrt(ratio):,.0f} times that of a typical other column, so "
+        "it decides the distances.",
+        "Put a StandardScaler before this step, or drop the column if it is an id or a weight.",
+    )
 
 
 def _explained_by_ids(F: Array, codes: Array) -> Array:

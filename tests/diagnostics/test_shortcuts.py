@@ -54,8 +54,11 @@ def test_ids_are_a_problem_as_nuisance_and_a_note_as_groups_until_they_are_penal
         finding = diagnose(model, X_new, groups=ids, **given).findings["identifies_groups"]
         assert finding.is_problem == is_problem
         assert "nuisance_penalty=20" in finding.remedy
+        assert "`groups`" in finding.message
+        assert ("`nuisance`" in finding.message) == is_problem
+    note = diagnose(model, X_new, ids).findings["identifies_groups"]
     for unrelated in (np.arange(600), np.arange(600) % 293, [None] * 600):
-        assert "identifies_groups" not in diagnose(model, X_new, ids, nuisance=unrelated).findings
+        assert diagnose(model, X_new, ids, nuisance=unrelated).findings["identifies_groups"] == note
     model.set_params(nuisance_penalty=20).fit(X, groups=ids, nuisance=ids)
     assert not diagnose(model, X_new, groups=ids, nuisance=ids).findings
 
