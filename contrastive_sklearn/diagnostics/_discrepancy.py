@@ -29,8 +29,7 @@ from .._utils import (
 from ..exceptions import LabelWarning
 from ..pairs import Links, PairsLike
 from ._fitted import holds_transformer, inspect_fit
-from ._held_out import PairedRows, squares
-from ._uncertainty import PairAverager
+from ._held_out import PairAverager, PairedRows, squares
 
 
 def pair_discrepancy(

@@ -6,11 +6,9 @@ import numpy as np
 
 from .._utils import Array
 from ..decomposition import Inspection
-from ._evidence import FLAT, N_LEADING, Correlations, Evidence
+from ._evidence import FAINT, FLAT, N_LEADING, Evidence, margin
 from ._report import Finding, count_reliable
 
-#: A smaller correlation is of no use, even if it is statistically significant.
-_FAINT = 0.05
 #: A component is overfitted if it loses this much correlation, and this share of what it had.
 _LOSS, _LOST_SHARE, _GROSS_SHARE = 0.15, 0.3, 0.7
 #: The remedies for `TwoViewEigenbasis`, which has no augmenter, lag or groups to change.
@@ -24,11 +22,11 @@ _FOR_TWO_VIEWS = {
 
 def judge_components(evidence: Evidence) -> Array:
     """Return one word for each component; later rules override earlier ones."""
-    value, error = evidence.held_out.value, evidence.held_out.error
+    value, error = evidence.held_out, evidence.error
     verdicts = np.full(len(value), "trusted", dtype=object)
-    unsure = value - evidence.margin() * error <= 0
+    unsure = value - margin(evidence.n_units) * error <= 0
     verdicts[unsure] = "uncertain"
-    verdicts[(value < _FAINT) | (unsure & (value + 2 * error < 0.3))] = "not invariant"
+    verdicts[(value < FAINT) | (unsure & (value + 2 * error < 0.3))] = "not invariant"
     share = _LOST_SHARE if evidence.caveat is None else _GROSS_SHARE
     loss = evidence.fitted - (value + 2 * error)
     verdicts[loss > np.maximum(_LOSS, share * evidence.fitted)] = "overfitted"
@@ -96,20 +94,12 @@ def _overfitting_remedy(fit: Inspection) -> str:
     }.get(family, f"Lower n_landmarks (now {size:,}){or_regularize}, or use more rows.")
 
 
-def _is_clear(correlations: Correlations, evidence: Evidence) -> bool:
-    """Tell whether the pairs agree on any of some functions by more than chance."""
-    # Heavy tails make chance exceed the nominal margin about five times too often.
-    bar = evidence.margin(5 * len(correlations.value)) * correlations.error
-    return bool((correlations.value > np.maximum(bar, _FAINT)).any())
-
-
 def _without_signal(evidence: Evidence, verdicts: Array) -> Finding | None:
     if (verdicts == "collapsed").mean() >= 0.5 or (verdicts == "trusted").mean() > 0.5:
         return None
-    if _is_clear(evidence.held_out, evidence) or _is_clear(evidence.controls, evidence):
+    if evidence.has_signal:
         return None
-    leading = evidence.leading
-    value, error = evidence.held_out.value[leading], evidence.held_out.error[leading]
+    value, error = evidence.held_out[evidence.leading], evidence.error[evidence.leading]
     if evidence.n_units < 8 or np.median(value + 2 * error) > 0.3:
         return Finding(
             "too_few_rows",
@@ -129,7 +119,7 @@ def _without_signal(evidence: Evidence, verdicts: Array) -> Finding | None:
 def _too_weak(fit: Inspection, evidence: Evidence) -> Finding | None:
     fitted = evidence.fitted[~evidence.is_constant]
     # Eigenvalues of 1 that fall on held-out pairs come from single sources, not from real classes.
-    is_memorised = np.median(fitted) > 0.99 and np.median(evidence.held_out.value) < 0.9
+    is_memorised = np.median(fitted) > 0.99 and np.median(evidence.held_out) < 0.9
     is_exact = fit.features.family == "sources"
     # In few dimensions neighbours are always very close and the fit still works, so for
     # neighbours only near-duplicates are reported.
@@ -174,7 +164,7 @@ def _collapse(fit: Inspection, evidence: Evidence, verdicts: Array) -> Finding |
 
 def _overfitting(fit: Inspection, evidence: Evidence, verdicts: Array) -> Finding | None:
     leading, n_overfitted = evidence.leading, np.count_nonzero(verdicts == "overfitted")
-    fitted, held_out = evidence.fitted[leading], evidence.held_out.value[leading]
+    fitted, held_out = evidence.fitted[leading], evidence.held_out[leading]
     # Compare the mean correlations with weights λ², so that noisy later components count little.
     has_faded = fitted**2 @ held_out < 0.65 * np.sum(np.abs(fitted) ** 3)
     if n_overfitted <= len(leading) / (4 if has_faded else 2):
@@ -192,7 +182,7 @@ def _disconnected(fit: Inspection, evidence: Evidence) -> Finding | None:
     n_classes, how = fit.basis.n_classes, "that no pair joins"
     if n_classes < 2:
         # A smooth kernel only approximates the indicators, so look for a jump in 1 − λ after 0.
-        worse = np.minimum(evidence.fitted, evidence.held_out.value)
+        worse = np.minimum(evidence.fitted, evidence.held_out)
         gaps = np.sort(1 - worse[~evidence.is_constant])
         # The last component has no successor to compare with. A tenth of the input columns' 1 − λ
         # stands in for it, since the next component would be slower than those columns.
@@ -215,8 +205,8 @@ def _disconnected(fit: Inspection, evidence: Evidence) -> Finding | None:
 
 
 def _too_strong(evidence: Evidence) -> Finding | None:
-    best = np.where(evidence.is_constant, -1, evidence.held_out.value).argmax()
-    value, error = evidence.held_out.value[best], evidence.held_out.error[best]
+    best = np.where(evidence.is_constant, -1, evidence.held_out).argmax()
+    value, error = evidence.held_out[best], evidence.error[best]
     if value >= 0.25:
         return None
     return Finding(

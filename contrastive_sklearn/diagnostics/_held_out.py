@@ -1,4 +1,4 @@
-"""Positive pairs among rows that the user hands in, and the values of functions on them."""
+"""Positive pairs among the user's rows, and means over those pairs with their standard errors."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
 
 from .._utils import (
     Array,
@@ -17,8 +18,10 @@ from .._utils import (
     check_fits_in_memory,
     check_integer,
     check_rows,
+    encode_ids,
     float_dtype,
     gather_rows,
+    is_missing,
     rows_per_chunk,
     slices,
 )
@@ -128,3 +131,70 @@ def squares(first: Array, second: Array) -> tuple[Array, Array]:
     """Return for each pair (f(a) − f(b))², and the mean of its two squared deviations from E f."""
     mean = (first.mean(axis=0) + second.mean(axis=0)) / 2
     return (first - second) ** 2, ((first - mean) ** 2 + (second - mean) ** 2) / 2
+
+
+def _clusterings(paired: PairedRows) -> list[Array]:
+    """Return each way in which rows depend on each other, as a cluster number for every row."""
+    rows = paired.rows
+    found = [np.arange(len(rows))]
+    groups = np.zeros(len(rows), dtype=np.intp)
+    if "groups" in rows.metadata:
+        groups = encode_ids(rows.metadata["groups"])
+        found.append(np.where(groups < 0, len(rows) + found[0], groups))
+    if paired.pairing.joins("times"):
+        # A row of a series depends on many earlier rows, so stretches of rows are the units.
+        times = rows.metadata.get("times", found[0])
+        known = np.flatnonzero(~is_missing(times))
+        order = known[np.argsort(times[known], kind="stable")]
+        order = order[np.argsort(groups[order], kind="stable")]
+        stretch = np.zeros(len(rows), dtype=np.intp)
+        stretch[order] = np.arange(len(order)) // int(np.sqrt(len(rows)))
+        found.append(stretch)
+    return found
+
+
+class PairAverager:
+    """Estimates ratios Σ top / Σ bottom over pairs whose rows are `ends`, of shape (n_pairs, 2).
+
+    Two pairs are taken as dependent when they touch one cluster. With S the sum of the residuals
+    top − ratio · bottom over some pairs, divided by the sum of `bottom` over the others, the
+    variance is Σ S² over the pairs that touch each cluster, less Σ S² over the pairs between each
+    two clusters, which were counted twice. The largest result among the clusterings is used.
+    """
+
+    def __init__(self, ends: Array, paired: PairedRows) -> None:
+        self._sums = [_memberships(cluster[ends]) for cluster in _clusterings(paired)]
+        counts = [touching.shape[0] for touching, _ in self._sums]
+        #: The fewest clusters in any clustering. One with a single cluster cannot measure an error.
+        self.n_units = min((count for count in counts if count > 1), default=1)
+
+    def ratio(self, top: Array, bottom: Array) -> tuple[Array, Array]:
+        """Return the ratio and its standard error for each column; 0 / 0 counts as 0."""
+        bottom = np.broadcast_to(bottom, top.shape)
+        total = np.maximum(bottom.sum(axis=0), 1e-300)
+        ratio = top.sum(axis=0) / total
+        residual, share = (top - ratio * bottom) / total, bottom / total
+
+        def spread(residual: Array, share: Array) -> Array:
+            return ((residual / np.maximum(1 - share, 1e-6)) ** 2).sum(axis=0)
+
+        variance = spread(residual, share)
+        for touching, between in self._sums:
+            clustered = spread(touching @ residual, touching @ share)
+            variance = np.maximum(variance, clustered - spread(between @ residual, between @ share))
+        return ratio, np.sqrt(variance)
+
+
+def _memberships(ends: Array) -> tuple[sparse.csr_array, sparse.csr_array]:
+    """Return which pairs touch each cluster, and which lie between each two clusters."""
+    n_pairs = len(ends)
+    low, high = np.sort(np.unique(ends, return_inverse=True)[1].reshape(ends.shape), axis=1).T
+    crossing = np.flatnonzero(low != high)
+    couples = np.unique(low[crossing] * (high.max() + 1) + high[crossing], return_inverse=True)[1]
+
+    def table(sets: Array, pairs: Array) -> sparse.csr_array:
+        shape = sets.max(initial=0) + 1, n_pairs
+        return sparse.csr_array((np.ones(len(sets)), (sets, pairs)), shape=shape)
+
+    touching = table(np.r_[low, high[crossing]], np.r_[np.arange(n_pairs), crossing])
+    return touching, table(couples, crossing)
