@@ -7,7 +7,7 @@ from sklearn.base import BaseEstimator
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import Bunch
 
-from .._utils import Array, Matrix, MatrixLike, check_rows, issparse
+from .._utils import Array, Matrix, MatrixLike, check_rows, column_names, issparse
 from ._fitted import inspect_fit, numbered_names
 
 
@@ -62,7 +62,7 @@ def component_loadings(
         raise ValueError(
             f"columns has {table.shape[0]} rows, but X has {len(components)}. Pass the same rows."
         )
-    names = fit.names if columns is None else getattr(columns, "columns", None)
+    names = fit.names if columns is None else column_names(columns)
     names = numbered_names(table.shape[1]) if names is None else np.array([*map(str, names)], "O")
     return Bunch(loadings=correlations(components, table), feature_names=names)
 

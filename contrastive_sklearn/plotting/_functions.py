@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
-from .._utils import MatrixLike, check_rows
+from .._utils import MatrixLike, check_rows, column_names
 from ..diagnostics import PositivePairChain, inspect_fit
 from ._canvas import colour_range, plain, style, whole_ticks
 from ._display import Display, PanelAxes, display_class, grid_shape
@@ -123,7 +123,7 @@ class EigenfunctionDisplay(Display):
         """
         fit, X = inspect_fit(estimator, X)
         values = fit.unit_columns(X)
-        names = getattr(embedding, "columns", None)
+        names = column_names(embedding)
         if embedding is None:
             embedding, names = in_plane(check_rows(X), fit.names)
         display = cls(embedding, values, eigenvalues=fit.basis.eigenvalues, axis_names=names)

@@ -48,6 +48,11 @@ def test_names_follow_the_steps_that_make_columns():
     assert list(result.feature_names) == list(X)
 
 
+def test_an_arrow_table_of_other_columns_gives_its_names():
+    table = pytest.importorskip("pyarrow").table(X)
+    assert list(component_loadings(basis().fit(X), X, columns=table).feature_names) == list(X)
+
+
 @pytest.mark.parametrize("first", ["passthrough", FunctionTransformer(np.asarray)])
 def test_columns_without_names_are_numbered(first):
     rows = X.to_numpy() if first == "passthrough" else X
