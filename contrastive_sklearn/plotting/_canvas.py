@@ -7,8 +7,9 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from sklearn.decomposition import PCA
 
-from .._utils import Array, check_integer, check_rows, to_dense
+from .._utils import Array, Matrix, check_integer, check_rows, issparse, to_dense
 from ..augment import check_image_shape
 
 if TYPE_CHECKING:
@@ -54,6 +55,16 @@ def colour_range(low: float, high: float, given: Mapping[str, object]) -> dict[s
 def plain(text: object) -> str:
     """Return a user's label so that matplotlib does not read dollar signs as mathematics."""
     return str(text).replace("$", r"\$")
+
+
+def in_plane(X: Matrix, names: Array | None = None) -> tuple[Array, list[str]]:
+    """Return the rows in at most two named columns: their own, or two principal components."""
+    # PCA(2) needs two rows, or three if they are sparse.
+    if X.shape[1] > 2 and X.shape[0] >= 2 + issparse(X):
+        points = np.asarray(PCA(2, random_state=0).fit_transform(X))
+        return points, ["Principal component 0", "Principal component 1"]
+    numbered = ["Column 0", "Column 1"][: X.shape[1]]
+    return to_dense(X[:, :2]), numbered if names is None else list(names[:2])
 
 
 def draw_bars(

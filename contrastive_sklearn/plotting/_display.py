@@ -1,4 +1,4 @@
-"""What all Displays share: a constructor, their axes and figure, and parts of their docstrings."""
+"""What all Displays share: a constructor, parts of docstrings, axes, and checks of arrays."""
 
 from __future__ import annotations
 
@@ -8,8 +8,9 @@ from inspect import cleandoc, unwrap
 from typing import TYPE_CHECKING, TypeAlias, TypeVar, dataclass_transform
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from .._utils import Array, check_integer
+from .._utils import Array, MatrixLike, as_column, check_ids, check_integer, to_dense
 from ..decomposition import with_docs
 from ._canvas import pyplot
 
@@ -85,7 +86,7 @@ class Display:
         heights: Sequence[float] | None = None,
     ) -> Array:
         """Set `axes_` and `figure_`, and return the given axes, parts of one, or a new figure's."""
-        plt, shape = pyplot(), (-(-n_panels // n_cols), n_cols)
+        plt, shape = pyplot(), grid_shape(n_panels, n_cols)
         from matplotlib.axes import Axes  # After pyplot(), which explains a missing matplotlib.
 
         if ax is None:
@@ -112,3 +113,29 @@ def grid_shape(n_panels: int, n_cols: int) -> tuple[int, int]:
     """Return the rows and columns of a grid of panels with at most `n_cols` in a row."""
     n_cols = min(check_integer(n_cols, "n_cols"), n_panels)
     return -(-n_panels // n_cols), n_cols
+
+
+def numbers(values: MatrixLike, name: str, ndim: int, length: int | None = None) -> Array:
+    """Return a non-empty float array with `ndim` dimensions and, if given, `length` rows."""
+    array = np.asarray(to_dense(values), dtype=np.float64)
+    if array.ndim != ndim or not array.size or length not in (None, len(array)):
+        rows = "" if length is None else f" of length {length}"
+        raise ValueError(
+            f"{name} must be a non-empty {ndim}-dimensional array{rows}; got shape {array.shape}."
+        )
+    return array
+
+
+def row_labels(labels: ArrayLike, n_rows: int) -> Array:
+    """Return one label for each row."""
+    labels = as_column(labels)
+    if labels.shape != (n_rows,):
+        raise ValueError(f"Expected a label for each of {n_rows} rows; got shape {labels.shape}.")
+    return labels
+
+
+def chosen_components(components: ArrayLike, n_components: int) -> Array:
+    """Return the listed column numbers, or for an integer n the first n that exist."""
+    if np.ndim(components) == 0:
+        return np.arange(min(check_integer(components, "components"), n_components))
+    return check_ids(numbers(components, "components", 1), n_components, "components")

@@ -25,8 +25,7 @@ from .._utils import (
 )
 from ..semi_supervised import last_step
 from ._canvas import draw_bars, plain, pyplot, style
-from ._display import Display, PanelAxes, display_class
-from ._inputs import numbers
+from ._display import Display, PanelAxes, display_class, numbers
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -14,8 +14,7 @@ from .._utils import Array
 from ..diagnostics import steps_of
 from ..linear_model import TruncatedSearch
 from ._canvas import colour_range, plain, style, whole_ticks
-from ._display import Display, display_class
-from ._inputs import numbers
+from ._display import Display, display_class, numbers
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -10,11 +10,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
-from .._utils import MatrixLike, check_rows, column_names
+from .._utils import Array, MatrixLike, check_rows, column_names
 from ..diagnostics import PositivePairChain, inspect_fit
-from ._canvas import colour_range, plain, style, whole_ticks
-from ._display import Display, PanelAxes, display_class, grid_shape
-from ._inputs import chosen_components, in_plane, numbers
+from ._canvas import colour_range, in_plane, plain, style, whole_ticks
+from ._display import Display, PanelAxes, chosen_components, display_class, grid_shape, numbers
 
 
 @display_class
@@ -43,7 +42,7 @@ class EigenfunctionDisplay(Display):
     values: ArrayLike
     _: KW_ONLY
     eigenvalues: ArrayLike | None = None
-    axis_names: Sequence[str] | None = None
+    axis_names: Sequence[str] | Array | None = None
 
     def plot(
         self,
@@ -123,7 +122,7 @@ class EigenfunctionDisplay(Display):
         """
         fit, X = inspect_fit(estimator, X)
         values = fit.unit_columns(X)
-        names = column_names(embedding)
+        names: Sequence[str] | Array | None = column_names(embedding)
         if embedding is None:
             embedding, names = in_plane(check_rows(X), fit.names)
         display = cls(embedding, values, eigenvalues=fit.basis.eigenvalues, axis_names=names)

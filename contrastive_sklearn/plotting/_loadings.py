@@ -12,8 +12,7 @@ from sklearn.base import BaseEstimator
 from .._utils import Array, MatrixLike, check_integer
 from ..diagnostics import component_loadings
 from ._canvas import draw_bars
-from ._display import Display, PanelAxes, display_class, grid_shape
-from ._inputs import chosen_components, numbers
+from ._display import Display, PanelAxes, chosen_components, display_class, grid_shape, numbers
 
 
 @display_class

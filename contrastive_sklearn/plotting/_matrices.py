@@ -12,8 +12,7 @@ from sklearn.base import BaseEstimator
 from .._utils import Array, MatrixLike, check_choice, check_fits_in_memory, check_integer
 from ..diagnostics import PositivePairChain, alignment_matrix, inspect_fit
 from ._canvas import colour_range, plain, whole_ticks
-from ._display import Display, display_class
-from ._inputs import numbers, row_labels
+from ._display import Display, display_class, numbers, row_labels
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -140,7 +139,7 @@ class GramDisplay(Display):
         if self.labels is not None:
             if gram.shape[0] != gram.shape[1]:
                 raise ValueError(f"labels need a square Gram matrix; got shape {gram.shape}.")
-            labels = row_labels(self.labels, len(gram))
+            labels = row_labels(self.labels, len(gram)).astype(str)
             # The labels are text. Sorting by length first puts "9" before "10".
             self.order_ = np.lexsort((labels, np.strings.str_len(labels)))
             gram, labels = gram[np.ix_(self.order_, self.order_)], labels[self.order_]

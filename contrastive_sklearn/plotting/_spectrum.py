@@ -12,8 +12,7 @@ from sklearn.base import BaseEstimator
 from .._utils import MatrixLike, Seed
 from ..diagnostics import PositivePairChain, diagnose, inspect_fit
 from ._canvas import style, whole_ticks
-from ._display import Display, display_class
-from ._inputs import numbers
+from ._display import Display, display_class, numbers
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -10,21 +10,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
-from .._utils import (
-    Array,
-    MatrixLike,
-    Seed,
-    as_column,
-    as_generator,
-    check_integer,
-    sample_rows,
-    to_dense,
-)
+from .._utils import Array, MatrixLike, Seed, as_generator, check_integer, sample_rows, to_dense
 from ..augment import check_image_shape
 from ..diagnostics import PairedRows, PositivePairChain, inspect_fit, sample_trajectory
-from ._canvas import draw_images, plain, style, whole_ticks
-from ._display import Display, PanelAxes, display_class
-from ._inputs import chosen_components, in_plane, numbers, row_labels
+from ._canvas import draw_images, in_plane, plain, style, whole_ticks
+from ._display import Display, PanelAxes, chosen_components, display_class, numbers, row_labels
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -109,7 +99,7 @@ class TrajectoryDisplay(Display):
             panel.set_ylabel(name, rotation=0, ha="right", va="center")
         if self.source_labels is not None:
             P = numbers(self.posteriors, "posteriors", 2, len(F))
-            _draw_posteriors(self.axes_[-2], P, as_column(self.source_labels))
+            _draw_posteriors(self.axes_[-2], P, row_labels(self.source_labels, P.shape[1]))
         last, marker = self.axes_[-1], "." if len(F) <= 60 else ""
         self.lines_ = [
             last.plot(F[:, j], **style({"marker": marker, "label": f"$f_{{{j}}}$"}, kwargs))[0]
@@ -179,7 +169,6 @@ class TrajectoryDisplay(Display):
 
 def _draw_posteriors(ax: Axes, posteriors: Array, labels: Array) -> None:
     """Draw at each step a bar for each class, and over it a dot for each of its likely sources."""
-    row_labels(labels, posteriors.shape[1])
     classes, codes = np.unique(labels, return_inverse=True)
     steps, width, dots = np.arange(len(posteriors)), 0.8 / len(classes), ax.twinx()
     for code, name in enumerate(classes):
