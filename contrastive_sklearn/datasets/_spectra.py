@@ -75,13 +75,12 @@ def make_finite_chain(
     augmenter = FiniteAugmenter(transition).fit([[0]])
     n_sources, n_views = augmenter.transition_.shape
     counts = np.ones(n_sources, dtype=int) if counts is None else np.asarray(counts)
-    if counts.shape != (n_sources,) or counts.dtype.kind not in "iu" or counts.min() < 0:
+    is_valid = counts.shape == (n_sources,) and counts.dtype.kind in "iu"
+    if not is_valid or counts.min() < 0 or not counts.any():
         raise ValueError(
             f"counts must hold a non-negative integer for each of the {n_sources} rows of "
-            f"transition; got {counts!r}."
+            f"transition, and not be all zero; got {counts!r}."
         )
-    if not counts.any():
-        raise ValueError("counts is all zero. Give at least one source a positive count.")
     check_fits_in_memory(8 * n_views * (4 * n_views + 2 * n_sources), "The chain", "Use fewer ids.")
     table, prior = augmenter.transition_.toarray(), counts / counts.sum()
     marginal = prior @ table

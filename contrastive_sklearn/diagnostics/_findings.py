@@ -118,7 +118,7 @@ def _without_signal(evidence: Evidence, verdicts: Array) -> Finding | None:
 
 def _too_weak(fit: Inspection, evidence: Evidence) -> Finding | None:
     fitted = evidence.fitted[~evidence.is_constant]
-    # Eigenvalues of 1 that fall on held-out pairs come from single sources, not from real classes.
+    # If eigenvalues of 1 are lower on held-out pairs, the fit has memorised single sources.
     is_memorised = np.median(fitted) > 0.99 and np.median(evidence.held_out) < 0.9
     is_exact = fit.features.family == "sources"
     # In few dimensions neighbours are always very close and the fit still works, so for
