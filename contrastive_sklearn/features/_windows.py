@@ -20,6 +20,10 @@ QUIET_VARIANCE = 0.01
 QUIET_ENERGY = 0.002
 #: With more channels than this, their couples would make over a thousand columns.
 COUPLED_CHANNELS = 32
+#: Beyond this size a scaled feature grows only by a logarithm, with this reach. A whole ordinary
+#: row has a length of about 1.7.
+LARGEST_FEATURE = 8.0
+FEATURE_REACH = 0.1
 
 
 class WindowFeatures(FrontEnd):
@@ -36,7 +40,8 @@ class WindowFeatures(FrontEnd):
 
     The last two are left out for more than 32 channels. Each kind is centred and scaled as a whole,
     so that the first two make most of a distance. The output does not depend on a channel's unit or
-    origin, and should not be standardised again.
+    origin, and should not be standardised again. Beyond ±8 a feature grows only by a logarithm, so
+    a faulty reading does not carry its window far away, whether or not `fit` saw such readings.
 
     Parameters
     ----------
@@ -67,7 +72,7 @@ class WindowFeatures(FrontEnd):
         "are on the last axis, take `X.transpose(0, 2, 1)` first."
     )
 
-    #: What pulls in far features, if the fitted windows had any.
+    #: What pulls in wild features. A stored model may have none.
     _column_step: ColumnStep | None = None
 
     def __init__(self, n_channels: int) -> None:
@@ -121,7 +126,8 @@ class WindowFeatures(FrontEnd):
         sizes[:n_channels] = np.maximum(np.sqrt(within + between) / self._units, 1)
         totals = np.bincount(kind, F.var(axis=0).data / sizes**2 + QUIET_VARIANCE, minlength=5)
         self.scale_ = sizes * np.sqrt(totals / WINDOW_SHARES)[kind]
-        self._column_step = ColumnStep.for_far_values((F.data - self.mean_) / self.scale_)
+        bounds = [-LARGEST_FEATURE, LARGEST_FEATURE, FEATURE_REACH]
+        self._column_step = ColumnStep(bounds=np.outer(bounds, np.ones(len(kind))))
 
     def _transform(self, X: Array) -> Array:
         return Coordinates((self._describe(X) - self.mean_) / self.scale_)[self._column_step]

@@ -66,6 +66,15 @@ def test_a_faulty_reading_does_not_set_the_scales():
     assert_allclose(WindowFeatures(3).fit_transform(faulty)[1:], expected[1:], atol=0.02)
 
 
+@pytest.mark.parametrize("code", [9999, -1e9, 1e29])
+def test_a_wild_reading_is_pulled_in_whether_or_not_fit_saw_one(code):
+    clean, faulty, new = flat(NOISE)[2:], flat(NOISE)[1:].copy(), flat(NOISE)[:1].copy()
+    faulty[0, 5], new[0, 5] = -1e9, code
+    first, second = (WindowFeatures(3).fit(X).transform(new) for X in (clean, faulty))
+    assert 8 < np.abs(first).max() < 15
+    assert_allclose(first, second, atol=0.02)
+
+
 def test_channels_that_are_always_or_nearly_always_constant():
     windows = NOISE.copy()
     windows[:, 0], windows[1:, 1] = 0.1, 0
