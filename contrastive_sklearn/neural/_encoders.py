@@ -31,9 +31,9 @@ class Encoder(Estimator, metaclass=ABCMeta):
 class MLP(Encoder):
     """Dense ReLU layers on standardised columns: the encoder for tables and sparse matrices.
 
-    Means and deviations come from a sample of the training views. A column that is nearly always
-    constant is scaled down further, so that its rare values stay within 5 of its mean. A few wild
-    values, such as codes of 9999, do not enter the scales, and are read as ±5.
+    Means and deviations come from a sample of the training views. No column's scale is below an
+    eighth of its range, so the rare values of a nearly constant column stay within 8 of its mean.
+    Wild values, such as codes of 9999, are first pulled in to a few times the usual range.
 
     Parameters
     ----------

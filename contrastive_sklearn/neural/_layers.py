@@ -231,9 +231,9 @@ def convolution(
 def run_layers(layers: nn.Sequential, X: Tensor) -> Tensor:
     """Apply layers in turn, with equal forms for two convolutions that torch gets wrong on a CPU.
 
-    In torch 2.13, a strided convolution has a wrong weight gradient in bfloat16 if its input is
-    one pixel wide. Under AVX2 it has one too, or hangs, if it is 1 × 1 with fewer than 8 input
-    channels (oneDNN issue 6035).
+    In torch 2.13, oneDNN gives a strided convolution a wrong weight gradient in two cases. One is
+    an input one pixel wide, in bfloat16. The other is a 1 × 1 kernel with fewer than 8 input
+    channels under AVX2, where the backward pass may also hang.
     """
     for layer in layers:
         if not isinstance(layer, nn.Conv2d) or (step := layer.stride[0]) == 1:

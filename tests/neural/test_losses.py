@@ -94,7 +94,7 @@ class Unconstrained(Head):
 @pytest.mark.parametrize(
     ("loss", "head", "error", "excess"),
     [
-        ("spectral", LinearHead(hidden_sizes=()), 0.05, 4e-3),
+        ("spectral", LinearHead(hidden_sizes=()), 0.05, 5e-4),
         ("nt_logistic", Unconstrained(), 0.05, 5e-4),
         ("nt_xent", Unconstrained(), 0.05, 5e-4),
         ("spectral", ScaledExponentialHead(hidden_sizes=()), 0.06, 4e-3),
@@ -103,7 +103,9 @@ class Unconstrained(Head):
     ],
 )
 def test_training_reaches_the_minimum_and_recovers_the_kernel(loss, head, error, excess):
-    net = train_on_toy(loss=loss, head=head, projection_dim=8, weighting="unit")
+    # The noise of small batches would keep the linear head about 1e-3 above its minimum.
+    longer = {"max_steps": 800, "batch_size": 2048} if isinstance(head, LinearHead) else {}
+    net = train_on_toy(loss=loss, head=head, projection_dim=8, weighting="unit", **longer)
     k = net.gram(VIEWS)
     if loss == "nt_xent":
         k /= P @ k @ P
