@@ -1,7 +1,5 @@
 """The contract of an augmenter."""
 
-from __future__ import annotations
-
 from abc import ABCMeta, abstractmethod
 from collections.abc import Sequence
 from typing import Protocol, Self
@@ -169,13 +167,6 @@ class Augmenter(Estimator, metaclass=ABCMeta):
     def _check_views(self, views: Matrix) -> None:
         """Raise if a row is something that `sample` could never return."""
 
-    def _log_likelihood(self, views: Matrix, backend: Backend) -> DeviceArray:
-        """Return a new array of log densities for checked views, in their dtype, on the backend.
-
-        Only an augmenter that has the public `log_likelihood` implements this.
-        """
-        raise NotImplementedError(f"{type(self).__name__} has no likelihood.")
-
     def _list_views(self, X: Matrix) -> tuple[Array, Matrix] | None:
         """Return every possible view and the table p(view | row of X), if views can be listed."""
         return None
@@ -223,6 +214,10 @@ class LikelihoodAugmenter(Augmenter):
         for rows in slices(len(result), rows_per_chunk(32 * (shape[1] + view_width(X, [self])))):
             result[rows] = self._log_likelihood(X[rows].astype(dtype, copy=False), NUMPY)
         return result
+
+    @abstractmethod
+    def _log_likelihood(self, views: Matrix, backend: Backend) -> DeviceArray:
+        """Return a new array of log densities for checked views, in their dtype, on the backend."""
 
     def _set_sources(self, X: Matrix | None) -> None:
         self._sources = X if self._has_likelihood() else None

@@ -1,7 +1,5 @@
 """Random changes of category codes."""
 
-from __future__ import annotations
-
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse

@@ -1,7 +1,5 @@
 """A different augmenter for each set of columns."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import TypeVar
 
@@ -115,6 +113,7 @@ class ColumnAugmenter(Composite, LikelihoodAugmenter):
             fixed = used[np.isin(used, fixed)]
         result = backend.asarray(unchanged_log_likelihood(views, sources, fixed))
         for _, part, columns in self.augmenters_:
+            assert isinstance(part, LikelihoodAugmenter)
             result += part._log_likelihood(views[:, columns], backend)
         return result
 

@@ -11,7 +11,7 @@ from sklearn.pipeline import make_pipeline
 from .._utils import Array, Matrix
 from ._base import Augmenter, AugmenterLike
 from ._custom import as_augmenter
-from ._keys import mix
+from ._draws import mix
 from ._rows import ColumnSelection
 
 #: A part as the user gave it: its name, its augmenter and, in a ColumnAugmenter, its columns.

@@ -1,7 +1,5 @@
 """Augmenters that users write: a function, or an object of their own."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Views drawn from a table."""
 
-from __future__ import annotations
-
 import numpy as np
 from scipy import sparse
 from sklearn.utils.validation import check_array

@@ -15,7 +15,7 @@ from .._utils import (
     to_dense,
 )
 from ._base import Augmenter
-from ._keys import keyed_uniform
+from ._draws import keyed_uniform
 from ._rows import row_slices
 
 if TYPE_CHECKING:

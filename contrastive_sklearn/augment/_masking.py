@@ -10,7 +10,7 @@ from .._linalg import select_columns
 from .._utils import Array, Matrix, check_integer, check_number, issparse, sample_rows, to_dense
 from ._base import Augmenter
 from ._columns import column_numbers
-from ._keys import keyed_uniform, row_keys
+from ._draws import keyed_uniform, row_keys
 from ._rows import ColumnSelection, map_dense, row_slices, used_columns, with_new_columns
 
 #: A label for each column, or a selection of columns for each group.

@@ -12,14 +12,13 @@ The last exponents lie near zero, so they can usually be summed without looking 
 """
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias, cast
 
 import numpy as np
-from numpy.typing import DTypeLike
 from scipy import sparse
 from scipy.special import gammaln
 
-from .._utils import Array, Backend, DeviceArray, Matrix, SparseMatrix, slices, to_dense
+from .._utils import Array, Backend, DeviceArray, Matrix, SparseMatrix, slices, to_dense, to_numpy
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -39,12 +38,14 @@ class _Group(NamedTuple):
     ratios: "Tensor | None"  # log θ/θ̄, of shape (n_copies, n_features, n_sources), if n_copies > 1
 
 
-class _Bags(NamedTuple):
+class _Bags:
     """The non-zero counts of some views, as `embedding_bag` takes them."""
 
-    columns: "Tensor"
-    offsets: "Tensor"
-    counts: "Tensor"
+    def __init__(self, counts: SparseMatrix, backend: Backend) -> None:
+        self.matrix, self.backend = counts, backend
+        self.columns = cast("Tensor", backend.asarray(counts.indices, np.int64))
+        self.offsets = cast("Tensor", backend.asarray(counts.indptr[:-1], np.int64))
+        self.counts = cast("Tensor", backend.asarray(counts.data))
 
     def times(self, table: "Tensor") -> "Tensor":
         """Return counts @ table, in which 0 · log 0 is 0."""
@@ -87,7 +88,8 @@ def mixture_log_likelihood(
     counts = sparse.csr_array(views, dtype=np.float64)
     tile_size = _VIEWS_PER_TILE if device == "cpu" else 2**16
     tiles = [
-        (rows, _bags(counts[rows], dtype, device)) for rows in slices(counts.shape[0], tile_size)
+        (rows, _Bags(counts[rows].astype(dtype), Backend(device)))
+        for rows in slices(counts.shape[0], tile_size)
     ]
     constant = torch.from_numpy(_log_coefficients(counts).astype(views.dtype)).to(device)
     result = constant.new_empty((counts.shape[0], n_sources))
@@ -111,13 +113,6 @@ def _log_coefficients(counts: SparseMatrix) -> Array:
     factorials = counts.copy()
     factorials.data = gammaln(counts.data + 1)
     return gammaln(counts.sum(axis=1) + 1) - factorials.sum(axis=1)
-
-
-def _bags(counts: SparseMatrix, dtype: DTypeLike, device: str) -> _Bags:
-    import torch
-
-    parts = counts.indices.astype(np.int64), counts.indptr[:-1].astype(np.int64)
-    return _Bags(*(torch.from_numpy(a).to(device) for a in (*parts, counts.data.astype(dtype))))
 
 
 def _build_group(rows: Array, make_copy: _MakeCopy, n_copies: int, device: str) -> _Group:
@@ -148,9 +143,7 @@ def _log_mean_ratio(bags: _Bags, ratios: "Tensor", is_possible: "Tensor") -> "Te
     # again in log space.
     redo = is_unsafe.any(1)
     if redo.any():
-        sizes = torch.diff(bags.offsets, append=bags.offsets.new_tensor([len(bags.columns)]))
-        kept, sizes = redo.repeat_interleave(sizes), sizes[redo]
-        bags = _Bags(bags.columns[kept], sizes.cumsum(0) - sizes, bags.counts[kept])
+        bags = _Bags(bags.matrix[to_numpy(redo)], bags.backend)
         exact = bags.times(ratios[0])
         for block in ratios[1:]:
             torch.logaddexp2(exact, bags.times(block), out=exact)

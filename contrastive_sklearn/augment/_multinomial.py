@@ -24,8 +24,7 @@ from .._utils import (
 )
 from ._base import Augmenter, AugmenterLike, LikelihoodAugmenter, sources_of
 from ._custom import as_augmenter
-from ._draws import draw_entries, running_sum
-from ._keys import mix, row_keys
+from ._draws import draw_entries, mix, row_keys, running_sum
 from ._mixture import Table, mixture_log_likelihood
 from ._rows import LazyColumns, map_dense, place_columns, row_slices, used_columns, with_new_columns
 

@@ -1,7 +1,5 @@
 """Work on batches of rows that several augmenters share."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from typing import TypeAlias
 
