@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, distributed, nn
 from torch.autograd.function import FunctionCtx
 
-from .._utils import Matrix, hash_rows
+from .._utils import Matrix, check_choice, hash_rows
 
 
 class Processes:
@@ -19,9 +19,8 @@ class Processes:
     @classmethod
     def join(cls, mode: object, device: str) -> Self:
         """Return the processes for the parameter `distributed`, connecting them if need be."""
-        if not (isinstance(mode, bool) or mode == "auto"):
-            raise ValueError(f"distributed must be 'auto', True or False; got {mode!r}.")
-        if mode is not False and distributed.is_available():
+        check_choice(mode, "distributed", ("auto", True, False))
+        if mode and distributed.is_available():
             is_member = distributed.is_initialized() or distributed.is_torchelastic_launched()
             if is_member and device.startswith("cuda:"):
                 torch.cuda.set_device(device)  # NCCL gathers objects on the current GPU.
@@ -30,7 +29,7 @@ class Processes:
                 atexit.register(_disconnect)
             if distributed.is_initialized():
                 return cls(distributed.get_rank(), distributed.get_world_size())
-        if mode is True:
+        if mode and mode != "auto":
             raise ValueError(
                 "distributed=True, but this process belongs to no process group. Start the script "
                 "with torchrun, or call torch.distributed.init_process_group before fit."

@@ -7,7 +7,7 @@ import numpy as np
 from torch import nn
 
 from .._storage import Estimator
-from .._utils import Matrix, check_integer, check_number
+from .._utils import Matrix, check_choice, check_integer, check_number
 from ..augment import check_image_shape
 from ._layers import (
     EncoderModule,
@@ -16,8 +16,8 @@ from ._layers import (
     ResidualBlock,
     check_sizes,
     convolution,
+    standardize,
 )
-from ._scaling import standardize
 
 
 class Encoder(Estimator, metaclass=ABCMeta):
@@ -44,8 +44,6 @@ class MLP(Encoder):
     dropout : float, default=0.0
         Share of each layer's units that a training step drops.
     """
-
-    _skips_empty_columns = True
 
     def __init__(self, *, width: int = 256, depth: int = 2, dropout: float = 0.0) -> None:
         self.width = width
@@ -181,6 +179,5 @@ def _image_network(
     views: Matrix, shape: tuple[int, int, int], layers: list[nn.Module], mixed_precision: bool | str
 ) -> EncoderModule:
     """Return a module that standardises each channel and then applies the layers."""
-    if not (isinstance(mixed_precision, bool) or mixed_precision == "auto"):
-        raise ValueError(f"mixed_precision must be 'auto', True or False; got {mixed_precision!r}.")
+    check_choice(mixed_precision, "mixed_precision", ("auto", True, False))
     return ImageNetwork(shape, standardize(views, shape[2]), layers, mixed_precision)

@@ -1,7 +1,5 @@
 """The scikit-learn transformer that learns a contrastive kernel with a neural network."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self

@@ -177,8 +177,6 @@ class Head(Estimator, metaclass=ABCMeta):
 
     hidden_sizes: Sequence[int] = (128, 128)
     _default_dim = 32
-    #: Whether the loss needs the kernel between all the views of a batch, a square matrix.
-    _compares_all_pairs = True
 
     @property
     def _default_loss(self) -> str:
@@ -209,7 +207,6 @@ class LinearHead(Head):
     """
 
     _default_dim = 128
-    _compares_all_pairs = False
 
     def __init__(self, *, hidden_sizes: Sequence[int] = (128, 128)) -> None:
         self.hidden_sizes = hidden_sizes
@@ -309,15 +306,3 @@ HEADS: dict[str, type[Head]] = {
     "scaled_exponential": ScaledExponentialHead,
     "rational_quadratic": RationalQuadraticHead,
 }
-
-
-def as_head(head: object) -> Head:
-    """Return the head that a name or an object stands for."""
-    if isinstance(head, Head):
-        return head
-    if isinstance(head, str) and head in HEADS:
-        return HEADS[head]()
-    raise ValueError(
-        f"head must be one of {', '.join(map(repr, HEADS))}, or an object such as "
-        f"contrastive_sklearn.neural.ExponentialHead(); got {head!r}."
-    )

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from .._geometry import ColumnStep
 from .._storage import stored_as
-from .._utils import Array, check_integer, to_numpy
+from .._utils import Array, Matrix, check_integer, to_dense, to_numpy
 from ._distributed import sum_over_processes
 
 
@@ -40,20 +40,8 @@ class EncoderModule(nn.Module):
     takes_sparse = False
     #: Whether training may change the embedding of a row.
     trainable = True
-    #: Whether `forward` may leave parameters unused, which DistributedDataParallel must be told.
-    may_skip_parameters = False
     #: The columns that have inputs, if the encoder skips those that were empty in training.
     columns: Array | None = None
-
-    def add_columns(self, used: Array) -> None:
-        """Give inputs to any of these columns that the module has skipped so far."""
-
-    def explain_failure(self, X: Tensor) -> tuple[tuple[int, ...], str]:
-        """Return the shape in which the layers received X, and what to change if they failed."""
-        return tuple(X.shape), (
-            "It receives flat rows: match its input size to X, or for a module that takes images "
-            "use Pretrained(module, image_shape, trainable=True)."
-        )
 
 
 @stored_as("neural.standardize")
@@ -80,6 +68,13 @@ class Standardize(nn.Module):
         return Z.to(dtype)
 
 
+def standardize(views: Matrix, n_channels: int | None = None) -> Standardize:
+    """Return a layer that gives each column, or each channel of an image, a mean and a scale."""
+    values = views if n_channels is None else to_dense(views).reshape(-1, n_channels)
+    step = ColumnStep.fit(values, standardize=True, drop=False)
+    return Standardize(step.moved(np.ravel(step(values).mean(axis=0))))
+
+
 @stored_as("neural.perceptron")
 class Perceptron(EncoderModule):
     """Dense layers on standardised columns. Sparse rows stay sparse."""
@@ -97,6 +92,7 @@ class Perceptron(EncoderModule):
                 self.rest.append(nn.Dropout(dropout))
 
     def add_columns(self, used: Array) -> None:
+        """Give inputs to any of these columns that the module has skipped so far."""
         if self.columns is None or not len(new := np.setdiff1d(used, self.columns)):
             return
         # Their weights start at zero, and they are scaled as constant columns are.

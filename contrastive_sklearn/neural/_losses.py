@@ -14,13 +14,13 @@ from torch import Tensor, nn
 from .._storage import Estimator, stored_as
 from .._utils import check_number
 from ._heads import (
+    HEADS,
     ExponentialHead,
     Head,
     LinearHead,
     RationalQuadraticHead,
     ScaledExponentialHead,
     Similarity,
-    as_head,
 )
 
 
@@ -48,19 +48,10 @@ class Loss(Estimator, metaclass=ABCMeta):
 
     #: The string that stands for this loss in the parameter `loss`.
     _name: str
-    _needs_logarithm = True
 
     @abstractmethod
     def _value(self, batch: Comparison) -> Tensor:
         """Return the loss of a batch, as a scalar."""
-
-    @abstractmethod
-    def _default_head(self) -> Head:
-        """Return the head that `head=None` means when this is the only loss.
-
-        Its shape or temperature is not trained. If it were, the kernel would narrow until it told
-        single pairs apart. A wide kernel learns the slowest functions, which suit few labels.
-        """
 
 
 class SpectralLoss(Loss):
@@ -71,7 +62,6 @@ class SpectralLoss(Loss):
     """
 
     _name = "spectral"
-    _needs_logarithm = False
 
     def _value(self, batch: Comparison) -> Tensor:
         if batch.similarity.is_positive:
@@ -85,9 +75,6 @@ class SpectralLoss(Loss):
         # Σᵢⱼ (aᵢ·bⱼ)² = <A'A, B'B>
         squares = ((A.T @ A) * (B.T @ B)).sum() - positive.square().sum()
         return squares / (n * (n - 1)) - 2 * positive.mean()
-
-    def _default_head(self) -> Head:
-        return LinearHead()
 
 
 class NTXentLoss(Loss):
@@ -104,9 +91,6 @@ class NTXentLoss(Loss):
         partners = torch.arange(len(log_k), device=log_k.device)
         return (entropy(log_k, partners) + entropy(log_k.T, partners)) / 2
 
-    def _default_head(self) -> Head:
-        return ExponentialHead(temperature=0.4, learn_temperature=False)
-
 
 class NTLogisticLoss(Loss):
     """The loss E₊[log(1 + 1/k)] + E[log(1 + k)], named `"nt_logistic"`.
@@ -120,9 +104,6 @@ class NTLogisticLoss(Loss):
     def _value(self, batch: Comparison) -> Tensor:
         log_k, softplus = batch.log_k, nn.functional.softplus
         return softplus(-log_k.diagonal()).mean() + batch.mean_over_negatives(softplus(log_k))
-
-    def _default_head(self) -> Head:
-        return RationalQuadraticHead(learn_alpha=False)
 
 
 LOSSES: dict[str, type[Loss]] = {
@@ -145,7 +126,7 @@ class Criterion(nn.Module):
     def check_suits(self, similarity: Similarity) -> None:
         """Refuse a head that some term cannot train."""
         for term, _ in self.terms:
-            if term._needs_logarithm and not similarity.is_positive:
+            if not (similarity.is_positive or isinstance(term, SpectralLoss)):
                 kernel = type(similarity).__name__
                 if similarity._is_dot_product:
                     kernel = "the 'linear' head's dot product"
@@ -162,11 +143,25 @@ class Criterion(nn.Module):
 
 def choose_head(head: object, loss: object) -> Head:
     """Return the head that the parameter `head` stands for; None is one that suits `loss`."""
+    if isinstance(head, Head):
+        return head
+    if isinstance(head, str) and head in HEADS:
+        return HEADS[head]()
     if head is not None:
-        return as_head(head)
-    terms = [term for term, _ in Criterion("nt_logistic" if loss is None else loss).terms]
-    is_mixed = len({term._name for term in terms}) > 1
-    return ScaledExponentialHead() if is_mixed else terms[0]._default_head()
+        raise ValueError(
+            f"head must be one of {', '.join(map(repr, HEADS))}, or an object such as "
+            f"contrastive_sklearn.neural.ExponentialHead(); got {head!r}."
+        )
+    names = {term._name for term, _ in Criterion("nt_logistic" if loss is None else loss).terms}
+    # The shape or temperature for a single loss is not trained. If it were, the kernel would narrow
+    # until it told single pairs apart. A wide kernel learns the slowest functions, which suit few
+    # labels.
+    suited = {
+        "spectral": LinearHead(),
+        "nt_xent": ExponentialHead(temperature=0.4, learn_temperature=False),
+        "nt_logistic": RationalQuadraticHead(learn_alpha=False),
+    }
+    return suited[names.pop()] if len(names) == 1 else ScaledExponentialHead()
 
 
 def _as_loss(loss: object) -> Loss:

@@ -4,6 +4,7 @@ import copy
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import cast
 
 import numpy as np
 import torch
@@ -13,6 +14,7 @@ from .._geometry import Coordinates, View
 from .._storage import State, stored_as
 from .._utils import (
     Array,
+    Backend,
     Matrix,
     device_is_present,
     float_dtype,
@@ -23,7 +25,7 @@ from .._utils import (
     to_dense,
 )
 from ._heads import Head, Similarity
-from ._layers import EncoderModule
+from ._layers import EncoderModule, as_images
 
 _GENERATOR_LOCK = threading.RLock()
 
@@ -40,18 +42,13 @@ def seeded(seed: int, device: str = "cpu") -> Iterator[None]:
     with _GENERATOR_LOCK, torch.random.fork_rng(devices, device_type=kind if devices else "cuda"):
         torch.default_generator.manual_seed(seed)
         if devices:
-            module = getattr(torch, kind)
-            getattr(module, "manual_seed_all", module.manual_seed)(seed)
+            getattr(torch, kind).manual_seed_all(seed)
         yield
 
 
 def as_tensor(X: Matrix, keep_sparse: bool) -> Tensor:
     """Return floating-point rows as a tensor on the CPU, which may share their memory."""
-    if keep_sparse and issparse(X):
-        X = X.tocoo()
-        where = torch.from_numpy(np.vstack([X.row, X.col]).astype(np.int64))
-        return torch.sparse_coo_tensor(where, X.data, X.shape, check_invariants=False).coalesce()
-    return torch.from_numpy(np.require(to_dense(X), requirements=["C", "W"]))
+    return cast(Tensor, Backend("cpu").asarray(X if keep_sparse else to_dense(X)))
 
 
 @stored_as("neural.network")
@@ -69,9 +66,13 @@ class Network(nn.Module):
             try:
                 self.embedding_dim = self.encoder.eval()(probe).shape[1]
             except RuntimeError as error:
-                shape, remedy = encoder.explain_failure(probe)
+                shape = getattr(encoder, "shape", None)
+                received = probe if shape is None else as_images(probe, shape)
                 raise ValueError(
-                    f"The encoder failed on a tensor of shape {shape} ({error}). {remedy}"
+                    f"The encoder failed on a tensor of shape {tuple(received.shape)} ({error}). "
+                    "Match its input size to X. A module that takes images needs "
+                    "Pretrained(module, image_shape), where `preprocess` can resize them and match "
+                    "their channels, and trainable=True trains it."
                 ) from error
             try:
                 copy.deepcopy(self.encoder).double()(probe.double())

@@ -19,6 +19,7 @@ from ._distributed import Processes
 from ._layers import BatchNorm
 from ._losses import Criterion
 from ._module import Network
+from ._user_modules import UserModule
 
 #: A batch as skorch passes it around: the views, and no targets.
 _Batch: TypeAlias = tuple[Tensor, None]
@@ -56,9 +57,9 @@ class _Run:
         for norm in self.norms:
             norm.across_processes = processes.count > 1
         if processes.count > 1:
-            self.synchronized = DistributedDataParallel(
-                self.objective, find_unused_parameters=net.module_.encoder.may_skip_parameters
-            )
+            # Only a user's module may leave some of its parameters out of `forward`.
+            own = isinstance(net.module_.encoder, UserModule)
+            self.synchronized = DistributedDataParallel(self.objective, find_unused_parameters=own)
         groups = net.optimizer_.param_groups
         self.peaks = None if net._schedulers else [group["lr"] for group in groups]
 

@@ -30,7 +30,9 @@ from ..augment import view_width
 from ..pairs import Pairing, PairSampler
 from ._batches import Epochs, choose_pairs, hold_out
 from ._distributed import Processes
+from ._encoders import MLP
 from ._heads import Head
+from ._layers import Perceptron
 from ._losses import Criterion
 from ._module import Embedder, Network, as_tensor, seeded
 from ._net import ContrastiveNet
@@ -76,7 +78,8 @@ class Training:
     verbose: bool
 
     def __post_init__(self) -> None:
-        self.criterion.check_suits(self.head._similarity())
+        similarity = self.head._similarity()
+        self.criterion.check_suits(similarity)
         for name in ("projection_dim", "max_steps"):
             if getattr(self, name) is not None:
                 check_integer(getattr(self, name), name)
@@ -86,7 +89,7 @@ class Training:
         self.callbacks = _copy_callbacks(self.callbacks)
         if self.validation_fraction is not None:
             check_number(self.validation_fraction, "validation_fraction", high=0.9)
-        if self.head._compares_all_pairs:
+        if not similarity._is_dot_product:
             check_fits_in_memory(
                 24 * float(self.batch_size) ** 2,
                 f"The kernel matrices of a batch of {self.batch_size:,} pairs",
@@ -107,7 +110,7 @@ class Training:
         check_integer(
             self.batch_size, f"With {processes.count} processes, batch_size", processes.count
         )
-        n_steps = self.max_steps or default_steps(len(rows))
+        n_steps = self.max_steps or min(max(len(rows) // ROWS_PER_STEP, FEWEST_STEPS), MOST_STEPS)
         n_epochs = min(self.net_params.get("max_epochs", 20), n_steps)
         with seeded(draw_seed(rng)), full_precision("cpu"):
             views = sample_views(Pairing(sampler.parts), rows, 4096, rng)
@@ -147,8 +150,7 @@ class Training:
             if key.startswith("module__")
         }
         width = self.projection_dim or self.head._default_dim
-        skips = issparse(views) and getattr(self.encoder, "_skips_empty_columns", False)
-        columns = columns_in_use(X) if skips else None
+        columns = columns_in_use(X) if issparse(views) and isinstance(self.encoder, MLP) else None
         encoder = build_encoder(self.encoder, select_columns(views, columns), arguments)
         if columns is not None:
             encoder.columns = columns
@@ -184,13 +186,9 @@ class Training:
 def _continued(earlier: ContrastiveNet, X: Matrix) -> Network:
     """Return a copy of the earlier network that reads every column in which X has values."""
     network: Network = copy.deepcopy(earlier.module_)
-    network.encoder.add_columns(np.unique(X.indices) if issparse(X) else np.arange(X.shape[1]))
+    if isinstance(network.encoder, Perceptron):
+        network.encoder.add_columns(np.unique(X.indices) if issparse(X) else np.arange(X.shape[1]))
     return network
-
-
-def default_steps(n_rows: int) -> int:
-    """Return the number of steps for `max_steps=None`."""
-    return min(max(n_rows // ROWS_PER_STEP, FEWEST_STEPS), MOST_STEPS)
 
 
 def sample_views(pairing: Pairing, rows: Rows, n_views: int, rng: np.random.Generator) -> Matrix:
@@ -215,8 +213,7 @@ def _fixed_embeddings(
     network: Network, sampler: PairSampler, n_views: int, device: str
 ) -> Array | None:
     """Embed every row once, if the encoder is frozen, rows are not augmented and it saves work."""
-    is_fixed = not network.encoder.trainable
-    if not is_fixed or any(part.augmenter is not None for part in sampler.parts):
+    if network.encoder.trainable or any(part.augmenter is not None for part in sampler.parts):
         return None
     if sampler.X.shape[0] > rows_per_chunk(8 * network.embedding_dim, n_views):
         return None

@@ -65,7 +65,6 @@ class Pretrained(Encoder):
 class UserModule(EncoderModule):
     """A user's module, fed dense tensors of the dtype of its weights."""
 
-    may_skip_parameters = True
     zero: Tensor
 
     def __init__(
@@ -105,12 +104,6 @@ class UserModule(EncoderModule):
                 f"got {found}. Wrap it in a module that picks out the embedding."
             )
         return output.reshape(len(X), -1)
-
-    def explain_failure(self, X: Tensor) -> tuple[tuple[int, ...], str]:
-        if self.shape is None:
-            return super().explain_failure(X)
-        remedy = "Check image_shape, or resize the images and match their channels in `preprocess`."
-        return tuple(as_images(X, self.shape).shape), remedy
 
 
 def build_encoder(encoder: object, views: Matrix, arguments: Mapping[str, object]) -> EncoderModule:

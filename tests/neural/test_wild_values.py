@@ -9,8 +9,8 @@ from sklearn.datasets import load_digits
 from sklearn.linear_model import RidgeClassifier
 
 from contrastive_sklearn.neural import MLP, ConvNet
+from contrastive_sklearn.neural._layers import standardize
 from contrastive_sklearn.neural._module import as_tensor
-from contrastive_sklearn.neural._scaling import standardize
 
 
 def moments_under_a_code(values, code):
@@ -35,7 +35,7 @@ def test_the_other_rows_keep_a_usable_scale(X, form, rows, shift, code):
     mean, scale, pulled = np.transpose([moments_under_a_code(column, code) for column in X.T])
     assert_allclose(layer.mean, mean)
     assert_allclose(layer.scale, scale)
-    assert_allclose(Z, (np.where(X == code, pulled, X) - mean) / scale, atol=1e-9)
+    assert_allclose(Z, (np.where(code == X, pulled, X) - mean) / scale, atol=1e-9)
     rest = np.delete(Z, rows, axis=0)
     assert_allclose(rest.mean(axis=0), 0, atol=0.25)
     assert_allclose(rest.std(axis=0), 0.75, atol=0.25)
