@@ -66,7 +66,7 @@ class R2(NegSquaredError):
 class Accuracy(Metric):
     def sums(self, outputs: Array, part: slice) -> Array:
         truth = self.truth[part]
-        # Comparing with the maximum is much faster than argmax, but is wrong if classes tie.
+        # Comparing with the maximum is faster than argmax, but is wrong if classes tie.
         is_top = outputs == outputs.max(axis=1, keepdims=True)
         if self.n_classes > 2 and np.count_nonzero(is_top) == is_top[:, 0].size:
             right = _own_class(is_top, truth)

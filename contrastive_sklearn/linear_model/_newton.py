@@ -115,9 +115,8 @@ class SoftmaxProblem:
         scale = np.broadcast_to(roots, target.shape).astype(dtype, order="C")
         proba = proba.astype(dtype)
         weighted = proba * self.weights.astype(dtype)
-        solution, result = np.zeros_like(residual), np.zeros_like(residual)
-        direction, size = residual.copy(), _dots(residual, residual)
-        active = np.arange(len(target))
+        solution, direction = np.zeros_like(residual), residual.copy()
+        size, going = _dots(residual, residual), np.ones(len(target), dtype=bool)
         for _ in range(250):
             change = _times(direction * scale, X.T)
             # Measuring from the own class avoids cancellation where its probability is near 1.
@@ -128,23 +127,19 @@ class SoftmaxProblem:
             product *= scale
             product += ridge * direction
             curvature = _dots(direction, product)
-            length = (size / np.where(curvature > 0, curvature, np.inf))[:, None, None]
+            going &= curvature > 0
+            # A problem that has finished takes steps of length zero.
+            length = (size / np.where(going, curvature, np.inf))[:, None, None]
             solution += length * direction
             product *= length
             residual -= product
             previous, size = size, _dots(residual, residual)
-            going = (size > forcing) & (curvature > 0)
+            going &= size > forcing
             if not going.any():
                 break
-            direction *= (size / previous)[:, None, None]
+            direction *= (size / np.where(going, previous, np.inf))[:, None, None]
             direction += residual
-            if not going.all():
-                result[active[~going]] = solution[~going]
-                state = (active, solution, residual, direction, size, forcing)
-                active, solution, residual, direction, size, forcing = (a[going] for a in state)
-                proba, weighted, ridge, scale = (a[going] for a in (proba, weighted, ridge, scale))
-        result[active] = solution
-        return result * roots
+        return solution * roots
 
     def _line_search(
         self, W: Array, logits: Array, value: Array, step: Array, slope: Array, penalty: Array

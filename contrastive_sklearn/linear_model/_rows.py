@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .._utils import Array, Matrix, issparse, rows_per_chunk, slices
+from .._utils import Array, Matrix, rows_per_chunk, slices, to_dense
 
 #: Blocks of this many bytes are large enough for BLAS to run fast, and add little memory.
 BLOCK_BYTES = 2**24
@@ -78,11 +78,7 @@ class LabeledRows:
 
     def read(self, n_columns: int, part: slice = slice(None)) -> Array:
         """Return a float64 copy of the leading columns."""
-        if issparse(self.X):
-            block = self.X[self.index[part]][:, :n_columns].toarray()
-        else:
-            block = self.X[self.index[part], :n_columns]
-        return np.asarray(block, dtype=np.float64)
+        return np.asarray(to_dense(self.X[self.index[part], :n_columns]), dtype=np.float64)
 
     def blocks(self, n_columns: int, size: int | None = None) -> Iterator[tuple[slice, Array]]:
         """Yield consecutive parts, each with a copy of its leading columns."""
