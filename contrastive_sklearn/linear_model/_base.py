@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import warnings
 from abc import ABCMeta, abstractmethod
-from collections.abc import Iterator
 from contextlib import suppress
 from copy import copy
 from dataclasses import replace
@@ -33,10 +32,9 @@ from .._utils import (
 from ..exceptions import OutlierWarning, ScoreWarning
 from ._choice import Prior, best_cell
 from ._folds import CrossValidation, split_labeled
-from ._grid import check_dims, check_penalties, is_default_grid
+from ._grid import Grid, check_dims, check_penalties, feature_scales, is_geometric
 from ._metrics import Metric
 from ._rows import LabeledRows, linear_outputs
-from ._scale import feature_scales
 from ._scoring import GridModel, Path, Scorer, metric_scores, scorer_scores
 from ._targets import (
     count_rows,
@@ -71,7 +69,7 @@ class TruncatedSearch(Estimator, metaclass=ABCMeta):
     _default_folds: ClassVar[int]
     #: "alpha" or "C". The parameter `alphas` or `Cs` and its two attributes are named after it.
     _penalty_name: ClassVar[str]
-    #: The cells that are preferred under the default penalties and scoring.
+    #: The cells that are preferred when the loss chooses among the default penalties.
     _prior: ClassVar[Prior]
 
     dims: ArrayLike | None
@@ -122,21 +120,25 @@ class TruncatedSearch(Estimator, metaclass=ABCMeta):
             weights = labeled_weights(sample_weight, n_rows, rows)
             groups = None if groups is None else group_codes(groups, n_rows)[rows]
             y, encoded = self._encode(y)
-            positions = np.arange(len(rows))
             filled = np.ones(len(rows)) if weights is None else weights
             is_weighted, classes = weights is not None, getattr(self, "classes_", np.empty(0))
-            labeled = take_rows(X, rows)
-            data = LabeledRows(labeled, positions, y, encoded, filled, is_weighted, classes)
-            usable = data.subset(positions)
+            labeled, index = take_rows(X, rows), np.arange(len(rows))
+            data = LabeledRows(labeled, index, y, encoded, filled, is_weighted, classes)
+            usable = data.subset(index)
             if len(usable) < 2:
                 raise ValueError(
-                    f"{type(self).__name__} needs at least 2 labelled rows of positive weight to "
-                    "validate on; got 1 sample. Label more rows."
+                    f"{name} needs at least 2 labelled rows of positive weight to validate on; "
+                    "got 1 sample. Label more rows."
                 )
             dims = self._default_dims(X.shape[1]) if self.dims is None else self.dims
             self.dims_ = check_dims(dims, X.shape[1])
-            # The splits are used several times, and a splitter may draw other ones each time.
-            splits = list(self._splits(data, usable, groups, rows, n_rows))
+            splits = self._splits(data, usable, groups, rows, n_rows)
+            if not self.refit and (len(splits) > 1 or splits[0][0].is_same(splits[0][1])):
+                raise ValueError(
+                    f"refit=False keeps the model of a single split, but cv={self.cv!r} makes "
+                    "several. Pass cv=[(train, validation)] or a PredefinedSplit with one fold, "
+                    "or refit=True."
+                )
             step = ColumnStep.for_codes(take_rows(labeled, usable.index))
             self._column_step = step.only([j for j in step.tails if j < self.dims_.max()])
             if self._column_step is None:
@@ -176,32 +178,40 @@ class TruncatedSearch(Estimator, metaclass=ABCMeta):
         check_choice(self.refit, "refit", (True, False))
         check_choice(self.fit_intercept, "fit_intercept", (True, False))
 
-    def _has_default_penalties(self) -> bool:
-        return is_default_grid(getattr(self, f"{self._penalty_name}s"))
-
-    def _penalties(self, variance: float, total_weight: float) -> Array:
-        """Store and return the grid of penalties, given the summed variance of the columns."""
-        name = f"{self._penalty_name}s"
-        default = self._default_penalties(variance, variance * total_weight)
-        setattr(self, f"{name}_", grid := check_penalties(getattr(self, name), name, *default))
-        return grid
-
     def _choose_and_fit(
         self, usable: LabeledRows, splits: list[TrainTest], data: LabeledRows
     ) -> float:
         """Search the grid, fit the chosen model, and return the grid's least held-out loss."""
-        variances = feature_scales(usable, self.dims_.max(), self.fit_intercept)
+        name = self._penalty_name
+        dims, dim_of = np.unique(self.dims_, return_inverse=True)
+        variances = feature_scales(usable, dims[-1], self.fit_intercept)
         total_weight = float(self._with_class_weights(usable, usable).weights.sum())
-        penalties = self._penalties(variances[-1], total_weight)
+        trace, given = variances[-1] * total_weight, getattr(self, f"{name}s")
+        size, low, high = self._default_penalties(variances[-1], trace)
+        penalties = check_penalties(size if given is None else given, f"{name}s", low, high)
         self._check_can_choose(usable, len(self.dims_) * len(penalties))
-        self._check_splits(splits)
-        scales = variances * total_weight / label_count(usable.weights)
-        d, penalty, least_loss = self._search(splits, usable, penalties, scales)
-        self.n_components_ = int(d[0])
-        setattr(self, f"{self._penalty_name}_", float(penalty[0]))
-        self._hold_out(splits, data, d, penalty)
-        self._solve(usable if self.refit else splits[0][0], d, penalty)
-        return least_loss
+
+        scores, losses = self._search(Grid(dims, penalties, trace), splits)
+        strengths = 1 / penalties if name == "C" else penalties
+        # The prior was tuned on the default range. Any other list is searched as by GridSearchCV.
+        is_loss = self.scoring is None or self._metric() is self._loss
+        if is_loss and is_geometric(penalties, low, high):
+            n_labels = label_count(self._evidence(splits, usable).weights)
+            scales = variances[dims - 1, None] * total_weight / label_count(usable.weights)
+            merits = -self._prior.costs(losses, n_labels, dims, strengths / scales)
+        else:
+            merits = scores
+        i, j = best_cell(merits, -losses, strengths)
+
+        self.n_splits_ = sum(len(test) if test.is_same(train) else 1 for train, test in splits)
+        self.cv_scores_, self.best_score_ = scores[dim_of], float(scores[i, j])
+        self.n_components_ = int(dims[i])
+        setattr(self, f"{name}s_", penalties)
+        setattr(self, f"{name}_", float(penalties[j]))
+        chosen = Grid(dims[[i]], penalties[[j]], trace)
+        self._hold_out(splits, data, chosen)
+        self._solve(usable if self.refit else splits[0][0], chosen)
+        return float(losses.min())
 
     def _fit_despite_far_values(
         self, usable: LabeledRows, splits: list[TrainTest], data: LabeledRows, rows: Array
@@ -214,8 +224,7 @@ class TruncatedSearch(Estimator, metaclass=ABCMeta):
 
         def fitted(step: ColumnStep | None) -> tuple[TruncatedSearch, float]:
             model, X = copy(self), Coordinates(data.X)[step]
-            read = {id(side): replace(side, X=X) for split in splits for side in split}
-            own = [(read[id(train)], read[id(test)]) for train, test in splits]
+            own = [(replace(train, X=X), replace(test, X=X)) for train, test in splits]
             model._column_step = step
             return model, model._choose_and_fit(replace(usable, X=X), own, replace(data, X=X))
 
@@ -244,8 +253,8 @@ class TruncatedSearch(Estimator, metaclass=ABCMeta):
 
     def _splits(
         self, data: LabeledRows, usable: LabeledRows, groups: Array | None, rows: Array, n_rows: int
-    ) -> Iterator[TrainTest]:
-        """Yield (train, test). Leave-one-out is a single split in which `train is test`."""
+    ) -> list[TrainTest]:
+        """Return each (train, test). Leave-one-out is one split whose two sides are the same."""
         cv = self.cv
         by_row = groups is None or len(np.unique(groups)) == len(groups)
         if self._has_leave_one_out and ((cv is None and by_row) or type(cv) is LeaveOneOut):
@@ -255,8 +264,7 @@ class TruncatedSearch(Estimator, metaclass=ABCMeta):
                     "replicates. Leave cv=None to hold out whole groups.",
                     ScoreWarning,
                 )
-            yield usable, usable
-            return
+            return [(usable, usable)]
         if cv is None:
             n_units = len(data) if groups is None else len(np.unique(groups))
             if n_units < 2:
@@ -265,9 +273,9 @@ class TruncatedSearch(Estimator, metaclass=ABCMeta):
                     "of another group, or do not pass `groups` to this step."
                 )
             cv = min(self._default_folds, n_units)
-        stratify = is_classifier(self)
+        splits = []
         for train, test in split_labeled(
-            cv, data.X, data.y, groups, rows=rows, n_rows=n_rows, stratify=stratify
+            cv, data.X, data.y, groups, rows=rows, n_rows=n_rows, stratify=is_classifier(self)
         ):
             train_rows, test_rows = data.subset(np.asarray(train)), data.subset(np.asarray(test))
             if len(train_rows) == 0:
@@ -276,39 +284,25 @@ class TruncatedSearch(Estimator, metaclass=ABCMeta):
                     "both sides of every split."
                 )
             if len(test_rows):
-                yield train_rows, test_rows
-
-    def _check_splits(self, splits: list[TrainTest]) -> None:
+                splits.append((train_rows, test_rows))
         if not splits:
             raise ValueError(
                 "No split of cv has a labelled test row of positive weight. Put some on both "
                 "sides of every split; a generator of splits can be used only once."
             )
-        if not self.refit and (len(splits) > 1 or splits[0][0] is splits[0][1]):
-            raise ValueError(
-                f"refit=False keeps the model of a single split, but cv={self.cv!r} makes several. "
-                "Pass cv=[(train, validation)] or a PredefinedSplit with one fold, or refit=True."
-            )
+        return splits
 
-    def _search(
-        self, splits: list[TrainTest], usable: LabeledRows, penalties: Array, scales: Array
-    ) -> tuple[Array, Array, float]:
-        """Store the scores. Return the chosen d and penalty, as a grid, and the least loss.
-
-        `scales[d - 1]` is the trace of X'WX on the first d columns over the number of labels.
-        """
-        dims, dim_of = np.unique(self.dims_, return_inverse=True)
-        metric = self._metrics.get(self._score_name() or "")
+    def _search(self, grid: Grid, splits: list[TrainTest]) -> tuple[Array, Array]:
+        """Return the scores and the losses of the held-out rows, each (n_dims, n_penalties)."""
+        metric = self._metric()
         scorer = None if metric else self._scorer()
-        uses_prior = self.scoring is None and self._has_default_penalties()
         results, shares = [], []
         for train, test in splits:
             weighed, counted = self._with_class_weights(test, train), self._predictable(train, test)
             whole_loss = loss = self._loss(weighed)
-            # The prior is weighed against the loss of the rows that a model could have predicted.
-            if uses_prior and counted.any() and not counted.all():
+            if counted.any() and not counted.all():
                 loss = self._loss(weighed.times(counted))
-            path = self._path(train, dims, penalties)
+            path = self._path(train, grid)
             if scorer is not None:
                 results.append(scorer_scores(path, test, scorer, loss, self._grid_model))
             else:
@@ -316,41 +310,29 @@ class TruncatedSearch(Estimator, metaclass=ABCMeta):
                 results.append(metric_scores(path, test, [score, loss]))
             del path  # Its matrices are freed before the next split allocates its own.
             shares.append(weighed.weights @ counted)
-        scores, neg_losses = np.mean(results, axis=0)
-        strengths = 1 / penalties if self._penalty_name == "C" else penalties
-        if uses_prior:
-            losses = -np.average(results, axis=0, weights=shares if any(shares) else None)[1]
-            n_labels = label_count(self._evidence(splits, usable).weights)
-            costs = self._prior.costs(losses, n_labels, dims, strengths / scales[dims - 1, None])
-            i, j = best_cell(-costs, -losses, strengths)
-        else:
-            i, j = best_cell(scores, neg_losses, strengths)
-        self.n_splits_ = sum(len(test) if train is test else 1 for train, test in splits)
-        self.cv_scores_ = scores[dim_of]
-        self.best_score_ = float(scores[i, j])
-        return dims[[i]], penalties[[j]], -float(neg_losses.max())
+        scores, neg_losses = np.stack(results, axis=1)
+        weights = shares if any(shares) else None
+        return scores.mean(axis=0), -np.average(neg_losses, axis=0, weights=weights)
 
     def _evidence(self, splits: list[TrainTest], data: LabeledRows) -> LabeledRows:
         """Return the rows that some split tests, and whose class is among its training rows."""
         tested = [test.index[self._predictable(train, test)] for train, test in splits]
         return data.subset(np.flatnonzero(np.isin(data.index, np.concatenate(tested))))
 
-    def _hold_out(
-        self, splits: list[TrainTest], data: LabeledRows, d: Array, penalty: Array
-    ) -> None:
+    def _hold_out(self, splits: list[TrainTest], data: LabeledRows, chosen: Grid) -> None:
         """Store each labelled row's outputs, averaged over the splits that test it."""
         counts, totals = np.zeros((len(data), 1)), np.zeros_like(data.targets())
         for train, test in splits:
-            for _, _, part, outputs in self._path(train, d, penalty).outputs(test):
+            for _, _, part, outputs in self._path(train, chosen).outputs(test):
                 np.add.at(totals, test.index[part], outputs[0].T)
             np.add.at(counts, test.index, 1)
         means = totals / np.where(counts > 0, counts, np.nan)
         is_flat = means.shape[1] == 1 and data.y.ndim == 1
         self.held_out_predictions_ = means[:, 0] if is_flat else means
 
-    def _solve(self, train: LabeledRows, d: Array, penalty: Array) -> None:
+    def _solve(self, train: LabeledRows, chosen: Grid) -> None:
         """Fit and store the chosen model."""
-        _, _, coef, intercept = next(self._path(train, d, penalty, is_chosen=True).solutions())
+        _, _, coef, intercept = next(self._path(train, chosen, is_chosen=True).solutions())
         self.coef_, self.intercept_ = train.as_attributes(coef, intercept)
 
     def _scores_by_loss(self) -> bool:
@@ -365,6 +347,10 @@ class TruncatedSearch(Estimator, metaclass=ABCMeta):
         if self.scoring is None:
             return "accuracy" if is_classifier(self) else "r2"
         return self.scoring if isinstance(self.scoring, str) else None
+
+    def _metric(self) -> type[Metric] | None:
+        """Return the score's class, if it can be computed for the whole grid at once."""
+        return self._metrics.get(self._score_name() or "")
 
     def _scorer(self) -> Scorer:
         """Return the function to call on each model, for a score that is not in `_metrics`."""
@@ -422,7 +408,5 @@ class TruncatedSearch(Estimator, metaclass=ABCMeta):
         """Return the default grid's size and ends, given the summed variance and tr X'WX."""
 
     @abstractmethod
-    def _path(
-        self, train: LabeledRows, dims: Array, penalties: Array, is_chosen: bool = False
-    ) -> Path:
+    def _path(self, train: LabeledRows, grid: Grid, is_chosen: bool = False) -> Path:
         """Return the models of one training set. `is_chosen` marks the model that will be kept."""

@@ -47,7 +47,7 @@ class TruncatedClassifier(ClassifierMixin, TruncatedSearch):
         labels : ndarray of shape (n_samples,)
             Members of `classes_`, so never the marker.
         """
-        decided = decided_classes(self._outputs(X))
+        decided = decided_classes(self._outputs(X))  # This raises first if the model is not fitted.
         return self.classes_[decided]
 
     def predict_proba(self, X: MatrixLike) -> Array:
@@ -98,7 +98,7 @@ class TruncatedClassifier(ClassifierMixin, TruncatedSearch):
         # Every model is wrong on a row whose class is absent from training, so such rows would
         # favour the least confident model.
         counts = np.bincount(train.encoded, minlength=len(self.classes_))
-        return counts[test.encoded] > (1 if train is test else 0)
+        return counts[test.encoded] > (1 if test.is_same(train) else 0)
 
     def _check_can_choose(self, data: LabeledRows, n_cells: int) -> None:
         counts = np.bincount(data.encoded)

@@ -1,16 +1,13 @@
 """Descriptions that the three models have in common, kept in one place."""
 
-from typing import TypeVar
-
 from ..decomposition import with_docs
 
-T = TypeVar("T", bound=type)
-
 _FRAGMENTS = {
-    "{choice}": """With the default penalties and `scoring=None`, the choice weighs the held-out
-    loss against a preference for many columns and a moderate penalty, which fades as labels grow.
-    Otherwise the best score wins, as in `GridSearchCV`. Values far beyond all others, such as
-    999999, become their column's median, with a warning, if they harm the held-out predictions.""",
+    "{choice}": """On the default grid of penalties, with `scoring` None or the model's own loss,
+    the choice weighs the held-out loss against a preference for many columns and a moderate
+    penalty, which fades as labels grow. Otherwise the best score wins, as in `GridSearchCV`.
+    Values far beyond all others, such as 999999, become their column's median, with a warning, if
+    they harm the held-out predictions.""",
     "{ridge_grid}": """dims : list of int, default=None
         Numbers of leading columns to try. None tries every number.
     alphas : list of float or int, default=None
@@ -61,7 +58,5 @@ _FRAGMENTS = {
         Their names, if they had any.""",
 }
 
-
-def with_search_docs(cls: T) -> T:
-    """Fill the placeholders in a model's docstring."""
-    return with_docs(_FRAGMENTS)(cls)
+#: Fills the placeholders in a model's docstring.
+with_search_docs = with_docs(_FRAGMENTS)

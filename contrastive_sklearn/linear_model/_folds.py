@@ -98,6 +98,8 @@ def _as_index(rows: ArrayLike) -> Array:
 def _folds(n_folds: int, y: Array, groups: Array | None, stratify: bool) -> Iterator[Split]:
     """Yield scikit-learn's usual folds, or round-robin folds given groups or small classes."""
     n = len(y)
+    if groups is not None and len(np.unique(groups)) == n:
+        groups = None  # Groups of one row each constrain nothing.
     units = np.arange(n) if groups is None else np.unique(groups, return_inverse=True)[1]
     if units.max() + 1 < n_folds:
         raise ValueError(

@@ -11,6 +11,7 @@ from ._choice import Prior
 from ._classifier import TruncatedClassifier
 from ._docs import with_search_docs
 from ._folds import CrossValidation
+from ._grid import Grid
 from ._logistic_path import LogisticPath
 from ._metrics import CLASS_METRICS, PROBABILITY_METRICS, NegLogLoss
 from ._newton import SoftmaxProblem
@@ -42,9 +43,10 @@ class TruncatedLogisticRegressionCV(TruncatedClassifier):
         number of such folds. A splitter sees only the labelled rows; `PredefinedSplit` and
         explicit indices refer to all rows of X.
     scoring : str or callable, default=None
-        Any scikit-learn scorer; None is 'accuracy'. That, 'balanced_accuracy', 'f1_macro',
-        'neg_log_loss' and 'neg_brier_score' are computed for the whole grid at once; any other
-        is called once per model. Ties go to the lower log loss.
+        Any scikit-learn scorer. None reports 'accuracy', but on the default grid it chooses as
+        'neg_log_loss' does. These two, 'balanced_accuracy', 'f1_macro' and 'neg_brier_score' are
+        computed for the whole grid at once; any other is called once per model. Ties go to the
+        lower log loss.
     {shared_parameters}
     tol : float, default=1e-4
         Roughly the relative error in the coefficients of each model of the grid, whatever C and
@@ -119,9 +121,7 @@ class TruncatedLogisticRegressionCV(TruncatedClassifier):
         # The grid runs from a nearly constant model to a nearly unpenalised one.
         return 13, 1 / trace, max(1e4 / variance, 1e5 / trace)
 
-    def _path(
-        self, train: LabeledRows, dims: Array, penalties: Array, is_chosen: bool = False
-    ) -> LogisticPath:
+    def _path(self, train: LabeledRows, grid: Grid, is_chosen: bool = False) -> LogisticPath:
         def minimize(problem: SoftmaxProblem, W: Array, penalty: Array) -> Array:
             tol = min(self.tol, 1e-6) if is_chosen else self.tol
             n_iter, converged = problem.minimize(W, penalty, tol, self.max_iter)
@@ -131,10 +131,10 @@ class TruncatedLogisticRegressionCV(TruncatedClassifier):
             return W
 
         train = self._with_class_weights(train, train)
-        return LogisticPath(train, dims, penalties, self.fit_intercept, minimize)
+        return LogisticPath(train, grid, self.fit_intercept, minimize)
 
-    def _solve(self, train: LabeledRows, d: Array, penalty: Array) -> None:
-        super()._solve(train, d, penalty)
+    def _solve(self, train: LabeledRows, chosen: Grid) -> None:
+        super()._solve(train, chosen)
         if self._unconverged:
             warn(
                 f"{self._unconverged} did not converge ({self.n_iter_} Newton steps of "

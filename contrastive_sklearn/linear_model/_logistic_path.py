@@ -11,6 +11,7 @@ import numpy as np
 from scipy.interpolate import CubicSpline
 
 from .._utils import Array, check_fits_in_memory, slices
+from ._grid import Grid
 from ._newton import SoftmaxProblem
 from ._rows import LabeledRows, block_size
 from ._scoring import Block, Solution
@@ -32,24 +33,23 @@ class LogisticPath:
     def __init__(
         self,
         train: LabeledRows,
-        dims: Array,
-        penalties: Array,
+        grid: Grid,
         fit_intercept: bool,
         minimize: Callable[[SoftmaxProblem, Array, Array], Array],
     ) -> None:
-        n_columns = int(dims[-1])
+        n_columns = int(grid.dims[-1])
         check_fits_in_memory(
             4 * 8 * len(train) * n_columns,
             f"Logistic regression on {len(train):,} rows and {n_columns:,} columns",
             "Pass `dims` with a smaller largest value, or use TruncatedRidgeClassifierCV.",
         )
-        self.train, self.dims, self.penalties = train, dims, penalties
+        self.train, self.dims, self.penalties = train, grid.dims, grid.penalties
         self.fit_intercept, self.minimize = fit_intercept, minimize
         self.present, self.y = np.unique(train.encoded, return_inverse=True)
         self.weights = train.weights / train.weights.sum()
         self.mean = train.mean(n_columns) if fit_intercept else np.zeros(n_columns)
         self.scale = np.sqrt(train.variances(n_columns, fit_intercept).sum()) or 1.0
-        self.stages = _plan_stages(penalties)
+        self.stages = _plan_stages(grid.penalties)
 
     def solutions(self) -> Iterator[Solution]:
         for i, (coef, intercept) in enumerate(self._by_dimension()):

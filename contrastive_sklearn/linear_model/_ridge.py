@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import ClassVar
-
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
@@ -15,21 +13,13 @@ from ._choice import Prior
 from ._classifier import TruncatedClassifier
 from ._docs import with_search_docs
 from ._folds import CrossValidation
-from ._metrics import (
-    CLASS_METRICS,
-    REGRESSION_METRICS,
-    Metric,
-    NegSquaredError,
-)
-from ._ridge_path import RidgePath
+from ._grid import Grid
+from ._metrics import CLASS_METRICS, REGRESSION_METRICS, NegSquaredError
+from ._ridge_path import ROUNDING_FLOOR, RidgePath
 from ._rows import LabeledRows
 from ._scoring import GridClassifier, GridRegressor, Scorer
 from ._targets import ClassWeight, label_count
 from ._temperature import fit_temperature
-
-#: A default penalty is at least this share of a column's sum of squares, so that the Cholesky
-#: factorisation and the leverages survive rounding in float64.
-_ROUNDING_FLOOR = 1e-11
 
 
 class _RidgeSearch(TruncatedSearch):
@@ -64,14 +54,10 @@ class _RidgeSearch(TruncatedSearch):
 
     def _default_penalties(self, variance: float, trace: float) -> tuple[int, float, float]:
         # The grid runs from a nearly unpenalised model to a nearly constant one.
-        return 25, np.clip(1e-4 * variance, _ROUNDING_FLOOR * trace, 1e-6 * trace), 10 * trace
+        return 25, np.clip(1e-4 * variance, ROUNDING_FLOOR * trace, 1e-6 * trace), 10 * trace
 
-    def _path(
-        self, train: LabeledRows, dims: Array, penalties: Array, is_chosen: bool = False
-    ) -> RidgePath:
-        floor = _ROUNDING_FLOOR if self._has_default_penalties() else 0.0
-        train = self._with_class_weights(train, train)
-        return RidgePath(train, dims, penalties, self.fit_intercept, floor)
+    def _path(self, train: LabeledRows, grid: Grid, is_chosen: bool = False) -> RidgePath:
+        return RidgePath(self._with_class_weights(train, train), grid, self.fit_intercept)
 
 
 @with_search_docs
@@ -188,10 +174,7 @@ class TruncatedRidgeClassifierCV(TruncatedClassifier, _RidgeSearch):
     array([0, 0, 0, 1, 1, 1])
     """
 
-    _metrics: ClassVar[dict[str, type[Metric]]] = {
-        **CLASS_METRICS,
-        "neg_mean_squared_error": NegSquaredError,
-    }
+    _metrics = CLASS_METRICS | {"neg_mean_squared_error": NegSquaredError}
     _grid_model = GridClassifier
     _prior = Prior(usual=0.2, weaker=2, stronger=1, fewer=4)
     #: None in a model that was stored without it.
@@ -220,10 +203,8 @@ class TruncatedRidgeClassifierCV(TruncatedClassifier, _RidgeSearch):
         )
         self.class_weight = class_weight
 
-    def _hold_out(
-        self, splits: list[TrainTest], data: LabeledRows, d: Array, penalty: Array
-    ) -> None:
-        super()._hold_out(splits, data, d, penalty)
+    def _hold_out(self, splits: list[TrainTest], data: LabeledRows, chosen: Grid) -> None:
+        super()._hold_out(splits, data, chosen)
         assert self.held_out_predictions_ is not None
         rows = self._evidence(splits, data)
         outputs = self.held_out_predictions_.reshape(len(data), -1)[rows.index]

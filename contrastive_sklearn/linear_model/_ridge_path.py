@@ -14,30 +14,33 @@ from scipy.linalg.blas import dsyrk, dtrsm
 from scipy.linalg.lapack import dpotrf, dtrtri
 
 from .._utils import Array, check_fits_in_memory, slices
+from ._grid import Grid
 from ._rows import LabeledRows, block_size
 from ._scoring import Block, Solution
 
 #: The size of the running outputs. Each dimension updates them, so they should fit in CPU cache.
 _CACHE_BYTES = 2**18
+#: A penalty of this share of a column's sum of squares keeps the Cholesky factorisation and the
+#: leverages accurate in float64.
+ROUNDING_FLOOR = 1e-11
 
 
 class RidgePath:
     """The `Path` of ridge regression, computed from the moments of the training rows.
 
-    No column's penalty is less than `floor` times its own sum of squares.
+    The penalty of an outsized column is at least `ROUNDING_FLOOR` times its sum of squares, since
+    penalties that suit the other columns would be lost to rounding beside it.
     """
 
-    def __init__(
-        self, train: LabeledRows, dims: Array, penalties: Array, fit_intercept: bool, floor: float
-    ) -> None:
-        n_columns = int(dims[-1])
+    def __init__(self, train: LabeledRows, grid: Grid, fit_intercept: bool) -> None:
+        dims, n_columns = grid.dims, int(grid.dims[-1])
         check_fits_in_memory(
             3 * 8 * n_columns**2,
             f"Ridge regression on {n_columns:,} columns",
             "Pass `dims` with a smaller largest value, or reduce X in an earlier step.",
         )
         total = train.weights.sum()
-        self.train, self.dims, self.penalties = train, dims, penalties
+        self.train, self.dims, self.penalties = train, dims, grid.penalties
         #: The columns that each dimension adds to the one before.
         self.steps = [slice(*ends) for ends in pairwise([0, *dims])]
         self.targets = targets = train.targets()
@@ -55,7 +58,8 @@ class RidgePath:
             X *= roots
             self.gram = dsyrk(1.0, X.T, beta=1.0, c=self.gram, lower=1, overwrite_c=1)
             self.cross += X.T @ (roots * (targets[part] - self.y_mean))
-        self.least_penalties = floor * self.gram.diagonal()
+        squares = self.gram.diagonal()
+        self.least_penalties = np.where(squares > grid.trace, ROUNDING_FLOOR * squares, 0)
 
     def solutions(self) -> Iterator[Solution]:
         """Yield each model, whose coefficients are Σ_{j<d} Z_j' (L⁻¹)_j."""
@@ -96,7 +100,7 @@ class RidgePath:
         outputs[:] = self.y_mean[:, None]
         change = np.empty_like(outputs)
         for step in self.steps:
-            if step.stop - step.start == 1:  # matmul is several times slower on an outer product.
+            if step.stop - step.start == 1:  # matmul is slower on an outer product.
                 np.einsum("ak,an->akn", Z[step.start], V[step.start], out=change)
             else:
                 np.matmul(Z[step].transpose(1, 2, 0), V[step].transpose(1, 0, 2), out=change)

@@ -9,7 +9,7 @@ from sklearn.base import is_classifier
 from sklearn.datasets import load_diabetes, load_digits
 from sklearn.decomposition import PCA, KernelPCA
 from sklearn.linear_model import RidgeCV
-from sklearn.metrics import log_loss
+from sklearn.metrics import get_scorer, log_loss
 from sklearn.preprocessing import scale
 
 from contrastive_sklearn.exceptions import OutlierWarning
@@ -80,6 +80,43 @@ def test_columns_in_other_units_do_not_hide_the_rest(kind, units):
     X, y = sum_of_four(kind())
     X *= units
     assert kind().fit(X[:200], y[:200]).score(X[200:], y[200:]) > 0.93
+
+
+@pytest.mark.parametrize("kind", MODELS)
+@pytest.mark.parametrize("cv", [None, 3])
+def test_naming_the_default_grid_or_loss_changes_no_prediction(kind, cv):
+    X, y = sum_of_four(kind())
+    X = X + np.random.default_rng(1).normal(size=X.shape)
+    is_logistic = kind is TruncatedLogisticRegressionCV
+    name, loss = ("Cs", "neg_log_loss") if is_logistic else ("alphas", "neg_mean_squared_error")
+    default = kind(cv=cv).fit(X[:24], y[:24])
+    grid = getattr(default, f"{name}_").tolist()
+    for params in ({name: grid}, {name: grid[::-1]}, {"scoring": loss}):
+        model = kind(cv=cv, **params).fit(X[:24], y[:24])
+        assert_allclose(model.coef_, default.coef_, atol=1e-6)
+
+
+def test_other_lists_and_scorers_get_the_best_score():
+    X, y = load_diabetes(return_X_y=True)
+    X, y = X[:20], y[:20]
+    grid = TruncatedRidgeCV().fit(X, y).alphas_
+    scorer = get_scorer("neg_mean_squared_error")
+    for params in ({"alphas": grid[:1]}, {"alphas": grid[1:]}, {"scoring": scorer}):
+        model = TruncatedRidgeCV(**params).fit(X, y)
+        assert model.best_score_ == model.cv_scores_.max()
+
+
+@pytest.mark.parametrize("kind", MODELS)
+def test_groups_of_one_row_change_no_fold(kind):
+    X, y = (array[:30] for array in sum_of_four(kind()))
+    grouped = kind(cv=3).fit(X, y, groups=np.arange(30)[::-1])
+    assert_allclose(grouped.cv_scores_, kind(cv=3).fit(X, y).cv_scores_)
+
+
+def test_listed_penalties_survive_rounding_beside_a_repeated_column_in_other_units():
+    X, y = sum_of_four(TruncatedRidgeCV())
+    X = np.column_stack([1e9 * X[:, [4, 4]], X[:, :4]])
+    assert TruncatedRidgeCV(alphas=[0.1, 1]).fit(X[:200], y[:200]).score(X[200:], y[200:]) > 0.99
 
 
 def test_a_repeated_column_in_other_units_survives_rounding():
