@@ -14,12 +14,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.gaussian_process.kernels import RBF
 from sklearn.linear_model import Ridge
 from sklearn.metrics.pairwise import kernel_metrics, pairwise_kernels, rbf_kernel
-from sklearn.model_selection import (
-    GridSearchCV,
-    PredefinedSplit,
-    cross_val_predict,
-    cross_val_score,
-)
+from sklearn.model_selection import GridSearchCV, cross_val_predict, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import KernelCenterer
 
@@ -95,16 +90,15 @@ def test_every_spelling_of_a_kernel_gives_the_same_features(params, X, groups):
 
 @pytest.mark.parametrize("cls", [PositivePairEigenbasis, ContrastiveKernelPCA])
 def test_a_precomputed_kernel_matches_the_named_one_in_cross_validation(cls, X):
-    X, y, K = X[:60], X[:60, 0], rbf_kernel(X[:60], gamma=0.05)
+    X = X[:60].clip(-1, 1)  # "rbf" would pull in a new row that lies outside the fitted ones.
+    y, K = X[:, 0], rbf_kernel(X, gamma=0.05)
     named = cls(3, kernel="rbf", kernel_params={"gamma": 0.05}, n_landmarks=10, random_state=0)
     named.set_params(blend=0)  # A Gram matrix has no plain geometry.
     given = cls(3, kernel="precomputed", n_landmarks=10, random_state=0)
-    # Each fold has a replicate of every point, so the column step hardly moves a new row.
-    cv = PredefinedSplit(np.arange(60) % 3)
     assert_allclose(
-        cross_val_predict(make_pipeline(given, Ridge()), K, y, cv=cv),
-        cross_val_predict(make_pipeline(named, Ridge()), X, y, cv=cv),
-        atol=0.01,
+        cross_val_predict(make_pipeline(given, Ridge()), K, y, cv=3),
+        cross_val_predict(make_pipeline(named, Ridge()), X, y, cv=3),
+        atol=1e-8,
     )
     # Held-out neighbours come from the landmarks' approximation of the kernel.
     assert_allclose(cross_val_score(given, K, cv=2), cross_val_score(named, X, cv=2), atol=0.15)

@@ -137,6 +137,5 @@ def test_wide_rows_of_low_rank_keep_their_distances(n_rows, rank, form):
     X = rng.normal(size=(n_rows, rank)) @ rng.normal(size=(rank, 200))
     space = search_space(form(X), None, rng)
     assert_allclose(pdist(space(form(X))), pdist(X), rtol=1e-4)
-    assert (
-        space.factors.shape[1] < n_rows
-    )  # Centred rows span one direction fewer than their count.
+    # Centred rows span one direction fewer than their count.
+    assert space.factors.shape[1] < n_rows

@@ -47,6 +47,8 @@ def test_a_wild_value_under_an_unbounded_kernel_is_pulled_in(kernel):
     basis = PositivePairEigenbasis(1, pairs=GroupPairs(), kernel=kernel, n_landmarks=50)
     basis.set_params(random_state=0).fit(X, groups=SUBJECT)
     assert agreement(basis.transform(table(1, 1))) > 0.85
+    basis.fit(X, groups=SUBJECT, sample_weight=X[:, 2] > -999)
+    assert agreement(basis.transform(table(1, 1))) > 0.9
 
 
 def test_so_it_does_on_landmarks():

@@ -97,7 +97,8 @@ def test_stored_models_open_whole(path):
     if path.parent != CURRENT and "continued" in stored:
         # A converted model goes on with other random draws, so only the functions must agree.
         columns = results.pop("continued"), stored.pop("continued")
-        assert subspace_angles(*(F - F.mean(axis=0) for F in columns)).min() < 0.4
+        angles = subspace_angles(*(F - F.mean(axis=0) for F in columns))
+        assert np.mean(np.cos(angles) ** 2) > (0.5 if hasattr(model, "net_") else 0.8)
     # Further training in float32 magnifies the rounding, which differs between processors.
     tolerance = 0.02 if hasattr(model, "net_") else 1e-4
     for name, value in stored.items():
