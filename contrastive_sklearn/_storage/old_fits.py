@@ -32,9 +32,9 @@ def _fit(old: Any) -> object:
         verbose=old.verbose,
     )
     # These formats had no column step. A blend only centred dense rows.
-    sample = old.moments and getattr(old.moments, "sample", None)
-    is_dense = sample is not None and isinstance(sample.views, np.ndarray)
-    blend_step = build("linear", shift=np.median(sample.views, axis=0) if is_dense else None)
+    views: Any = getattr(getattr(old.moments, "sample", None), "views", None)
+    is_dense = isinstance(views, np.ndarray)
+    blend_step = build("linear", shift=np.median(views, axis=0) if is_dense else None)
     stream = build(
         "stream",
         settings=get("settings"),
