@@ -1,6 +1,6 @@
 """Where distances are defined: the column step, views of the rows, and kernels on views."""
 
-from ._axes import SEARCH_WIDTH, search_space
+from ._axes import GRAPH_WIDTH, SEARCH_WIDTH, search_space
 from ._columns import DENSE_COLUMNS, ColumnStep
 from ._kernels import (
     CITYBLOCK,
@@ -15,4 +15,5 @@ from ._kernels import (
     typical,
 )
 from ._sums import Expansion, KernelSum, gram, in_blocks
+from ._table import LARGE_TABLE, NeighborTable, table_in, total_variance
 from ._views import Coordinates, Linear, Ranks, Transformed, View

@@ -11,16 +11,21 @@ from ._views import Coordinates, Linear, View
 
 #: Wider rows are compared on this many principal components, since the rest is mostly noise.
 SEARCH_WIDTH = 50
+#: A graph takes more of them, which tell fine classes apart.
+GRAPH_WIDTH = 80
 #: With variance in more directions than this, rows near the mean are near every other row, so
 #: rows are compared by angle.
 ANGLE_DIRECTIONS = 10
 
 
-def search_space(X: Matrix, source: View | None, rng: np.random.Generator) -> Linear:
+def search_space(
+    X: Matrix, source: View | None, rng: np.random.Generator, n_axes: int = SEARCH_WIDTH
+) -> Linear:
     """Return a view as it is if it has at most 50 columns, else its denoised principal components.
 
-    Two things spoil neighbours in wide data. Noise adds to every distance, so each of the leading
-    50 components gives up the variance of the 51st, as in probabilistic PCA. And rows near the
+    Two things spoil neighbours in wide data. Noise adds to every distance, so each component gives
+    up the variance of the 51st, as in probabilistic PCA. Noise has a flat spectrum, so with more
+    than 50 axes that amount is lowered by the fall from the 21st to the 51st. And rows near the
     mean are near everything, so where the variance is spread over more than ten directions, rows
     are compared by their angle about the mean.
     """
@@ -41,25 +46,28 @@ def search_space(X: Matrix, source: View | None, rng: np.random.Generator) -> Li
     if is_narrow:
         return Linear(source, shift=mean)
     with serial_if_small(min(sample.shape)):
-        variances, axes = _principal_axes(sample, mean)
+        variances, axes = _principal_axes(sample, mean, n_axes + 1)
     axes = axes * fix_signs(axes)
     if len(variances) > SEARCH_WIDTH and variances[SEARCH_WIDTH] < variances[0]:
-        variances, noise = variances[:SEARCH_WIDTH], variances[SEARCH_WIDTH]
+        noise = variances[SEARCH_WIDTH]
+        if n_axes > SEARCH_WIDTH:
+            noise = max(2 * noise - variances[20], 0)
+        variances = variances[:n_axes]
         tiny = np.finfo(variances.dtype).tiny  # Rows of low rank have variances of zero.
-        axes = axes[:, :SEARCH_WIDTH] * np.sqrt(1 - noise / np.maximum(variances, tiny))
-    by_angle = variances.sum() ** 2 > ANGLE_DIRECTIONS * (variances**2).sum()
+        axes = axes[:, :n_axes] * np.sqrt((1 - noise / np.maximum(variances, tiny)).clip(0))
+    leading = variances[: SEARCH_WIDTH + 1]
+    by_angle = leading.sum() ** 2 > ANGLE_DIRECTIONS * (leading**2).sum()
     return Linear(source, axes, offset=mean @ axes, columns=columns, is_unit=bool(by_angle))
 
 
-def _principal_axes(sample: Matrix, mean: Array) -> tuple[Array, Array]:
-    """Return up to 51 variances, in any common unit, and their axes."""
-    n_axes = SEARCH_WIDTH + 1
+def _principal_axes(sample: Matrix, mean: Array, n_axes: int) -> tuple[Array, Array]:
+    """Return up to so many variances, in any common unit, and their axes."""
     if issparse(sample) and min(sample.shape) > 2 * n_axes and sample.count_nonzero():
         pca = PCA(n_axes, svd_solver="arpack", random_state=0).fit(sample.astype(np.float64))
         return pca.explained_variance_, pca.components_.T
     if issparse(sample):  # So few rows or columns are in use that they can be dense.
         used = np.union1d(sample.indices, [0])
-        variances, used_axes = _principal_axes(sample[:, used].toarray(), mean[used])
+        variances, used_axes = _principal_axes(sample[:, used].toarray(), mean[used], n_axes)
         axes = np.zeros((len(mean), len(variances)))
         axes[used] = used_axes
         return variances, axes

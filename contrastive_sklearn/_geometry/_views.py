@@ -16,7 +16,7 @@ from numpy.typing import DTypeLike
 from sklearn.base import BaseEstimator
 
 from .._linalg import by_value, unit_rows
-from .._storage import compact_within, stored_as
+from .._storage import State, compact_within, halved, stored_as, unhalved
 from .._utils import (
     NUMPY,
     Array,
@@ -155,6 +155,12 @@ class Linear(View):
                 Z = Z @ like(factors, Z) if is_matrix else by_value(lambda z, f: z * f, Z, factors)
         Z = Z if self.offset is None else Z - like(self.offset, Z)
         return unit_rows(Z) if self.is_unit else Z
+
+    def __getstate__(self) -> State:
+        return vars(self) | {"factors": halved(self.factors)}
+
+    def __setstate__(self, state: State) -> None:
+        vars(self).update(state, factors=unhalved(state.get("factors")))
 
 
 @stored_as("ranks")

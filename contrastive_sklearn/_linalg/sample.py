@@ -41,6 +41,13 @@ class PairSample:
             codes, merged = np.unique(codes, return_inverse=True)
             ends = used[first[np.column_stack(np.divmod(codes, len(first)))]]
             weight = np.bincount(merged, weight)
+        return cls.of_distinct(views, ends, weight, rng)
+
+    @classmethod
+    def of_distinct(
+        cls, views: Matrix, ends: Array, weight: Array, rng: np.random.Generator
+    ) -> Self:
+        """Return a sample of pairs whose `ends` name no two equal views."""
         return cls(views, ends, weight, weight / (1 - rng.random(len(weight))))._cut()
 
     @property

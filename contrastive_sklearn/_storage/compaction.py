@@ -1,8 +1,9 @@
 """Copies of fitted models that keep only what serving needs."""
 
 import copy
-from typing import TypeVar
+from typing import Any, TypeVar
 
+import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
@@ -57,3 +58,16 @@ def compact_within(value: object, seen: set[int] | None = None) -> None:
     if isinstance(value, list | tuple):
         for item in value:
             compact_within(item, seen)
+
+
+def halved(values: Any) -> Any:
+    """Return a float32 array in half precision if that loses nothing, or else the argument."""
+    if getattr(values, "dtype", None) != np.float32:
+        return values
+    with np.errstate(over="ignore", under="ignore"):
+        return half if np.array_equal(half := values.astype(np.float16), values) else values
+
+
+def unhalved(values: Any) -> Any:
+    """Undo `halved`."""
+    return values.astype(np.float32) if getattr(values, "dtype", None) == np.float16 else values

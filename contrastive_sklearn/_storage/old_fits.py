@@ -59,6 +59,8 @@ def _transformer(state: State) -> None:
     # A stream fixed the share of its blend, and now fixes the parameter.
     if fit.stream and fit.stream.settings and fit.stream.settings.pop("blend_", None) is not None:
         fit.stream.settings["blend"] = state.get("blend", 0)
+    if state["pairs"] is None and fit.stream and "pairs__mutual" in (fit.stream.settings or {}):
+        fit.stream.settings["pairs__mutual"] = "auto"  # The default has a new name.
     for features in (fit.features, fit.solved and fit.solved.features):
         widen(features, state["n_features_in_"])
 

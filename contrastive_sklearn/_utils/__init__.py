@@ -1,6 +1,6 @@
 """Validation, seeds, progress and other plumbing that every folder shares."""
 
-from .adjacency import check_adjacency
+from .adjacency import Adjacency, check_adjacency
 from .atomic import all_or_nothing
 from .backend import (
     NUMPY,

@@ -1,11 +1,17 @@
 """Validation of a graph given as a dense or sparse matrix, or as a networkx graph."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from scipy import sparse
 
-from .types import SparseMatrix, issparse
+from .types import MatrixLike, SparseMatrix, issparse
+
+if TYPE_CHECKING:
+    import networkx
+
+#: Edge weights as a user may give them.
+Adjacency: TypeAlias = "MatrixLike | networkx.Graph"
 
 
 def check_adjacency(adjacency: Any, symmetrize: bool = False) -> SparseMatrix:

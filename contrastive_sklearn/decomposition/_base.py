@@ -99,12 +99,16 @@ class StagedTransformer(
             )
             if fewest > 1:
                 check_rows_vary(rows.X)
-            cache = StageCache(None if is_chunk else self.memory, rows)
-            with own_threads(max(rows.X.shape)) if pairing.traces_neighbors else nullcontext():
-                links = self._links(pairing, rows, cache, earlier)
-                fit = self._moments(self._feature_map(links, cache, earlier), links, cache)
-                self._fit = self._output(self._nuisance(fit, links, cache), links, cache, is_chunk)
+            self._fit = self._stages(pairing, rows, earlier, is_chunk)
         return self
+
+    def _stages(self, pairing: Pairing, rows: Rows, earlier: F | None, is_chunk: bool) -> F:
+        """Return the fit on checked rows."""
+        cache = StageCache(None if is_chunk else self.memory, rows)
+        with own_threads(max(rows.X.shape)) if pairing.traces_neighbors else nullcontext():
+            links = self._links(pairing, rows, cache, earlier)
+            fit = self._moments(self._feature_map(links, cache, earlier), links, cache)
+            return self._output(self._nuisance(fit, links, cache), links, cache, is_chunk)
 
     def _fewest_rows(self, is_chunk: bool, earlier: F | None) -> int:
         """Return the rows that a call needs: two if they fix the feature map, otherwise one."""
@@ -153,7 +157,7 @@ class StagedTransformer(
     def _moments(self, fit: F, links: LinkSearch, cache: StageCache) -> F:
         """Return the fit with the moments of its features over the links added."""
         rows, with_cross = links.rows, fit.solver.needs_cross(fit.features)
-        # The chain through k-means centres does not follow the pairs.
+        # A stored chain through centres does not follow the pairs.
         pairing = (
             SINGLE_ROWS if fit.features.family == "centres" and not with_cross else fit.pairing
         )
@@ -285,7 +289,7 @@ class StagedTransformer(
 
     def _compact(self) -> None:
         if self.__sklearn_is_fitted__():
-            self._fit = self._fit.compacted()
+            self._fit = self._model().compacted()
 
     def _default_for(self, name: str) -> object:
         return {} if name in ("kernel_params", "net_params") else None

@@ -20,6 +20,7 @@ from .._geometry import (
     GAUSSIAN,
     LINEAR,
     Between,
+    ColumnStep,
     Coordinates,
     Kernel,
     KernelSum,
@@ -27,6 +28,7 @@ from .._geometry import (
     Ranks,
     View,
     mix,
+    table_in,
 )
 from .._linalg import (
     Moments,
@@ -108,7 +110,7 @@ class Blend:
         first, numbers = find_copies(sample.views)
         views = sample.views[first].astype(float_dtype(sample.views), copy=False)
         links, share = Links(numbers[sample.ends], sample.mass), self.solver.blend
-        settings = self.solver.n_plain, self.seed
+        settings = self.solver.n_plain, self.solver.gamma, self.seed
         plain = cache.stage("geometry", settings, lambda: self._plain(views, links), "moments")
         own = [_directions(slow, features)] if share < 1 else []
         blended = Joined(plain.parts + own)
@@ -129,7 +131,7 @@ class Blend:
         masses = np.bincount(links.members.ravel(), links._masses().ravel())
         rows = Rows(views, weights=masses, column_step=self.step)
         if (links.members[:, 0] == links.members[:, 1]).all():
-            # A chain through k-means centres has no pairs of rows, so λ is measured on neighbours.
+            # A stored chain through centres has no pairs of rows, so λ is measured on neighbours.
             links = _neighbors(rows, rng)
         usual = Coordinates(views[rows._sample(len(rows), rng)[0]])
         usual = usual.take(~are_far(usual[self.step]))
@@ -138,7 +140,8 @@ class Blend:
         # 150 landmarks, or 180 without ranks, give a default blend about 260 columns.
         by_rows = small_fit_size(len(usual), 150 if ranks else 180, PLAIN_LANDMARKS, 3000)
         size = self.solver.n_plain or by_rows
-        plain = plain_geometry(usual, sample_rows(len(usual), size, rng), self.step, ranks)
+        chosen = sample_rows(len(usual), size, rng)
+        plain = plain_geometry(usual, chosen, self.step, ranks, self.solver.gamma)
         del usual
         whitener = plain.whitened().factors
         assert whitener is not None
@@ -197,12 +200,15 @@ class Blend:
         """Return a part's columns, times any factors. A few hundred rows stay in the cache."""
         dtype = X.dtype if self.moments.dtype == "float32" else np.float64
 
+        table = table_in(part)
+        held = Coordinates(X, backend=self.backend, dtype=dtype).only([table])
+
         def of_chunk(rows: slice) -> Array:
-            F = self.backend.asarray(part(X[rows], self.backend, dtype), np.float64)
+            F = self.backend.asarray(part.of(held.take(rows)), np.float64)
             return to_numpy(F if factors is None else F @ self.backend.asarray(factors))
 
         chunks = slices(X.shape[0], rows_per_chunk(96 * PLAIN_LANDMARKS, 320))
-        in_threads = part.is_thread_safe and self.backend.device is None
+        in_threads = (table is not None or part.is_thread_safe) and self.backend.device is None
         return np.vstack([*thread_map(of_chunk, chunks, in_threads)])
 
     def _moments(self, values: Array, links: Links) -> Moments:
@@ -213,7 +219,9 @@ class Blend:
         return total
 
 
-def plain_geometry(rows: Coordinates, chosen: Array, step: View, ranks: Ranks | None) -> Nystrom:
+def plain_geometry(
+    rows: Coordinates, chosen: Array, step: View, ranks: Ranks | None, gamma: float | None = None
+) -> Nystrom:
     """Return the map of lines and distances in the columns and in any ranks, on `chosen` rows.
 
     Each kernel has its share of a total variance of 1 on those landmarks.
@@ -229,6 +237,8 @@ def plain_geometry(rows: Coordinates, chosen: Array, step: View, ranks: Ranks | 
         # The linear kernel supplies the broad trends, so this one can be narrow.
         (Kernel(step, GAUSSIAN, origin=origin).with_median_width(among, 0.5), among),
     ]
+    if gamma is not None:
+        kernels[1][0].width = 1 / gamma
     if ranks is not None:
         among = Between.of(centres.copy()[ranks])
         shape = CITYBLOCK if len(ranks.knots) <= CITYBLOCK_COLUMNS else EXPONENTIAL
@@ -253,7 +263,10 @@ def _directions(slow: Basis, features: FeatureMap) -> Span:
     if len(coef) > 256 and np.linalg.norm(coef, axis=0).max() < 1e3:
         coef = coef.astype(np.float32)
     functions = Linear(features, coef, offset=slow.offset * slow.strength)
-    return Span(Linear(functions, is_unit=True), np.zeros(len(slow)))
+    # A graph's functions are about 10 long, but fade far from its rows. Those rows stay short.
+    is_graph = features.family == "graph"
+    scaled = ColumnStep(functions, radius=1.0) if is_graph else Linear(functions, is_unit=True)
+    return Span(scaled, np.zeros(len(slow)))
 
 
 def slow_variance(blended: Joined, X: Matrix) -> float:

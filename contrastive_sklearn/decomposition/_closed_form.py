@@ -3,21 +3,28 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
+from sklearn.base import clone
 from sklearn.utils import Tags
 
-from .._utils import MatrixLike, Rows, StageCache, is_dask, progress_bar
-from ..kernels import Builder, FeatureMap, KernelLike
+from .._utils import MatrixLike, Rows, StageCache, draw_seed, is_dask, progress_bar
+from ..kernels import Builder, FeatureMap, KernelLike, Span
 from ..pairs import Pairing
 from . import _dask
+from ._checks import check_rows_vary
 from ._drift import Coverage, can_miss, probe_of
 from ._fit import Fit, Stream
+from ._graph import Graph
 from ._moment_pass import LinkSearch
-from ._paired import ContrastiveTransformer, with_column_step
+from ._paired import AUTO_BLEND, ContrastiveTransformer, with_column_step
+from ._pool import rows_of, with_rows
 from ._settings import Settings, settings_of
-from ._subsample import check_subsample, subsampled
+from ._solvers import Solver
+from ._subsample import check_subsample, gathered_size, subsampled
+from ._weighting import GRAPH_BLOCK
 
 
 class ClosedFormTransformer(ContrastiveTransformer[Fit]):
@@ -32,6 +39,36 @@ class ClosedFormTransformer(ContrastiveTransformer[Fit]):
     def _fewest_rows(self, is_chunk: bool, earlier: Fit | None) -> int:
         return 1 if earlier or (is_chunk and self.landmarks is not None) else 2
 
+    def _stages(self, pairing: Pairing, rows: Rows, earlier: Fit | None, is_chunk: bool) -> Fit:
+        pool = earlier.running.pool if earlier else None
+        kind = earlier.features.family if earlier else self._builder().kind
+        if not pool and kind != "graph":
+            return super()._stages(pairing, rows, earlier, is_chunk)
+        if not pairing.neighbors:
+            if is_chunk or is_dask(rows.X):
+                raise ValueError(
+                    f"Under {type(self.pairs).__name__}, kernel='graph' needs all rows at once and "
+                    "in memory, since a sample of them would break the pairs. Call fit on an "
+                    "array, or use kernel='rbf'."
+                )
+            return super()._stages(pairing, rows, None, False)
+        size = gathered_size(rows, self.subsample)
+        if not (is_chunk or is_dask(rows.X)):
+            fit = super()._stages(pairing, rows, None, False)
+            return replace(
+                fit, stream=replace(fit.running, pool=with_rows(None, rows, size, fit.seed))
+            )
+        seed = earlier.seed if earlier else draw_seed(self.random_state)
+        waiting = clone(self).set_params(random_state=seed, memory=None, subsample=None)
+        stream = Stream(self._settings(), pool=with_rows(pool, rows, size, seed), waiting=waiting)
+        fit = Fit(pairing, Span(None, np.empty(0)), seed, self._solver(), stream)
+        if not is_chunk:
+            _solved(fit)
+        return fit
+
+    def _model(self) -> Fit:
+        return _solved(super()._model())
+
     def _links(
         self, pairing: Pairing, rows: Rows, cache: StageCache, earlier: Fit | None
     ) -> LinkSearch:
@@ -42,6 +79,10 @@ class ClosedFormTransformer(ContrastiveTransformer[Fit]):
                 "kernel='precomputed' needs the square Gram matrix of the training rows, in "
                 f"memory or as a memmap; got shape {rows.X.shape}."
             )
+        if builder.kind == "graph" and not earlier:
+            for part in pairing.parts:
+                if getattr(part.pairs, "mutual", None) == "auto":
+                    part.pairs.set_params(mutual="graded")
         links = super()._links(pairing, rows if earlier else with_column_step(rows), cache, earlier)
         seed = links.seed_of("subsample")
         links.rows = subsampled(links.rows, self.subsample, links.pairing, builder, seed)
@@ -69,6 +110,9 @@ class ClosedFormTransformer(ContrastiveTransformer[Fit]):
         links.rows = replace(links.rows, column_step=rows.column_step) if chosen is rows else chosen
         links.pairing.fit_sources(rows, seed, cache)
 
+        if builder.kind == "graph":
+            return self._on_graph(links, cache, solver)
+
         def build() -> tuple[Pairing, FeatureMap]:
             pairing = links.pairing.fit(rows)
             with progress_bar("Feature map", 1, self.verbose, "stage") as bar:
@@ -85,6 +129,32 @@ class ClosedFormTransformer(ContrastiveTransformer[Fit]):
             stream.coverages = (Coverage.of(first, builder.given_landmarks(rows)),)
         return Fit(pairing, features, seed, solver, stream)
 
+    def _on_graph(self, links: LinkSearch, cache: StageCache, solver: Solver) -> Fit:
+        """Return the fit whose feature map is the slow functions of the graph of the pairs."""
+        builder, pairing, rng = self._builder(), links.pairing, np.random.default_rng(links.seed)
+        # The sparse solve finds whole blocks of functions, and a blend takes only the first.
+        n_blocks = 1 if solver.blend else -(-self.n_components // GRAPH_BLOCK)
+        count = GRAPH_BLOCK * 2 ** (n_blocks - 1).bit_length()
+
+        def build() -> Graph:
+            with progress_bar("Graph", 1, self.verbose, "stage") as bar:
+                graph = Graph.fit(links.rows, pairing, builder, count, rng)
+                bar.update()
+            return graph
+
+        settings = builder, pairing.parts, count, links.seed
+        links.graph = graph = cache.stage("feature map", settings, build)
+        solver.blend = self._blend_share(pairing, round(1 - graph.share, 2))
+        solver.gamma = (self.kernel_params or {}).get("gamma")
+        return Fit(pairing, graph.features, links.seed, solver, Stream(self._settings()))
+
+    def _moments(self, fit: Fit, links: LinkSearch, cache: StageCache) -> Fit:
+        if links.graph is None:
+            return super()._moments(fit, links, cache)
+        rng, is_blended = np.random.default_rng(links.seed_of("moments")), fit.solver.blend > 0
+        run = partial(links.graph.moments, links.rows.X, is_blended, rng)
+        return fit.with_chunk(cache.stage("moments", is_blended, run, "feature map"), links.rows)
+
     def _settings(self) -> Settings:
         names = "pairs", "kernel", "kernel_params", "n_landmarks", "landmarks", "random_state"
         return settings_of(self, *names, "blend")
@@ -93,12 +163,24 @@ class ClosedFormTransformer(ContrastiveTransformer[Fit]):
         return super()._uses_labels(pairing) or self._builder().uses_labels
 
     def _builder(self) -> Builder:
-        return Builder(
-            self.kernel, self.kernel_params, self.n_landmarks, self.landmarks, self.pairs
-        )
+        kernel, params = self.kernel, self.kernel_params
+        if isinstance(kernel, str) and kernel in ("auto", "exact"):
+            is_neighbors = Pairing.of(self.pairs).neighbors is not None
+            if kernel == "exact":
+                kernel = "graph" if is_neighbors else kernel
+            # Beside the graph, γ belongs to the blend. Without a blend it asks for "rbf".
+            elif is_neighbors and not (params and not self._is_blended()):
+                Builder("rbf", params, None)
+                kernel, params = "graph", None
+            else:
+                kernel = "rbf"
+        return Builder(kernel, params, self.n_landmarks, self.landmarks, self.pairs)
 
-    def _blend_share(self, pairing: Pairing) -> float:
-        share = super()._blend_share(pairing)
+    def _is_blended(self) -> bool:
+        return super()._blend_share(Pairing.of(self.pairs)) > 0
+
+    def _blend_share(self, pairing: Pairing, if_guessed: float = AUTO_BLEND) -> float:
+        share = super()._blend_share(pairing, if_guessed)
         if self._builder().takes_points:
             return share
         if share and self.blend != "auto":
@@ -118,3 +200,16 @@ class ClosedFormTransformer(ContrastiveTransformer[Fit]):
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = isinstance(self.kernel, str) and self.kernel == "precomputed"
         return tags
+
+
+def _solved(fit: Fit) -> Fit:
+    """Return a fit or, if its graph waits for the rows that it has gathered, the fit on those."""
+    if fit.stream is None or (waiting := fit.stream.waiting) is None:
+        return fit
+    if not waiting.__sklearn_is_fitted__():
+        assert fit.stream.pool is not None
+        rows = rows_of(fit.stream.pool)
+        check_rows_vary(rows.X)
+        pairing = waiting._check_parameters()
+        waiting._fit = ContrastiveTransformer._stages(waiting, pairing, rows, None, False)
+    return waiting._fit

@@ -75,7 +75,7 @@ class PositivePairEigenbasis(ClosedFormTransformer):
         device: Device = None,
         verbose: bool = False,
         random_state: Seed = None,
-        kernel: KernelLike = "rbf",
+        kernel: KernelLike = "auto",
         kernel_params: dict[str, Any] | None = None,
         n_landmarks: int | None = None,
         landmarks: MatrixLike | None = None,

@@ -1,9 +1,9 @@
 """The fitted state of the transformers."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
-from .._geometry import ColumnStep, View
+from .._geometry import ColumnStep, View, table_in
 from .._linalg import IdSample, IdSums, Moments
 from .._storage import compact_within, stored_as
 from .._utils import (
@@ -24,6 +24,7 @@ from . import _checks, _nuisance
 from ._basis import Basis
 from ._blend import BLENDED_COLUMNS, PLAIN_LANDMARKS, Blend
 from ._drift import Coverage, Probe
+from ._pool import Pool
 from ._projection import Projection
 from ._settings import Settings
 from ._solvers import Solver
@@ -47,6 +48,10 @@ class Stream:
     coverages: tuple[Coverage | None, ...] = ()
     #: Kept instead by a network, whose landmarks move with each chunk.
     first_chunk: Probe | None = None
+    #: Kept instead by a graph: a sample of the rows and, after a chunk, an estimator with that
+    #: call's parameters. It is fitted on the sample when a result is first needed.
+    pool: Pool | None = None
+    waiting: Any = None
 
 
 @stored_as("fit")
@@ -85,8 +90,10 @@ class Fit:
         return self.solved
 
     @property
-    def posterior(self) -> Posterior:
-        """The feature map, which must be that of an exact kernel."""
+    def posterior(self) -> Any:
+        """The `Posterior` of an exact kernel, or a graph's `NeighborTable`."""
+        if self.features.family == "graph":
+            return table_in(self.features)
         if not isinstance(self.features, Posterior):
             raise AttributeError("Only a fit with kernel='exact' has sources.")
         return self.features

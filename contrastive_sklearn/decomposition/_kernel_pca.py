@@ -185,7 +185,7 @@ class ContrastiveKernelPCA(ClosedFormTransformer):
         """The loading of each component on each source."""
         fit = self._model()
         posterior, basis = fit.posterior, fit.basis
-        if not fit.solver.blend:
+        if not fit.solver.blend and fit.features.family != "graph":
             return unit_rows(basis.coef.T * np.sqrt(basis.feature_mean))
         if not (fit.stream and fit.stream.moments and (sample := fit.stream.moments.sample)):
             raise AttributeError(

@@ -29,6 +29,7 @@ from .._utils import (
 from ..augment import view_width
 from ..kernels import FeatureMap
 from ..pairs import Batch, Found, Links, Pairing, PairSampler, Part, batches
+from ._graph import Graph
 
 #: The views that an augmenter draws in all by default: some tens for each landmark.
 TOTAL_VIEWS = 2**15
@@ -58,6 +59,8 @@ class LinkSearch:
     seed: int
     chunk_number: int
     held: list[tuple[int, Links]] | None = None
+    #: The pairs as a graph, if that is the kernel.
+    graph: Graph | None = None
 
     def seed_of(self, stage: str) -> list[int]:
         """Return the seed of a stage on this chunk."""

@@ -29,7 +29,8 @@ from ._projection import Projection
 from ._solvers import Solver
 from ._weighting import column_weights
 
-#: The share of the plain geometry under blend="auto", if all the pairs are a guess.
+#: The share of the plain geometry under blend="auto", if all pairs are a guess.
+#: A graph measures its own.
 AUTO_BLEND = 0.72
 
 _METADATA = {"groups": True, "times": True, "node_ids": True}
@@ -104,12 +105,13 @@ class ContrastiveTransformer(StagedTransformer[F]):
         sample_weight: ArrayLike | None = None,
         nuisance: ArrayLike | None = None,
     ) -> Self:
-        """Add the pairs within a chunk of rows.
+        """Add a chunk of rows.
 
-        In a closed form, the first chunk fixes the landmarks, the bandwidth and the exact kernel's
-        sources, and a `DriftWarning` says if later chunks lie outside them. A change of `pairs`,
-        the kernel, the landmarks, the blend or `random_state` is refused. The eigenproblem is
-        solved when a result is next needed, with the parameters as they are during this call.
+        The graph of neighbours keeps a fair sample of all chunks, so their order does not matter.
+        Under other kernels, the first chunk fixes the landmarks, the bandwidth and the exact
+        kernel's sources, and a `DriftWarning` says if later chunks lie outside them. A change of
+        `pairs`, the kernel, the landmarks, the blend or `random_state` is refused. The eigenproblem
+        is solved when a result is next needed, with the parameters as they are during this call.
 
         A network trains for `max_steps` more steps. Its weights, optimizer and history carry on, as
         does an `LRScheduler`; the built-in schedules start again. Training changes every feature,
@@ -215,13 +217,13 @@ class ContrastiveTransformer(StagedTransformer[F]):
         """The share of the output that goes to the rows' plain geometry."""
         return self._model().solver.blend
 
-    def _blend_share(self, pairing: Pairing) -> float:
+    def _blend_share(self, pairing: Pairing, if_guessed: float = AUTO_BLEND) -> float:
         if not isinstance(self.blend, str):
             return check_number(self.blend, "blend", high=1)
         if self.blend != "auto":
             raise ValueError(f"blend must be 'auto' or a number in [0, 1]; got {self.blend!r}.")
         # Given pairs soon make the hedge needless, so it falls faster than the share of guesses.
-        return float(AUTO_BLEND * pairing.guessed**2)
+        return float(if_guessed * pairing.guessed**2)
 
     def _solver_for(self, pairing: Pairing) -> Solver:
         """Return the solver of a new feature map, once the pairing has seen the rows."""

@@ -1,10 +1,10 @@
 """The last stage: the map from rows to output columns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .._geometry import View
+from .._geometry import Coordinates, NeighborTable, View, table_in
 from .._utils import (
     Array,
     Backend,
@@ -15,11 +15,13 @@ from .._utils import (
     full_precision,
     hash_rows,
     issparse,
+    like,
     progress_bar,
     rows_per_chunk,
     slices,
     stack,
     thread_map,
+    to_numpy,
 )
 from ..augment import view_width
 from ..kernels import FeatureMap
@@ -52,28 +54,41 @@ class Projection:
         result = np.empty(shape, dtype=float_dtype(X))
         size = max(rows_per_chunk(2 * row_bytes, self.features.block_rows) // n_views, 1)
 
-        def fill(rows: slice) -> int:
-            block = X[rows].astype(result.dtype, copy=False)
+        def fill(part: tuple[slice, Coordinates]) -> int:
+            rows, block = part
             if self.n_views is None:
-                self.pairing.check_views(block)
-                result[rows] = self.of_views(block)
+                self.pairing.check_views(block.X)
+                result[rows] = self._of(block)
             else:
-                columns = self.of_views(self._draw_views(block, n_views))
+                columns = self.of_views(self._draw_views(block.X, n_views))
                 result[rows] = columns.reshape(-1, n_views, result.shape[1]).mean(axis=1)
-            return int(block.shape[0])
+            return len(block)
 
-        is_parallel = self.features.is_thread_safe and self.n_views is None and self.device is None
+        # A table of neighbours needs far larger blocks than a kernel, and has its own threads.
+        table = table_in(self.features)
+        is_safe = table is not None or self.features.is_thread_safe
+        is_parallel = is_safe and self.n_views is None and self.device is None
         with progress_bar("Transform", len(result), verbose and len(result) > size) as bar:
-            for n_rows in thread_map(fill, slices(len(result), size), is_parallel):
-                bar.update(n_rows)
+            outer = rows_per_chunk(16 * (X.shape[1] if width else 64), NeighborTable.block_rows)
+            for some in slices(len(result), max(outer // size, 1) * size):
+                held = Coordinates(X[some].astype(result.dtype, copy=False)).only([table])
+                parts = [
+                    (slice(some.start + rows.start, some.start + rows.stop), held.take(rows))
+                    for rows in slices(len(held), size)
+                ]
+                bar.update(sum(thread_map(fill, parts, is_parallel)))
         return result
 
     def of_views(self, views: Matrix) -> Array:
         """Return the columns of one chunk of floating-point views."""
-        dtype = views.dtype if self.allows_float32 else np.float64
+        return self._of(Coordinates(views))
+
+    def _of(self, rows: Coordinates) -> Array:
+        dtype = rows.X.dtype if self.allows_float32 else np.float64
         backend = Backend(self.device)
         with full_precision(backend.device):
-            return self.features.product(views, self.coef, backend, dtype) - self.offset
+            F = self.features.of(replace(rows.copy(), backend=backend, dtype=dtype))
+            return to_numpy(F @ like(self.coef, F)) - self.offset
 
     def _draw_views(self, X: Matrix, n_views: int) -> Matrix:
         """Return views of each row in turn, seeded by its values and not by its position."""

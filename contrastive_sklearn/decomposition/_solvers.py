@@ -1,6 +1,7 @@
 """The eigenproblems, from the moments of a feature map to ordered functions."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeAlias, cast
 
 import numpy as np
@@ -42,6 +43,8 @@ class Solver:
     n_components: int = 0
     device: str | None = None
     verbose: bool = False
+    #: The γ of the plain geometry's Gaussian kernel, if the user has set it.
+    gamma: float | None = None
 
     def __call__(
         self,
@@ -64,6 +67,10 @@ class Solver:
             regularization, n_wanted = regularization * np.isfinite(moments.n_pairs), None
         system = _System(features, moments, C, cross, noise, nuisance, regularization, n_wanted)
         solve = {"principal": _principal, "canonical": _canonical}.get(self.method, _slowest)
+        n_counted = None
+        if features.family == "graph":
+            solve = partial(_in_order, is_principal=self.method == "principal")
+            n_counted = _weighting.GRAPH_BLOCK
         coef, eigenvalues, invariance, strength = solve(system)
         if not len(eigenvalues):
             raise ValueError(
@@ -73,7 +80,7 @@ class Solver:
             )
         coef = coef * fix_signs(features.signature(coef, origin))
         mean = (feature_mean - origin) @ coef
-        strength = _weighting.to_total_variance(strength, mean)
+        strength = _weighting.to_total_variance(strength, mean, n_counted)
         basis = Basis(coef, origin @ coef, mean, eigenvalues, invariance, strength, feature_mean)
         return self.ordered(basis, nuisance)
 
@@ -92,7 +99,7 @@ class Solver:
     def can_tie(self, features: FeatureMap) -> bool:
         """Tell whether invariance alone orders the columns, so that indicators of classes tie."""
         is_unpenalised = self.method == "slowest" and self.regularization == 0
-        return is_unpenalised or isinstance(features, Posterior)
+        return is_unpenalised or features.family in ("sources", "centres", "graph")
 
 
 @dataclass
@@ -136,6 +143,34 @@ def _slowest(s: _System) -> _Eigenpairs:
         ratio, coef = s.nuisance(ratio, coef)
     invariance = invariance_of(coef, s.cross, s.moments.dtype)
     return coef, invariance, invariance, _weighting.by_smoothness(1 / ratio)
+
+
+def _in_order(s: _System, is_principal: bool) -> _Eigenpairs:
+    """Return a graph's functions, each made orthogonal to the earlier ones.
+
+    They are so already, unless the graph holds only some of the rows.
+    """
+    assert s.cross is not None
+    kept = np.flatnonzero(np.diag(s.C) > 10 * s.noise)
+    factor = linalg.cholesky((s.C + np.diag(s.noise))[np.ix_(kept, kept)])
+    coef = np.zeros((len(s.C), len(kept)))
+    coef[kept] = linalg.solve_triangular(factor, np.eye(len(kept)))
+    invariance = invariance_of(coef, s.cross, "float64")
+    # Sorting within the blocks of the solve keeps the columns nested.
+    blocks = np.ceil(np.log2(np.maximum(kept / _weighting.GRAPH_BLOCK, 1)))
+    order = np.lexsort((-invariance.round(6), blocks))
+    is_usable = np.diag(factor) ** 2 > 1e3 * s.noise[kept]
+    order = order[(is_usable & (invariance > (0 if is_principal else -np.inf)))[order]]
+    coef, invariance = coef[:, order], invariance[order]
+    if not len(order):
+        return coef, invariance, invariance, invariance
+    given = () if is_principal else (s.regularization,)
+    if s.nuisance is None:
+        return coef, invariance, invariance, _weighting.by_graph_gap(1 - invariance, *given)
+    power = _weighting.GRAPH_POWER
+    ratio, coef = s.nuisance(_weighting.by_graph_gap(1 - invariance, *given) ** (1 / power), coef)
+    invariance = invariance_of(coef, s.cross, "float64")
+    return coef, invariance, invariance, ratio**power
 
 
 def _principal(s: _System) -> _Eigenpairs:

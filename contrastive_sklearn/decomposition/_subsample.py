@@ -9,12 +9,14 @@ from ..kernels import Builder
 from ..pairs import Pairing
 from . import _dask
 
-#: Under subsample="auto", a fit on neighbours uses this many rows: about 300 for each landmark.
+#: Under subsample="auto", a fit on neighbours uses this many rows.
 #: The sample is a copy, so it has at most this many values. Rows so wide that it would then hold
 #: fewer than the last number are not sampled.
 SUBSAMPLE_ROWS = 200_000
 SUBSAMPLE_VALUES = 2**26
 FEWEST_SUBSAMPLED = 32768
+#: A graph gathers at least this many rows from a stream or a Dask array, however wide they are.
+FEWEST_GATHERED = 4096
 
 
 def check_subsample(subsample: int | str | None, pairing: Pairing, builder: Builder) -> None:
@@ -41,13 +43,22 @@ def _harm(pairing: Pairing, builder: Builder) -> str | None:
     return "cut into a precomputed kernel" if builder.kind == "precomputed" else None
 
 
+def _usual_size(rows: Rows) -> int:
+    width = rows.X.nnz // len(rows) + 1 if issparse(rows.X) else rows.X.shape[1]
+    return min(SUBSAMPLE_ROWS, SUBSAMPLE_VALUES // width)
+
+
+def gathered_size(rows: Rows, size: int | str | None) -> int:
+    """Return the most rows that a graph gathers from a stream or a Dask array."""
+    return max(_usual_size(rows), FEWEST_GATHERED) if isinstance(size, str | None) else size
+
+
 def subsampled(
     rows: Rows, size: int | str | None, pairing: Pairing, builder: Builder, seed: list[int]
 ) -> Rows:
     """Return `rows` itself, or in memory a sample whose weights stand for all of them."""
     if isinstance(size, str):
-        width = rows.X.nnz // len(rows) + 1 if issparse(rows.X) else rows.X.shape[1]
-        size = min(SUBSAMPLE_ROWS, SUBSAMPLE_VALUES // width)
+        size = _usual_size(rows)
         if size < FEWEST_SUBSAMPLED or pairing.guessed < 1 or _harm(pairing, builder):
             return rows
     n_rows = len(rows) if rows.weights is None else np.count_nonzero(rows.weights)

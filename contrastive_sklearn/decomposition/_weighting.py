@@ -16,6 +16,11 @@ GAP_ORIGIN = 1.02
 #: the floor keeps every column in use.
 INVARIANCE_FLOOR = 0.1
 INVARIANCE_POWER = 1.5
+#: A graph's functions are found in blocks, of which the first has this many. The scales of all are
+#: set by that block, so that they do not depend on `n_components`.
+GRAPH_BLOCK = 80
+#: They weigh 1 − λ, plus `regularization` times the block's mean of that, to minus this power.
+GRAPH_POWER = 0.75
 
 
 def check_weighting(weighting: Weighting) -> None:
@@ -52,6 +57,11 @@ def by_gap(eigenvalues: Array, power: float) -> Array:
     return eigenvalues / (GAP_ORIGIN - eigenvalues) ** power
 
 
+def by_graph_gap(gaps: Array, regularization: float = 0.05) -> Array:
+    """Return the strength of a graph's functions, given their 1 − λ."""
+    return (gaps + regularization * gaps[:GRAPH_BLOCK].mean() + 1e-5) ** -GRAPH_POWER
+
+
 def by_variance(variances: Array, invariance: Array) -> Array:
     """Return the strength of principal components, lowered for those that the pairs change."""
     kept = np.maximum(invariance, INVARIANCE_FLOOR) ** INVARIANCE_POWER
@@ -63,7 +73,7 @@ def by_correlation(correlations: Array) -> Array:
     return correlations / np.sqrt(np.maximum(1 - correlations**2, 1 / MAX_RATIO))
 
 
-def to_total_variance(strength: Array, mean: Array) -> Array:
+def to_total_variance(strength: Array, mean: Array, n_counted: int | None = None) -> Array:
     """Scale the strengths of columns with E f² = 1 and these means to the default variance."""
-    variance = max(strength**2 @ np.maximum(1 - mean**2, 0), 1e-6 * strength.max() ** 2)
-    return strength * np.sqrt(TOTAL_VARIANCE / variance)
+    variances = (strength**2 * np.maximum(1 - mean**2, 0))[:n_counted]
+    return strength * np.sqrt(TOTAL_VARIANCE / max(variances.sum(), 1e-6 * strength.max() ** 2))

@@ -9,7 +9,6 @@ from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils import Bunch
 
@@ -23,12 +22,10 @@ from .._utils import (
     check_fits_in_memory,
     check_ids,
     check_integer,
-    rows_per_chunk,
-    slices,
     stack,
     to_dense,
 )
-from ..kernels import ExactPosterior, FeatureMap, Posterior
+from ..kernels import ExactPosterior, Posterior
 from ..pairs import Pairing
 from ._fitted import inspect_fit
 
@@ -50,9 +47,8 @@ def sample_trajectory(
 ) -> Bunch:
     """Walk the chain of a fitted estimator, so that each two views in a row are a positive pair.
 
-    Under an augmenter with a likelihood a step is: view, posterior, source, next view. With
-    `ContrastiveKernelPCA(pairs=None)` it is: row of X, centre, next row. Under a pair source it
-    goes from a row of X to one of its partners.
+    Under an augmenter with a likelihood a step is: view, posterior, source, next view. Under a
+    pair source, such as the default neighbours, it goes from a row of X to one of its partners.
 
     Parameters
     ----------
@@ -84,7 +80,7 @@ def sample_trajectory(
             The source drawn from that posterior, which makes the next view. Under a pair source,
             the row of X that the view shows.
         sources : ndarray of shape (n_steps, n_features) or None
-            Those sources; None for centres and under a pair source.
+            Those sources; None under a pair source.
     """
     (fit, X), rng = inspect_fit(estimator, X), as_generator(random_state)
     features, pairing = fit.features, fit.pairing
@@ -110,9 +106,7 @@ def sample_trajectory(
         walk = _through_sources(exact := fit.posterior, pairing, start, rng)
     else:
         rows = fit.rows(X, pairing, y=y, groups=groups, times=times, node_ids=node_ids)
-        if features.family == "centres":
-            walk = _through_centres(features, rows.X, start, rng)
-        elif pairing.exact_augmenter is not None:
+        if pairing.exact_augmenter is not None:
             exact = ExactPosterior(deepcopy(pairing.exact_augmenter), rows.X, np.ones(n_rows))
             walk = _through_sources(exact, pairing, start, rng)
         else:
@@ -142,21 +136,6 @@ def _through_sources(
         posterior = exact(view)[0]
         source = _draw(posterior, rng)
         yield view, posterior, source
-
-
-def _through_centres(
-    centres: FeatureMap, X: Matrix, start: int | None, rng: np.random.Generator
-) -> Walk:
-    """Draw a centre from a row's posterior, and the next row by its probability of that centre."""
-    chunks = slices(X.shape[0], rows_per_chunk(24 * (centres.n_features + X.shape[1]), 2048))
-    table = stack([centres(X[chunk].astype(np.float64)) for chunk in chunks])
-    by_centre = sparse.csr_array(table.T)
-    row = int(rng.integers(X.shape[0])) if start is None else start
-    while True:
-        posterior = to_dense(table[[row]])[0]
-        centre = _draw(posterior, rng)
-        yield X[[row]], posterior, centre
-        row = _draw(by_centre[[centre]].toarray()[0], rng)
 
 
 def _along_pairs(

@@ -3,12 +3,11 @@
 from typing import Literal
 
 import numpy as np
-from numpy.typing import DTypeLike
 from scipy import linalg
 
 from .._geometry import Linear, View
 from .._linalg import Moments
-from .._utils import Array, Backend, Matrix, like, to_numpy
+from .._utils import Array
 
 
 class FeatureMap(View):
@@ -18,8 +17,10 @@ class FeatureMap(View):
     #: What was subtracted from the columns, so that their products lose no precision.
     shift: Array | float = 0.0
     #: What the columns are: values of a "kernel", of the "linear" one or of a "learned" one, marks
-    #: of "states", or a posterior over an augmenter's "sources" or over k-means "centres".
-    family: Literal["kernel", "linear", "learned", "states", "sources", "centres"] = "kernel"
+    #: of "states", a posterior over an augmenter's "sources" or over the "centres" of an older
+    #: format, or the constant and the slow functions of a "graph".
+    family: Literal["kernel", "linear", "learned", "states", "sources", "centres", "graph"]
+    family = "kernel"
     #: Whether float32 products of the columns would resolve most of their spectrum.
     allows_float32 = False
     #: The relative variance under which a direction is rounding error, in float64.
@@ -39,11 +40,6 @@ class FeatureMap(View):
     def n_basis(self) -> int:
         """The number of functions offered, counting those dropped as dependent."""
         return self.n_features
-
-    def product(self, X: Matrix, coef: Array, backend: Backend, dtype: DTypeLike) -> Array:
-        """Return (φ(X) − shift) @ coef on the CPU."""
-        F = self(X, backend, dtype)
-        return to_numpy(F @ like(coef, F))
 
     def whitened(self) -> Linear:
         """Return R⁻¹φ, where RR' is the metric. Its inner products are the map's kernel."""

@@ -42,7 +42,7 @@ from ._landmarks import (
     gaussian,
     small_fit_size,
 )
-from ._posterior import CentrePosterior, ExactPosterior, limit_sources
+from ._posterior import ExactPosterior, limit_sources
 from ._spans import Nystrom, Span, States
 
 
@@ -53,7 +53,7 @@ class HasGram(Protocol):
 KernelLike: TypeAlias = str | Callable[..., Matrix] | HasGram
 
 #: The kernels that are no functions of two rows.
-_SPECIAL = ("precomputed", "discrete", "exact")
+_SPECIAL = ("precomputed", "discrete", "exact", "graph")
 #: For the named kernels that have a γ, the sizes whose median is its default inverse.
 _SIZES: dict[str, Callable[[Matrix], Array]] = {
     "laplacian": pairwise.manhattan_distances,
@@ -131,21 +131,26 @@ class Builder:
                 "kernel='precomputed' cannot go with an augmenter, because the kernel of a new "
                 "view is unknown. Pass the rows with a named or callable kernel."
             )
+        if self.kind == "graph" and pairs.augmenters:
+            raise ValueError(
+                f"kernel='graph' cannot go with {type(pairs.augmenters[0]).__name__}, whose views "
+                "are not rows of X. Use kernel='rbf', or pairs without an augmenter."
+            )
         if self.kind == "discrete" and self.pairs is None:
             raise ValueError(
                 "kernel='discrete' needs explicit `pairs`, since state ids have no neighbours. "
                 "Use TemporalPairs, GroupPairs, GraphPairs or FiniteAugmenter."
             )
-        if self.kind == "exact" and self.pairs is not None and pairs.exact_augmenter is None:
+        if self.kind == "exact" and pairs.exact_augmenter is None:
             raise ValueError(
-                "kernel='exact' needs an augmenter with a likelihood, such as GaussianNoise, "
-                f"and {type(self.pairs).__name__} is not one. Use PositivePairEigenbasis with "
-                "its default kernel, which takes any pairs."
+                "kernel='exact' needs neighbours, or an augmenter with a likelihood such as "
+                f"GaussianNoise, and {type(self.pairs).__name__} is not one. Use "
+                "PositivePairEigenbasis with its default kernel, which takes any pairs."
             )
 
     def choose_rows(self, rows: Rows, rng: np.random.Generator) -> Rows:
         """Return the rows to fit on, which are all unless the kernel cannot take so many."""
-        takes_all = self.kind != "exact" or self.pairs is None or self.landmarks is not None
+        takes_all = self.kind != "exact" or self.landmarks is not None
         return rows if takes_all else limit_sources(rows, self.n_landmarks, rng)
 
     def given_landmarks(self, rows: Rows) -> Matrix | None:
@@ -160,7 +165,7 @@ class Builder:
         return landmarks.X.astype(float_dtype(landmarks.X))
 
     def build(self, rows: Rows, pairs: Pairs, rng: np.random.Generator) -> FeatureMap:
-        """Return the feature map. The rows are in memory, and the augmenters are fitted."""
+        """Return any feature map but a graph's, for rows in memory and fitted augmenters."""
         if self.role == "two views":  # Copies count as one heavier row, and take one landmark.
             rows = replace(distinct_rows(rows), column_step=ColumnStep.fit(rows.X))
         special = {
@@ -281,8 +286,6 @@ class Builder:
 
     def _exact(self, rows: Rows, pairs: Pairs, rng: np.random.Generator) -> FeatureMap:
         given, rows = self.given_landmarks(rows), rows._with_weight()
-        if self.pairs is None:
-            return CentrePosterior(rows, self.n_landmarks, given, rng)
         return ExactPosterior.over(pairs.exact_augmenter, rows if given is None else Rows(given))
 
 

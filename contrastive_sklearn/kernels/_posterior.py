@@ -5,24 +5,17 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from .._geometry import Coordinates, search_space
-from .._linalg import canonical_order, find_copies, kmeans, nearest_centres
+from .._geometry import Coordinates, View
+from .._linalg import canonical_order, find_copies, nearest_centres
 from .._storage import stored_as
-from .._utils import Array, DeviceArray, Matrix, Rows, SparseMatrix, float_dtype, warn
+from .._utils import Array, DeviceArray, Matrix, Rows, float_dtype, warn
 from ..augment import LikelihoodAugmenter
 from ..exceptions import KernelWarning
 from ._base import FeatureMap
-from ._landmarks import LANDMARKS, check_basis_size
+from ._landmarks import check_basis_size
 
 #: With this many sources, the exact kernel's eigenproblem takes about a minute.
 EXACT_SOURCES = 8192
-#: k-means places one centre for this many rows, so that each centre averages out some noise.
-ROWS_PER_CENTRE = 8
-#: Small data still get this many centres, so that the default number of columns exists.
-FEWEST_CENTRES = 128
-#: The sampled rows for each centre, and Lloyd's steps. The centres only need to cover the data.
-KMEANS_ROWS_PER_CENTRE = 16
-KMEANS_STEPS = 8
 #: A row is a view of this many centres, which overlap enough to connect a class.
 CENTRES_PER_ROW = 16
 #: A centre's weight is exp(−this · relative squared distance), lowered to end at zero.
@@ -115,44 +108,16 @@ def limit_sources(rows: Rows, limit: int | None, rng: np.random.Generator) -> Ro
 
 @stored_as("centre_posterior")
 class CentrePosterior(Posterior):
-    """Sources are k-means centres, and a row is a view of the 16 nearest.
+    """What formats 1 and 2 stored in place of a graph. A row is a view of its 16 nearest centres.
 
-    Weights fall with squared distance and reach zero at the 17th centre. So the bandwidth is
-    local, and the features are continuous where the nearest centres change.
+    Weights fall with squared distance and reach zero at the 17th centre.
     """
 
+    space: View
     family = "centres"
 
-    def __init__(
-        self, rows: Rows, n_centres: int | None, centres: Matrix | None, rng: np.random.Generator
-    ) -> None:
-        usual = max(len(rows) // ROWS_PER_CENTRE, min(len(rows), FEWEST_CENTRES))
-        n_centres = n_centres or min(LANDMARKS, usual)
-        check_basis_size(min(n_centres, len(rows)))
-        self.space = search_space(rows.X, rows.column_step, rng)
-        chosen, weights = rows._sample(KMEANS_ROWS_PER_CENTRE * n_centres, rng)
-        Z = self.space.of_rows(rows.X, chosen)
-        if centres is None:
-            # The seeds are ordered by the rows themselves. Z would not do, because its trailing
-            # principal axes are rounding noise, which differs from one processor to another.
-            distinct = find_copies(rows.X, chosen)[0]
-            self.sources = kmeans(Z[distinct], n_centres, rng, KMEANS_STEPS)
-        else:
-            self.sources = self.space(centres)
-        self.n_features = len(self.sources)
-        if self.n_features < 2:
-            raise ValueError(
-                "The data do not vary enough for two k-means centres. Pass rows that differ, and "
-                "n_landmarks of at least 2."
-            )
-        P = self._spread(Z)
-        prior = P.mean(axis=0) if weights is None else weights @ P / weights.sum()
-        self.prior = np.maximum(prior, 1e-12)
-
     def of(self, rows: Coordinates) -> DeviceArray:
-        return self._spread(self.space(rows.X))
-
-    def _spread(self, Z: Array) -> SparseMatrix:
+        Z = self.space(rows.X)
         k = min(CENTRES_PER_ROW, self.n_features - 1)
         index, distances = nearest_centres(Z, self.sources, k + 1)
         distances -= distances[:, :1]

@@ -25,6 +25,8 @@ class DistinctRows:
         #: For each distinct row, its place in an order that depends only on the values.
         self._by_value = np.argsort(first)
         self.rows = first[self._by_value]
+        #: For each row, its place among the distinct ones in that order.
+        self.numbers = numbers
         self._is_plain = len(first) == len(rows) and rows.weights is None
         if not self._is_plain:
             self._weights = np.ones(len(rows)) if rows.weights is None else rows.weights

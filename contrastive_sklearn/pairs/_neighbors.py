@@ -1,6 +1,7 @@
 """Pairs of nearby rows."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Self
 
@@ -8,9 +9,16 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, clone
 from sklearn.frozen import FrozenEstimator
-from sklearn.preprocessing import normalize
 
-from .._geometry import SEARCH_WIDTH, ColumnStep, Linear, View, search_space
+from .._geometry import (
+    GRAPH_WIDTH,
+    SEARCH_WIDTH,
+    ColumnStep,
+    Linear,
+    NeighborTable,
+    View,
+    search_space,
+)
 from .._linalg import (
     REGION_SIZE,
     columns_in_use,
@@ -39,12 +47,28 @@ from ..augment import AugmenterLike
 from ._base import PairSource
 from ._distinct import TIE_JITTER, DistinctRows
 from ._links import Links
-from ._space import check_space, embed, fit_space
+from ._space import as_view, check_space, embed, fit_space
 
 #: Under mutual=True a row keeps this many of its nearest rows even if they do not name it, at this
 #: share of a mutual pair's weight. So no row is left alone, and few form islands.
 WEAK_LINKS = 2
 WEAK_LINK_STRENGTH = 0.1
+#: Under mutual="graded", the weight that the nearest row gets even if it does not name the other.
+ONE_SIDED_STRENGTH = 0.04
+
+
+@dataclass
+class Placed:
+    """A fit's distinct rows, ordered by value, in the coordinates of a table of neighbours."""
+
+    table: NeighborTable
+    #: The first of each set of equal rows, and each row's set. A row of no weight has any set.
+    first: Array
+    numbers: Array
+    #: What `table.locate` gives for the sets.
+    points: Matrix
+    lengths: Array
+    found: list[tuple[int, Links]]
 
 
 class NeighborPairs(PairSource):
@@ -68,9 +92,11 @@ class NeighborPairs(PairSource):
         kernel gives its own distances.
     augmenter : augmenter, default=None
         Applied to both members of each pair.
-    mutual : bool, default=False
+    mutual : bool, "graded" or "auto", default="auto"
         Whether to keep only neighbours that name each other, which makes fewer wrong pairs. Every
-        row also keeps a weak link to its nearest two, so that none is left alone.
+        row also keeps a weak link to its nearest two, so that none is left alone. "graded" takes
+        twice as many neighbours. Those that name each other at ranks r and s weigh 1/√(rs), and
+        the others little. "auto" is "graded" in a fit with the graph as kernel, and else False.
     space : transformer, default=None
         Neighbours are sought in its output, under `metric`, while the features remain functions of
         X. A clone is fitted with the estimator, unless it is in a `FrozenEstimator`. The clone gets
@@ -87,7 +113,7 @@ class NeighborPairs(PairSource):
 
     _uses_weights, _joins = True, "neighbors"
     #: For sources that were stored without these parameters.
-    mutual = False
+    mutual: bool | str = False
     space: BaseEstimator | None = None
 
     def __init__(
@@ -96,7 +122,7 @@ class NeighborPairs(PairSource):
         *,
         metric: str = "auto",
         augmenter: AugmenterLike | None = None,
-        mutual: bool = False,
+        mutual: bool | str = "auto",
         space: BaseEstimator | None = None,
     ):
         self.n_neighbors = n_neighbors
@@ -132,7 +158,6 @@ class NeighborPairs(PairSource):
         return clone(self).set_params(space=space)
 
     def _links(self, rows: Rows, rng: np.random.Generator) -> Iterator[Links]:
-        check_choice(self.mutual, "mutual", [True, False])
         present = None if rows.weights is None else np.flatnonzero(rows.weights)
         rows = rows._with_weight()
         distinct = DistinctRows(rows)
@@ -140,9 +165,29 @@ class NeighborPairs(PairSource):
             # Copies are found in X, since different rows that the space merges are good pairs.
             rows = embed(self._fitted(rows, draw_seed(rng), StageCache()).space, rows)
         for region, neighbors in self._search(rows, distinct, rng):
-            strength = _mutual_strength(neighbors) if self.mutual else 1.0
-            ends, weight = distinct.edges(region, neighbors, strength, rng)
+            ends, weight = distinct.edges(region, neighbors, self._strength(neighbors), rng)
             yield Links(ends if present is None else present[ends], weight)
+
+    def _placed(self, rows: Rows, rng: np.random.Generator, with_links: bool) -> Placed:
+        """Locate all the rows at once, for a graph, whose pairs must cross every region."""
+        present = np.arange(len(rows)) if rows.weights is None else np.flatnonzero(rows.weights)
+        numbers, rows = np.zeros(len(rows), np.intp), rows._with_weight()
+        distinct, source = DistinctRows(rows), self.space and as_view(self.space, rows)
+        k = self._count(len(distinct.rows), len(distinct.rows))
+        rows = rows if self.space is None else embed(self.space, rows)
+        view, stays_sparse = self._view(rows, distinct.rows, rng), self._stays_sparse(rows.X)
+        table = NeighborTable(source, replace(view, is_unit=False), view.is_unit, stays_sparse)
+        points, lengths = table.locate(rows.X, distinct.rows)
+        if view.is_unit and self.metric == "auto":
+            table.longest = float(lengths.max())
+        found, everywhere = [], np.arange(len(lengths))
+        if with_links:
+            neighbors = self._among(points.copy(), distinct, everywhere, k, rng)
+            ends, weight = distinct.edges(everywhere, neighbors, self._strength(neighbors), rng)
+            found = [(0, Links(present[ends], weight))]
+        numbers[present], order = distinct.numbers, np.argsort(distinct.numbers[distinct.rows])
+        first = present[distinct.rows[order]]
+        return Placed(table, first, numbers, points[order], lengths[order], found)
 
     def _for_fewer_rows(self, share: float) -> tuple[Self, bool]:
         """Scale `n_neighbors`, so that neighbours cover the same share of the rows."""
@@ -150,87 +195,107 @@ class NeighborPairs(PairSource):
         n_neighbors = int(np.clip(round(k), 1, 8 * self.n_neighbors))
         return clone(self).set_params(n_neighbors=n_neighbors), k < 0.5
 
+    def _count(self, n_distinct: int, n_together: int) -> int:
+        """Check the parameters, and return how many neighbours to find for each row."""
+        check_choice(self.metric, "metric", ["auto", "euclidean", "cosine"])
+        check_choice(self.mutual, "mutual", [True, False, "graded", "auto"])
+        k = check_integer(self.n_neighbors, "n_neighbors") * (1 + (self.mutual == "graded"))
+        if (k := min(k, n_distinct - 1)) == 0:
+            raise ValueError(
+                "NeighborPairs needs at least 2 rows, but got 1 sample of positive weight."
+            )
+        check_fits_in_memory(
+            64.0 * k * max(n_together, k),
+            f"Pairing each of {n_distinct:,} rows with {k:,} neighbours",
+            "Lower n_neighbors; 5 to 30 suit most data.",
+        )
+        return k
+
     def _search(
         self, rows: Rows, distinct: DistinctRows, rng: np.random.Generator
     ) -> Iterator[tuple[Array, Array]]:
         """Yield regions of distinct rows, and the positions within each of its rows' neighbours."""
         X, kept = rows.X, distinct.rows
-        k = min(check_integer(self.n_neighbors, "n_neighbors"), len(kept) - 1)
-        check_choice(self.metric, "metric", ["auto", "euclidean", "cosine"])
-        if k == 0:
-            raise ValueError(
-                "NeighborPairs needs at least 2 rows, but got 1 sample of positive weight."
-            )
-        check_fits_in_memory(
-            64.0 * k * (len(rows) if rows.is_kernel else min(len(rows), max(REGION_SIZE, k))),
-            f"Pairing each of {len(rows):,} rows with {k:,} neighbours",
-            "Lower n_neighbors; 5 to 30 suit most data.",
-        )
+        k = self._count(len(kept), len(rows) if rows.is_kernel else min(len(rows), REGION_SIZE))
         if rows.is_kernel:
             diagonal, noise = X.diagonal()[kept], _noise(distinct, np.arange(len(kept)))
             found = _kernel_neighbors(lambda some: X[kept[some]][:, kept], diagonal, k, noise)
             yield np.arange(len(kept)), found
             return
+        if isinstance(rows.column_step, Linear):
+            rows = replace(rows, X=(X := select_columns(X, columns_in_use(X))))
+        view, stays_sparse = self._view(rows, kept, rng), self._stays_sparse(X)
+        # Sparse rows are divided into regions by their principal components.
+        dense = cache(lambda: search_space(X, view.source, rng) if stays_sparse else view)
+
+        def locate(region: Array) -> Array:
+            # A projection may keep the precision of X. Without one, float64 keeps ties exact.
+            dtype = np.float64 if dense().factors is None else np.float32
+            return dense().of_rows(X, kept[region], dtype)
+
+        for region in regions(locate, len(kept), k + 1, rng):
+            Z = sparse.csr_array(view(X[kept[region]])) if stays_sparse else locate(region)
+            yield region, self._among(Z, distinct, region, k, rng)
+
+    def _stays_sparse(self, X: Matrix) -> bool:
+        return self.metric != "auto" and issparse(X) and X.shape[1] > SEARCH_WIDTH
+
+    def _view(self, rows: Rows, kept: Array, rng: np.random.Generator) -> Linear:
+        """Return the view in which the `metric` is the Euclidean distance."""
+        X = rows.X
         step: View | None
         if isinstance(rows.column_step, Linear):  # The columns are to be taken as they are.
-            X = select_columns(X, columns_in_use(X))
             is_centred = self.metric == "euclidean" and not issparse(X)
             step = Linear(shift=np.median(X, axis=0) if is_centred else None)
         elif self.metric == "cosine":  # Angles are about the user's origin, so it must not move.
             step = ColumnStep.for_far_values(X)
         else:
             step = rows.column_step or ColumnStep.fit(X)
-        stays_sparse = self.metric != "auto" and issparse(X) and X.shape[1] > SEARCH_WIDTH
-
-        @cache
-        def view() -> Linear:
-            if self.metric == "auto" or stays_sparse:  # For sparse rows it only finds the regions.
-                # The axes are fitted on the distinct rows only if they are few enough to copy.
-                is_small = len(kept) < len(rows) and len(kept) <= 4096
-                return search_space(X[kept] if is_small else X, step, rng)
+        if self.metric == "auto":
+            # The axes are fitted on the distinct rows only if they are few enough to copy.
+            is_small = len(kept) < len(rows) and len(kept) <= 4096
+            n_axes = GRAPH_WIDTH if self.mutual == "graded" else SEARCH_WIDTH
+            return search_space(X[kept] if is_small else X, step, rng, n_axes)
+        if not self._stays_sparse(X):
             check_fits_in_memory(
                 24 * min(X.shape[0], REGION_SIZE) * X.shape[1],
                 f"A neighbour search on all {X.shape[1]:,} columns",
                 "Use metric='auto', which searches on 50 principal components.",
             )
-            return Linear(step, is_unit=self.metric == "cosine")
+        return Linear(step, is_unit=self.metric == "cosine")
 
-        def locate(region: Array) -> Array:
-            # A projection may keep the precision of X. Without one, float64 keeps ties exact.
-            dtype = np.float64 if view().factors is None else np.float32
-            return view().of_rows(X, kept[region], dtype)
+    def _among(
+        self, Z: Matrix, distinct: DistinctRows, region: Array, k: int, rng: np.random.Generator
+    ) -> Array:
+        """Return the neighbours among a region's coordinates, which it may change."""
+        if issparse(Z):
+            return _sparse_neighbors(Z, self.metric, k, _noise(distinct, region))
+        Z = _apart_if_empty(Z) if self.metric == "cosine" else Z
+        squares = squared_norms(Z)
+        # If most rows are at the origin, the others set the scale. A tree is slow on unbroken ties.
+        typical = np.median(squares) or squares[squares > 0].min(initial=1)
+        spread = np.sqrt(typical / Z.shape[1])
+        return nearest_neighbors(distinct.jittered(region, Z, spread), k, rng)
 
-        for region in regions(locate, len(kept), k + 1, rng):
-            if stays_sparse:
-                Z, noise = Linear(step)(X[kept[region]]), _noise(distinct, region)
-                yield region, _sparse_neighbors(Z, self.metric, k, noise)
-            else:
-                Z = _apart_if_empty(locate(region)) if self.metric == "cosine" else locate(region)
-                yield region, _dense_neighbors(Z, distinct, region, k, rng)
-
-
-def _mutual_strength(neighbors: Array) -> Array:
-    """Return 1 for each neighbour that names the row in turn, else a little for the nearest few."""
-    own = np.arange(len(neighbors))[:, None]
-    is_mutual = np.isin(neighbors * len(own) + own, own * len(own) + neighbors)
-    is_nearest = np.arange(neighbors.shape[1]) < WEAK_LINKS
-    return np.where(is_mutual, 1.0, WEAK_LINK_STRENGTH * is_nearest)
+    def _strength(self, neighbors: Array) -> Array | float:
+        """Return the weight of each neighbour, which under `mutual` follows the row's own rank."""
+        if self.mutual in (False, "auto"):
+            return 1.0
+        ranks = np.arange(1, neighbors.shape[1] + 1)
+        # The rank at which each neighbour names the row in turn, or 0.
+        back = np.empty(neighbors.shape)
+        for rows in slices(len(back), 2**18 // len(ranks) ** 2 + 1):
+            own = np.arange(rows.start, rows.stop)[:, None, None]
+            back[rows] = (neighbors[neighbors[rows]] == own) @ ranks.astype(np.float32)
+        if self.mutual == "graded":
+            return (back > 0) / np.sqrt(ranks * np.maximum(back, 1)) + ONE_SIDED_STRENGTH / ranks
+        return np.where(back > 0, 1.0, WEAK_LINK_STRENGTH * (ranks <= WEAK_LINKS))
 
 
 def _apart_if_empty(Z: Array) -> Array:
     """Return unit rows with each empty one at a right angle to the others, as its cosine is 0."""
     is_empty = ~Z.any(axis=1)
     return np.column_stack([Z, is_empty]) if is_empty.any() else Z
-
-
-def _dense_neighbors(
-    Z: Array, distinct: DistinctRows, region: Array, k: int, rng: np.random.Generator
-) -> Array:
-    squares = squared_norms(Z)
-    # If most rows are at the origin, the others set the scale. A tree is slow on unbroken ties.
-    typical = np.median(squares) or squares[squares > 0].min(initial=1)
-    spread = np.sqrt(typical / Z.shape[1])
-    return nearest_neighbors(distinct.jittered(region, Z, spread), k, rng)
 
 
 def _noise(distinct: DistinctRows, region: Array) -> Array:
@@ -240,9 +305,8 @@ def _noise(distinct: DistinctRows, region: Array) -> Array:
 
 def _sparse_neighbors(X: Matrix, metric: str, k: int, noise: Array) -> Array:
     """Return the exact neighbours of sparse rows, from blocks of their inner products."""
-    X = sparse.csr_array(select_columns(X, columns_in_use(X)))
-    X = normalize(X) if metric == "cosine" else X
-    transposed, norms = X.T.tocsr(), squared_norms(X)
+    X = select_columns(X, columns_in_use(X))
+    transposed, norms = sparse.csr_array(X.T), squared_norms(X)
     # Under the cosine an empty row must not be nearer than rows that share some columns.
     diagonal = np.ones(len(norms)) if metric == "cosine" else norms
     return _kernel_neighbors(lambda rows: X[rows] @ transposed, diagonal, k, noise)

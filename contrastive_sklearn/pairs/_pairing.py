@@ -63,6 +63,12 @@ class Pairing:
         return part.augmenter if is_sole and hasattr(part.augmenter, "log_likelihood") else None
 
     @property
+    def neighbors(self) -> NeighborPairs | None:
+        """The pair source, if the pairs are only its neighbours."""
+        pairs, is_sole = self.parts[0].pairs, len(self.parts) == 1 and not self.augmenters
+        return pairs if is_sole and type(pairs) is NeighborPairs else None
+
+    @property
     def listed_views(self) -> list[Array | None]:
         return [part.views for part in self.parts]
 

@@ -1,11 +1,9 @@
 """The user's transformer in whose output neighbours are sought."""
 
-from dataclasses import replace
-
 from sklearn.base import BaseEstimator
 from sklearn.frozen import FrozenEstimator
 
-from .._geometry import Linear
+from .._geometry import Linear, Transformed
 from .._utils import (
     Rows,
     as_frame,
@@ -39,17 +37,22 @@ def fit_space(space: BaseEstimator, rows: Rows, seed: int) -> FrozenEstimator:
     )
 
 
+def as_view(space: FrozenEstimator, rows: Rows) -> Transformed:
+    """Return the space as a view, which gets its input in the form that it was fitted on."""
+    names, width = rows.names, getattr(space, "n_features_in_", None)
+    if width is not None:
+        names = getattr(space, "feature_names_in_", None)
+        rows._check_columns(width, names, "The frozen space")
+    return Transformed(space, None, names, rows.library)
+
+
 def embed(space: FrozenEstimator, rows: Rows) -> Rows:
     """Return the rows as the space transforms them, which it does in chunks."""
-    width = getattr(space, "n_features_in_", None)
-    names = getattr(space, "feature_names_in_", None)
-    if width is not None:
-        rows._check_columns(width, names, "The frozen space")
-        rows = replace(rows, names=names)  # It gets its input in the form that it was fitted on.
+    names = as_view(space, rows).names
     blocks = []
     for chunk in slices(len(rows), rows_per_chunk(8 * rows.X.shape[1], 1024)):
         # The chunk is copied, since a user's function may scale its input in place.
-        output = space.transform(as_frame(rows.X[chunk].copy(), rows.names, rows.library))
+        output = space.transform(as_frame(rows.X[chunk].copy(), names, rows.library))
         try:
             blocks.append(check_rows(output))
             if blocks[-1].shape[0] != chunk.stop - chunk.start:

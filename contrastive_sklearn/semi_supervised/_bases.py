@@ -20,7 +20,7 @@ from ..kernels import BLENDED_LANDMARKS
 def slow_functions(**params: object) -> PositivePairEigenbasis:
     """Return an eigenbasis of the size that a blend uses, without the blend."""
     basis = PositivePairEigenbasis(BLENDED_COLUMNS, n_landmarks=BLENDED_LANDMARKS)
-    return basis.set_params(blend=0, **params)
+    return basis.set_params(kernel="rbf", blend=0, **params)
 
 
 @dataclass

@@ -16,7 +16,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 
 from contrastive_sklearn import diffusion as d
-from contrastive_sklearn.diffusion._graphs import inverse, laplacian
+from contrastive_sklearn._linalg import inverse, laplacian
 from contrastive_sklearn.exceptions import PairsWarning
 
 

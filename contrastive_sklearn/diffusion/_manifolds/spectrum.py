@@ -6,10 +6,8 @@ import numpy as np
 from scipy import linalg
 from scipy.sparse.linalg import LinearOperator, eigsh
 
-from ..._linalg import fix_signs
+from ..._linalg import components, contrasts, factorize, fix_signs, settle_ties
 from ..._utils import Array, SparseMatrix, check_fits_in_memory, serial_if
-from .._graphs.inverse import factorize
-from .._graphs.laplacian import components, contrasts, settle_ties
 
 #: Eigenvalues with a relative difference under this count as equal.
 _TIE = 1e-8

@@ -5,7 +5,9 @@ from collections.abc import Callable
 import numpy as np
 from scipy import sparse
 
+from ..._linalg import DENSE_NODES, Laplacian
 from ..._utils import (
+    Adjacency,
     Array,
     Matrix,
     SparseMatrix,
@@ -18,7 +20,6 @@ from ..._utils import (
 )
 from .._filters import DEFAULT_STEPS, Filter, Heat
 from .._graphs.chebyshev import apply_series, chebyshev_series
-from .._graphs.laplacian import DENSE_NODES, Adjacency, Laplacian
 from .base import Eigenfunctions, Space, SpaceFunctions, penalty, shares
 
 #: Up to this many nodes the eigenvectors are so cheap that polynomials are never tried.

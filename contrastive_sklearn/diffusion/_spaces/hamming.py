@@ -8,6 +8,7 @@ import numpy as np
 from scipy import special
 from scipy.spatial.distance import cdist
 
+from ..._linalg import contrasts
 from ..._utils import (
     Array,
     Matrix,
@@ -19,7 +20,6 @@ from ..._utils import (
     to_dense,
 )
 from .._filters import Filter, Heat
-from .._graphs.laplacian import contrasts
 from .._groups.base import Group
 from .._groups.cyclic import Cyclic
 from .base import Eigenfunctions, HomogeneousSpace, SpaceFunctions, shares, time_for_trace

@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..._storage import Estimator
 from ..._utils import Array, MatrixLike, all_or_nothing, warn
-from ...exceptions import DimensionWarning
+from ...exceptions import DimensionWarning, PairsWarning
 from .._filters import Filter, Heat
 
 
@@ -84,3 +84,14 @@ class OrderedFeatures(FilteredTransformer):
                 f"{self.n_components_}. All of them are returned.",
                 DimensionWarning,
             )
+
+
+def warn_if_disconnected(n_classes: int, eigenvalues: Array, remedy: str) -> None:
+    """Warn if the columns do nothing but tell the connected components apart."""
+    if n_classes > 1 and not eigenvalues.any():
+        warn(
+            f"The graph has {n_classes} disconnected classes, so the {len(eigenvalues)} column(s) "
+            "only tell classes apart and are constant within each. Ask for more than "
+            f"{n_classes} components, or {remedy}.",
+            PairsWarning,
+        )

@@ -15,9 +15,8 @@ from ..._utils import (
     slices,
 )
 from .._filters import FilterLike, column_scales
-from .._graphs.laplacian import warn_if_disconnected
 from .._spaces.base import Space, check_space
-from .base import OrderedFeatures
+from .base import OrderedFeatures, warn_if_disconnected
 
 
 class DiffusionFeatures(OrderedFeatures):

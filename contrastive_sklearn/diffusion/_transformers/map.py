@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse, special
 
 from ..._geometry import ColumnStep, Coordinates, squared_distances
-from ..._linalg import canonical_order
+from ..._linalg import Laplacian, canonical_order
 from ..._utils import (
     Array,
     Matrix,
@@ -27,8 +27,7 @@ from ..._utils import (
 )
 from ...exceptions import OutlierWarning
 from .._filters import DEFAULT_STEPS, FilterLike, column_scales
-from .._graphs.laplacian import Laplacian, warn_if_disconnected
-from .base import OrderedFeatures
+from .base import OrderedFeatures, warn_if_disconnected
 from .cloud import MOST_ISOLATED, Cloud, warn_if_localized
 
 #: Squared distances between larger values overflow.

@@ -9,7 +9,9 @@ from joblib import effective_n_jobs
 from scipy import sparse
 from sklearn.utils import Tags
 
+from ..._linalg import Laplacian, factorize
 from ..._utils import (
+    Adjacency,
     Array,
     Matrix,
     MatrixLike,
@@ -25,8 +27,6 @@ from ..._utils import (
 )
 from .._filters import Filter, FilterLike, as_filter
 from .._graphs.chebyshev import MAX_TERMS, apply_series, chebyshev_series
-from .._graphs.inverse import factorize
-from .._graphs.laplacian import Adjacency, Laplacian
 from .._spaces.graph import Graph
 from .base import FilteredTransformer
 

@@ -1,25 +1,15 @@
 """A graph's Laplacian and its smoothest eigenfunctions."""
 
-from __future__ import annotations
-
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 from scipy import linalg, sparse
 from scipy.sparse import csgraph
 from scipy.sparse.linalg import ArpackNoConvergence, LinearOperator, eigsh
 
-from ..._linalg import fix_signs
-from ..._utils import Array, MatrixLike, SparseMatrix, check_fits_in_memory, warn
-from ...exceptions import PairsWarning
+from .._utils import Array, SparseMatrix, check_fits_in_memory
 from .inverse import HUB, inverse
-
-if TYPE_CHECKING:
-    import networkx
-
-#: Edge weights as a user may give them.
-Adjacency: TypeAlias = "MatrixLike | networkx.Graph"
+from .signs import fix_signs
 
 #: Up to this many nodes a dense eigendecomposition takes about a second, and is always used.
 DENSE_NODES = 2048
@@ -180,14 +170,3 @@ def settle_ties(values: Array, V: Array, k: int, tol: float) -> Array:
             Q, R = np.linalg.qr(V[:, start:stop].T @ probes.T)
             result[:, start:stop] = V[:, start:stop] @ (Q * np.sign(np.diag(R)))
     return result
-
-
-def warn_if_disconnected(n_classes: int, eigenvalues: Array, remedy: str) -> None:
-    """Warn if the columns do nothing but tell the connected components apart."""
-    if n_classes > 1 and not eigenvalues.any():
-        warn(
-            f"The graph has {n_classes} disconnected classes, so the {len(eigenvalues)} column(s) "
-            "only tell classes apart and are constant within each. Ask for more than "
-            f"{n_classes} components, or {remedy}.",
-            PairsWarning,
-        )
