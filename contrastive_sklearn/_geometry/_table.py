@@ -24,7 +24,7 @@ from ._views import Coordinates, Linear, View
 
 #: A row takes the mean of this many points.
 TABLE_NEIGHBORS = 15
-#: The most neighbours that a table can be asked for.
+#: The most neighbours that a table can be asked for, by default.
 MOST_NEIGHBORS = 32
 #: A row's weights start to fade at the distance within which this share of the points have another,
 #: or at this share of the points' spread if that is more. They reach zero at this multiple of it.
@@ -71,13 +71,13 @@ class NeighborTable(View):
             points = self.space.of_rows(Z, rows, dtype)
         return unit_rows(points) if self.is_unit else points, np.sqrt(squared_norms(points))
 
-    def fill(self, points: Matrix, rng: np.random.Generator) -> Array:
-        """Take these coordinates as the points, and return their order in the table."""
+    def fill(self, points: Matrix, rng: np.random.Generator, most: int = MOST_NEIGHBORS) -> Array:
+        """Take points, of which a row may ask for `most`. Return their order in the table."""
         if issparse(points):
             order = np.arange(points.shape[0])
             self.cells = np.empty(0), np.empty(0), points
         else:
-            order, self.cells = sort_into_cells(points, MOST_NEIGHBORS, rng)
+            order, self.cells = sort_into_cells(points, most, rng)
             if self.is_unit and self.space.factors is not None and len(order) >= LARGE_TABLE:
                 self.cells[2][:] = self.cells[2].astype(np.float16)
         gaps = self.nearest(points[sample_rows(len(order), 1024, rng)], 2)[1][:, -1]

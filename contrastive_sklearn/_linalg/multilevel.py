@@ -9,7 +9,7 @@ from scipy import linalg, sparse
 from scipy.sparse.csgraph import connected_components
 
 from .._utils import Array, SparseMatrix, slices, thread_map
-from .laplacian import Laplacian
+from .laplacian import Laplacian, components, contrasts
 from .signs import fix_signs
 
 #: Up to this many nodes, the exact solve is as fast.
@@ -23,43 +23,52 @@ MOST_ROUNDS = 5
 HIGHEST_DEGREE = 32
 
 
-def rough_eigenfunctions(W: SparseMatrix, sizes: list[int]) -> tuple[Array, Array]:
+def rough_eigenfunctions(W: SparseMatrix, count: int, block: int) -> tuple[Array, Array]:
     """Return what `Laplacian.eigenfunctions` does for a normalised graph, to about 1% of each μ.
 
-    The columns are found in blocks that end at the increasing `sizes`, so that they do not depend
-    on the later sizes.
+    There is the constant and at least `count` functions, if so many exist. They are found in blocks
+    that end at `block` times a power of two, so that they do not depend on `count`.
     """
-    L = Laplacian(W, normalized=True)
-    n_pieces = L.null_space.shape[1]
-    if L.n <= EXACT_NODES or n_pieces >= sizes[-1]:
-        return L.eigenfunctions(sizes[-1])
-    mu, F = L.eigenfunctions(n_pieces)
-    root = np.sqrt(L.mass / L.mass.sum())[:, None]
-    V, matrix = (F * root).astype(np.float32), L.matrix.astype(np.float32)
-    for size in sorted({min(size, L.n) for size in sizes if size > n_pieces}):
-        U = _subspace(W, min(size + SPARE_VECTORS, L.n))
+    sizes = [block + 1]
+    while sizes[-1] <= min(count, W.shape[0]):
+        sizes.append(2 * sizes[-1] - 1)
+    mass = W.sum(axis=1)
+    n, labels = len(mass), components(W, mass)
+    shares = np.bincount(labels, mass) / mass.sum()
+    if n <= EXACT_NODES or len(shares) >= sizes[-1]:
+        return Laplacian(W, normalized=True).eigenfunctions(sizes[-1])
+    mu, F = np.zeros(len(shares)), contrasts(labels, shares, len(shares))
+    root = np.sqrt(mass / mass.sum())[:, None].astype(np.float32)
+    V, L = F.astype(np.float32) * root, _normalised(W)
+    for size in sorted({min(size, n) for size in sizes if size > len(shares)}):
+        U = _subspace(W, L, min(size + SPARE_VECTORS, n))
         U -= V @ (V.T @ U)
-        values, U = _rayleigh_ritz(matrix, U, U.shape[1] - V.shape[1])
+        values, U = _rayleigh_ritz(L, U, U.shape[1] - V.shape[1])
         U = U[:, : size - V.shape[1]]
+        U *= fix_signs(U[:: n // 2048 + 1])
         mu, V = np.r_[mu, values[: U.shape[1]].clip(0)], np.hstack([V, U])
-    rest = V[:, n_pieces:] / root
-    return mu, np.hstack([F, rest * fix_signs(rest[:: len(rest) // 2048 + 1])])
+    return mu, np.hstack([F, V[:, len(shares) :] / root])
 
 
-def _subspace(W: SparseMatrix, size: int) -> Array:
-    """Return orthonormal vectors that nearly span the normalised Laplacian's lowest `size`."""
+def _normalised(W: SparseMatrix) -> SparseMatrix:
+    """Return I − D^-1/2 W D^-1/2 in float32."""
+    scale = 1 / np.sqrt(W.sum(axis=1))
+    data = (W.data * scale[W.indices] * scale.repeat(np.diff(W.indptr))).astype(np.float32)
+    S = sparse.csr_array((data, W.indices, W.indptr), W.shape)
+    return sparse.eye_array(len(scale), dtype=np.float32, format="csr") - S
+
+
+def _subspace(W: SparseMatrix, L: SparseMatrix, size: int) -> Array:
+    """Return orthonormal vectors that nearly span the lowest `size` of W's Laplacian L."""
     n, rng = W.shape[0], np.random.default_rng(0)
-    root = np.sqrt(W.sum(axis=1))
-    S = sparse.diags_array(1 / root) @ W @ sparse.diags_array(1 / root)
-    L = (sparse.eye_array(n) - S).astype(np.float32).tocsr()
     if n <= 6 * size:
         return linalg.eigh(L.toarray(), driver="evd", check_finite=False)[1][:, :size]
     labels, coarse = _merged(W, rng)
     if coarse.shape[0] > 6 * size:
         again, coarse = _merged(coarse, rng)
         labels = again[labels]
-    V = _subspace(coarse, size)[labels]
-    V *= (root / np.sqrt(coarse.sum(axis=1))[labels]).astype(np.float32)[:, None]
+    V = _subspace(coarse, _normalised(coarse), size)[labels]
+    V *= np.sqrt(W.sum(axis=1) / coarse.sum(axis=1)[labels]).astype(np.float32)[:, None]
     if V.shape[1] < size:
         V = np.hstack([V, rng.standard_normal((n, size - V.shape[1]), np.float32) / n**0.5])
     # The steps between merged nodes are rough, and a few products smooth them.
@@ -75,8 +84,8 @@ def _subspace(W: SparseMatrix, size: int) -> Array:
 
 def _merged(W: SparseMatrix, rng: np.random.Generator) -> tuple[Array, SparseMatrix]:
     """Merge each node with the neighbour it is most tied to. Return the labels and their graph."""
-    n, W = W.shape[0], W.sorted_indices()
-    own = np.repeat(np.arange(n), np.diff(W.indptr))
+    n = W.shape[0]
+    own = np.repeat(np.arange(n, dtype=W.indices.dtype), np.diff(W.indptr))
     # Light neighbours are preferred, so that the merged nodes have like sizes. The random factor
     # breaks ties, which rounding would otherwise decide.
     pull = (1 + 1e-3 * rng.random(n)) / W.sum(axis=1)
@@ -89,8 +98,8 @@ def _merged(W: SparseMatrix, rng: np.random.Generator) -> tuple[Array, SparseMat
 
 def _filtered(L: SparseMatrix, V: Array, cut: float, degree: int) -> Array:
     """Return p(L) V for the Chebyshev polynomial p that is within ±1 from `cut` to 2."""
-    doubled = ((2 + cut) * sparse.eye_array(L.shape[0], format="csr") - 2 * L) / (1 - cut / 2)
-    doubled = doubled.astype(np.float32)
+    centre = (1 + cut / 2) * sparse.eye_array(L.shape[0], dtype=np.float32, format="csr")
+    doubled = (centre - L) * np.float32(4 / (2 - cut))
 
     def of_columns(columns: slice) -> None:
         before = np.ascontiguousarray(V[:, columns])
@@ -104,7 +113,7 @@ def _filtered(L: SparseMatrix, V: Array, cut: float, degree: int) -> Array:
 
 
 def _rayleigh_ritz(L: SparseMatrix, V: Array, size: int) -> tuple[Array, Array]:
-    """Return L's eigenpairs, ascending, within the `size` directions that V spans best."""
+    """Return L's eigenpairs, ascending, in the `size` directions that V spans best. Changes V."""
 
     def products(rows: slice) -> Array:
         return np.array([V[rows].T @ V[rows], V[rows].T @ (L[rows] @ V)], np.float64)
@@ -117,4 +126,5 @@ def _rayleigh_ritz(L: SparseMatrix, V: Array, size: int) -> tuple[Array, Array]:
     axes = scale[:, None] * axes[:, -size:] / np.sqrt(lengths[-size:].clip(1e-7))
     values, turn = linalg.eigh(axes.T @ energy @ axes)
     turn = (axes @ turn).astype(np.float32)
-    return values, np.vstack([*thread_map(lambda rows: V[rows] @ turn, parts)])
+    list(thread_map(lambda rows: np.copyto(V[rows, :size], V[rows] @ turn), parts))
+    return values, V[:, :size]

@@ -4,4 +4,4 @@ from . import old_augmenters, old_fits, old_spaces  # They register their conver
 from .compaction import compact, compact_within, halved, unhalved
 from .estimator import Estimator
 from .format_1 import answer_old_paths
-from .records import FORMAT_VERSION, State, load, stored_as
+from .records import FORMAT_VERSION, State, converts, load, stored_as

@@ -13,7 +13,7 @@ T = TypeVar("T", bound=BaseEstimator)
 def compact(estimator: T) -> T:
     """Return a copy of a fitted estimator that keeps only what `transform` and `predict` need.
 
-    The copy gives the same output. It lacks the moments, a blend's sample, the landmarks' Gram
+    The copy gives the same output. It lacks the moments, the sampled rows, the landmarks' Gram
     matrix, and a network's optimizer and history, so `partial_fit` raises on it.
 
     Parameters
@@ -33,7 +33,7 @@ def compact(estimator: T) -> T:
     >>> from sklearn.datasets import load_digits
     >>> from contrastive_sklearn import PositivePairEigenbasis, compact
     >>> basis = PositivePairEigenbasis(8, random_state=0).fit(load_digits().data)
-    >>> len(pickle.dumps(compact(basis))) < len(pickle.dumps(basis)) / 5
+    >>> len(pickle.dumps(compact(basis))) < len(pickle.dumps(basis)) / 2
     True
     """
     check_is_fitted(estimator)

@@ -41,30 +41,23 @@ class ClosedFormTransformer(ContrastiveTransformer[Fit]):
 
     def _stages(self, pairing: Pairing, rows: Rows, earlier: Fit | None, is_chunk: bool) -> Fit:
         pool = earlier.running.pool if earlier else None
-        kind = earlier.features.family if earlier else self._builder().kind
-        if not pool and kind != "graph":
-            return super()._stages(pairing, rows, earlier, is_chunk)
-        if not pairing.neighbors:
-            if is_chunk or is_dask(rows.X):
-                raise ValueError(
-                    f"Under {type(self.pairs).__name__}, kernel='graph' needs all rows at once and "
-                    "in memory, since a sample of them would break the pairs. Call fit on an "
-                    "array, or use kernel='rbf'."
-                )
-            return super()._stages(pairing, rows, None, False)
-        size = gathered_size(rows, self.subsample)
-        if not (is_chunk or is_dask(rows.X)):
-            fit = super()._stages(pairing, rows, None, False)
-            return replace(
-                fit, stream=replace(fit.running, pool=with_rows(None, rows, size, fit.seed))
+        is_graph = (
+            bool(pool) or (earlier.features.family if earlier else self._builder().kind) == "graph"
+        )
+        if is_graph and not pairing.neighbors and (is_chunk or is_dask(rows.X)):
+            raise ValueError(
+                f"Under {type(self.pairs).__name__}, kernel='graph' needs all rows at once and in "
+                "memory, since a sample of them would break the pairs. Call fit on an array, or "
+                "use kernel='rbf'."
             )
+        if not (is_graph and is_chunk):
+            return super()._stages(pairing, rows, earlier, is_chunk)
+        # A graph cannot be added to. So a chunk joins a sample, on which the stages run later.
         seed = earlier.seed if earlier else draw_seed(self.random_state)
+        pool = with_rows(pool, rows, gathered_size(rows, self.subsample), seed)
         waiting = clone(self).set_params(random_state=seed, memory=None, subsample=None)
-        stream = Stream(self._settings(), pool=with_rows(pool, rows, size, seed), waiting=waiting)
-        fit = Fit(pairing, Span(None, np.empty(0)), seed, self._solver(), stream)
-        if not is_chunk:
-            _solved(fit)
-        return fit
+        stream = Stream(self._settings(), pool=pool, waiting=waiting)
+        return Fit(pairing, Span(None, np.empty(0)), seed, self._solver(), stream)
 
     def _model(self) -> Fit:
         return _solved(super()._model())
@@ -79,13 +72,15 @@ class ClosedFormTransformer(ContrastiveTransformer[Fit]):
                 "kernel='precomputed' needs the square Gram matrix of the training rows, in "
                 f"memory or as a memmap; got shape {rows.X.shape}."
             )
+        size = self.subsample
         if builder.kind == "graph" and not earlier:
+            size = gathered_size(rows, size) if is_dask(rows.X) else size
             for part in pairing.parts:
                 if getattr(part.pairs, "mutual", None) == "auto":
                     part.pairs.set_params(mutual="graded")
         links = super()._links(pairing, rows if earlier else with_column_step(rows), cache, earlier)
         seed = links.seed_of("subsample")
-        links.rows = subsampled(links.rows, self.subsample, links.pairing, builder, seed)
+        links.rows = subsampled(links.rows, size, links.pairing, builder, seed)
         if len(links.rows) < len(rows):
             cache.narrow((len(links.rows), seed))
         return links
@@ -104,13 +99,14 @@ class ClosedFormTransformer(ContrastiveTransformer[Fit]):
                     "An estimator given as `kernel` cannot be fitted on a Dask array. Fit it "
                     "first, and wrap it in FrozenEstimator."
                 )
-            rows = _dask.sample(rows, seed)
+            rows = _dask.sample(rows, seed, len(rows) if builder.kind == "graph" else 0)
         rows = with_column_step(rows)
         chosen = builder.choose_rows(rows, rng)
         links.rows = replace(links.rows, column_step=rows.column_step) if chosen is rows else chosen
         links.pairing.fit_sources(rows, seed, cache)
 
         if builder.kind == "graph":
+            links.rows = rows
             return self._on_graph(links, cache, solver)
 
         def build() -> tuple[Pairing, FeatureMap]:
@@ -146,7 +142,10 @@ class ClosedFormTransformer(ContrastiveTransformer[Fit]):
         links.graph = graph = cache.stage("feature map", settings, build)
         solver.blend = self._blend_share(pairing, round(1 - graph.share, 2))
         solver.gamma = (self.kernel_params or {}).get("gamma")
-        return Fit(pairing, graph.features, links.seed, solver, Stream(self._settings()))
+        stream, rows = Stream(self._settings()), links.rows
+        if pairing.neighbors:
+            stream.pool = with_rows(None, rows, gathered_size(rows, self.subsample), links.seed)
+        return Fit(pairing, graph.features, links.seed, solver, stream)
 
     def _moments(self, fit: Fit, links: LinkSearch, cache: StageCache) -> Fit:
         if links.graph is None:
@@ -211,5 +210,6 @@ def _solved(fit: Fit) -> Fit:
         rows = rows_of(fit.stream.pool)
         check_rows_vary(rows.X)
         pairing = waiting._check_parameters()
-        waiting._fit = ContrastiveTransformer._stages(waiting, pairing, rows, None, False)
+        solved = waiting._stages(pairing, rows, None, False)
+        waiting._fit = replace(solved, stream=replace(solved.stream, pool=None))
     return waiting._fit

@@ -23,7 +23,7 @@ from .._linalg import (
 from .._utils import Array, Matrix, Rows, SparseMatrix, check_fits_in_memory, sample_rows
 from ..kernels import Builder, Span
 from ..pairs import Found, NeighborPairs, Pairing
-from ._weighting import GRAPH_BLOCK, by_graph_gap
+from ._weighting import GRAPH_BLOCK, GRAPH_REGULARIZATION, by_graph_gap
 
 #: A piece of a graph is a crumb if it has under this share of the rows, and under this number.
 CRUMB_SHARE = 0.05
@@ -34,6 +34,8 @@ GRAPH_SHARES = (0.08, 0.5)
 SMOOTHNESS = (0.9, 1.9)
 #: A column with at most this many values holds codes, whose gaps say nothing of the target.
 MOST_CODES = 12
+#: From this kurtosis a function marks so few rows that `regularization` acts on it in full.
+NARROW = 100
 
 
 @dataclass
@@ -52,11 +54,13 @@ class Graph:
     def fit(
         cls, rows: Rows, pairing: Pairing, builder: Builder, count: int, rng: np.random.Generator
     ) -> Self:
-        """Find the constant and at least `count` slow functions, if so many exist."""
-        sizes = [GRAPH_BLOCK + 1]
-        while sizes[-1] <= min(count, len(rows)):
-            sizes.append(2 * sizes[-1] - 1)
-        neighbors = pairing.neighbors
+        """Find the constant and `count` slow functions, which must fill whole blocks."""
+        n_nodes, neighbors = min(len(rows), builder.n_landmarks or len(rows)), pairing.neighbors
+        check_fits_in_memory(
+            32.0 * n_nodes * min(count, n_nodes),
+            f"{min(count, n_nodes):,} functions on a graph of {n_nodes:,} rows",
+            "Lower n_components, subsample or n_landmarks.",
+        )
         placed = (neighbors or NeighborPairs())._placed(rows, rng, with_links=bool(neighbors))
         table, first, points, lengths = placed.table, placed.first, placed.points, placed.lengths
         joint = _joint(placed.found if neighbors else pairing.links(rows, rng), placed.numbers)
@@ -81,18 +85,19 @@ class Graph:
                 "The data do not vary enough for a graph of two rows. Pass rows that differ, and "
                 "n_landmarks of at least 2."
             )
-        check_fits_in_memory(
-            48.0 * W.shape[0] * min(sizes[-1], W.shape[0]),
-            f"{sizes[-1]:,} functions on a graph of {W.shape[0]:,} rows",
-            "Lower n_components, subsample or n_landmarks.",
-        )
         # Neighbours are only a guess, so their functions need not be exact.
         mu, F = (
-            rough_eigenfunctions(W, sizes)
-            if neighbors
-            else Laplacian(W, normalized=True).eigenfunctions(sizes[-1])
+            rough_eigenfunctions(W, count, GRAPH_BLOCK)
+            if pairing.traces_neighbors
+            else Laplacian(W, normalized=True).eigenfunctions(count + 1)
         )
-        share = _share(table, F[:, 1 : sizes[0]], mu[1 : sizes[0]], rows, first, rng)
+        some = F[:: len(F) // 4096 + 1] ** 2
+        kurtosis = np.mean(some**2, axis=0) / np.maximum(some.mean(axis=0), 1e-12) ** 2
+        narrowness = np.minimum(kurtosis / NARROW, 1)
+        first_block = slice(1, GRAPH_BLOCK + 1)
+        directions = F[:, first_block].astype(np.float32)
+        directions *= by_graph_gap(mu[first_block], GRAPH_REGULARIZATION * narrowness[first_block])
+        share = _share(table, unit_rows(directions), rows, first, rng)
         # The scale makes Σ λ f f' the kernel. The constant is an offset, so that it never fades.
         F *= np.sqrt(np.maximum(1 - mu, 1e-6))
         F[:, 0], constant = 0, np.eye(1, len(mu))[0]
@@ -100,6 +105,7 @@ class Graph:
             F = F.astype(np.float16).astype(np.float32)
         features = Span(Linear(table, F, offset=-constant), constant)
         features.family, features.block_rows = "graph", table.block_rows
+        features.narrowness = narrowness
         values = F if nodes is None else table.weights(points, lengths) @ F
         return cls(features, share, first, values, joint)
 
@@ -119,7 +125,7 @@ class Graph:
 
 def _joint(found: Found, numbers: Array) -> SparseMatrix:
     """Return the symmetric weights of the pairs between sets of equal rows, given by `numbers`."""
-    n, joint = numbers.max() + 1, None
+    n, joint, numbers = numbers.max() + 1, None, numbers.astype(np.int32)
     for _, links in found:
         check_fits_in_memory(
             32.0 * links.members.size * links.size,
@@ -169,13 +175,13 @@ def _on_nodes(
 
 
 def _share(
-    table: NeighborTable, F: Array, mu: Array, rows: Rows, first: Array, rng: np.random.Generator
+    table: NeighborTable, F: Array, rows: Rows, first: Array, rng: np.random.Generator
 ) -> float:
     """Return the graph's share of a blend: large where the rows have gaps, except between codes."""
     low, high = GRAPH_SHARES
     if len(F) < 100:
         return low
-    gain = float(np.interp(_smoothness(table, F * by_graph_gap(mu), rng), SMOOTHNESS, [0, 1]))
+    gain = float(np.interp(_smoothness(table, F, rng), SMOOTHNESS, [0, 1]))
     if gain and table.source is None and rows.column_step(rows.X[:1]).shape[1] <= DENSE_COLUMNS:
         Z = np.sort(rows.column_step(rows.X[first[sample_rows(len(first), 1024, rng)]]), axis=0)
         is_coded = np.count_nonzero(np.diff(Z, axis=0), axis=0) < MOST_CODES
@@ -184,15 +190,14 @@ def _share(
 
 
 def _smoothness(table: NeighborTable, F: Array, rng: np.random.Generator) -> float:
-    """Return how much less the directions of F change than the coordinates do, between near rows.
+    """Return how much less the unit rows of F change than the coordinates do, between near rows.
 
     Each change is a share of the variance. The rows are 20th to 30th neighbours, which the graph
     has not linked. Functions that follow real gaps hardly change there. Functions that follow
     chance links, or that only wave across a cloud, change more than the coordinates.
     """
-    points, some = table.sources, sample_rows(len(F), 2048, rng)
+    points, some = table.sources, sample_rows(len(F), 1024, rng)
     index, squares = (found[:, 20:] for found in table.nearest(points[some], 32))
-    directions = unit_rows(F.astype(np.float32))
-    change = np.mean(np.sum((directions[index] - directions[some, None]) ** 2, axis=2))
-    relative = change / max(total_variance(directions), 1e-12)
+    change = np.mean(np.sum((F[index] - F[some, None]) ** 2, axis=2))
+    relative = float(change) / max(total_variance(F), 1e-12)
     return float(squares.mean() / max(total_variance(points) * relative, 1e-300))

@@ -80,4 +80,7 @@ def _beyond(priority: Array, size: int) -> float:
 
 def _taken(part: _Part, rows: Array) -> _Part:
     columns = {name: values[rows] for name, values in part["columns"].items()}
-    return _Part(key=part["key"], X=_dask.take(part["X"], rows), columns=columns)
+    X = part["X"]
+    # An array that cannot change, such as a read-only memmap, needs no copy.
+    is_fixed = isinstance(X, np.ndarray) and not X.flags.writeable and len(rows) == len(X)
+    return _Part(key=part["key"], X=X if is_fixed else _dask.take(X, rows), columns=columns)

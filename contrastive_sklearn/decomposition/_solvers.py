@@ -10,7 +10,7 @@ from scipy import linalg
 from .._linalg import Moments, fix_signs, principal_axes, slowest_functions, smooth_slow_functions
 from .._storage import stored_as
 from .._utils import Array
-from ..kernels import FeatureMap, Joined, Posterior
+from ..kernels import FeatureMap, Joined, Posterior, Span
 from . import _checks, _weighting
 from ._basis import Basis
 from ._penalty import Penalty
@@ -69,7 +69,9 @@ class Solver:
         solve = {"principal": _principal, "canonical": _canonical}.get(self.method, _slowest)
         n_counted = None
         if features.family == "graph":
-            solve = partial(_in_order, is_principal=self.method == "principal")
+            solve = partial(
+                _in_order, is_principal=self.method == "principal", is_whole=self.blend > 0
+            )
             n_counted = _weighting.GRAPH_BLOCK
         coef, eigenvalues, invariance, strength = solve(system)
         if not len(eigenvalues):
@@ -145,10 +147,11 @@ def _slowest(s: _System) -> _Eigenpairs:
     return coef, invariance, invariance, _weighting.by_smoothness(1 / ratio)
 
 
-def _in_order(s: _System, is_principal: bool) -> _Eigenpairs:
+def _in_order(s: _System, is_principal: bool, is_whole: bool) -> _Eigenpairs:
     """Return a graph's functions, each made orthogonal to the earlier ones.
 
-    They are so already, unless the graph holds only some of the rows.
+    They are so already, unless the graph holds only some of the rows. As principal components,
+    only those of positive λ exist, but a blend takes the whole set.
     """
     assert s.cross is not None
     kept = np.flatnonzero(np.diag(s.C) > 10 * s.noise)
@@ -160,15 +163,17 @@ def _in_order(s: _System, is_principal: bool) -> _Eigenpairs:
     blocks = np.ceil(np.log2(np.maximum(kept / _weighting.GRAPH_BLOCK, 1)))
     order = np.lexsort((-invariance.round(6), blocks))
     is_usable = np.diag(factor) ** 2 > 1e3 * s.noise[kept]
-    order = order[(is_usable & (invariance > (0 if is_principal else -np.inf)))[order]]
+    order = order[(is_usable & ((invariance > 0) | is_whole | (not is_principal)))[order]]
     coef, invariance = coef[:, order], invariance[order]
     if not len(order):
         return coef, invariance, invariance, invariance
-    given = () if is_principal else (s.regularization,)
+    narrowness = cast(Span, s.features).narrowness[kept[order]]
+    regularization = _weighting.GRAPH_REGULARIZATION if is_principal else s.regularization
+    strength = _weighting.by_graph_gap(1 - invariance, regularization * narrowness)
     if s.nuisance is None:
-        return coef, invariance, invariance, _weighting.by_graph_gap(1 - invariance, *given)
+        return coef, invariance, invariance, strength
     power = _weighting.GRAPH_POWER
-    ratio, coef = s.nuisance(_weighting.by_graph_gap(1 - invariance, *given) ** (1 / power), coef)
+    ratio, coef = s.nuisance(strength ** (1 / power), coef)
     invariance = invariance_of(coef, s.cross, "float64")
     return coef, invariance, invariance, ratio**power
 

@@ -19,8 +19,9 @@ INVARIANCE_POWER = 1.5
 #: A graph's functions are found in blocks, of which the first has this many. The scales of all are
 #: set by that block, so that they do not depend on `n_components`.
 GRAPH_BLOCK = 80
-#: They weigh 1 − λ, plus `regularization` times the block's mean of that, to minus this power.
+#: They weigh 1 − λ to minus this power. Kernel PCA has no `regularization`, and uses the second.
 GRAPH_POWER = 0.75
+GRAPH_REGULARIZATION = 0.05
 
 
 def check_weighting(weighting: Weighting) -> None:
@@ -57,9 +58,13 @@ def by_gap(eigenvalues: Array, power: float) -> Array:
     return eigenvalues / (GAP_ORIGIN - eigenvalues) ** power
 
 
-def by_graph_gap(gaps: Array, regularization: float = 0.05) -> Array:
-    """Return the strength of a graph's functions, given their 1 − λ."""
-    return (gaps + regularization * gaps[:GRAPH_BLOCK].mean() + 1e-5) ** -GRAPH_POWER
+def by_graph_gap(gaps: Array, floors: Array) -> Array:
+    """Return the strength of a graph's functions, given their 1 − λ and a floor for each.
+
+    A floor is a share of the first block's mean gap. It keeps a small loose piece from drowning the
+    other functions, so it is lower for a function that divides the rows evenly.
+    """
+    return (gaps + floors * gaps[:GRAPH_BLOCK].mean() + 1e-5) ** -GRAPH_POWER
 
 
 def by_variance(variances: Array, invariance: Array) -> Array:

@@ -116,7 +116,7 @@ def gather(fit: Inspection, paired: PairedRows, n_pairs: int, rng: np.random.Gen
         inputs=float(1 - gaps[:, inputs].sum() / input_variance / 2) if inputs.any() else 0.0,
         has_signal=is_clear(slice(d)) or is_clear(controls),
         n_units=averager.n_units,
-        caveat=_caveat(fit, paired),
+        caveat=_caveat(paired),
     )
 
 
@@ -126,12 +126,7 @@ def _varying_columns(X: Matrix, size: int, rng: np.random.Generator) -> Array:
     return varying[sample_rows(len(varying), size, rng)]
 
 
-def _caveat(fit: Inspection, paired: PairedRows) -> str | None:
-    if fit.features.family == "centres" and not fit.solver.blend:
-        return (
-            "The eigenvalues belong to the chain from a row through a k-means centre to a row, "
-            "and the held-out pairs are nearest neighbours, so the two need not agree."
-        )
+def _caveat(paired: PairedRows) -> str | None:
     if paired.is_sparser:
         return (
             "Neighbours among these rows may lie further apart than they did in the fit, which "

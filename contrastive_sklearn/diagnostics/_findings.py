@@ -89,7 +89,7 @@ def _overfitting_remedy(fit: Inspection) -> str:
     return {
         "states": "Merge rare states, or use more pairs.",
         "sources": "Use more sources, raise n_views, or strengthen the augmenter.",
-        "centres": f"Lower n_landmarks (now {size:,} centres), or use more rows.",
+        "graph": "Use more rows or more pairs, or kernel='rbf', whose functions are smooth.",
         "linear": f"Use fewer columns (now {size:,}){or_regularize}, or use more rows.",
     }.get(family, f"Lower n_landmarks (now {size:,}){or_regularize}, or use more rows.")
 

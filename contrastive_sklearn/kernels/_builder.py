@@ -53,7 +53,7 @@ class HasGram(Protocol):
 KernelLike: TypeAlias = str | Callable[..., Matrix] | HasGram
 
 #: The kernels that are no functions of two rows.
-_SPECIAL = ("precomputed", "discrete", "exact", "graph")
+_SPECIAL = ("precomputed", "discrete", "exact", "graph", "auto")
 #: For the named kernels that have a γ, the sizes whose median is its default inverse.
 _SIZES: dict[str, Callable[[Matrix], Array]] = {
     "laplacian": pairwise.manhattan_distances,

@@ -22,6 +22,8 @@ class Span(FeatureMap):
 
     # This is well above the rounding of float32 data, so both precisions give the same rank.
     resolution = 1e-11
+    #: For each function of a graph, from 0 to 1: how nearly it only marks a few rows.
+    narrowness: Array
 
     def __init__(self, source: View | None, shift: Array) -> None:
         self.source, self.shift, self.n_features = source, shift, len(shift)

@@ -7,7 +7,7 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 from sklearn.base import clone
 
-from .._storage import stored_as
+from .._storage import State, converts, stored_as
 from .._utils import Array, Matrix, Rows, StageCache, float_dtype, stack
 from ..augment import Augmenter, AugmenterLike, Compose, as_augmenter
 from ._base import PairSource, SameRow
@@ -20,7 +20,6 @@ PairsLike: TypeAlias = PairSource | MixedPairs | AugmenterLike | None
 Found: TypeAlias = Iterable[tuple[int, Links]]
 
 
-@stored_as("pairing_part")
 @dataclass
 class Part:
     """One kind of pair, and its share of all pairs. `views` lists all views, if possible."""
@@ -146,6 +145,17 @@ class Pairing:
                 errors.append(error)
         if len(errors) == len(self.parts):
             raise errors[0]
+
+    def __getstate__(self) -> State:
+        return {"parts": [vars(part) for part in self.parts]}
+
+    def __setstate__(self, state: State) -> None:
+        self.parts = [p if isinstance(p, Part) else Part(**p) for p in state["parts"]]
+
+
+@converts("pairing_part")
+def _from_old_part(old: Any) -> Part:
+    return Part(**vars(old))
 
 
 #: Each row by itself, where only the distribution of single rows is needed.

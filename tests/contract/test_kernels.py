@@ -134,7 +134,7 @@ def test_strong_regularization_tends_to_pca(X, groups):
 def test_the_default_bandwidth_is_the_median_squared_distance(X):
     explicit = {"gamma": 1 / np.median(pdist(X, "sqeuclidean"))}
     assert_allclose(
-        PositivePairEigenbasis(3, blend=0).fit_transform(X),
+        PositivePairEigenbasis(3, kernel="rbf", blend=0).fit_transform(X),
         PositivePairEigenbasis(3, kernel_params=explicit, blend=0).fit_transform(X),
         atol=1e-7,
     )
@@ -146,7 +146,7 @@ def test_a_search_can_name_one_kernel_parameter(X):
     assert basis.set_params(kernel_params__coef0=3).kernel_params == {"degree": 2, "coef0": 3}
     assert params == {"degree": 2}
     grid = {"kernel_params__gamma": [3.0, 0.05], "pairs__n_neighbors": [3]}
-    search = GridSearchCV(PositivePairEigenbasis(2), grid, cv=2).fit(X)
+    search = GridSearchCV(PositivePairEigenbasis(2, kernel="rbf"), grid, cv=2).fit(X)
     assert search.best_estimator_.kernel_params == {"gamma": 0.05}
     assert search.best_estimator_.pairs.n_neighbors == 3
 
@@ -214,7 +214,7 @@ def test_discrete_states_can_be_listed_ahead_of_the_chunks():
         ({"kernel": "precomputed", "pairs": GaussianNoise(1)}, "cannot go with an augmenter"),
         ({"kernel": "discrete"}, "needs explicit `pairs`"),
         ({"kernel": "discrete", "pairs": TemporalPairs()}, "one column of state ids"),
-        ({"kernel": "exact", "pairs": NeighborPairs()}, "Use PositivePairEigenbasis"),
+        ({"kernel": "exact", "pairs": TemporalPairs()}, "Use PositivePairEigenbasis"),
         ({"kernel": "exact", "pairs": FeatureMasking(0.1)}, "augmenter with a likelihood"),
     ],
 )

@@ -44,7 +44,7 @@ def test_defaults_build_no_matrix_of_rows_by_rows_or_by_landmarks(make_closed_fo
 
 def test_a_read_only_memmap_is_never_copied_whole(make_closed_form, tmp_path):
     rng = np.random.default_rng(0)
-    X = rng.normal(size=(20_000, 2)) @ rng.normal(size=(2, 200))
+    X = rng.normal(size=(20_000, 2)) @ rng.normal(size=(2, 400))
     np.save(tmp_path / "rows.npy", X)
     mapped = np.load(tmp_path / "rows.npy", mmap_mode="r")
     basis = make_closed_form(2, n_landmarks=20)
@@ -120,12 +120,12 @@ def one_gibibyte(monkeypatch):
 @pytest.mark.parametrize(
     ("estimator", "remedy"),
     [
-        (PositivePairEigenbasis(n_landmarks=10**6), "Lower n_landmarks"),
+        (PositivePairEigenbasis(kernel="rbf", n_landmarks=10**6), "Lower n_landmarks"),
         (PositivePairEigenbasis(n_landmarks=10**9, pairs=GaussianNoise(1)), "Lower n_landmarks"),
         (PositivePairEigenbasis(landmarks=np.zeros((10**4, 1))), "Lower n_landmarks"),
         (PositivePairEigenbasis(kernel="discrete", pairs=TemporalPairs()), "Merge rare states"),
         (PositivePairEigenbasis(pairs=NeighborPairs(10**4), n_landmarks=9), "Lower n_neighbors"),
-        (ContrastiveKernelPCA(n_landmarks=10**6), "Lower n_landmarks"),
+        (ContrastiveKernelPCA(10**6, blend=0), "Lower n_components"),
         (ContrastiveKernelPCA(n_landmarks=10**6, pairs=GaussianNoise(1)), "Lower n_landmarks"),
         (NeuralContrastiveKernel(n_landmarks=10**6), "Lower n_landmarks"),
     ],

@@ -8,7 +8,7 @@ from scipy.spatial.distance import cdist, pdist
 from sklearn.neighbors import NearestNeighbors
 
 from contrastive_sklearn._geometry import ColumnStep, search_space
-from contrastive_sklearn._linalg import neighbors
+from contrastive_sklearn._linalg import cells, neighbors
 
 
 def curved(n_rows, rng):
@@ -35,17 +35,18 @@ def test_the_exact_search_resolves_tight_clusters(width, spread):
     assert_array_equal(neighbors.nearest_neighbors(Z, 7, rng), true)
 
 
-def test_the_search_in_cells_finds_the_nearest_members_of_the_probed_cells():
+def test_the_search_in_cells_finds_the_nearest_members_of_the_probed_cells(tune):
+    tune("CELL_SIZE", 10)
+    tune("CELLS_PROBED", 2)
     rng = np.random.default_rng(0)
-    Z = curved(400, rng).astype(np.float32)
-    centres = np.vstack([Z[:80], np.full((1, 20), 9, np.float32)])  # Cells are small, or empty.
-    probes = np.argsort(cdist(Z, centres), axis=1)[:, :2]
-    distances = cdist(Z, Z) + np.diag(np.full(400, np.inf))
-    probed = np.where((probes[:, :, None] == probes[:, 0]).any(axis=1), distances, np.inf)
-    is_short = np.isfinite(probed).sum(axis=1, keepdims=True) < 7
-    assert 0 < is_short.sum() < 200
-    expected = np.argsort(np.where(is_short, distances, probed), axis=1)[:, :7]
-    assert_array_equal(neighbors._in_cells(Z, centres, probes, 7), expected)
+    Z, new = curved(400, rng), curved(100, rng)
+    order, (centres, starts, offsets) = cells.sort_into_cells(Z, 7, rng)
+    assert np.diff(starts).min() >= 7
+    labels = np.repeat(np.arange(len(centres)), np.diff(starts))
+    probes = np.argsort(cdist(new, centres), axis=1)[:, :2]
+    probed = np.where((probes[:, :, None] == labels).any(axis=1), cdist(new, Z[order]), np.inf)
+    found = cells.search_cells((centres, starts, offsets), new, 7)
+    assert_array_equal(found, np.argsort(probed, axis=1)[:, :7])
 
 
 def test_heavy_tails_keep_the_search_in_cells_within_bounds():
@@ -101,19 +102,12 @@ def test_fill_values_do_not_spoil_the_approximate_search():
     assert (found != np.arange(9000)[:, None]).all()
 
 
-def test_a_crowd_of_nearly_equal_rows_is_sorted_into_cells_too(tune, monkeypatch):
-    tune("EXACT_SEARCH_ROWS", 1000)
-    rng, sizes, search = np.random.default_rng(0), [], neighbors.nearest_centres
-
-    def counted(Z, centres, k):
-        sizes.append(len(centres))
-        return search(Z, centres, k)
-
-    monkeypatch.setattr(neighbors, "nearest_centres", counted)
+def test_a_crowd_of_nearly_equal_rows_is_sorted_into_cells_too():
+    rng = np.random.default_rng(0)
     Z = curved(9000, rng)
     Z[:6000] = Z[0] + 1e-9 * Z[:6000]
     found = neighbors.nearest_neighbors(Z, 7, rng)
-    assert max(sizes) < 1000
+    assert np.diff(cells.sort_into_cells(Z, 8, rng)[1][1]).max() <= cells.LARGEST_CELL
     assert recall(found, Z, np.arange(100)) > 0.95
     assert recall(found, Z, np.arange(8900, 9000)) > 0.9
 

@@ -19,7 +19,7 @@ from contrastive_sklearn.pairs import GroupPairs, NeighborPairs, TemporalPairs
 X, y = make_blobs(600, 6, centers=4, random_state=0)
 SORTED = X[np.argsort(y, kind="stable")]
 SMALL = {"n_components": 4, "n_landmarks": 30, "random_state": 0}
-BASIS = cs.PositivePairEigenbasis(**SMALL)
+BASIS = cs.PositivePairEigenbasis(kernel="rbf", **SMALL)
 TWO_VIEWS = cs.TwoViewEigenbasis(**SMALL)
 NET = cs.NeuralContrastiveKernel(max_steps=2, batch_size=16, blend=0, **SMALL)
 
@@ -37,7 +37,7 @@ def stream(model, rows, n_chunks=4, wrap=np.asarray):
         (BASIS, np.asarray),
         (BASIS, sparse.csr_array),
         (BASIS, da.from_array),
-        (cs.ContrastiveKernelPCA(**SMALL), np.asarray),
+        (cs.ContrastiveKernelPCA(kernel="rbf", **SMALL), np.asarray),
         (TWO_VIEWS, np.asarray),
         (NET, np.asarray),
     ],

@@ -73,6 +73,7 @@ def test_a_search_decomposes_once_a_fold(cls, solves, tmp_path):
 @pytest.mark.parametrize("seed", [0, None])
 def test_each_stage_is_reused_while_its_own_settings_stay(stages, solves, seed, tmp_path):
     basis = PositivePairEigenbasis(4, n_landmarks=100, blend=0, memory=tmp_path, random_state=seed)
+    basis.set_params(kernel="rbf")
     for params in [{}, {"regularization": 1}, {"center": False}]:
         basis.set_params(**params).fit(X)
     assert (stages, len(solves)) == ({"links": 1, "map": 1, "moments": 1}, 3)
@@ -111,7 +112,8 @@ def test_weights_and_the_packages_code_count_in_the_key(solves, tmp_path, monkey
 
 
 def test_later_stages_follow_a_stage_that_comes_out_differently(tmp_path, monkeypatch):
-    basis = PositivePairEigenbasis(4, n_landmarks=40, memory=tmp_path, random_state=0).fit(X)
+    basis = PositivePairEigenbasis(4, n_landmarks=40, memory=tmp_path, random_state=0)
+    basis.set_params(kernel="rbf").fit(X)
     for path in tmp_path.rglob("output.pkl"):
         if b"nystrom" in path.read_bytes():
             path.unlink()

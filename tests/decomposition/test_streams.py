@@ -62,8 +62,8 @@ def test_the_solve_waits_and_a_bad_chunk_changes_nothing(monkeypatch):
     assert_array_equal(basis.transform(X), before)
 
 
-@pytest.mark.parametrize("pairs", [None, GaussianNoise(2.0)])
-def test_the_first_chunk_fixes_the_sources(pairs):
+def test_the_first_chunk_fixes_the_sources():
+    pairs = GaussianNoise(2.0)
     pca = ContrastiveKernelPCA(2, pairs=pairs, n_views=4, random_state=0).partial_fit(X[:200])
     sources, before = pca.sources_, pca.eigenvalues_
     pca.partial_fit(X[200:])
@@ -196,7 +196,7 @@ def test_float32_moments_and_threads_agree_with_serial_float64(pairs, tune):
         size=(9000, 20)
     )
     metadata = {"y": np.digitize(data[:, 0], [-1, 0, 1]), "groups": groups}
-    basis = PositivePairEigenbasis(2, pairs=pairs, n_landmarks=100, random_state=0)
+    basis = PositivePairEigenbasis(2, pairs=pairs, kernel="rbf", n_landmarks=100, random_state=0)
     with threadpool_limits(1):
         expected = basis.fit(data, **metadata).transform(data)
     tune("FLOAT32_WORK", 0)

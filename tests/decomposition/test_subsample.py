@@ -60,7 +60,8 @@ def test_every_container_gives_the_same_sample(container):
 
 def test_a_sampled_chunk_keeps_the_weight_of_all_its_rows():
     rows = np.random.default_rng(0).permutation(X)
-    stream = clone(BASIS).fit(rows).partial_fit(rows[:100]).partial_fit(rows[:800])
+    stream = clone(BASIS).set_params(kernel="rbf").fit(rows)
+    stream.partial_fit(rows[:100]).partial_fit(rows[:800])
     assert_allclose(stream._fit.stream.moments.weight, 2100)
     assert_allclose(stream._fit.chunk_rows, 300)
 

@@ -76,7 +76,8 @@ def test_spectrum_is_sorted_and_is_not_the_variances():
     assert 0.9 < chain_spectrum(model)[1] < 1
     with pytest.raises(ValueError, match="pass the estimator"):
         chain_spectrum(model.eigenvalues_)
-    model = PositivePairEigenbasis(20, regularization=10, blend=0, random_state=0).fit(X)
+    model = PositivePairEigenbasis(20, kernel="rbf", regularization=10, blend=0, random_state=0)
+    model.fit(X)
     assert (np.diff(model.eigenvalues_) > 0).any()
     assert_allclose(chain_spectrum(model), [1, *sorted(model.eigenvalues_, reverse=True)])
     with pytest.raises(ValueError, match="chain_spectrum"):

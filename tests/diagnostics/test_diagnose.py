@@ -133,18 +133,15 @@ def test_a_handful_of_rows_proves_nothing():
         ContrastiveKernelPCA(16, kernel="rbf", n_landmarks=100),
         NeuralContrastiveKernel(16, max_steps=20, n_landmarks=100, output="embedding"),
     ],
-    ids=["default", "uncentred", "linear", "callable", "centres", "blend", "kernel PCA", "network"],
+    ids=["default", "uncentred", "linear", "callable", "graph", "blend", "kernel PCA", "network"],
 )
 def test_ordinary_fits_raise_no_alarm(model, seed):
     X = np.random.default_rng(seed).permutation(DIGITS)
     report = diagnose(model.set_params(random_state=seed).fit(X[:600]), X[600:800])
     assert not report.findings
     assert report.trusted[:8].all()
-    has_centres = getattr(model, "kernel", None) == "exact" and not model.blend_
-    assert ("k-means" in repr(report)) == has_centres
-    assert (report.caveat is not None) == has_centres
-    if report.caveat is None:
-        assert_allclose(report.discrepancy[:8], report.expected_discrepancy[:8], atol=0.35)
+    assert report.caveat is None
+    assert_allclose(report.discrepancy[:8], report.expected_discrepancy[:8], atol=0.35)
 
 
 def test_a_precomputed_kernel_and_sparse_rows():

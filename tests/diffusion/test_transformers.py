@@ -260,3 +260,18 @@ def test_a_small_cluster_keeps_a_column_without_a_warning(sizes):
 def test_heavy_tails_give_no_warning(width):
     X = np.random.default_rng(0).standard_t(3, (400, width))
     assert len(DiffusionMap(8).fit(X).landmarks_) >= 380
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+def test_a_large_cloud_is_linked_to_its_nearest_rows_and_agrees_with_all_links(container, tune):
+    rows = np.random.default_rng(0).normal(size=(1500, 3))
+    rows = np.vstack([rows / np.linalg.norm(rows, axis=1, keepdims=True), [[9, 9, 9]]])
+    dense = DiffusionMap(8).fit(rows)
+    tune("DENSE_NODES", 1000)
+    large = DiffusionMap(8).fit(container(rows))
+    assert large._table is not None
+    assert large.landmarks_.shape == (1500, 3)
+    assert_allclose(large.eigenvalues_, dense.eigenvalues_, rtol=0.01)
+    assert_allclose(np.abs(large.transform(rows)), np.abs(dense.transform(rows)), atol=0.05)
+    assert_allclose(DiffusionMap(20).fit_transform(container(rows))[:, :8], large.transform(rows))
+    wide = DiffusionMap(3, epsilon=0.2).fit(rows[:-1])
+    tune("DENSE_NODES", 2048)
+    assert_allclose(wide.eigenvalues_, DiffusionMap(3, epsilon=0.2).fit(rows[:-1]).eigenvalues_)

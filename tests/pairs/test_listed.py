@@ -134,7 +134,7 @@ def test_whole_sample_weights_count_as_copies(fill):
 
 
 def test_the_blend_hedges_a_list_by_the_share_of_rows_that_are_filled():
-    default = small(None).fit(X).blend_
+    default = small(None).set_params(kernel="rbf").fit(X).blend_
     assert small(ListedPairs(EDGES[:29])).fit(X).blend_ == default > 0
     shares = [small(ListedPairs(EDGES[:n])).fit(X).blend_ for n in (31, 45, 57)]
     assert_allclose(shares, default * (np.array([29, 15, 3]) / 30) ** 2)

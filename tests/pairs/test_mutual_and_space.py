@@ -208,13 +208,13 @@ def test_the_space_gets_the_labels_and_groups_that_it_needs():
 
 
 def test_compact_reaches_the_fitted_space():
-    model = linear(cs.PositivePairEigenbasis(2, blend=0)).fit(X)
+    model = linear(cs.PositivePairEigenbasis(2, kernel="rbf", blend=0)).fit(X)
     small = cs.compact(model)
     assert len(pickle.dumps(small)) < len(pickle.dumps(model)) / 5
     assert small.score(X) == model.score(X)
 
 
-@pytest.mark.parametrize(("options", "blend"), [({"mutual": True}, 0.72), ({"space": Column()}, 0)])
+@pytest.mark.parametrize(("options", "blend"), [({"mutual": True}, 0.92), ({"space": Column()}, 0)])
 def test_neighbours_in_the_users_space_are_no_guess(options, blend):
     assert cs.PositivePairEigenbasis(2, pairs=NeighborPairs(**options)).fit(X).blend_ == blend
 

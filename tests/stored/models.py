@@ -30,6 +30,7 @@ HASHED = sparse.csr_array(np.pad(X, [(0, 0), (50, 50)]))
 BITS = (X > 0).astype(int)
 RANKINGS = np.argsort(X + 3 * rng.normal(size=X.shape), axis=1)
 DIRECTIONS = X[:, :3] / np.linalg.norm(X[:, :3], axis=1, keepdims=True)
+ANGLES = np.linspace(0, 5, 2100)
 PATH = np.eye(6, k=1) + np.eye(6, k=-1)
 TABLE = (PATH + np.eye(6)) / (PATH + np.eye(6)).sum(axis=1, keepdims=True)
 
@@ -80,6 +81,8 @@ MIXTURE = [pairs.GroupPairs(), pairs.LabelPairs(), pairs.TemporalPairs(), CHAIN]
 
 CLOSED_FORM = {
     "eigenbasis": (eigenbasis(), WIDE),
+    "eigenbasis_rbf": (eigenbasis(kernel="rbf"), WIDE),
+    "eigenbasis_sparse_graph": (eigenbasis(pairs=pairs.NeighborPairs(metric="cosine")), HASHED),
     "eigenbasis_mixed": (eigenbasis(pairs=pairs.MixedPairs(MIXTURE), n_transform_views=2), X),
     "eigenbasis_listed": (eigenbasis(pairs=pairs.ListedPairs(np.c_[0:7, 1:8])), X[:9]),
     "eigenbasis_lags": (eigenbasis(pairs=pairs.TemporalPairs([1, 2], tolerance=0.1)), X),
@@ -121,6 +124,7 @@ MODELS = CLOSED_FORM | {
     "net_pretrained": (net(encoder=pretrained()), X),
     "net_as_kernel": (pca(kernel=net(), n_landmarks=8), X),
     "own_augmenter": (eigenbasis(pairs=OWN), X),
+    "pca_centres": (pca(n_landmarks=12), WIDE),
     "task": (datasets.make_noisy_bits(n_bits=4, n_components=4), BITS),
     "ridge_codes": (cs.TruncatedRidgeCV(), CODED),
     "image_gradients": (GRADIENTS, IMAGES),
@@ -134,6 +138,7 @@ MODELS = CLOSED_FORM | {
     "labeled_only": (cs.model_selection.LabeledOnly(cs.TruncatedRidgeCV(alphas=[1.0])), X),
     "norm_bounded": (NormBoundedRegressor(), X),
     "diffusion_map": (cs.DiffusionMap(2), X),
+    "diffusion_map_table": (cs.DiffusionMap(2), np.c_[np.cos(ANGLES), np.sin(ANGLES) / 2]),
     "smoother": (cs.GraphSmoother(PATH, X[:6]), IDS),
     "features_graph": (features(diffusion.Graph(PATH)), IDS),
     "features_cycle": (features(diffusion.Cycle(6)), IDS),
@@ -163,6 +168,8 @@ def fitted(name):
     model, rows = MODELS[name]
     if name == "task":
         return model, rows
+    if name == "pca_centres":  # Only a converted model has them.
+        return load(Path(__file__).with_name("format_2") / "pca.pkl.gz")[:2]
     if name == "ridge_codes":
         with warnings.catch_warnings(action="ignore", category=cs.exceptions.OutlierWarning):
             return clone(model).fit(rows, X[:, 3]), rows

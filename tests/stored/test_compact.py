@@ -47,13 +47,12 @@ def test_the_copy_gives_the_same_results_and_the_original_goes_on(name):
 @pytest.mark.parametrize(
     "model",
     [
-        cs.PositivePairEigenbasis(),
-        cs.ContrastiveKernelPCA(),
+        cs.PositivePairEigenbasis(kernel="rbf"),
         cs.NeuralContrastiveKernel(max_steps=2),
     ],
     ids=repr,
 )
-def test_a_default_fit_is_under_two_megabytes(model):
+def test_a_fit_on_landmarks_is_under_two_megabytes(model):
     small = cs.compact(model.set_params(random_state=0).fit(X))
     assert size(small) < min(2e6, 0.6 * size(model))
     assert str(diagnose(small, X[:200])) == str(diagnose(model, X[:200]))
@@ -68,7 +67,7 @@ def test_it_reaches_a_kernel_within_a_kernel():
 
 def test_it_looks_inside_other_estimators():
     rows, y = X[:400, :20], X[:400, 0]
-    basis = cs.PositivePairEigenbasis(2, random_state=0)
+    basis = cs.PositivePairEigenbasis(2, kernel="rbf", random_state=0)
     frozen = FrozenEstimator(cs.ContrastiveKernelPCA(2, kernel="rbf", blend=0).fit(rows[:, 10:]))
     columns = make_column_transformer((basis, slice(10)), (frozen, slice(10, 20)))
     search = GridSearchCV(make_pipeline(columns, Ridge()), {"ridge__alpha": [1, 2]}, cv=2)
@@ -91,3 +90,13 @@ def test_a_few_label_fit_leaves_the_users_frozen_space_whole():
     pairs = cs.pairs.NeighborPairs(space=FrozenEstimator(space))
     cs.FewLabelRegressor(pairs=pairs, random_state=0).fit(rows, y)
     assert size(space) == before
+
+
+@pytest.mark.parametrize("cls", [cs.PositivePairEigenbasis, cs.ContrastiveKernelPCA])
+def test_a_large_graph_takes_under_400_bytes_a_row(cls, tune):
+    tune("LARGE_TABLE", 1000)
+    rows = np.random.default_rng(0).normal(size=(3000, 100))
+    model = cls(blend=0, random_state=0).fit(rows)
+    small = pickle.loads(pickle.dumps(cs.compact(model)))
+    assert size(small) < 400 * len(rows)
+    assert_array_equal(small.transform(rows[:50] + 0.1), model.transform(rows[:50] + 0.1))

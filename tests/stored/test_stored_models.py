@@ -72,7 +72,7 @@ def test_the_paths_of_the_current_format_are_listed():
 
 
 def test_a_part_from_a_later_release_is_refused():
-    data = pickle.dumps(fitted("eigenbasis")[0]).replace(b"nystrom", b"unknown")
+    data = pickle.dumps(fitted("eigenbasis")[0]).replace(b"pairing", b"unknown")
     with pytest.raises(ValueError, match=r"kind 'unknown'.*Upgrade"):
         pickle.loads(data)
 

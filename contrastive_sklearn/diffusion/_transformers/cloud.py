@@ -1,13 +1,18 @@
-"""The default bandwidth of a diffusion map, and the rows that it leaves isolated."""
+"""The neighbours of a diffusion map, its default bandwidth, and the rows that are isolated."""
 
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from ..._utils import Array, warn
+from ..._geometry import Linear, NeighborTable, squared_distances
+from ..._linalg import DENSE_NODES
+from ..._utils import Array, Matrix, SparseMatrix, check_fits_in_memory, issparse, to_dense, warn
 from ...exceptions import OutlierWarning
 
 _N_NEIGHBORS = 10
+
+#: A row of a large cloud is linked to this many. On a surface, the last weighs 3e-6 by default.
+LINKS = 128
 
 #: Up to this share of the rows may be strays. More would be a cluster of their own.
 _STRAY_SHARE = 0.05
@@ -31,62 +36,92 @@ _LOCALIZED = 0.95
 
 
 class Cloud:
-    """Rows, given by their squared distances. Repeated rows count once.
+    """Distinct rows, their counts, and their squared distances to all rows or to the nearest.
 
     `typical` is the ε at which 4ε is the median squared distance to the 10th neighbour. `epsilon`
     is wider if that would leave over 2% of the rows far from all others.
     """
 
-    def __init__(self, squared: Array) -> None:
-        repeats = squared <= 1e-13 * squared.max(axis=1).min()
-        self.squared = squared
-        self.distinct = np.flatnonzero(repeats.argmax(axis=1) == np.arange(len(squared)))
-        k = min(_N_NEIGHBORS, len(self.distinct) - 1)
-        nearest = np.partition(squared[np.ix_(self.distinct, self.distinct)], [1, k], axis=1)
-        self.reach = nearest[:, 1] / 4
+    def __init__(self, points: Matrix, counts: Array, links_all: bool = False) -> None:
+        m, self.table, self.order = len(counts), None, np.arange(len(counts))
+        n_links = m if links_all or m <= DENSE_NODES else LINKS
+        check_fits_in_memory(
+            96.0 * m * n_links, f"The Laplacian of {m:,} landmarks", "Lower n_landmarks or epsilon."
+        )
+        if n_links < m:
+            self.table = NeighborTable(None, Linear(), False, issparse(points))
+            self.order = self.table.fill(points, np.random.default_rng(0), LINKS)
+        self.points, self.counts = points[self.order], counts[self.order]
+        self.index, self.squares = near(self.points, self.points, self.table)
+        # Products cannot tell smaller distances from zero.
+        others = np.where(
+            self.squares > 1e-13 * self.squares.max(axis=1).min(), self.squares, np.inf
+        )
+        k = min(_N_NEIGHBORS, np.isfinite(others).sum(axis=1).max()) - 1
+        nearest = np.partition(others, [0, k], axis=1)
+        self.reach = nearest[:, 0] / 4
         self.typical = float(np.median(nearest[:, k]) / 4)
         self.epsilon = max(self.typical, float(np.quantile(self.reach, 0.98, method="lower")))
+
+    def links(self, weights: Array) -> SparseMatrix:
+        """Return weights, which have the shape of `squares`, as a symmetric matrix."""
+        W = as_matrix(self.index, weights, len(weights))
+        return W.maximum(W.T)
 
     def screen(self, given: float) -> tuple[Array, Array]:
         """Mark the rows to leave out, and the isolated rows that may spoil the map if kept.
 
         `given` is the user's ε, or 0. It only widens the distance at which rows are joined.
         """
-        wide, narrow = max(self.epsilon, given), max(self.typical, given)
+        wide, narrow, counts = max(self.epsilon, given), max(self.typical, given), self.counts
         labels = self._groups(wide)
-        is_tail = np.bincount(labels)[labels] <= _N_NEIGHBORS
-        is_tail &= is_tail.mean() <= _STRAY_SHARE
-        is_small = self._in_small_group(labels)
-        is_alone = self._in_small_group(self._groups(narrow))
+        is_tail = np.bincount(labels, counts)[labels] <= _N_NEIGHBORS
+        is_tail &= np.average(is_tail, weights=counts) <= _STRAY_SHARE
+        is_small = _in_small_group(labels)
+        is_alone = _in_small_group(self._groups(narrow))
         # A large group that holds only such rows is a cluster of low density.
         is_thin = ~is_small & ~np.isin(labels, labels[~is_alone])
         is_alone &= ~is_thin
-        is_out = is_tail | (is_small & (is_small[self.distinct].mean() <= _STRAY_SHARE))
+        is_out = is_tail | (is_small & (is_small.mean() <= _STRAY_SHARE))
         far = _GAP**2 * narrow
-        is_far = is_alone & self._in_small_group(self._groups(far))
-        reach = self.reach[~is_thin[self.distinct]]
+        is_far = is_alone & _in_small_group(self._groups(far))
+        reach = self.reach[~is_thin]
         # Isolated rows are outliers if most are very far, or if few other rows are nearly isolated.
-        are_far = _most(is_far[self.distinct], is_alone[self.distinct])
-        if are_far or _most(reach > _JOINED * narrow, reach > narrow):
+        if _most(is_far, is_alone) or _most(reach > _JOINED * narrow, reach > narrow):
             is_out |= is_alone
-        if is_out.mean() > MOST_ISOLATED:
+        if np.average(is_out, weights=counts) > MOST_ISOLATED:
             return is_tail, is_alone
         if (is_out != is_tail).any():
             warn(
-                f"{is_out.sum()} of the {len(is_out):,} rows used are far from the others, alone "
-                f"or in groups of up to {_N_NEIGHBORS} distinct rows. They are left out of the "
-                "Laplacian, and get the values of their nearest rows. If they hold codes for "
+                f"{counts @ is_out} of the {counts.sum():,} rows used are far from the others, "
+                f"alone or in groups of up to {_N_NEIGHBORS} distinct rows. They are left out of "
+                "the Laplacian, and get the values of their nearest rows. If they hold codes for "
                 "missing values, impute those first. To keep them, raise epsilon.",
                 OutlierWarning,
             )
         return is_out, is_alone & (wide > far)
 
     def _groups(self, epsilon: float) -> Array:
-        return connected_components(sparse.csr_array(self.squared < 4 * _JOINED * epsilon))[1]
+        return connected_components(self.links(self.squares < 4 * _JOINED * epsilon))[1]
 
-    def _in_small_group(self, labels: Array) -> Array:
-        sizes = np.bincount(labels[self.distinct], minlength=len(labels))
-        return sizes[labels] <= min(_N_NEIGHBORS, _STRAY_SHARE * len(self.distinct))
+
+def near(Z: Matrix, points: Matrix, table: NeighborTable | None) -> tuple[Array, Array]:
+    """Return the points that each row is linked to, and their squared distances."""
+    if table is not None:
+        return table.nearest(sparse.csr_array(Z) if table.is_sparse else to_dense(Z), LINKS)
+    squares = squared_distances(Z, points)
+    return np.broadcast_to(np.arange(points.shape[0], dtype=np.int32), squares.shape), squares
+
+
+def as_matrix(index: Array, weights: Array, n_points: int) -> SparseMatrix:
+    """Return the weights that are not zero, each in the column that `index` gives."""
+    kept = weights > 0
+    layout = weights[kept], index[kept], np.r_[0, kept.sum(axis=1).cumsum()]
+    return sparse.csr_array(layout, shape=(len(index), n_points))
+
+
+def _in_small_group(labels: Array) -> Array:
+    return np.bincount(labels)[labels] <= min(_N_NEIGHBORS, _STRAY_SHARE * len(labels))
 
 
 def warn_if_localized(F: Array, mass: Array, is_isolated: Array) -> None:

@@ -5,15 +5,14 @@ from __future__ import annotations
 import numpy as np
 from scipy import sparse, special
 
-from ..._geometry import ColumnStep, Coordinates, squared_distances
-from ..._linalg import Laplacian, canonical_order
+from ..._geometry import ColumnStep, Coordinates, NeighborTable
+from ..._linalg import Laplacian, components, find_copies, rough_eigenfunctions
 from ..._utils import (
     Array,
     Matrix,
     MatrixLike,
     Seed,
     as_generator,
-    check_fits_in_memory,
     check_integer,
     check_number,
     check_rows,
@@ -28,10 +27,12 @@ from ..._utils import (
 from ...exceptions import OutlierWarning
 from .._filters import DEFAULT_STEPS, FilterLike, column_scales
 from .base import OrderedFeatures, warn_if_disconnected
-from .cloud import MOST_ISOLATED, Cloud, warn_if_localized
+from .cloud import LINKS, MOST_ISOLATED, Cloud, as_matrix, near, warn_if_localized
 
 #: Squared distances between larger values overflow.
 _LARGEST = 1e150
+#: The functions that the sparse solve finds first.
+_BLOCK = 16
 
 
 class DiffusionMap(OrderedFeatures):
@@ -41,6 +42,10 @@ class DiffusionMap(OrderedFeatures):
     (I − P) / ε estimates the Laplacian. Column i is √g(μ_i) f_i(x), with the f_i orthonormal under
     P's stationary distribution and the constant left out. A new row takes one step of P onto the
     fitted rows: f(x) = Σ P(x, y) f(y) / λ, which at a fitted row returns its own value.
+
+    Past 2,048 distinct landmarks, a row is linked only to its nearest 128, so time and memory are
+    linear in their number and the results hold to a few percent. An `epsilon` above twice the
+    default still links all.
 
     Stray rows are not landmarks, so they follow the nearest ones and take no column of their own.
 
@@ -56,7 +61,7 @@ class DiffusionMap(OrderedFeatures):
         10th neighbour, or more if that would leave over 2% of rows far from all others.
     alpha : float, default=1.0
         The density correction, from 0 to 1. Only 1 removes the effect of uneven sampling.
-    n_landmarks : int, default=2000
+    n_landmarks : int, default=20000
         The most rows that the Laplacian is built on. Beyond it a random subset is taken.
     random_state : int, RandomState or Generator, default=None
         Seeds that subset.
@@ -68,7 +73,7 @@ class DiffusionMap(OrderedFeatures):
     epsilon_ : float
         The bandwidth used.
     landmarks_ : {ndarray, sparse matrix} of shape (n_landmarks, `n_features_in_`)
-        The rows that the Laplacian was built on.
+        The distinct rows that the Laplacian was built on.
     n_components_ : int
         The number of columns, which is below `n_components` if the data support no more.
     n_features_in_ : int
@@ -79,6 +84,8 @@ class DiffusionMap(OrderedFeatures):
 
     #: What pulls in far values, if the fitted rows had any.
     _column_step: ColumnStep | None = None
+    #: What finds the nearest landmarks, unless a row is linked to all.
+    _table: NeighborTable | None = None
 
     def __init__(
         self,
@@ -87,7 +94,7 @@ class DiffusionMap(OrderedFeatures):
         filter: FilterLike | str = None,
         epsilon: float | None = None,
         alpha: float = 1.0,
-        n_landmarks: int = 2000,
+        n_landmarks: int = 20_000,
         random_state: Seed = None,
     ) -> None:
         self.n_components = n_components
@@ -102,20 +109,27 @@ class DiffusionMap(OrderedFeatures):
         alpha = check_number(self.alpha, "alpha", 0, 1)
         X = check_rows(X, self, reset=True, min_rows=2, largest=_LARGEST)
         given = 0 if self.epsilon is None else check_number(self.epsilon, "epsilon", above=True)
-        landmarks = self._choose(X)
-        W = squared_distances(landmarks, landmarks)
-        W = (W + W.T) / 2
-        is_out, is_isolated = Cloud(W).screen(given)
-        joined = np.flatnonzero(~is_out)
-        self.landmarks_, W = landmarks[joined], W[np.ix_(joined, joined)]
-        self.epsilon_ = given or Cloud(W).epsilon
-        W = np.exp(W / (-4 * self.epsilon_))
+        cloud = Cloud(*self._choose(X))
+        # A kernel that reaches far beyond the nearest rows must not be cut off at them.
+        if links_all := cloud.table is not None and given > 2 * cloud.epsilon:
+            cloud = Cloud(cloud.points, cloud.counts, links_all)
+        is_out, is_isolated = cloud.screen(given)
+        if is_out.any():
+            cloud = Cloud(cloud.points[~is_out], cloud.counts[~is_out], links_all)
+            is_isolated = is_isolated[~is_out][cloud.order]
+        self.landmarks_, self._table = cloud.points, cloud.table
+        self.epsilon_ = given or cloud.epsilon
+        W = np.exp(cloud.squares / (-4 * self.epsilon_))
         # Weights below the rounding error of the diagonal, which is 1, count as no edge.
-        W[W < 1e-16] = 0
-        correction = W.sum(axis=1) ** -alpha
-        L = Laplacian(sparse.csr_array(W * np.outer(correction, correction)), True)
-        mu, F = L.eigenfunctions(n + 1)
-        # Functions with λ = 0, which repeated rows give, are dropped: `transform` divides by λ.
+        W = cloud.links(np.where(W < 1e-16, 0, W))
+        correction = cloud.counts * (W @ cloud.counts) ** -alpha
+        W = sparse.diags_array(correction) @ W @ sparse.diags_array(correction)
+        mass = W.sum(axis=1)
+        if cloud.table is None:
+            mu, F = Laplacian(W, True).eigenfunctions(n + 1)
+        else:
+            mu, F = (part[..., : n + 1] for part in rough_eigenfunctions(W, n, _BLOCK))
+        # Functions with λ = 0, which nearly equal rows give, are dropped: `transform` divides by λ.
         kept = np.flatnonzero(mu < 1 - 1e-8)[1:]
         if not len(kept):
             raise ValueError(
@@ -123,8 +137,8 @@ class DiffusionMap(OrderedFeatures):
                 "or leave it as None."
             )
         self._record(mu[kept] / self.epsilon_, "the point cloud")
-        warn_if_disconnected(L.labels.max() + 1, self.eigenvalues_, "raise epsilon")
-        warn_if_localized(F[:, kept], L.mass, is_isolated[joined])
+        warn_if_disconnected(components(W, mass).max() + 1, self.eigenvalues_, "raise epsilon")
+        warn_if_localized(F[:, kept], mass, is_isolated)
         scales = column_scales(self.filter, self, 1, self.eigenvalues_)
         self._log_correction = np.log(correction)
         self._coefficients = F[:, kept] * (scales / (1 - mu[kept]))
@@ -133,19 +147,20 @@ class DiffusionMap(OrderedFeatures):
         X = check_rows(X, self, largest=_LARGEST)
         result = np.empty((X.shape[0], self.n_components_), dtype=float_dtype(X))
         width = 0 if issparse(X) else X.shape[1]
-        size = rows_per_chunk(32 * (self.landmarks_.shape[0] + width), 512)
+        m = self.landmarks_.shape[0]
+        size = rows_per_chunk(
+            32 * (width + (LINKS if self._table else m)), 8192 if self._table else 512
+        )
         for rows in slices(len(result), size):
             Z = Coordinates(X[rows].astype(np.float64))[self._column_step]
-            logits = squared_distances(Z, self.landmarks_)
-            logits /= -4 * self.epsilon_
-            logits += self._log_correction
-            result[rows] = special.softmax(logits, axis=1) @ self._coefficients
+            index, squares = near(Z, self.landmarks_, self._table)
+            logits = self._log_correction[index] - squares / (4 * self.epsilon_)
+            result[rows] = as_matrix(index, special.softmax(logits, axis=1), m) @ self._coefficients
         return result
 
-    def _choose(self, X: Matrix) -> Matrix:
-        """Return the landmarks, in an order that the order of the rows does not affect."""
+    def _choose(self, X: Matrix) -> tuple[Matrix, Array]:
+        """Return the distinct landmarks, ordered by their values, and their counts."""
         m = min(check_integer(self.n_landmarks, "n_landmarks", 2), X.shape[0])
-        check_fits_in_memory(96 * m**2, f"The Laplacian of {m:,} landmarks", "Lower n_landmarks.")
         rows = sample_rows(X.shape[0], m, as_generator(self.random_state))
         X = X[rows].astype(np.float64)
         step = self._column_step = ColumnStep.for_far_values(X)
@@ -164,7 +179,8 @@ class DiffusionMap(OrderedFeatures):
                 f"The data do not vary: the {X.shape[0]} rows used are identical, so they have "
                 "no shape to map. Check the earlier steps."
             )
-        return X[canonical_order(X)]
+        first, numbers = find_copies(X)
+        return X[first], np.bincount(numbers)
 
     def _default_time(self, width: int) -> float:
         return DEFAULT_STEPS * self.epsilon_
