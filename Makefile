@@ -1,7 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 DATA ?= data
-BENCHMARKS ?= suite few_labels real_pairs two_views_and_nuisance images speed scale neighbors \
+BENCHMARKS ?= suite pools few_labels real_pairs two_views_and_nuisance images speed scale neighbors \
     linear_models likelihood neural diffusion_citation diffusion_kernels diffusion_speed
 BIN := $(VENV)/bin
 OLDEST ?= $(VENV)-oldest

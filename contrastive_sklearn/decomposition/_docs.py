@@ -34,20 +34,21 @@ _FRAGMENTS = {
         Arguments of a named or callable kernel. "gamma" defaults to the data's own scale. A search
         can name one entry, as in `kernel_params__gamma`.
     n_landmarks : int, default=None
-        The most landmarks or k-means centres, by default 1,000, or the most sources of an
-        augmenter's exact kernel, by default 8,192. In a blend, "rbf" has 640 by default and the
-        plain geometry at most 600. These defaults shrink under 1,750 and 3,000 distinct rows.
+        The most landmarks, by default 1,000; the most sources of an augmenter's exact kernel, by
+        default 8,192; or the most rows in a graph, by default all. In a blend, "rbf" has 640 by
+        default and the plain geometry at most 600. These two shrink under 1,750 and 3,000 rows.
     landmarks : {array-like, sparse matrix} of shape (n_landmarks, n_features), default=None
-        Views to use as landmarks in place of a random choice. Under "exact" they are the sources
-        or centres, under "discrete" the states, and under "precomputed" a list of row numbers.
+        Views to use as landmarks in place of a random choice. They are the nodes of a graph, the
+        sources under "exact", the states under "discrete", and row numbers under "precomputed".
     n_views : int, default=None
         Views drawn of each row by an augmenter. The default aims at 32,000 in all, with at most
         64 a row and at least 8 for the exact kernel. Pairs of views of one row take at least 2.""",
     "{blend}": """blend : "auto" or float, default="auto"
         The share, from 0 to 1, of the output that goes to the rows' plain geometry beside the slow
-        functions. The columns are then the principal components of both together. "auto" is 0.72
-        where the pairs are only a guess, which are neighbours without a `space` or an augmenter,
-        and 0 for pairs that you give. For `ListedPairs` and `MixedPairs` it lies between.
+        functions. The columns are then the principal components of both together. "auto" is 0 for
+        pairs that you give. Neighbours without a `space` or an augmenter are only a guess. There it
+        runs from 0.92 down to 0.5 as the graph finds real gaps between the rows, and is 0.72 under
+        other kernels. For `ListedPairs` and `MixedPairs` it lies between.
         Under the kernels "precomputed" and "discrete" it is 0.""",
     "{nuisance_penalty}": """nuisance_penalty : float, default=None
         Keeps the columns from telling apart the ids given as `fit(X, nuisance=ids)`, such as
@@ -58,7 +59,7 @@ _FRAGMENTS = {
         The most rows that one call of `fit` or `partial_fit` uses. Of more, a random sample is
         taken. "auto" is 200,000 where the pairs are a guess, or fewer for rows of 336 to 2,048
         columns, and no limit otherwise. None uses every row. A number needs pairs that are
-        neighbours or views of one row.""",
+        neighbours or views of one row. For a graph it caps the sample of a whole stream.""",
     "{shared_attributes}": """blend_ : float
         The share of the plain geometry that was used.
     n_components_ : int

@@ -23,19 +23,23 @@ class PositivePairEigenbasis(ClosedFormTransformer):
     Parameters
     ----------
     {shared_parameters}
-    kernel : str, callable or estimator, default="rbf"
-        A name from `sklearn.metrics.pairwise`; a function of two matrices; an estimator with
-        `gram(A, B)`, which is cloned and fitted unless frozen; "precomputed"; "discrete" for one
-        column of state ids; or "exact" for an augmenter's own contrastive kernel. Two names are
-        not positive definite: "additive_chi2" is taken as Σ 4ab / (a + b), which has the same
-        distances, and "sigmoid" is cut to its positive eigenvalues on the landmarks. "rbf" acts
-        after constant columns are dropped and wild values are pulled in. Other named kernels
-        change only far values.
+    kernel : str, callable or estimator, default="auto"
+        "graph" has one basis function for each distinct row, and other rows take a mean of their
+        neighbours' values. "auto" is "graph" if the pairs are neighbours, and otherwise "rbf". It
+        is also "rbf" if `kernel_params` are given without a blend, which would otherwise use them.
+        The others are: a name from `sklearn.metrics.pairwise`; a function of two matrices; an
+        estimator with `gram(A, B)`, which is cloned and fitted unless frozen; "precomputed";
+        "discrete" for one column of state ids; or "exact" for an augmenter's own contrastive
+        kernel. Two names are not positive definite: "additive_chi2" is taken as Σ 4ab / (a + b),
+        which has the same distances, and "sigmoid" is cut to its positive eigenvalues on the
+        landmarks. "rbf" acts after constant columns are dropped and wild values are pulled in.
+        Other named kernels change only far values.
     {kernel_parameters}
     regularization : float, default=0.05
         The penalty on a function's kernel norm, relative to the mean of L's diagonal. Without a
         blend, zero orders the columns by invariance alone, and large values tend to kernel PCA.
-        Under "linear", that mean leaves out the excess of noise columns in large units.
+        Under "linear", that mean leaves out the excess of noise columns in large units. Under
+        "graph", it only lowers the weight of functions that mark a few rows.
     {blend}
     {nuisance_penalty}
     {subsample}

@@ -41,8 +41,8 @@ class ContrastiveKernelPCA(ClosedFormTransformer):
 
     These are the eigenfunctions of the positive-pair Markov chain, and their variances are its
     eigenvalues (Johnson, El Hanchi and Maddison, 2022). Under `kernel="exact"`, `pairs` is an
-    augmenter with a likelihood, and the distinct rows of X are its sources. With `pairs=None` the
-    sources are k-means centres, and each row is a view of its nearest few.
+    augmenter with a likelihood, and the distinct rows of X are its sources. Where the pairs are
+    neighbours, as by default, "exact" is the kernel of their graph.
 
     Parameters
     ----------
@@ -62,8 +62,8 @@ class ContrastiveKernelPCA(ClosedFormTransformer):
         kernels and in a blend, `score` and `weighting` use λ = 1 − discrepancy / 2, as measured on
         the pairs. A `nuisance_penalty` lowers the variances, and λ is then measured too.
     sources_ : {ndarray, sparse matrix} of shape (n_sources, n_features)
-        Under "exact", the distinct rows of X in order of appearance. With `pairs=None` they are
-        the centres, in the coordinates of the neighbour search.
+        Under "exact", the distinct rows of X in order of appearance. For a graph they are its
+        nodes, in the coordinates and the order of the neighbour search.
     source_components_ : ndarray of shape (`n_components_`, n_sources)
         Under "exact", the principal axes, of unit length, in the space of p(x|a) / √p(x). In a
         blend, E[f p(x|a)] / √p(x) for each column f, scaled to unit length.
@@ -163,7 +163,8 @@ class ContrastiveKernelPCA(ClosedFormTransformer):
         Returns
         -------
         posterior : ndarray of shape (n_views, n_sources)
-            Rows that sum to one, with a column for each row of `sources_`.
+            Rows that sum to one, with a column for each row of `sources_`. For a graph these are
+            the weights of a row's neighbours, which fall to zero if it is far from all of them.
         """
         fit = self._model()
         features, pairing = fit.posterior, fit.pairing

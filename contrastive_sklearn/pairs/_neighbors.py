@@ -77,8 +77,8 @@ class NeighborPairs(PairSource):
     Exact copies of a row are not its neighbours. They count as one heavier row, so that ratings and
     one-hot tables work. Ties between equal distances are broken at random, not by row order.
 
-    The search is exact up to 8,192 rows and approximate beyond. Past 32,768 rows it runs within
-    regions of nearby rows, so that time is linear in their number and memory is bounded. Under
+    The search is exact up to 8,192 rows and approximate beyond. Past 32,768 rows, unless the kernel
+    is the graph, it runs within regions of nearby rows, so that memory is bounded. Under
     `sample_weight`, a row chooses among its neighbours in proportion to their weights.
 
     Parameters
@@ -87,9 +87,9 @@ class NeighborPairs(PairSource):
         How many neighbours each row has. With no more distinct rows than this, all are neighbours.
     metric : {"auto", "euclidean", "cosine"}, default="auto"
         "auto" is Euclidean for up to 50 columns. Wider rows are compared on 50 denoised principal
-        components, by their angle about the mean if the variance is spread over more than ten
-        directions. The other two use every column. Wild values are pulled in first. A precomputed
-        kernel gives its own distances.
+        components, or 80 under mutual="graded", by their angle about the mean if the variance is
+        spread over more than ten directions. The other two use every column. Wild values are pulled
+        in first. A precomputed kernel gives its own distances.
     augmenter : augmenter, default=None
         Applied to both members of each pair.
     mutual : bool, "graded" or "auto", default="auto"

@@ -284,11 +284,11 @@ class FewLabelModel(Estimator, metaclass=ABCMeta):
     def _pool(self, X: Matrix, metadata: dict[str, Array], original: MatrixLike) -> Pool:
         cache = StageCache(self.memory, X)
         frame = (getattr(self, "feature_names_in_", None), frame_library(original))
-        with progress_bar("Views of the rows", 4, self.verbose, "stages") as bar:
+        with progress_bar("Views of the rows", 5, self.verbose, "stages") as bar:
             pool = Pool.fit(X, metadata, cache.seed(self.random_state), cache, bar)
             pool.add_pairs(self.pairs, frame, cache)
             pool.add_bases(self.bases or [], frame, cache)
-            bar.update(4 - bar.n)
+            bar.update(5 - bar.n)
         return pool
 
     def _fit_labels(self, pool: Pool, labels: Labels, sets: Array) -> None:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 from sklearn.base import BaseEstimator
 
-from .._geometry import Linear, Transformed, View
+from .._geometry import ColumnStep, Linear, Transformed, View
 from .._storage import compact_within
 from .._utils import Array, Matrix, as_frame, fit_clone
 from ..decomposition import BLENDED_COLUMNS, PositivePairEigenbasis
@@ -17,10 +17,11 @@ from ..exceptions import DimensionWarning
 from ..kernels import BLENDED_LANDMARKS
 
 
-def slow_functions(**params: object) -> PositivePairEigenbasis:
+def slow_functions(kernel: str, **params: object) -> PositivePairEigenbasis:
     """Return an eigenbasis of the size that a blend uses, without the blend."""
-    basis = PositivePairEigenbasis(BLENDED_COLUMNS, n_landmarks=BLENDED_LANDMARKS)
-    return basis.set_params(kernel="rbf", blend=0, **params)
+    n_landmarks = None if kernel == "graph" else BLENDED_LANDMARKS
+    basis = PositivePairEigenbasis(BLENDED_COLUMNS, kernel=kernel, n_landmarks=n_landmarks)
+    return basis.set_params(blend=0, **params)
 
 
 @dataclass
@@ -50,4 +51,7 @@ class Unfitted:
     def with_fitted(self, transformer: BaseEstimator) -> View:
         """Return the view of what `fit` returned."""
         view = replace(self.view, transformer=transformer)
+        if self.is_slow and transformer.kernel == "graph":
+            # A row that is far from the graph has a shorter output, which must stay short.
+            return ColumnStep(view, radius=1.0).named(self.name)
         return (Linear(view, is_unit=True) if self.is_slow else view).named(self.name)

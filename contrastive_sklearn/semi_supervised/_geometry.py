@@ -69,8 +69,6 @@ class Geometry:
     robust_shape: str
     leading: View
     whitened: View
-    #: The slow functions of neighbours in the given, standard and robust views.
-    slow: list[View | None] = field(default_factory=list)
     #: The mixtures that need no labels: those of `_recipes`, then those of the user's bases.
     mixtures: list[Mixture] = field(default_factory=list)
 
@@ -107,10 +105,16 @@ class Geometry:
         sample = pool.X[sample_rows(len(pool), int(size), np.random.default_rng(seed))]
         filled = ColumnStep.for_gaps(pool.X)
         geometry = cls(probe, sample, filled, given, standard, robust, shape, leading, whitened)
-        for view in (given, standard, robust):
-            geometry.slow.append(_slow_view(view, pool[view], seed))
+        slow = []
+        for view, kernel in (
+            (given, "graph"),
+            (standard, "graph"),
+            (standard, "rbf"),
+            (robust, "rbf"),
+        ):
+            slow.append(_slow_view(view, pool[view], kernel, seed))
             bar.update()
-        geometry.mixtures = geometry.fitted(geometry._recipes())
+        geometry.mixtures = geometry.fitted(geometry._recipes(*slow))
         return geometry
 
     def fitted(self, recipes: list[Recipe], probe: Coordinates | None = None) -> list[Mixture]:
@@ -156,16 +160,21 @@ class Geometry:
     def __setstate__(self, state: State) -> None:
         vars(self).update(state, mixtures=[dict(items) for items in state["mixtures"]])
 
-    def _recipes(self) -> list[Recipe]:
-        of_given, of_standard, of_robust = self.slow
-        slow = [(view, LINEAR, 1) for view in self.slow]
+    def _recipes(self, *slow: View | None) -> list[Recipe]:
+        """Return the recipes, given the slow functions on two graphs and on two sets of landmarks.
+
+        A graph follows thin gaps in a large pool. Landmarks give smooth functions, which suit
+        tables that have none.
+        """
+        graph, _, of_standard, of_robust = slow
+        smooth = [(of_standard, LINEAR, 1), (of_robust, LINEAR, 1), (of_robust, EXPONENTIAL, 1)]
         return [
             [*self.plain(), (of_standard, LINEAR, 2), (of_robust, LINEAR, 2)],
             self.plain(),
-            [(self.given, LINEAR, 0.4), (self.given, GAUSSIAN, 1), (of_given, LINEAR, 1)],
+            [(self.given, LINEAR, 0.4), (self.given, GAUSSIAN, 1), (graph, LINEAR, 1)],
             [(self.whitened, LINEAR, 1), (self.whitened, GAUSSIAN, 1)],
-            [*slow, (of_robust, EXPONENTIAL, 1)],
-            *([one] for one in slow),
+            [(graph, LINEAR, 1), *smooth],
+            *([(view, LINEAR, 1)] for view in slow),
         ]
 
 
@@ -176,11 +185,12 @@ def _kernel(view: View, shape: str, among: Between) -> Kernel:
     return kernel.with_unit_variance(kernel(among))
 
 
-def _slow_view(view: View, Z: Matrix, seed: int) -> View | None:
+def _slow_view(view: View, Z: Matrix, kernel: str, seed: int) -> View | None:
     if len(find_copies(Z)[0]) < FEWEST_POOL_ROWS:
         return None
     with warnings.catch_warnings():
         # These pairs are the model's own guess, and the labels judge it.
         warnings.simplefilter("ignore", PairsWarning)
-        slow = Unfitted(f"slow functions of {view.name}", Transformed(slow_functions(), view), True)
+        name = f"{'graph' if kernel == 'graph' else 'slow functions'} of {view.name}"
+        slow = Unfitted(name, Transformed(slow_functions(kernel), view), True)
         return slow.with_fitted(slow.fit(Z, None, {}, seed))

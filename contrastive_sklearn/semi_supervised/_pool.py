@@ -61,7 +61,7 @@ class Pool:
             return
         geometry, pairing = self.geometry, Pairing.of(pairs)
         name = "slow functions of the pairs"
-        basis = slow_functions(pairs=pairs, nuisance_penalty=penalty)
+        basis = slow_functions("rbf", pairs=pairs, nuisance_penalty=penalty)
         self._add(Unfitted(name, Transformed(basis, geometry.filled, *frame), True), cache)
         # Augmenters and a user's neighbours are defined on the columns as they were given.
         if pairs is None or not (pairing.augmenters or pairing.joins("neighbors")):

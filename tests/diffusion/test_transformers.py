@@ -169,8 +169,8 @@ def test_map_streams_a_large_read_only_file(tmp_path):
 
 
 def test_what_cannot_fit_is_refused_before_allocating():
-    with pytest.raises(ValueError, match=r"1,000,000 landmarks.*GiB"):
-        DiffusionMap(n_landmarks=10**6).fit(np.zeros((10**6, 1)))
+    with pytest.raises(ValueError, match=r"100,000 landmarks.*GiB"):
+        DiffusionMap(epsilon=1e9, n_landmarks=10**5).fit(np.arange(1e5)[:, None])
     with pytest.raises(ValueError, match="GiB"):
         DiffusionFeatures(d.Hamming(2), 10**12).fit(np.zeros((1, 60)))
 
@@ -260,6 +260,8 @@ def test_a_small_cluster_keeps_a_column_without_a_warning(sizes):
 def test_heavy_tails_give_no_warning(width):
     X = np.random.default_rng(0).standard_t(3, (400, width))
     assert len(DiffusionMap(8).fit(X).landmarks_) >= 380
+
+
 @pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
 def test_a_large_cloud_is_linked_to_its_nearest_rows_and_agrees_with_all_links(container, tune):
     rows = np.random.default_rng(0).normal(size=(1500, 3))
