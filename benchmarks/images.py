@@ -3,9 +3,9 @@
 from functools import partial
 
 import numpy as np
-from _common import best_time, few_label_accuracy, load_pool, parse
+from _common import best_time, parse
 from sklearn.linear_model import LogisticRegression
-from sklearn.pipeline import make_pipeline, make_union
+from sklearn.pipeline import FeatureUnion, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, Normalizer, StandardScaler
 
 from contrastive_sklearn import NeuralContrastiveKernel, PositivePairEigenbasis
@@ -22,11 +22,9 @@ def on_pixels(seed, blend="auto", **options):
     return PositivePairEigenbasis(pairs=NeighborPairs(**options), blend=blend, random_state=seed)
 
 
-def on_gradients(shape, seed, blend=0):
+def on_gradients(shape, seed):
     """Step 1 of docs/images.md."""
-    pairs = NeighborPairs(mutual=True)
-    basis = PositivePairEigenbasis(128, pairs=pairs, blend=blend, random_state=seed)
-    return make_pipeline(ImageGradients(shape), basis)
+    return make_pipeline(ImageGradients(shape), PositivePairEigenbasis(random_state=seed))
 
 
 def full_recipe(shape, seed):
@@ -38,15 +36,22 @@ def full_recipe(shape, seed):
         output="embedding",
         random_state=seed,
     )
-    basis = PositivePairEigenbasis(
-        pairs=NeighborPairs(mutual=True),
-        blend=0,
-        n_landmarks=2000,
-        regularization=0.01,
-        weighting=Heat(125),
-        random_state=seed,
+    both = FeatureUnion(
+        [("net", make_pipeline(net, Normalizer())), ("gradients", ImageGradients(shape))],
+        transformer_weights={"gradients": 0.4},
     )
-    return make_pipeline(make_union(make_pipeline(net, Normalizer()), ImageGradients(shape)), basis)
+    basis = PositivePairEigenbasis(blend=0, weighting=Heat(200), random_state=seed)
+    return make_pipeline(both, basis, Normalizer())
+
+
+def logistic_accuracy(Z, y, Z_test, y_test, per_class, C):
+    """Return the mean test accuracy of LogisticRegression over ten draws of the labels."""
+    scores = []
+    for rng in map(np.random.default_rng, range(10)):
+        rows = np.ravel([rng.choice(np.where(y == c)[0], per_class, False) for c in set(y)])
+        model = LogisticRegression(C=C, max_iter=1000).fit(Z[rows], y[rows])
+        scores.append(model.score(Z_test, y_test))
+    return 100 * np.mean(scores)
 
 
 def report(name, make, X, y, X_test, y_test, seeds=SEEDS):
@@ -56,7 +61,7 @@ def report(name, make, X, y, X_test, y_test, seeds=SEEDS):
         model = make(seed)
         seconds, Z = best_time(partial(model.fit_transform, X), repeats=1)
         features = Z, y, model.transform(X_test), y_test
-        results.append([seconds, *(few_label_accuracy(*features, per_class=n) for n in (10, 1))])
+        results.append([seconds, *(logistic_accuracy(*features, n, C=10) for n in (10, 1))])
     seconds, ten, one = np.transpose(results)
     print(
         f"{name}: 10 labels {ten.mean():.2f} {ten.round(2)}, 1 label {one.mean():.1f} "
@@ -65,37 +70,32 @@ def report(name, make, X, y, X_test, y_test, seeds=SEEDS):
     )
 
 
-def gradients(data):
-    """MNIST with a pool of 20,000: the closed form, and its time against a default fit."""
-    split, shape = load_pool(data / "mnist.npz", 20_000), (28, 28)
-    report("mnist, default on pixels", on_pixels, *split)
-    report("mnist, step 1", partial(on_gradients, shape), *split)
-    report("mnist, step 1, blended", partial(on_gradients, shape, blend="auto"), *split)
-    default = best_time(lambda: on_pixels(0).fit(split[0]))[0]
-    ours = best_time(lambda: on_gradients(shape, 0).fit(split[0]))[0]
-    print(f"fit: default {default:.1f} s, step 1 {ours:.1f} s, ratio {ours / default:.1f}")
-
-
-def recipe(data):
-    """MNIST with a pool of 20,000: the full recipe."""
-    split = load_pool(data / "mnist.npz", 20_000)
-    report("mnist, full recipe", partial(full_recipe, (28, 28)), *split)
-
-
-def load_coil(data):
-    """Return COIL-20's pool and labels, then its held-out arcs of views and their labels."""
-    file = np.load(data / "pair_coil20.npz")
+def load_split(path):
+    """Return a file's training rows and labels, then its test rows and labels."""
+    file = np.load(path)
     X, y, test = file["X"].astype(np.float32) / 255, file["y"], file["is_test"]
     return X[~test], y[~test], X[test], y[test]
 
 
+def gradients(data):
+    """All of MNIST: the closed form."""
+    split = load_split(data / "mnist.npz")
+    report("mnist, default on pixels", on_pixels, *split)
+    report("mnist, step 1", partial(on_gradients, (28, 28)), *split)
+
+
+def recipe(data):
+    """All of MNIST: the full recipe, with one seed."""
+    split = load_split(data / "mnist.npz")
+    report("mnist, full recipe", partial(full_recipe, (28, 28)), *split, seeds=[0])
+
+
 def coil(data):
     """The same settings on other images."""
-    split, shape = load_coil(data), (32, 32)
+    split, shape = load_split(data / "pair_coil20.npz"), (32, 32)
     report("coil, default on pixels", on_pixels, *split)
     report("coil, step 1", partial(on_gradients, shape), *split)
-    report("coil, step 1, blended", partial(on_gradients, shape, blend="auto"), *split)
-    report("coil, full recipe", partial(full_recipe, shape), *split)
+    report("coil, full recipe", partial(full_recipe, shape), *split, seeds=[0])
 
 
 def pretrained(data):
@@ -111,7 +111,7 @@ def pretrained(data):
         images = torch.nn.functional.interpolate(images, 112, mode="bicubic").expand(-1, 3, -1, -1)
         return torch.cat([model((some - 0.45) / 0.225).pooler_output for some in images.split(64)])
 
-    split, space = load_coil(data), FunctionTransformer(embed)
+    split, space = load_split(data / "pair_coil20.npz"), FunctionTransformer(embed)
     report("coil, pixels, mutual", partial(on_pixels, blend=0, mutual=True), *split, seeds=[0])
     report("coil, pixels, DINOv2", partial(on_pixels, mutual=True, space=space), *split, seeds=[0])
 
@@ -125,12 +125,8 @@ def windows(data):
         for seed in SEEDS:
             model = make_pipeline(front_end, PositivePairEigenbasis(random_state=seed))
             Z, Z_test = model.fit_transform(X[~test]), model.transform(X[test])
-            for draw in range(10):
-                rng = np.random.default_rng(draw)
-                rows = np.ravel([rng.choice(np.where(y[~test] == c)[0], 5, False) for c in set(y)])
-                classifier = LogisticRegression(max_iter=1000).fit(Z[rows], y[~test][rows])
-                scores.append(classifier.score(Z_test, y[test]))
-        print(f"har, {front_end}: {100 * np.mean(scores):.1f}")
+            scores.append(logistic_accuracy(Z, y[~test], Z_test, y[test], 5, C=1))
+        print(f"har, {front_end}: {np.mean(scores):.1f}")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Few-label accuracy against the number of unlabelled rows, and the graph's solver against SciPy."""
+"""Few-label accuracy against the unlabelled rows, and the graph's solver against SciPy."""
 
 import warnings
 from functools import partial
@@ -10,6 +10,7 @@ from _common import best_time, kernel_pca, parse
 from matplotlib.figure import Figure
 from scipy import sparse
 from scipy.sparse.linalg import eigsh, lobpcg
+from sklearn.datasets import make_swiss_roll
 from sklearn.decomposition import PCA
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import balanced_accuracy_score
@@ -44,7 +45,8 @@ def ours(pool, test):
 def umap(pool, test):
     from umap import UMAP
 
-    model = UMAP(n_components=10, min_dist=0, random_state=0).fit(pool)
+    # Its default start is slow on a graph in many pieces, such as Adult's.
+    model = UMAP(n_components=10, min_dist=0, init="pca", random_state=0).fit(pool)
     return model.embedding_[: SIZES[0]], model.transform(test)
 
 
@@ -57,7 +59,7 @@ def scaled_kernel_pca(pool, test):
 
 
 def accuracy(Z, Z_test, y, y_test):
-    """Return the mean balanced accuracy. The labels lie in the smallest pool, so they never vary."""
+    """Return the mean balanced accuracy. All pools share the labels of the smallest."""
     scores = []
     for rng in map(np.random.default_rng, range(DRAWS)):
         rows = np.ravel([rng.choice(np.flatnonzero(y == c), PER_CLASS, False) for c in set(y)])
@@ -89,30 +91,40 @@ def curves(data):
     figure.savefig("results/unlabelled_rows.png")
 
 
-def solvers(data):
-    """Time 80 slow functions of a graph of 20,000 MNIST rows, and give the eigenvalues' error."""
-    W = kneighbors_graph(PCA(50, random_state=0).fit_transform(mnist(data)[0][:20_000]), 10)
-    W = sparse.csr_array(W + W.T)
-    scale = sparse.diags_array(W.sum(axis=1) ** -0.5)
-    S = (scale @ W @ scale).tocsr()
-    start = np.random.default_rng(0).normal(size=(S.shape[0], 88)).astype(np.float32)
-    exact = 1 - eigsh(S, 81, which="LA")[0][::-1]
+def graph_of(X):
+    """Return the weights that mutual="graded" gives to 14 neighbours."""
+    W = kneighbors_graph(X, 14, mode="distance")
+    W.data = 1 / np.sqrt(W.data.reshape(-1, 14).argsort().argsort().ravel() + 1)
+    W = sparse.csr_array(W)
+    return W * W.T + 0.02 * (W * W + (W * W).T)
 
-    def by_eigsh(tol):
+
+def solvers(data):
+    """Time 80 slow functions on graphs of 20,000 rows. Errors are relative, in 1 − λ."""
+    digits = PCA(50, random_state=0).fit_transform(mnist(data)[0][:20_000])
+    start = np.random.default_rng(0).normal(size=(20_000, 88))
+
+    def by_eigsh(S, tol):
         return 1 - eigsh(S.astype(np.float32), 81, which="LA", tol=tol, v0=start[:, 0])[0]
 
-    def by_lobpcg(rounds):
-        return 1 - lobpcg(S.astype(np.float32), start.copy(), maxiter=rounds)[0]
+    def by_lobpcg(S):
+        return 1 - lobpcg(S, start.copy(), maxiter=30)[0]
 
-    runs = {"ours": lambda: rough_eigenfunctions(W, 80, 80)[0]}
-    runs |= {f"eigsh, tol={tol}": partial(by_eigsh, tol) for tol in (1e-2, 1e-3)}
-    runs |= {f"lobpcg, {rounds} rounds": partial(by_lobpcg, rounds) for rounds in (20, 40)}
-    for name, run in runs.items():
-        seconds, mu = best_time(run)
-        error = np.abs(np.sort(mu)[1:81] / exact[1:] - 1)
-        print(
-            f"{name:20}{seconds:.2f} s, error: median {np.median(error):.2%}, most {error.max():.1%}"
-        )
+    for name, X in ("mnist", digits), ("swiss roll", make_swiss_roll(20_000, random_state=0)[0]):
+        W = graph_of(X)
+        scale = sparse.diags_array(W.sum(axis=1) ** -0.5)
+        S = (scale @ W @ scale).tocsr()
+        exact = 1 - eigsh(S, 81, which="LA", tol=1e-9)[0][-2::-1]
+        runs = {
+            "ours": partial(lambda W: rough_eigenfunctions(W, 80, 80)[0], W),
+            "eigsh, 1e-2": partial(by_eigsh, S, 1e-2),
+            "eigsh, 1e-4": partial(by_eigsh, S, 1e-4),
+            "lobpcg": partial(by_lobpcg, S),
+        }
+        for solver, run in runs.items():
+            seconds, mu = best_time(run, 2)
+            error = np.quantile(np.abs(np.sort(mu)[1:81] / exact - 1), [0.5, 1]).round(3)
+            print(f"{name:12}{solver:14}{seconds:.2f} s, median and largest error", error)
 
 
 if __name__ == "__main__":
