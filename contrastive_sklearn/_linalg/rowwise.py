@@ -50,7 +50,7 @@ def are_far(Z: Matrix, after_gap: bool = False) -> Array:
     With `after_gap`, also mark up to 5% of the rows if they are ten times as far as all others.
     The column step leaves no such rows. This serves models that were stored without one.
     """
-    Z = Z.astype(np.float64)
+    Z = Z.astype(np.float64, copy=False)
     squares = squared_norms(Z if issparse(Z) else Z - np.median(Z[:: len(Z) // 16 + 1], axis=0))
     ordered = np.sort(squares[squares > 0]) if squares.any() else np.zeros(1)
     outer = ordered[-int(0.05 * len(ordered) + 0.5) - 1 :]

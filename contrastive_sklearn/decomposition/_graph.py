@@ -91,7 +91,7 @@ class Graph:
             if pairing.traces_neighbors
             else Laplacian(W, normalized=True).eigenfunctions(count + 1)
         )
-        some = F[:: len(F) // 4096 + 1] ** 2
+        some = F[:: len(F) // 4096 + 1].astype(np.float64) ** 2
         kurtosis = np.mean(some**2, axis=0) / np.maximum(some.mean(axis=0), 1e-12) ** 2
         narrowness = np.minimum(kurtosis / NARROW, 1)
         first_block = slice(1, GRAPH_BLOCK + 1)

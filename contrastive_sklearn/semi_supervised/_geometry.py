@@ -146,8 +146,10 @@ class Geometry:
 
         Classes often follow clusters. Values more often follow trends, in any direction.
         """
-        blend, plain, _, whitened, *_ = self.mixtures
-        return mix([blend, plain], [1, 1]) if is_classes else mix([plain, whitened], [2, 1])
+        blend, plain, with_graph, whitened, *_ = self.mixtures
+        if is_classes:
+            return mix([blend, plain, with_graph], [1, 1, 2])
+        return mix([plain, whitened], [2, 1])
 
     def around(self, basis: View) -> list[Recipe]:
         """Return a basis by itself, and beside the plain geometry."""

@@ -153,11 +153,13 @@ def test_the_landmarks_of_a_small_fit_depend_on_neither_order_nor_copies():
     assert_allclose(clone(BASIS).fit(copies).transform(X), expected, atol=1e-5)
 
 
-def test_a_small_fit_still_follows_two_spirals():
+@pytest.mark.parametrize(("kernel", "n"), [("rbf", 700), ("graph", 1400)])
+def test_a_small_fit_still_follows_two_spirals(kernel, n):
     rng = np.random.default_rng(0)
-    turn, y = 6 * np.pi * rng.random(700) ** 0.5, rng.integers(2, size=700)
+    turn, y = 6 * np.pi * rng.random(n) ** 0.5, rng.integers(2, size=n)
     rows = turn[:, None] * np.c_[np.cos(turn + np.pi * y), np.sin(turn + np.pi * y)]
-    Z = clone(BASIS).set_params(n_components=32).fit_transform(rows + rng.normal(0, 0.1, (700, 2)))
+    basis = clone(BASIS).set_params(n_components=32, kernel=kernel)
+    Z = basis.fit_transform(rows + rng.normal(0, 0.1, (n, 2)))
     assert RidgeClassifier().fit(Z[:60], y[:60]).score(Z[60:], y[60:]) > 0.82
 
 

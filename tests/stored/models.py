@@ -100,7 +100,7 @@ CLOSED_FORM = {
     "eigenbasis_hashed_pending": (eigenbasis(blend=0.5, pairs=CHAIN), HASHED),
     "eigenbasis_space": (eigenbasis(pairs=IN_SPACE), IMAGES),
     "pca_blend": (pca(blend="auto", n_landmarks=12), np.c_[WIDE, X]),
-    "eigenbasis_nuisance_pending": (eigenbasis(blend=0.5, nuisance_penalty=20), X),
+    "eigenbasis_nuisance_pending": (eigenbasis(kernel="rbf", blend=0.5, nuisance_penalty=20), X),
     "eigenbasis_codes": (eigenbasis(blend="auto"), CODED),
     "eigenbasis_codes_pending": (eigenbasis(blend="auto"), np.c_[WIDE, CODED]),
     "two_views": (cs.TwoViewEigenbasis(2, n_landmarks=12, random_state=0), X),
