@@ -45,7 +45,9 @@ def ours(pool, test):
 def umap(pool, test):
     from umap import UMAP
 
-    # Its default start is slow on a graph in many pieces, such as Adult's.
+    # Its search for new rows can hang on tied values, so a little noise breaks the ties.
+    noise = np.random.default_rng(0).standard_normal
+    pool, test = (A + 1e-3 * noise(A.shape, np.float32) for A in (pool, test))
     model = UMAP(n_components=10, min_dist=0, init="pca", random_state=0).fit(pool)
     return model.embedding_[: SIZES[0]], model.transform(test)
 
