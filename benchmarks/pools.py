@@ -14,7 +14,7 @@ from sklearn.datasets import make_swiss_roll
 from sklearn.decomposition import PCA
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import balanced_accuracy_score
-from sklearn.neighbors import kneighbors_graph
+from sklearn.neighbors import NearestNeighbors, kneighbors_graph
 from sklearn.preprocessing import StandardScaler
 
 from contrastive_sklearn import PositivePairEigenbasis
@@ -45,11 +45,10 @@ def ours(pool, test):
 def umap(pool, test):
     from umap import UMAP
 
-    # Its search for new rows can hang on tied values, so a little noise breaks the ties.
-    noise = np.random.default_rng(0).standard_normal
-    pool, test = (A + 1e-3 * noise(A.shape, np.float32) for A in (pool, test))
     model = UMAP(n_components=10, min_dist=0, init="pca", random_state=0).fit(pool)
-    return model.embedding_[: SIZES[0]], model.transform(test)
+    # Its own `transform` hangs on Adult, so a new row takes the median place of its neighbours.
+    nearest = NearestNeighbors(n_neighbors=5).fit(pool).kneighbors(test)[1]
+    return model.embedding_[: SIZES[0]], np.median(model.embedding_[nearest], axis=1)
 
 
 def scaled_kernel_pca(pool, test):

@@ -4,7 +4,6 @@ __all__ = [
     "CacheWarning",
     "ContrastiveWarning",
     "DimensionWarning",
-    "DriftWarning",
     "KernelWarning",
     "LabelWarning",
     "OutlierWarning",
@@ -28,20 +27,16 @@ class DimensionWarning(ContrastiveWarning):
     """Fewer columns exist than were asked for, and those that exist are used."""
 
 
-class DriftWarning(ContrastiveWarning):
-    """Some chunks of a stream lie outside the landmarks, since it is sorted or it drifts."""
-
-
 class KernelWarning(ContrastiveWarning):
     """The kernel is built from a part of the rows only, or its scale does not suit the data."""
 
 
 class LabelWarning(ContrastiveWarning):
-    """A value that may mark rows without a label is being read as a label."""
+    """There are too few labels, or too few rows without one, for a part of the work."""
 
 
 class OutlierWarning(ContrastiveWarning):
-    """A row holds a value far beyond all others, so it is left out of a fit, or outweighs them."""
+    """A value or a target lies far beyond all others, so it is left out of a fit."""
 
 
 class PairsWarning(ContrastiveWarning):

@@ -100,13 +100,20 @@ class Expansion:
     coef: list[Array]
     intercept: Array
 
-    def __call__(self, rows: Coordinates, n_jobs: int | None = None) -> Array:
+    def __call__(
+        self,
+        rows: Coordinates,
+        n_jobs: int | None = None,
+        then: Callable[[Array], Array] = np.asarray,
+    ) -> Array:
+        """Return the outputs, or what `then` makes of each block of them."""
+
         def of_block(block: Coordinates) -> Array:
             terms = self.kernels.terms(block, [1.0] * len(self.coef))
-            return sum((K @ self.coef[number] for number, K in terms), self.intercept)
+            return then(sum((K @ self.coef[number] for number, K in terms), self.intercept))
 
         centres = self.kernels.centres
-        return np.vstack([*in_blocks(of_block, rows, np.arange(len(rows)), centres, n_jobs)])
+        return np.concatenate([*in_blocks(of_block, rows, np.arange(len(rows)), centres, n_jobs)])
 
 
 def in_blocks(
@@ -122,4 +129,4 @@ def in_blocks(
         # Views may run the user's code, so they are computed before the threads start.
         some = pool.take(rows[chunk]).only(centres.known)
         blocks = map(some.take, slices(len(some), max(2**16 // len(centres), 128)))
-        yield np.vstack([*thread_map(function, blocks, n_jobs=n_jobs)])
+        yield np.concatenate([*thread_map(function, blocks, n_jobs=n_jobs)])

@@ -1,15 +1,23 @@
 """What every estimator of the package adds to scikit-learn's BaseEstimator."""
 
 from collections.abc import Mapping
+from inspect import isfunction
 from typing import Any, Self
 
 from sklearn.base import BaseEstimator
 
+from .._utils import without_underflow
 from . import format_1, records
 
 
 class Estimator(BaseEstimator):
     """A BaseEstimator with a stable stored form and searchable None defaults."""
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        for name, method in list(vars(cls).items()):
+            if isfunction(method) and (name[0] != "_" or name == "__call__"):
+                setattr(cls, name, without_underflow(method))
+        super().__init_subclass__(**kwargs)
 
     def _default_for(self, name: str) -> object:
         """Return a new instance of what None means for the parameter `name`, if anything."""

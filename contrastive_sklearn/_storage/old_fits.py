@@ -46,7 +46,7 @@ def _fit(old: Any) -> object:
         coverages=get("coverages", ()),
         first_chunk=first and (first.views, first.units),
     )
-    same = "pairing features seed dtype chunk_rows drift solved net embedders invariance"
+    same = "pairing features seed dtype chunk_rows solved net embedders invariance"
     fields = {name: state[name] for name in same.split() if name in state}
     fields["column_step"] = build("linear")
     return build(old.kind, solver=solver, stream=None if old.is_compact else stream, **fields)

@@ -1,7 +1,7 @@
 """Validation, seeds, progress and other plumbing that every folder shares."""
 
 from .adjacency import Adjacency, check_adjacency
-from .atomic import all_or_nothing
+from .atomic import all_or_nothing, without_underflow
 from .backend import (
     NUMPY,
     Backend,
@@ -21,7 +21,7 @@ from .frames import as_frame, column_names, frame_library
 from .inner import fit_clone, needs_labels, reads_labels
 from .labels import as_column, encode_ids, is_missing, is_unlabeled
 from .lazy import in_memory, is_dask, is_lazy
-from .lost_marker import warn_of_lost_marker
+from .marker import find_marker, known_marker
 from .precision import full_precision
 from .progress import ProgressBar, progress_bar
 from .rows import NEGLIGIBLE_WEIGHT, Rows, gather_rows
@@ -49,6 +49,7 @@ from .validation import (
     check_rows,
     check_weights,
     float_dtype,
+    is_auto,
     refuse_series,
 )
-from .warning import warn
+from .warning import caught_warnings, warn

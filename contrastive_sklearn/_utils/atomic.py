@@ -1,7 +1,25 @@
-"""Fits that either finish or leave the estimator as it was."""
+"""Calls that leave an estimator as it was if they fail, and that no underflow stops."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import wraps
+from typing import ParamSpec, TypeVar
+
+import numpy as np
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def without_underflow(function: Callable[P, T]) -> Callable[P, T]:
+    """Let tiny kernel values and probabilities become zero, even under `np.seterr(all="raise")`."""
+
+    @wraps(function)
+    def call(*args: P.args, **kwargs: P.kwargs) -> T:
+        with np.errstate(under="ignore"):
+            return function(*args, **kwargs)
+
+    return call
 
 
 @contextmanager

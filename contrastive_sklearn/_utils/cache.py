@@ -5,7 +5,6 @@ import os
 import pickle
 import sys
 import types
-import warnings
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -20,7 +19,7 @@ from .lazy import is_dask
 from .seeds import draw_seed
 from .threads import thread_map
 from .types import Array, MemoryLike, Seed
-from .warning import warn
+from .warning import caught_warnings, warn
 
 T = TypeVar("T")
 
@@ -92,10 +91,9 @@ class StageCache:
 
 def _sealed(digest: str, compute: Callable[[], object]) -> bytes:
     """Return the pickled result and warnings, after a checksum that shows any damage to them."""
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
+    with caught_warnings() as caught:
         result = compute()
-    payload = pickle.dumps((result, [(str(w.message), w.category) for w in caught]), protocol=5)
+    payload = pickle.dumps((result, caught), protocol=5)
     return _checksum(np.frombuffer(payload, np.uint8)) + payload
 
 

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from sklearn import config_context
 from sklearn.base import BaseEstimator, clone
 from sklearn.frozen import FrozenEstimator
-from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
+from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
 from .types import Array, MatrixLike
@@ -42,8 +42,13 @@ def fit_clone(
     for part in _parts(transformer):
         if getattr(part, "random_state", 0) is None:
             part.set_params(random_state=seed)
-    with config_context(enable_metadata_routing=False):
-        transformer.fit(X, y, **_fit_params(transformer, metadata))
+    # Routing is the only way to reach the members of a FeatureUnion or a ColumnTransformer.
+    with config_context(enable_metadata_routing=True):
+        for part in filter(lambda part: hasattr(part, "set_fit_request"), _parts(transformer)):
+            if named := [name for name in metadata if has_fit_parameter(part, name)]:
+                part.set_fit_request(**dict.fromkeys(named, True))
+        wanted = metadata and get_routing_for_object(transformer).consumes("fit", metadata)
+        transformer.fit(X, y, **{name: metadata[name] for name in wanted})
     return transformer
 
 
@@ -54,14 +59,3 @@ def _parts(estimator: object) -> list[BaseEstimator]:
     if not isinstance(estimator, BaseEstimator) or isinstance(estimator, FrozenEstimator):
         return []
     return [estimator, *_parts(list(estimator.get_params(deep=False).values()))]
-
-
-def _fit_params(estimator: BaseEstimator, metadata: Mapping[str, Array]) -> dict[str, Array]:
-    if not isinstance(estimator, Pipeline):
-        return {k: v for k, v in metadata.items() if has_fit_parameter(estimator, k)}
-    steps = [(name, step) for name, step in estimator.steps if hasattr(step, "fit")]
-    return {
-        f"{name}__{key}": value
-        for name, step in steps
-        for key, value in _fit_params(step, metadata).items()
-    }

@@ -1,4 +1,4 @@
-"""The one rule for which rows are unlabelled, and for missing ids."""
+"""Labels and ids as arrays, and which of their entries are missing or marked."""
 
 from typing import Any
 
@@ -25,9 +25,9 @@ def as_column(values: ArrayLike) -> Array:
         return filled
     if array.dtype.kind == "T" or (array.dtype.kind in "US" and not isinstance(values, np.ndarray)):
         return np.asarray(values, dtype=object)
-    # Missing values turn a column of integers into floats, in which long ids would merge.
-    if array.dtype.kind == "f" and hasattr(values, "to_list") and (np.abs(array) >= 2**53).any():
-        return np.array(values.to_list(), dtype=object)
+    # Missing values turn a column of integers into floats, in which long ids would also merge.
+    if array.dtype.kind == "f" and "float" not in str(getattr(values, "dtype", "float")).lower():
+        return np.array(list(values), dtype=object)
     return array
 
 
@@ -60,24 +60,28 @@ def encode_ids(ids: Array) -> Array:
 
 
 def is_unlabeled(y: ArrayLike, marker: object, classes: Array | None = None) -> Array:
-    """Mark the entries of y that hold the marker, or are masked.
+    """Mark the entries of y that hold the marker or are missing. Blank text is missing too.
 
     A negative marker that the dtype of y cannot hold matches what the dtype makes of it: -1 is 255
     in uint8, and '-' among single letters. That value is a label after all if it is one of the
     fitted `classes`, or, without those, if it does not stand apart from the other labels.
     """
-    column = as_column(y := in_memory(y))
-    marked = has_value(column, marker) | (np.ma.isMaskedArray(y) and np.ma.getmask(y))
-    number = _canonical(marker)
-    if column.dtype.kind not in "uUS" or marked.any():
+    column, number = as_column(y), _canonical(marker)
+    marked = is_missing(column) | (found := has_value(column, marker))
+    if column.dtype.kind in "OUS":
+        # A cast to text makes words of missing values. Only None takes those literally.
+        words = [""] if marker is None else ["", "nan", "<NA>"]
+        marked |= np.isin(np.strings.strip(column.astype(str)), words)
+    if column.dtype.kind not in "uUS" or found.any():
         return marked
     if not (isinstance(number, float) and number < 0 and number.is_integer()):
         return marked
     stored = np.array(int(number)).astype(column.dtype)
     is_stored = column == stored
     if classes is not None:
-        return is_stored & (stored.item() not in classes.tolist())
-    return is_stored & (is_stored.all() or stands_apart(stored, np.unique(column[~is_stored])))
+        return marked | is_stored & (stored.item() not in classes.tolist())
+    others = np.unique(column[~is_stored & ~marked])
+    return marked | is_stored & (is_stored.all() or stands_apart(stored, others))
 
 
 def stands_apart(value: Array, others: Array) -> bool:
@@ -94,19 +98,11 @@ def stands_apart(value: Array, others: Array) -> bool:
 
 
 def has_value(y: Array, marker: object) -> Array:
-    """Mark the entries of y that equal the marker.
-
-    None marks nothing. NaN marks every missing value, and 'nan' and '<NA>', which a cast makes of
-    one. Any other marker matches by value, in whichever type: -1, -1.0 and '-1' are the same.
-    """
-    if marker is None:
-        return np.zeros(y.shape, dtype=bool)
+    """Mark the entries of y that equal the marker in any type: -1, -1.0 and '-1' are the same."""
     if np.asarray(marker).ndim != 0:
         raise ValueError(f"unlabeled must be one value, such as -1 or NaN; got {marker!r}.")
-    missing = is_missing(y)
     if is_missing(np.array([marker], dtype=object))[0]:
-        is_text = y.dtype.kind in "OUS"
-        return missing | np.isin(y.astype(str), ["nan", "<NA>"]) if is_text else missing
+        return np.zeros(y.shape, dtype=bool)
     wanted = _canonical(marker)
     if y.dtype.kind in "biuf":
         return y == wanted if isinstance(wanted, float) else np.zeros(y.shape, dtype=bool)

@@ -1,6 +1,9 @@
 """Progress bars for terminals and notebooks."""
 
 import warnings
+from collections.abc import Callable
+from functools import cache
+from importlib import import_module
 from typing import Protocol, Self
 
 from tqdm import TqdmWarning
@@ -22,13 +25,15 @@ def progress_bar(
     description: str, total: float | None, verbose: bool, unit: str = "rows"
 ) -> ProgressBar:
     """Return a tqdm bar, to be used in a `with` block. It is silent unless `verbose`."""
-    if not verbose:
-        return _Silent()
+    return _tqdm()(desc=description, total=total, unit=f" {unit}") if verbose else _Silent()
+
+
+@cache
+def _tqdm() -> Callable[..., ProgressBar]:
     with warnings.catch_warnings():
         # Without ipywidgets tqdm warns, then draws a text bar, which serves as well.
         warnings.simplefilter("ignore", TqdmWarning)
-        from tqdm.auto import tqdm
-    return tqdm(desc=description, total=total, unit=f" {unit}")
+        return import_module("tqdm.auto").tqdm
 
 
 class _Silent:

@@ -55,14 +55,39 @@ def check_rows(
         "ensure_min_samples": 0,
     }
     names = column_names(X)
-    if estimator is None:
-        rows: Matrix = check_array(X, **options)
-    else:
-        rows = validate_data(estimator, X, reset=reset, **options)
+    rows: Matrix = check_array(_objects_as_nan(X), estimator=estimator, input_name="X", **options)
+    if estimator is not None:
+        validate_data(estimator, X, reset=reset, skip_check_array=True)
+        _check_order(estimator, names, reset)
     check_length(rows.shape[0], min_rows)
     rows = canonical(rows) if issparse(rows) else rows
     _refuse_non_finite(rows, names, largest, allow_nan, first_row)
     return rows
+
+
+def _objects_as_nan(X: Any) -> Any:
+    """Return X with NaN in place of pandas' NA, which a column of objects cannot be cast from."""
+    dtypes = X.dtypes if hasattr(X, "iloc") and X.ndim == 2 else [getattr(X, "dtype", float)]
+    if not isinstance(X, list) and not any(getattr(d, "kind", "") == "O" for d in dtypes):
+        return X
+    values = np.asarray(X)
+    return np.where(is_missing(values), np.nan, values) if values.dtype.kind == "O" else X
+
+
+def _check_order(estimator: BaseEstimator, names: Array | None, reset: bool) -> None:
+    """Compare the columns of frames whose names scikit-learn cannot see, such as a later polars."""
+    state = vars(estimator)
+    if reset:
+        state.pop("_names_in", None)
+    if names is None or not all(isinstance(name, str) for name in names):
+        return
+    if reset and "feature_names_in_" not in state:
+        state["_names_in"] = names
+    if list(names) != list(fitted := state.get("feature_names_in_", state.get("_names_in", names))):
+        raise ValueError(
+            "The columns of X have other names, or another order, than in fit. Select them as "
+            f"there, where they began with {list(fitted[:5])}."
+        )
 
 
 def check_length(n_rows: int, min_rows: int) -> None:
@@ -248,3 +273,8 @@ def check_choice(value: object, name: str, choices: Collection[object]) -> None:
     """Refuse a parameter that is not one of `choices`."""
     if not np.isscalar(value) or value not in choices:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}.")
+
+
+def is_auto(value: object) -> bool:
+    """Tell whether a parameter of any type is "auto"."""
+    return isinstance(value, str) and value == "auto"

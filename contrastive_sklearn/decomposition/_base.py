@@ -32,6 +32,7 @@ from .._utils import (
     check_device,
     check_integer,
     check_number,
+    is_auto,
     is_dask,
     own_threads,
 )
@@ -39,7 +40,7 @@ from ..pairs import SINGLE_ROWS, Pairing
 from . import _dask, _nuisance
 from ._basis import Basis
 from ._checks import check_rows_vary
-from ._drift import Probe, note_drift
+from ._drift import Probe
 from ._fit import Fit
 from ._moment_pass import LinkSearch, MomentPass
 from ._projection import Projection
@@ -78,7 +79,7 @@ class StagedTransformer(
     random_state: Seed
     n_landmarks: int | None
     center: bool = True
-    regularization: float = 0.0
+    regularization: float | str = 0.0
     n_views: int | None = None
     n_transform_views: int | None = None
     nuisance_penalty: float | None = None
@@ -132,27 +133,24 @@ class StagedTransformer(
     ) -> LinkSearch:
         """Return the search for the pairs among the rows."""
         if earlier is None:
-            return LinkSearch(pairing.survey(rows), rows, cache.seed(self.random_state), 0)
+            pairing.survey(rows, self._hedges())
+            return LinkSearch(pairing, rows, cache.seed(self.random_state), 0)
         return LinkSearch(earlier.pairing, rows, earlier.seed, earlier.running.n_chunks)
+
+    def _hedges(self) -> bool:
+        """Tell whether the fit decides for itself how far to trust the pairs."""
+        return False
 
     @abstractmethod
     def _feature_map(self, links: LinkSearch, cache: StageCache, earlier: F | None) -> F:
         """Return a fit that has its fitted pairing and its feature map, which give its kernel."""
 
     def _continued(self, earlier: F, probes: list[Probe]) -> F:
-        """Return the earlier fit, after comparing each view of a chunk with its landmarks."""
-        stream, drift = earlier.running, earlier.drift
-        coverages = list(stream.coverages)
-        what = (
-            f"chunk {stream.n_chunks + 1} lies outside the landmarks, which the first chunk fixed"
-        )
-        for view, coverage in enumerate(coverages):
-            if coverage is not None:
-                coverages[view], share = coverage.after(probes[view])
-                drift = note_drift(drift, share, what)
+        """Return the earlier fit, or refuse a chunk that lies outside its landmarks."""
+        seen = zip(earlier.running.coverages, probes, strict=False)
+        coverages = tuple(coverage and coverage.after(probe) for coverage, probe in seen)
         solver = self._solver(earlier.solver.blend, earlier.solver.n_plain)
-        stream = replace(stream, coverages=tuple(coverages))
-        return replace(earlier, solver=solver, stream=stream, drift=drift)
+        return replace(earlier, solver=solver, stream=replace(earlier.running, coverages=coverages))
 
     def _moments(self, fit: F, links: LinkSearch, cache: StageCache) -> F:
         """Return the fit with the moments of its features over the links added."""
@@ -164,7 +162,7 @@ class StagedTransformer(
         task = MomentPass.sized_for(
             len(rows), fit.features, pairing, with_cross, self.n_views, self.device
         )
-        task.keeps_sample = fit.solver.blend > 0
+        task.keeps_sample = fit.solver.blend > 0 or self._METHOD == "canonical"
 
         def run() -> Moments:
             if is_dask(rows.X):
@@ -209,7 +207,7 @@ class StagedTransformer(
         return Solver(
             self._METHOD,
             self.center,
-            self.regularization,
+            np.nan if isinstance(self.regularization, str) else self.regularization,
             float(self.nuisance_penalty or 0),
             blend,
             n_plain,
@@ -227,7 +225,8 @@ class StagedTransformer(
         check_integer(self.n_components, "n_components")
         check_choice(self.center, "center", [True, False])
         check_weighting(self.weighting)
-        check_number(self.regularization, "regularization")
+        if not (self._METHOD == "canonical" and is_auto(self.regularization)):
+            check_number(self.regularization, "regularization")
         if self.nuisance_penalty is not None:
             check_number(self.nuisance_penalty, "nuisance_penalty")
         if self.n_views is not None:

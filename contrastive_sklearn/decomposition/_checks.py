@@ -29,6 +29,10 @@ CERTAIN_POSTERIOR = 0.99
 LARGEST = 1e120
 
 
+class NoSignalError(ValueError):
+    """The pairs join rows that are no more alike than random ones."""
+
+
 def blocks_of(X: Any) -> Iterator[Matrix]:
     """Yield the rows in order and in memory, a few at a time."""
     for block in (one.compute() for one in X.to_delayed().ravel()) if is_dask(X) else [X]:
@@ -65,13 +69,28 @@ def check_pairs_differ(moments: Moments) -> None:
         )
 
 
-def warn_of_weak_pairs(
-    basis: Basis, features: FeatureMap, moments: Moments, center: bool, n_columns: int
+def report_weak_pairs(
+    basis: Basis,
+    features: FeatureMap,
+    moments: Moments,
+    center: bool,
+    is_needed: bool,
+    n_columns: int,
 ) -> None:
-    """Warn if the pairs carry no signal, or if exact views say everything about their sources."""
-    if moments.cross is not None:
-        _warn_if_no_signal(basis, features, moments, n_columns)
-    elif features.family == "sources":
+    """Report pairs that carry no signal, and exact views that say everything about their sources.
+
+    It is an error if that signal `is_needed`, because nothing else chooses the columns.
+    """
+    if moments.cross is not None and (best := _noise_level(basis, features, moments, n_columns)):
+        message = (
+            f"The pairs carry no signal: the best eigenvalue, {best}, is no more than pairs of "
+            "unrelated rows would give. Check that `y`, `groups`, `times` or `node_ids` line up "
+            "with X, weaken the augmenter, or use more rows."
+        )
+        if is_needed and FEWEST_TESTED_PAIRS <= moments.n_pairs < np.inf:
+            raise NoSignalError(message)
+        warn(message, PairsWarning)
+    elif moments.cross is None and features.family == "sources":
         varying = basis.eigenvalues[0 if center else 1 :]
         if len(varying) and varying[0] < FAINT_EIGENVALUE:
             warn(
@@ -156,13 +175,11 @@ def warn_if_unrelated(correlations: Array, weightings: list[list[Array]], n: flo
         )
 
 
-def _warn_if_no_signal(
-    basis: Basis, features: FeatureMap, moments: Moments, n_columns: int
-) -> None:
-    """Warn if neither the features as a whole nor the best of `n_columns` beat chance."""
+def _noise_level(basis: Basis, features: FeatureMap, moments: Moments, n_columns: int) -> str:
+    """Return the best eigenvalue as text if neither it nor the features as a whole beat chance."""
     varying = basis.mean**2 < 0.5
     if not varying.any():
-        return
+        return ""
     squared_mean = basis.mean[varying] ** 2
     best = ((basis.invariance[varying] - squared_mean) / (1 - squared_mean))[:8].max()
     n_pairs = min(moments.n_pairs, 1e18)
@@ -170,18 +187,12 @@ def _warn_if_no_signal(
     by_chance = min((1.2 * np.sqrt(2 * n_columns) + 2) / np.sqrt(n_pairs), 0.99)
     fewest = 10 * n_columns if features.family == "states" else FEWEST_TESTED_PAIRS
     if best >= (by_chance if n_pairs >= fewest else 1e-9):
-        return
+        return ""
     C, cross = moments.about(moments.first / moments.weight)
     assert cross is not None
     # Every pair within a large group adds evidence on the trace, though not on the best column.
     n_effective = max(n_pairs, (moments.weight / np.sqrt(moments.squared_weight or np.inf)) ** 2)
-    if np.trace(cross) * np.sqrt(n_effective) < 2.5 * np.linalg.norm(C):
-        warn(
-            f"The pairs carry no signal: the best eigenvalue, {best:.2f}, is no more than pairs of "
-            "unrelated rows would give. Check that `y`, `groups`, `times` or `node_ids` line up "
-            "with X, weaken the augmenter, or use more rows.",
-            PairsWarning,
-        )
+    return f"{best:.2f}" if np.trace(cross) * np.sqrt(n_effective) < 2.5 * np.linalg.norm(C) else ""
 
 
 def _certainty(features: FeatureMap, moments: Moments) -> float:

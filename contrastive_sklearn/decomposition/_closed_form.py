@@ -120,9 +120,8 @@ class ClosedFormTransformer(ContrastiveTransformer[Fit]):
 
         pairing, features = cache.stage("feature map", (builder, seed), build)
         stream = Stream(self._settings())
-        if not rows.is_kernel and can_miss(features, rows.X.shape[1]):
-            first = probe_of(chosen, pairing, seed)
-            stream.coverages = (Coverage.of(first, builder.given_landmarks(rows)),)
+        if self.landmarks is None and not rows.is_kernel and can_miss(features, rows.X.shape[1]):
+            stream.coverages = (Coverage.of(probe_of(chosen, pairing, seed)),)
         return Fit(pairing, features, seed, solver, stream)
 
     def _on_graph(self, links: LinkSearch, cache: StageCache, solver: Solver) -> Fit:
@@ -174,6 +173,9 @@ class ClosedFormTransformer(ContrastiveTransformer[Fit]):
             else:
                 kernel = "rbf"
         return Builder(kernel, params, self.n_landmarks, self.landmarks, self.pairs)
+
+    def _hedges(self) -> bool:
+        return super()._hedges() and self._builder().takes_points
 
     def _is_blended(self) -> bool:
         return super()._blend_share(Pairing.of(self.pairs)) > 0

@@ -7,9 +7,8 @@ import numpy as np
 
 from .._geometry import squared_distances
 from .._storage import stored_as
-from .._utils import Array, Matrix, Rows, encode_ids, sample_rows, warn
-from ..exceptions import DriftWarning
-from ..kernels import LANDMARKS, FeatureMap
+from .._utils import Array, Matrix, Rows, encode_ids
+from ..kernels import FeatureMap
 from ..pairs import Pairing
 from . import _dask
 
@@ -21,7 +20,7 @@ DRIFT_MARGIN = 1.05
 DRIFT_QUANTILE = 0.9
 #: It must also be this share of the median distance away, since a kernel reaches that far.
 DRIFT_FLOOR = 0.25
-#: Drift is reported past this share outside, plus this multiple of 1 / √n for the independent rows
+#: A chunk is refused past this share outside, plus this multiple of 1 / √n for the independent rows
 #: of each of the two samples. A fair chunk has a tenth or less.
 DRIFT_SHARE = 0.1
 DRIFT_ERRORS = 1.2
@@ -30,12 +29,6 @@ DRIFT_ERRORS = 1.2
 DRIFT_RUNS = (32, 8)
 #: Small chunks are counted together until they hold this many independent rows.
 DRIFT_UNITS = 64
-
-_REMEDY = (
-    "Shuffle the rows, by group or series if they are paired so, or start afresh with a first "
-    "chunk that is drawn from the whole stream."
-)
-
 
 #: Some views of a chunk, in order, and a number for each that dependent ones share.
 Probe: TypeAlias = tuple[Matrix, Array]
@@ -76,50 +69,35 @@ class Coverage:
     n_outside: float = 0.0
 
     @classmethod
-    def of(cls, first: Probe, landmarks: Matrix | None = None) -> Self:
-        """Measure how far a new view lies from the first chunk's, or from given landmarks."""
-        views, units = first
-        if landmarks is None:
-            points, n_units = views, _count_units(units)
-            distances = np.sqrt(squared_distances(points, points))
-            nearest = _to_strangers(distances, units, DRIFT_RUNS[0])
-            if (np.diag(distances, 1) < nearest[1:]).sum() > 0.75 * len(nearest):  # A series.
-                nearest = _to_strangers(distances, units, DRIFT_RUNS[1])
-                n_units = min(n_units, float(DRIFT_RUNS[1]))
-        else:
-            rng = np.random.default_rng(0)
-            points = landmarks[sample_rows(landmarks.shape[0], LANDMARKS, rng)]
-            n_units, distances = float(points.shape[0]), np.sqrt(squared_distances(views, points))
-            own = np.sqrt(squared_distances(points, points)) + np.diag(
-                np.full(points.shape[0], np.inf)
-            )
-            nearest = np.r_[own.min(axis=1), distances.min(axis=1)]
+    def of(cls, first: Probe) -> Self:
+        """Measure how far a new view lies from those of a chunk."""
+        points, units = first
+        distances, n_units = np.sqrt(squared_distances(points, points)), _count_units(units)
+        nearest = _to_strangers(distances, units, DRIFT_RUNS[0])
+        if (np.diag(distances, 1) < nearest[1:]).sum() > 0.75 * len(nearest):  # A series.
+            nearest = _to_strangers(distances, units, DRIFT_RUNS[1])
+            n_units = min(n_units, float(DRIFT_RUNS[1]))
         usual = np.quantile(nearest, DRIFT_QUANTILE, method="higher")
         radius = max(DRIFT_MARGIN * usual, DRIFT_FLOOR * np.median(distances[::4]))
         return cls(points, float(radius), n_units)
 
-    def after(self, chunk: Probe) -> tuple[Self, float]:
-        """Count a chunk. Also return the share outside, or 0 if a fair stream might give it."""
+    def after(self, chunk: Probe) -> Self:
+        """Count a chunk, or refuse it if more lies outside than a fair stream would give."""
         views, n_units = chunk[0], _count_units(chunk[1])
         is_outside = np.sqrt(squared_distances(views, self.points)).min(axis=1) > self.radius
         n_seen = self.n_seen + n_units
         n_outside = self.n_outside + n_units * float(is_outside.mean())
         by_chance = DRIFT_SHARE + DRIFT_ERRORS * (self.n_units**-0.5 + n_seen**-0.5)
-        share = n_outside / n_seen if n_outside > by_chance * n_seen else 0.0
+        if n_outside > by_chance * n_seen:
+            raise ValueError(
+                f"The stream is sorted or drifts: {n_outside / n_seen:.0%} of one chunk lies outside "
+                "another, and the landmarks come from one chunk. Shuffle the rows, by group or "
+                "series if they are paired so. Or start afresh, with a first chunk or with "
+                "`landmarks` drawn from the whole stream."
+            )
         if n_seen >= DRIFT_UNITS:
             n_seen = n_outside = 0.0
-        return replace(self, n_seen=n_seen, n_outside=n_outside), share
-
-
-def note_drift(before: float, share: float, what: str, remedy: str = _REMEDY) -> float:
-    """Return the largest share outside the landmarks so far. Only the first one gives a warning."""
-    if share and not before:
-        warn(
-            f"The stream is sorted or drifts: {share:.0%} of {what}, so the features describe "
-            f"those rows poorly. {remedy}",
-            DriftWarning,
-        )
-    return max(before, share)
+        return replace(self, n_seen=n_seen, n_outside=n_outside)
 
 
 def _to_strangers(distances: Array, units: Array, n_runs: int) -> Array:

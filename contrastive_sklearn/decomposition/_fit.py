@@ -78,8 +78,6 @@ class Fit:
     dtype: str = "float64"
     #: The mean number of rows in a chunk, among which pairs were formed.
     chunk_rows: float = 0.0
-    #: The largest share of a chunk that lay outside the landmarks, if more than chance explains.
-    drift: float = 0.0
     solved: Basis | None = None
 
     @property
@@ -114,7 +112,7 @@ class Fit:
         if stream.moments is not None:
             moments = stream.moments + moments
         blend_step = None if self.pairing.augmenters else step
-        if moments.sample is not None and blend_step is None:
+        if self.solver.blend and moments.sample is not None and blend_step is None:
             blend_step = ColumnStep.fit(moments.sample.views)
         n_before = stream.n_chunks * (stream.moments is not None)
         return replace(
@@ -150,7 +148,7 @@ class Fit:
         return basis
 
     def _slow_functions(self) -> Basis:
-        """Solve the estimator's own eigenproblem, and warn if the pairs make it useless."""
+        """Solve the estimator's own eigenproblem, and say if the pairs make it useless."""
         features, moments, solver = self.features, self.running.moments, self.solver
         assert moments is not None
         _checks.check_pairs_differ(moments)
@@ -162,7 +160,8 @@ class Fit:
                 basis = solver(features, moments, penalty, n_wanted)
             bar.update()
         n_columns = features.n_features if len(basis) == n_wanted else len(basis)
-        _checks.warn_of_weak_pairs(basis, features, moments, solver.center, n_columns)
+        is_needed = solver.method == "slowest" and not solver.blend
+        _checks.report_weak_pairs(basis, features, moments, solver.center, is_needed, n_columns)
         can_tie = solver.can_tie(features)
         n_classes = _checks.count_classes(basis, features, moments, solver.center, can_tie)
         return replace(basis, n_classes=n_classes)

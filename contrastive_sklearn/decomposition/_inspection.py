@@ -29,7 +29,7 @@ class Inspection:
         self.name = type(transformer).__name__
         self.pairing, self.features = self._fit.pairing, self._fit.features
         self.basis, self.solver = self._fit.basis, self._fit.solver
-        self.chunk_rows, self.drift = self._fit.chunk_rows, self._fit.drift
+        self.chunk_rows = self._fit.chunk_rows
         self.has_two_views = transformer.__sklearn_tags__().target_tags.required
         self.n_inputs: int = transformer.n_features_in_
         self.is_gram = transformer.__sklearn_tags__().input_tags.pairwise

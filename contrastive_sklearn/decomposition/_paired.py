@@ -217,6 +217,9 @@ class ContrastiveTransformer(StagedTransformer[F]):
         """The share of the output that goes to the rows' plain geometry."""
         return self._model().solver.blend
 
+    def _hedges(self) -> bool:
+        return isinstance(self.blend, str)
+
     def _blend_share(self, pairing: Pairing, if_guessed: float = AUTO_BLEND) -> float:
         if not isinstance(self.blend, str):
             return check_number(self.blend, "blend", high=1)

@@ -13,6 +13,7 @@ from .._utils import Array
 from ..kernels import FeatureMap, Joined, Posterior, Span
 from . import _checks, _weighting
 from ._basis import Basis
+from ._held_out_items import USUAL_PENALTY, held_out_penalty
 from ._penalty import Penalty
 
 #: The penalty is relative to the mean roughness of at most this many landmarks, so that further
@@ -35,6 +36,7 @@ class Solver:
     #: correlations of two views.
     method: str
     center: bool = True
+    #: For two views, NaN leaves it to held-out items.
     regularization: float = 0.0
     nuisance_penalty: float = 0.0
     #: The share of the plain geometry, and its landmarks. None makes those follow the rows.
@@ -208,7 +210,7 @@ def _canonical(s: _System) -> _Eigenpairs:
     u'(Cφ + penalty · tr(G⁻¹Cφ) · G)u = 1 and the same for v. The coefficients hold u above v.
     """
     both = cast(Joined, s.features)
-    axes, variances, kept = [], [], []
+    axes, variances, sizes = [], [], []
     for name, own, block in zip("Xy", both.parts, both.blocks, strict=True):
         values, coef = principal_axes(s.C[block, block], own.metric(), s.noise[block], "float64")
         if not len(values):
@@ -221,13 +223,17 @@ def _canonical(s: _System) -> _Eigenpairs:
     correlations = axes[0].T @ s.C[both.blocks[0], both.blocks[1]] @ axes[1]
     n = s.moments.weight**2 / s.moments.squared_weight
     for own, values, r in zip(both.parts, variances, (correlations, correlations.T), strict=True):
-        penalty = s.regularization / min(own.n_basis, PENALTY_LANDMARKS)
+        penalty = values.sum() / min(own.n_basis, PENALTY_LANDMARKS)
         if own.family == "linear":
             # Each axis's multiple correlation with the other view, less what chance gives.
             shared = np.sqrt(np.maximum(np.sum(r**2, axis=1) - r.shape[1] / n, 0))
             penalty *= _quiet_share(values, shared, values, own.n_basis)
-        kept.append(values / (values + penalty * values.sum()))
-    _checks.warn_if_unrelated(correlations, [variances, kept], n)
+        sizes.append(values / penalty)
+    usual = [size / (size + USUAL_PENALTY) for size in sizes]
+    _checks.warn_if_unrelated(correlations, [variances, usual], n)
+    if np.isnan(penalty := s.regularization):
+        penalty = held_out_penalty(both, s.moments.sample, axes, sizes, n)
+    kept = [size / (size + penalty) for size in sizes]
     left, right = np.sqrt(kept[0])[:, None], np.sqrt(kept[1])[:, None]
     U, shrunk, Vt = linalg.svd(left * correlations * right.T, full_matrices=False)
     U, V = (W / np.linalg.norm(W, axis=0) for W in (left * U, right * Vt.T))

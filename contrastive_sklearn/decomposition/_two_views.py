@@ -20,9 +20,11 @@ from .._utils import (
     Seed,
     StageCache,
     Weighting,
+    as_frame,
     check_rows,
     check_weights,
     column_names,
+    frame_library,
     from_tensor,
     gather_rows,
     is_dask,
@@ -32,7 +34,7 @@ from .._utils import (
 from ..kernels import Builder, Joined, KernelLike
 from ..pairs import SINGLE_ROWS, Pairing
 from . import _dask
-from ._base import Metadata, StagedTransformer
+from ._base import NO_ROWS, Metadata, StagedTransformer
 from ._checks import check_rows_vary
 from ._drift import Coverage, can_miss, probe_of
 from ._fit import Fit, Stream
@@ -66,9 +68,9 @@ class TwoViewEigenbasis(StagedTransformer[Fit]):
         Arguments of a named or callable kernel. "gamma" defaults to each view's own scale.
     n_landmarks : int, default=None
         The most landmarks of each view, by default 1,000.
-    regularization : float, default=0.05
+    regularization : "auto" or float, default="auto"
         The penalty on a function's kernel norm, relative to the mean variance of its view's
-        features. Raise it if there are not many more rows than landmarks.
+        features. "auto" takes the one under which held-out items correlate best.
     memory : path or joblib.Memory, default=None
         Caches each stage of `fit`. A search over `n_components` or `weighting` then solves once
         per fold, and one over `regularization` repeats only the solve. A kernel that is your own
@@ -123,7 +125,7 @@ class TwoViewEigenbasis(StagedTransformer[Fit]):
         kernel: KernelLike | tuple[KernelLike, KernelLike] = "rbf",
         kernel_params: dict[str, Any] | tuple[dict[str, Any] | None, ...] | None = None,
         n_landmarks: int | None = None,
-        regularization: float = 0.05,
+        regularization: float | str = "auto",
         memory: MemoryLike = None,
         device: Device = None,
         verbose: bool = False,
@@ -164,9 +166,9 @@ class TwoViewEigenbasis(StagedTransformer[Fit]):
     ) -> Self:
         """Add a chunk of items.
 
-        The first chunk fixes the landmarks and bandwidths, and a `DriftWarning` says if later
-        chunks lie outside them. A change of the kernels, `n_landmarks` or `random_state` is
-        refused. The eigenproblem is solved when a result is next needed. `memory` is not used.
+        The first chunk fixes the landmarks and bandwidths, so a later chunk that lies outside them
+        is refused. So is a change of the kernels, `n_landmarks` or `random_state`.
+        The eigenproblem is solved when a result is next needed. `memory` is not used.
 
         Parameters
         ----------
@@ -202,9 +204,9 @@ class TwoViewEigenbasis(StagedTransformer[Fit]):
         """
         fit = self._model()
         if X is None and y is not None:
-            return self._of_view(fit, 1, self._second_view(y))
+            return self._of_second(fit, y)
         first = self._of_view(fit, 0, self._checked(X))
-        return first if y is None else (first, self._of_view(fit, 1, self._second_view(y)))
+        return first if y is None else (first, self._of_second(fit, y))
 
     def score(self, X: MatrixLike, y: MatrixLike, sample_weight: ArrayLike | None = None) -> float:
         """Measure on held-out items, without labels, how much of what the views share is captured.
@@ -314,6 +316,14 @@ class TwoViewEigenbasis(StagedTransformer[Fit]):
         fit = self._model()
         either = EitherView(cast(Joined, fit.features), fit.basis.feature_mean)
         return replace(fit, pairing=PARTNERS, solved=replace(fit.basis, features=either))
+
+    def _of_second(self, fit: Fit, y: Any) -> Any:
+        """Return y's features in the container of `set_output`, which itself knows only X's index."""
+        F = self._of_view(fit, 1, self._second_view(y))
+        if (library := frame_library(self.transform(NO_ROWS))) is None:
+            return F
+        frame: Any = as_frame(F, self.get_feature_names_out(), library)
+        return frame.set_axis(y.index) if library == frame_library(y) == "pandas" else frame
 
     def _of_view(self, fit: Fit, view: int, X: Matrix) -> Array:
         both = cast(Joined, fit.features)

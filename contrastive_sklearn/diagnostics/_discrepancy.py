@@ -20,13 +20,11 @@ from .._utils import (
     check_choice,
     check_fits_in_memory,
     column_names,
+    find_marker,
     frame_library,
-    is_missing,
     is_unlabeled,
     to_dense,
-    warn,
 )
-from ..exceptions import LabelWarning
 from ..pairs import Links, PairsLike
 from ._fitted import holds_transformer, inspect_fit
 from ._held_out import PairAverager, PairedRows, squares
@@ -130,7 +128,7 @@ def estimate_epsilon(
     y: ArrayLike,
     *,
     pairs: PairsLike = None,
-    unlabeled: object = None,
+    unlabeled: object = "auto",
     categorical: bool | None = None,
     groups: ArrayLike | None = None,
     times: ArrayLike | None = None,
@@ -151,8 +149,9 @@ def estimate_epsilon(
     pairs : pair source, default=None
         None means `NeighborPairs()`. Two views of one row, and `LabelPairs`, are refused, since
         their labels agree by construction.
-    unlabeled : scalar, default=None
-        The label of rows that have none, such as -1.
+    unlabeled : "auto", scalar or None, default="auto"
+        Rows whose target is missing or this value have no label. "auto" adds -1 where it clearly
+        marks rows among classes, and refuses what may be another marker.
     categorical : bool, default=None
         Whether y holds classes, whose 0/1 indicators are then the targets. None means that floats
         are numbers and anything else is a class.
@@ -184,9 +183,7 @@ def estimate_epsilon(
     y = as_column(y)
     if y.shape != (len(paired.rows),):
         raise ValueError(f"y must hold one label for each of the {len(paired.rows)} rows of X.")
-    known = ~(is_unlabeled(y, unlabeled) | is_missing(y))
-    if unlabeled is None:
-        _warn_if_mostly_marked(y[known])
+    known = ~is_unlabeled(y, find_marker(unlabeled, paired.rows.X, y, categorical))
     rng = as_generator(random_state)
     found = [
         edges
@@ -218,17 +215,6 @@ def estimate_epsilon(
     if classes is None:
         epsilon, error = epsilon.item(), error.item()
     return Bunch(epsilon=epsilon, standard_error=error, classes=classes, n_pairs=n_pairs)
-
-
-def _warn_if_mostly_marked(y: Array) -> None:
-    """Warn when most targets are -1, unless there is only one other value, as in {-1, 1}."""
-    marked = is_unlabeled(y, -1)
-    if 2 * marked.sum() > len(y) and len(set(y[~marked].tolist())) > 1:
-        warn(
-            f"estimate_epsilon takes -1 for a label ({marked.sum():,} of {len(y):,} rows). If it "
-            "marks rows without a label, pass unlabeled=-1; if not, pass unlabeled=np.nan.",
-            LabelWarning,
-        )
 
 
 def _labeled_edges(links: Links, known: Array, rng: np.random.Generator) -> Iterator[Links]:

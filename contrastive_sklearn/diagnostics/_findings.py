@@ -52,21 +52,10 @@ def judge_fit(fit: Inspection, evidence: Evidence, verdicts: Array) -> list[Find
 def conclude(fit: Inspection, findings: list[Finding], verdicts: Array) -> dict[str, Finding]:
     """Return the findings by code, adding a problem if the leading components fail without one."""
     verdicts = verdicts[verdicts != "constant"]
-    if fit.drift:
-        findings = [_drift(fit), *findings]
     if not any(f.is_problem for f in findings) and not count_reliable(verdicts == "trusted"):
         findings = [_unreliable(fit, verdicts[:N_LEADING]), *findings]
     remedies = _FOR_TWO_VIEWS if fit.has_two_views else {}
     return {f.code: replace(f, remedy=remedies.get(f.code, f.remedy)) for f in findings}
-
-
-def _drift(fit: Inspection) -> Finding:
-    return Finding(
-        "drift",
-        f"The stream was sorted or drifted: up to {fit.drift:.0%} of a chunk lay outside the "
-        "landmarks. The components can be invariant on such rows and still not tell them apart.",
-        "Fit afresh on shuffled rows, so that each chunk is a fair sample of the whole stream.",
-    )
 
 
 def _unreliable(fit: Inspection, verdicts: Array) -> Finding:

@@ -24,7 +24,7 @@ class Finding:
     ----------
     code : str
         "collapse", "overfitting", "no_signal", "pairs_too_strong", "pairs_too_weak",
-        "disconnected", "identifies_groups", "one_column", "drift", "unreliable" or "too_few_rows".
+        "disconnected", "identifies_groups", "one_column", "unreliable" or "too_few_rows".
     message : str
         What was seen, with its numbers.
     remedy : str

@@ -82,6 +82,11 @@ class FrontEnd(TransformerMixin, Estimator, metaclass=ABCMeta):
         """Return the features of a chunk."""
 
     def _check(self, X: MatrixLike, reset: bool = False) -> Matrix:
+        if isinstance(X, list | tuple) and len(shapes := set(map(np.shape, X))) > 1:
+            raise ValueError(
+                f"The entries of X differ in length, with shapes from {min(shapes)} to "
+                f"{max(shapes)}. Cut or resample them to one length, and flatten each."
+            )
         n_axes = np.ndim(X[:1]) if isinstance(X, list | tuple) else getattr(X, "ndim", 2)
         if n_axes > 2:
             raise ValueError(

@@ -17,6 +17,7 @@ from ._targets import labeled_targets as labeled_targets
 from ._targets import labeled_weights as labeled_weights
 from ._targets import predict_rows as predict_rows
 from ._targets import take_rows as take_rows
+from ._targets import wild_rows as wild_rows
 from ._targets import with_length as with_length
 from ._temperature import fit_temperature as fit_temperature
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from abc import ABCMeta, abstractmethod
 from contextlib import suppress
 from copy import copy
@@ -22,12 +21,13 @@ from .._geometry import ColumnStep, Coordinates
 from .._storage import Estimator
 from .._utils import (
     Array,
+    Matrix,
     MatrixLike,
     all_or_nothing,
+    caught_warnings,
     check_choice,
     check_rows,
     warn,
-    warn_of_lost_marker,
 )
 from ..exceptions import OutlierWarning, ScoreWarning
 from ._choice import Prior, best_cell
@@ -44,6 +44,7 @@ from ._targets import (
     labeled_weights,
     predict_rows,
     take_rows,
+    wild_rows,
 )
 
 TrainTest: TypeAlias = tuple[LabeledRows, LabeledRows]
@@ -115,37 +116,18 @@ class TruncatedSearch(Estimator, metaclass=ABCMeta):
             self._begin_fit()
             X = check_rows(X, self, reset=True, min_rows=2)
             n_rows = X.shape[0]
-            name, given = type(self).__name__, y
-            rows, y = labeled_targets(given, self.unlabeled, n_rows, name)
+            name = type(self).__name__
+            rows, y = labeled_targets(y, self.unlabeled, X, name, is_classes=is_classifier(self))
             weights = labeled_weights(sample_weight, n_rows, rows)
             groups = None if groups is None else group_codes(groups, n_rows)[rows]
-            y, encoded = self._encode(y)
-            filled = np.ones(len(rows)) if weights is None else weights
-            is_weighted, classes = weights is not None, getattr(self, "classes_", np.empty(0))
-            labeled, index = take_rows(X, rows), np.arange(len(rows))
-            data = LabeledRows(labeled, index, y, encoded, filled, is_weighted, classes)
-            usable = data.subset(index)
-            if len(usable) < 2:
-                raise ValueError(
-                    f"{name} needs at least 2 labelled rows of positive weight to validate on; "
-                    "got 1 sample. Label more rows."
-                )
-            dims = self._default_dims(X.shape[1]) if self.dims is None else self.dims
-            self.dims_ = check_dims(dims, X.shape[1])
-            splits = self._splits(data, usable, groups, rows, n_rows)
-            if not self.refit and (len(splits) > 1 or splits[0][0].is_same(splits[0][1])):
-                raise ValueError(
-                    f"refit=False keeps the model of a single split, but cv={self.cv!r} makes "
-                    "several. Pass cv=[(train, validation)] or a PredefinedSplit with one fold, "
-                    "or refit=True."
-                )
-            step = ColumnStep.for_codes(take_rows(labeled, usable.index))
-            self._column_step = step.only([j for j in step.tails if j < self.dims_.max()])
-            if self._column_step is None:
-                self._choose_and_fit(usable, splits, data)
-            else:
-                self._fit_despite_far_values(usable, splits, data, rows)
-            warn_of_lost_marker(X, given, rows, self.unlabeled, name, is_classifier(self))
+            self._fit_labeled(X, rows, y, weights, groups)
+            if not is_classifier(self):
+                filled = np.ones(len(rows)) if weights is None else weights.copy()
+                used, held_out = np.flatnonzero(filled), np.asarray(self.held_out_predictions_)
+                wild = used[wild_rows(y[used].astype(float), held_out[used], rows[used])]
+                if len(wild):
+                    filled[wild] = 0
+                    self._fit_labeled(X, rows, y, filled, groups)
         return self
 
     def score(self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
@@ -167,11 +149,42 @@ class TruncatedSearch(Estimator, metaclass=ABCMeta):
             labelled rows that are predicted rightly.
         """
         check_is_fitted(self)
-        n_rows, classes = count_rows(X), getattr(self, "classes_", None)
-        rows, y = labeled_targets(y, self.unlabeled, n_rows, type(self).__name__, classes=classes)
-        weights = labeled_weights(sample_weight, n_rows, rows)
-        metric = r2_score if classes is None else accuracy_score
+        rows, y = labeled_targets(y, self.unlabeled, X, type(self).__name__, fitted=self)
+        weights = labeled_weights(sample_weight, count_rows(X), rows)
+        metric = accuracy_score if is_classifier(self) else r2_score
         return float(metric(y, predict_rows(self.predict, X, rows), sample_weight=weights))
+
+    def _fit_labeled(
+        self, X: Matrix, rows: Array, y: Array, weights: Array | None, groups: Array | None
+    ) -> None:
+        """Fit on the `rows` of X, to which the other arguments belong."""
+        name, n_rows = type(self).__name__, X.shape[0]
+        y, encoded = self._encode(y)
+        filled = np.ones(len(rows)) if weights is None else weights
+        is_weighted, classes = weights is not None, getattr(self, "classes_", np.empty(0))
+        labeled, index = take_rows(X, rows), np.arange(len(rows))
+        data = LabeledRows(labeled, index, y, encoded, filled, is_weighted, classes)
+        usable = data.subset(index)
+        if len(usable) < 2:
+            raise ValueError(
+                f"{name} needs at least 2 labelled rows of positive weight to validate on; "
+                "got 1 sample. Label more rows."
+            )
+        dims = self._default_dims(X.shape[1]) if self.dims is None else self.dims
+        self.dims_ = check_dims(dims, X.shape[1])
+        splits = self._splits(data, usable, groups, rows, n_rows)
+        if not self.refit and (len(splits) > 1 or splits[0][0].is_same(splits[0][1])):
+            raise ValueError(
+                f"refit=False keeps the model of a single split, but cv={self.cv!r} makes "
+                "several. Pass cv=[(train, validation)] or a PredefinedSplit with one fold, "
+                "or refit=True."
+            )
+        step = ColumnStep.for_codes(take_rows(labeled, usable.index))
+        self._column_step = step.only([j for j in step.tails if j < self.dims_.max()])
+        if self._column_step is None:
+            self._choose_and_fit(usable, splits, data)
+        else:
+            self._fit_despite_far_values(usable, splits, data, rows)
 
     def _begin_fit(self) -> None:
         """Check the parameters that do not depend on the data."""
@@ -235,10 +248,9 @@ class TruncatedSearch(Estimator, metaclass=ABCMeta):
         # unless they raise the loss by more than chance could.
         trials = [({j}, 1.0) for j in step.tails if 1 < len(columns) <= TRIED_COLUMNS]
         for some, margin in [*trials, (columns, 1.1)]:
-            with warnings.catch_warnings(), suppress(ValueError, ConvergenceWarning):
-                warnings.simplefilter("error", ConvergenceWarning)  # Such a fit is no alternative.
+            with caught_warnings(ConvergenceWarning) as unconverged, suppress(ValueError):
                 model, loss = fitted(step.only(columns - some))
-                if loss <= margin * lowest:
+                if loss <= margin * lowest and not unconverged:
                     best, lowest, columns = model, loss, columns - some
         self.__dict__.update(vars(best))
         if self._column_step is not None:

@@ -103,9 +103,7 @@ class TruncatedClassifier(ClassifierMixin, TruncatedSearch):
     def _check_can_choose(self, data: LabeledRows, n_cells: int) -> None:
         counts = np.bincount(data.encoded)
         if np.count_nonzero(counts) < 2:
-            hint = (
-                " If -1 is a class, pass unlabeled=np.nan." if str(self.unlabeled) == "-1" else ""
-            )
+            hint = " If -1 is a class, pass unlabeled=np.nan." * (str(self.unlabeled) == "-1")
             raise ValueError(
                 f"{type(self).__name__} needs at least 2 classes, but the labelled rows of "
                 f"positive weight hold only one class, {data.y[:1].tolist()[0]!r}. Label rows of "

@@ -22,9 +22,9 @@ _FRAGMENTS = {
         and keeps the model of its training rows.
     fit_intercept : bool, default=True
         Whether to fit an intercept, which is not penalised.
-    unlabeled : scalar, default=None
-        The target of rows to ignore in `fit` and `score`, usually -1 for classes and NaN for
-        regression. NaN stands for any missing value, and '-1' matches -1. None ignores no row.""",
+    unlabeled : "auto", scalar or None, default="auto"
+        Rows whose target is missing or this value are ignored in `fit` and `score`. "auto" adds -1
+        where it clearly marks rows among classes, and refuses what may be another marker.""",
     "{class_weight}": """class_weight : dict or 'balanced', default=None
         Positive weights of the classes, which multiply `sample_weight` in the loss but not in a
         named score. 'balanced' gives each class the same total weight in each training set.""",

@@ -91,7 +91,7 @@ class TruncatedLogisticRegressionCV(TruncatedClassifier):
         scoring: str | Scorer | None = None,
         refit: bool = True,
         fit_intercept: bool = True,
-        unlabeled: object = None,
+        unlabeled: object = "auto",
         tol: float = 1e-4,
         max_iter: int = 100,
         class_weight: ClassWeight = None,

@@ -39,7 +39,7 @@ class _RidgeSearch(TruncatedSearch):
         scoring: str | Scorer | None = None,
         refit: bool = True,
         fit_intercept: bool = True,
-        unlabeled: object = None,
+        unlabeled: object = "auto",
     ) -> None:
         self.dims = dims
         self.alphas = alphas
@@ -189,7 +189,7 @@ class TruncatedRidgeClassifierCV(TruncatedClassifier, _RidgeSearch):
         scoring: str | Scorer | None = None,
         refit: bool = True,
         fit_intercept: bool = True,
-        unlabeled: object = None,
+        unlabeled: object = "auto",
         class_weight: ClassWeight = None,
     ) -> None:
         super().__init__(

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping, Sized
 from contextlib import suppress
+from itertools import product
 from numbers import Real
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 from sklearn.utils import (
     _safe_indexing,  # It is in the public API reference.
     assert_all_finite,
@@ -21,14 +23,20 @@ from .._utils import (
     MatrixLike,
     as_column,
     encode_ids,
+    find_marker,
     in_memory,
     is_lazy,
     is_missing,
     is_unlabeled,
     issparse,
+    known_marker,
+    warn,
 )
+from ..exceptions import OutlierWarning
 
 ClassWeight: TypeAlias = Mapping[Hashable, float] | Literal["balanced"] | None
+#: A far target is real if its held-out prediction goes this share of the way to it.
+EXPLAINED_SHARE = 0.25
 
 
 def with_length(X: Any) -> MatrixLike:
@@ -67,18 +75,19 @@ def predict_rows(predict: Callable[[MatrixLike], Array], X: MatrixLike, rows: Ar
 
 def labeled_targets(
     y: MatrixLike | None,
-    marker: object,
-    n_rows: int,
+    unlabeled: object,
+    X: MatrixLike,
     owner: str,
-    marked: Array | None = None,
-    classes: Array | None = None,
+    *,
+    is_classes: bool | None = None,
+    fitted: BaseEstimator | None = None,
 ) -> tuple[Array, Array]:
     """Return the numbers of the labelled rows, and their targets.
 
-    A row with several outputs is unlabelled when all of them hold the marker. A caller
-    with a rule of its own passes the entries that it has `marked`. A fitted
-    classifier passes its `classes`.
+    A row with several outputs is unlabelled when all of them hold the marker. A model that is
+    `fitted` passes itself, so that a part of y is read as the whole was.
     """
+    n_rows, classes = count_rows(X), getattr(fitted, "classes_", None)
     if y is None:
         raise ValueError(f"{owner} requires y to be passed, but the target y is None.")
     given = y.toarray() if issparse(y) else y
@@ -92,27 +101,40 @@ def labeled_targets(
             f"Found input variables with inconsistent numbers of samples: X has {n_rows} rows and "
             f"y has {len(y)}. Give every row a target, with the marker where it is unknown."
         )
-    marked = is_unlabeled(given, marker, classes) if marked is None else marked
-    rows = np.flatnonzero(~marked.reshape(n_rows, -1).all(axis=1))
+    if fitted is None:
+        marker = find_marker(unlabeled, with_length(X), given, is_classes)
+    else:
+        classes = np.ravel(classes) if y.ndim == 1 and classes is not None else None
+        marker = known_marker(unlabeled, classes)
+    marked = is_unlabeled(given, marker, classes).reshape(n_rows, -1)
+    rows = np.flatnonzero(~marked.all(axis=1))
     if len(rows) == 0:
         raise ValueError(
-            f"{owner} got no labelled row: all {n_rows} targets are the marker {marker!r}. In "
-            "cross-validation, use SemiSupervisedSplit so that every fold has some."
+            f"{owner} got no labelled row: all {n_rows} targets are missing or the marker. In "
+            "cross-validation, use SemiSupervisedSplit so that every fold has some. suggest_rows "
+            "says which rows to label first."
         )
-    y = y[rows]
-    missing = is_missing(y).reshape(len(y), -1)
-    if missing.any():
-        first = np.argmax(missing.any(axis=1))
-        remedy = (
-            "Pass unlabeled=np.nan to ignore such rows."
-            if missing[first].all()
-            else "A row must have all of its outputs or none; fit one model per output instead."
-        )
+    if (partial := is_missing(y[rows]).reshape(len(rows), -1).any(axis=1)).any():
         raise ValueError(
-            f"Input y contains NaN or another missing value, first in row {rows[first]}, and "
-            f"unlabeled={marker!r}. {remedy}"
+            f"Input y contains NaN in some outputs of row {rows[partial][0]}. A row must have all "
+            "of its outputs or none; fit one model per output instead."
         )
-    return rows, _restore_dtype(y)
+    y = _restore_dtype(y[rows])
+    if fitted is None and unlabeled is not None and y.dtype.kind in "OU":
+        _refuse_spellings(np.unique(y).tolist())
+    return rows, y
+
+
+def _refuse_spellings(names: list[object]) -> None:
+    """Refuse labels that differ only in letter case or outer spaces."""
+    first: dict[str, object] = {}
+    for name in names:
+        if (other := first.setdefault(str(name).strip().casefold(), name)) != name:
+            raise ValueError(
+                f"y has the labels {other!r} and {name!r}, which differ only in case or spaces. "
+                "Give a class one spelling, as `y.str.strip().str.lower()` does. If they are "
+                "different classes, pass unlabeled=None, and None for rows without a label."
+            )
 
 
 def _restore_dtype(y: Array) -> Array:
@@ -221,3 +243,37 @@ def group_codes(groups: ArrayLike, n_rows: int) -> Array:
         codes[~missing] = np.argsort(np.argsort(names))[codes[~missing]]
     codes[missing] = codes.max() + 1 + np.arange(missing.sum())
     return codes
+
+
+def far_targets(y: Array) -> Array:
+    """Mark the few targets, of shape (rows, outputs), that a gap sets apart from all others.
+
+    Measured from the other end, such a value is to the next as that is to the median, or more. So
+    the gap is wide on a logarithmic scale too, and the tail of a skewed target is not marked.
+    """
+    is_far, most = np.zeros(y.shape, dtype=bool), max(len(y) // 20, 2) * (len(y) >= 10)
+    for j, sign in product(range(y.shape[1]), (1, -1)):
+        values, counts = np.unique(sign * y[:, j], return_counts=True)
+        is_few = np.cumsum(counts[::-1])[::-1] <= most
+        for i in np.flatnonzero(is_few[4:]) + 4:
+            median, last, first = values[[i // 2, i - 1, i]] - values[min(i // 10, most)]
+            if first / last > max(last / median, 2):
+                is_far[:, j] |= sign * y[:, j] >= values[i]
+                break
+    return is_far
+
+
+def wild_rows(y: Array, held_out: Array, rows: Array) -> Array:
+    """Mark the rows with a far target that its held-out prediction does not point to, and warn."""
+    y, held_out = y.reshape(len(y), -1), held_out.reshape(len(y), -1)
+    with np.errstate(all="ignore"):
+        explained = (held_out - np.median(y, axis=0)) / (y - np.median(y, axis=0))
+    is_wild = far_targets(y) & ~(explained > EXPLAINED_SHARE)
+    if is_wild.any():
+        warn(
+            f"y has {y[is_wild][0]:g} in row {rows[is_wild.any(axis=1)][0]}, far beyond the other "
+            f"labels, and X does not explain it. {is_wild.any(axis=1).sum()} such row(s) are left "
+            "out of the fit. Check them for a misplaced decimal point or a code.",
+            OutlierWarning,
+        )
+    return np.asarray(is_wild.any(axis=1))

@@ -16,7 +16,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from .._storage import Estimator
-from .._utils import Array, MatrixLike, warn_of_lost_marker
+from .._utils import Array, MatrixLike, is_auto
 from ..linear_model import count_rows, labeled_targets, take_rows, with_length
 
 _PREDICTIONS = ("predict", "predict_proba", "predict_log_proba", "decision_function")
@@ -36,9 +36,9 @@ class LabeledOnly(MetaEstimatorMixin, Estimator):
     ----------
     estimator : estimator
         Any classifier or regressor. It is cloned.
-    unlabeled : scalar or None, default=-1
-        The target of rows without a label. NaN stands for any missing value, and '-1' matches -1.
-        Use NaN for regression, where -1 may be a real target.
+    unlabeled : "auto", scalar or None, default="auto"
+        Rows whose target is missing or this value have no label. "auto" adds -1 where it clearly
+        marks rows among classes, and refuses what may be another marker.
 
     Attributes
     ----------
@@ -57,11 +57,11 @@ class LabeledOnly(MetaEstimatorMixin, Estimator):
     --------
     >>> from sklearn.linear_model import LogisticRegression
     >>> from contrastive_sklearn.model_selection import LabeledOnly
-    >>> LabeledOnly(LogisticRegression()).fit([[0], [1], [2], [3]], [0, -1, -1, 1]).classes_
+    >>> LabeledOnly(LogisticRegression()).fit([[0], [1], [2], [3]], [0, None, None, 1]).classes_
     array([0, 1])
     """
 
-    def __init__(self, estimator: BaseEstimator, unlabeled: object = -1) -> None:
+    def __init__(self, estimator: BaseEstimator, unlabeled: object = "auto") -> None:
         self.estimator = estimator
         self.unlabeled = unlabeled
 
@@ -83,15 +83,17 @@ class LabeledOnly(MetaEstimatorMixin, Estimator):
         self : object
             The fitted wrapper.
         """
-        X, name, given = with_length(X), type(self).__name__, y
+        X, name = with_length(X), type(self).__name__
         n_rows = count_rows(X)
-        rows, y = labeled_targets(given, self.unlabeled, n_rows, name)
-        warn_of_lost_marker(X, given, rows, self.unlabeled, name, is_classifier(self.estimator))
+        rows, y = labeled_targets(y, self.unlabeled, X, name, is_classes=is_classifier(self))
         X = take_rows(X, rows)
         if get_tags(self.estimator).input_tags.pairwise and len(rows) < n_rows:
             X = _safe_indexing(X, rows, axis=1)
         params = _cut(self._route("fit", params), rows, n_rows)
-        self.estimator_ = clone(self.estimator).fit(X, y, **params)
+        # Every row that is left has a label, which no part may take for a marker.
+        given = self.estimator.get_params().items()
+        parts = {k: None for k, v in given if k.rpartition("__")[2] == "unlabeled" and is_auto(v)}
+        self.estimator_ = clone(self.estimator).set_params(**parts).fit(X, y, **params)
         self.labeled_rows_ = rows
         self._n_rows = n_rows
         return self
@@ -141,8 +143,7 @@ class LabeledOnly(MetaEstimatorMixin, Estimator):
         check_is_fitted(self)
         X = with_length(X)
         n_rows = count_rows(X)
-        classes = getattr(self, "classes_", None) if np.ndim(y) == 1 else None
-        rows, y = labeled_targets(y, self.unlabeled, n_rows, type(self).__name__, classes=classes)
+        rows, y = labeled_targets(y, self.unlabeled, X, type(self).__name__, fitted=self)
         if sample_weight is not None:
             params["sample_weight"] = sample_weight
         params = _cut(self._route("score", params), rows, n_rows)

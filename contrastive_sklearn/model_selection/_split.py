@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.model_selection import BaseCrossValidator
 
-from .._utils import MatrixLike, check_integer, warn_of_lost_marker
+from .._utils import MatrixLike, check_integer
 from ..linear_model import (
     CrossValidation,
     Split,
@@ -37,8 +37,9 @@ class SemiSupervisedSplit(BaseCrossValidator):
         when the targets are classes and keep groups whole when `groups` is given. A splitter
         sees only the labelled rows, and keeps groups whole only if it is a group splitter such
         as `GroupKFold`. `PredefinedSplit` and explicit indices refer to all rows of X.
-    unlabeled : scalar or None, default=-1
-        The target of rows without a label. NaN stands for any missing value, and '-1' matches -1.
+    unlabeled : "auto", scalar or None, default="auto"
+        Rows whose target is missing or this value have no label. "auto" adds -1 where it clearly
+        marks rows among classes, and refuses what may be another marker.
     partition : bool, default=False
         Whether each test set also gets a share of the unlabelled rows, so that every row is tested
         once, as `cross_val_predict` requires. They stay in the training sets, and go with their
@@ -47,7 +48,7 @@ class SemiSupervisedSplit(BaseCrossValidator):
     Examples
     --------
     >>> from contrastive_sklearn.model_selection import SemiSupervisedSplit
-    >>> y = [0, 0, 1, 1, -1, -1]
+    >>> y = [0, 0, 1, 1, None, None]
     >>> for train, test in SemiSupervisedSplit(2).split([[0]] * 6, y):
     ...     print(train, test)
     [1 3 4 5] [0 2]
@@ -59,7 +60,7 @@ class SemiSupervisedSplit(BaseCrossValidator):
     partition = False
 
     def __init__(
-        self, cv: CrossValidation = 5, unlabeled: object = -1, *, partition: bool = False
+        self, cv: CrossValidation = 5, unlabeled: object = "auto", *, partition: bool = False
     ) -> None:
         # A search counts the splits before it draws them, which would exhaust a generator.
         self.cv: CrossValidation = list(cv) if isinstance(cv, Iterator) else cv
@@ -87,13 +88,10 @@ class SemiSupervisedSplit(BaseCrossValidator):
         test : ndarray of int
             Numbers of the test rows, all labelled unless `partition` is set.
         """
-        X, name, given = with_length(X), type(self).__name__, y
-        n_rows = count_rows(X)
-        rows, y = labeled_targets(given, self.unlabeled, n_rows, name)
+        n_rows = count_rows(X := with_length(X))
+        rows, y = labeled_targets(y, self.unlabeled, X, type(self).__name__)
         codes = None if groups is None else group_codes(groups, n_rows)
         unlabeled = np.setdiff1d(np.arange(n_rows), rows, assume_unique=True)
-        is_classes = are_classes(y)
-        warn_of_lost_marker(X, given, rows, self.unlabeled, name, is_classes)
         splits: Iterable[Split] = split_labeled(
             self.cv,
             take_rows(X, rows),
@@ -101,7 +99,7 @@ class SemiSupervisedSplit(BaseCrossValidator):
             None if codes is None else codes[rows],
             rows=rows,
             n_rows=n_rows,
-            stratify=is_classes,
+            stratify=are_classes(y),
         )
         n_splits = len(splits := list(splits)) if self.partition else 0
         codes = np.arange(n_rows) if codes is None else codes

@@ -34,7 +34,6 @@ from ..decomposition import (
     Projection,
     Settings,
     Stream,
-    note_drift,
     probe_of,
     settings_of,
     with_column_step,
@@ -321,7 +320,7 @@ class NeuralContrastiveKernel(ContrastiveTransformer[NeuralFit]):
     ) -> LinkSearch:
         seed = earlier.seed if earlier else cache.seed(self.random_state)
         seed = self._processes().agree_on(seed, rows.X)
-        pairing.survey(rows).fit_sources(rows, seed, cache)
+        pairing.survey(rows, self._hedges()).fit_sources(rows, seed, cache)
         number = earlier.running.n_chunks if earlier else 0
         links = LinkSearch(pairing, with_column_step(rows), seed, number)
         links.hold(cache)  # Training draws from all of them at every step.
@@ -352,11 +351,8 @@ class NeuralContrastiveKernel(ContrastiveTransformer[NeuralFit]):
         fit = cache.stage("feature map", (type(self), settings, links.seed), train, "links")
         first = chunk = probe_of(rows, fit.pairing, fit.seed)
         if earlier and earlier.running.first_chunk is not None:
-            first = earlier.running.first_chunk
-            what = "the first chunk lies outside the landmarks, which come from the latest chunk"
-            remedy = "Make each chunk a fair sample of the rows."
-            share = Coverage.of(chunk).after(first)[1]
-            fit.drift = note_drift(earlier.drift, share, what, remedy)
+            # The landmarks come from the latest chunk, so they must cover the first.
+            Coverage.of(chunk).after(first := earlier.running.first_chunk)
         solver.verbose = self.verbose and not self._processes().rank
         stream = Stream(self._settings(), links.chunk_number, first_chunk=first)
         return replace(fit, solver=solver, stream=stream)

@@ -41,6 +41,11 @@ class PairSource(Estimator, metaclass=ABCMeta):
         return self._joins in ("views", "neighbors")
 
     @property
+    def _may_miss_rows(self) -> bool:
+        """Whether rows may be left without a partner although the user did not ask for that."""
+        return not (self._is_local or self._uses_labels)
+
+    @property
     def _guessed(self) -> float:
         """The share of the pairs that are a guess. `blend="auto"` grows with it."""
         return 0.0
@@ -74,11 +79,8 @@ class PairSource(Estimator, metaclass=ABCMeta):
                 "that is not zero for both members of some pairs."
             )
 
-    def _survey(self, rows: Rows, is_sole: bool) -> None:
-        """Measure how many of a fit's rows the pairs reach, before any method is chosen.
-
-        It is called on the fit's own copy of the source. `is_sole` is False in a mixture.
-        """
+    def _survey(self, rows: Rows) -> None:
+        """Look at a fit's rows before any method is chosen. The source is the fit's own copy."""
 
     def _count_classes(self, rows: Rows) -> int:
         """Return the number of disconnected classes, if the user is unlikely to expect them."""

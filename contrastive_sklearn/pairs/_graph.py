@@ -8,14 +8,10 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from .._utils import MatrixLike, Rows, SparseMatrix, check_adjacency, check_ids, warn
+from .._utils import MatrixLike, Rows, SparseMatrix, check_adjacency, check_ids
 from ..augment import AugmenterLike
-from ..exceptions import PairsWarning
 from ._base import PairSource
 from ._links import Links
-
-#: Past this share of rows without an edge, the edges alone did worse than giving no pairs.
-MOSTLY_UNPAIRED = 0.5
 
 
 class GraphPairs(PairSource):
@@ -25,8 +21,8 @@ class GraphPairs(PairSource):
     lead to nodes outside X are left out, so cross-validation does not leak through them. Under
     `sample_weight`, every copy of a node has its edges, so an edge is multiplied by both weights.
 
-    Rows without an edge get no partner. If they are many, or the nodes have names, use
-    `ListedPairs`.
+    Rows without an edge get no partner. If they are many, `blend="auto"` adds pairs of neighbours.
+    For nodes that have names, use `ListedPairs`.
 
     Parameters
     ----------
@@ -61,20 +57,8 @@ class GraphPairs(PairSource):
         weight = np.where(edges.row == edges.col, edges.data, 2 * edges.data)
         yield Links(np.column_stack([edges.row, edges.col]), weight)
 
-    def _survey(self, rows: Rows, is_sole: bool) -> None:
-        if is_sole and MOSTLY_UNPAIRED < (share := _share_alone(self._among(rows), rows)) < 1:
-            warn(
-                f"GraphPairs leaves {share:.0%} of the rows without a partner, so the features are "
-                "fitted to the others alone, which is often worse than giving no pairs. Give "
-                "the edges to ListedPairs, which pairs those rows with their neighbours. For a "
-                "matrix that is `ListedPairs(numpy.column_stack(adjacency.nonzero()))`.",
-                PairsWarning,
-            )
-
     def _count_classes(self, rows: Rows) -> int:
         W = self._among(rows)
-        if _share_alone(W, rows) > MOSTLY_UNPAIRED:
-            return 1  # That has a warning of its own, and more components would not mend it.
         sizes = np.bincount(connected_components(W, directed=False)[1][np.diff(W.indptr) > 0])
         # Most real graphs have a few islands beside one large component, and they do no harm.
         return 1 if sizes.max() > sizes.sum() / 2 else int(np.count_nonzero(sizes))
@@ -105,8 +89,3 @@ class GraphPairs(PairSource):
                 "one row, or use GroupPairs to pair the rows of a node."
             )
         return W[nodes][:, nodes]
-
-
-def _share_alone(W: SparseMatrix, rows: Rows) -> float:
-    """Return the share of the rows' weight that has no edge to another row."""
-    return float(np.average(np.diff(W.indptr) == (W.diagonal() != 0), weights=rows.weights))

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from .._utils import Array, Rows, encode_ids, is_unlabeled, warn_of_lost_marker
+from .._utils import Array, Rows, encode_ids, find_marker, is_auto, is_unlabeled
 from ..augment import AugmenterLike
 from ._base import PairSource
 from ._links import Links, with_others
@@ -52,32 +52,37 @@ class LabelPairs(PairSource):
 
     Parameters
     ----------
-    unlabeled : scalar or None, default=-1
-        The label of rows that have none. These get no partner, nor do rows whose label is missing.
+    unlabeled : "auto", scalar or None, default="auto"
+        Rows whose target is missing or this value get no partner. "auto" adds -1 where it
+        clearly marks rows among classes, and refuses what may be another marker.
     augmenter : augmenter, default=None
         Applied to both members of each pair.
     """
 
     _uses_labels = _uses_weights = True
 
-    def __init__(self, unlabeled: object = -1, *, augmenter: AugmenterLike | None = None):
+    def __init__(self, unlabeled: object = "auto", *, augmenter: AugmenterLike | None = None):
         self.unlabeled = unlabeled
         self.augmenter = augmenter
 
     def _links(self, rows: Rows, rng: np.random.Generator) -> Iterator[Links]:
         y = rows.require("y", self)
-        codes = np.where(is_unlabeled(y, self.unlabeled), -1, encode_ids(y))
+        # Unless the fit has met -1 as a class, it marks rows in later chunks and held-out rows.
+        marker = -1 if is_auto(self.unlabeled) else self.unlabeled
+        codes = np.where(is_unlabeled(y, marker), -1, encode_ids(y))
         links = _within(codes, rows.weights)
         if not links:
             raise ValueError(
                 "LabelPairs found no pairs: no two labelled rows share a class. Label at least "
                 "two rows of a class, or use NeighborPairs, which needs no labels."
             )
-        known = np.flatnonzero(codes >= 0)
-        # A chunk of a stream may well hold a single class. Only beside +1 is -1 likely a second.
-        if not rows.is_held_out and (np.ptp(codes[known]) or is_unlabeled(y[known], 1).all()):
-            warn_of_lost_marker(rows.X, y, known, self.unlabeled, "LabelPairs", is_classes=True)
         return iter(links)
+
+    def _survey(self, rows: Rows) -> None:
+        y = rows.require("y", self)
+        marker = find_marker(self.unlabeled, rows.X, y, is_classes=True)
+        if (is_unlabeled(y, -1) != is_unlabeled(y, np.nan)).any():
+            self.unlabeled = marker
 
 
 def _within(codes: Array, weights: Array | None) -> list[Links]:

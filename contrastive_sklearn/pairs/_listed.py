@@ -51,7 +51,7 @@ class ListedPairs(PairSource):
     array([8., 8.])
     """
 
-    _uses_weights = True
+    _uses_weights, _may_miss_rows = True, False
     _neighbors = NeighborPairs()
     #: The number of rows in the fit, to which row numbers refer.
     _n_rows: int | None = None
@@ -95,7 +95,7 @@ class ListedPairs(PairSource):
                 links = Links(links.members + start, links.weight)
                 yield links._take(unreached[links.members[:, 0]])
 
-    def _survey(self, rows: Rows, is_sole: bool) -> None:
+    def _survey(self, rows: Rows) -> None:
         self._n_rows = len(rows)
         if self.fill is not None:
             unreached = _unreached(self._among(rows), rows)

@@ -91,8 +91,6 @@ class TemporalPairs(PairSource):
         codes = np.zeros(len(rows), np.int32) if groups is None else encode_ids(groups)
         if times is None:
             found = [_by_position(codes, check_integer(k, "Without `times`, lag")) for k in lags]
-            if not rows.is_kernel and not is_dask(rows.X):
-                _warn_if_shuffled(rows.X, _by_position(codes, 1), rng)
         else:
             found = self._by_time(lags, codes, times, rows.is_held_out)
         unmet = [lag for lag, ends in zip(lags, found, strict=True) if not len(ends)]
@@ -111,6 +109,11 @@ class TemporalPairs(PairSource):
         for ends in found:
             for chunk in slices(len(ends), 2**20):
                 yield Links.uniform(ends[chunk], 1.0)
+
+    def _survey(self, rows: Rows) -> None:
+        if "times" not in rows.metadata and not rows.is_kernel and not is_dask(rows.X):
+            groups = rows.metadata.get("groups", np.zeros(len(rows), np.int32))
+            _refuse_shuffled(rows.X, _by_position(encode_ids(groups), 1), np.random.default_rng(0))
 
     def _checked_lags(self) -> list[Span]:
         """Check the parameters as far as that needs no times, and return the lags as a list."""
@@ -206,8 +209,8 @@ def _by_position(codes: Array, lag: int) -> Array:
     return np.column_stack([order[earlier], order[earlier + lag]])
 
 
-def _warn_if_shuffled(X: Matrix, adjacent: Array, rng: np.random.Generator) -> None:
-    """Warn if no column is significantly more alike in adjacent rows than in random ones."""
+def _refuse_shuffled(X: Matrix, adjacent: Array, rng: np.random.Generator) -> None:
+    """Refuse rows of which no column is significantly related to that of the adjacent row."""
     adjacent = adjacent[sample_rows(len(adjacent), min(4096, 2**21 // X.shape[1] + 32), rng)]
     if len(adjacent) < 20:
         return
@@ -216,10 +219,10 @@ def _warn_if_shuffled(X: Matrix, adjacent: Array, rng: np.random.Generator) -> N
     a, b = np.split(to_dense(sample).astype(np.float64), 2)
     products = (a - a.mean(axis=0)) * (b - b.mean(axis=0))
     products = np.column_stack([products, products.sum(axis=1)])
-    z = products.sum(axis=0) / np.maximum(np.linalg.norm(products, axis=0), 1e-300)
-    if z.max() < np.sqrt(2 * np.log(a.shape[1])) + 1.5 and z[-1] < 3:
-        warn(
+    z = np.abs(products.sum(axis=0)) / np.maximum(np.linalg.norm(products, axis=0), 1e-300)
+    if z.max() < np.sqrt(2 * np.log(2 * a.shape[1])) + 1.5 and z[-1] < 3:
+        raise ValueError(
             "TemporalPairs pairs rows by position, but adjacent rows are no closer than random "
-            "ones. If the rows were shuffled, as train_test_split does, pass `times`.",
-            PairsWarning,
+            "ones. If the rows were shuffled, as train_test_split does, pass `times`. If their "
+            "order is right, pass `times=numpy.arange(len(X))`."
         )

@@ -25,14 +25,11 @@ from .._utils import (
     Seed,
     StageCache,
     all_or_nothing,
-    as_column,
     check_rows,
     frame_library,
     gather_rows,
-    is_unlabeled,
     progress_bar,
     serial_if,
-    warn_of_lost_marker,
 )
 from ..decomposition import LARGEST
 from ..linear_model import count_rows, labeled_targets, labeled_weights, predict_rows
@@ -40,7 +37,7 @@ from ..pairs import NeighborPairs, Pairing, PairsLike
 from ._average import Averaging
 from ._geometry import Geometry
 from ._importance import column_importances
-from ._labels import Labels, merge_copies
+from ._labels import Labels, merge_copies, turns_of
 from ._pool import Pool
 from ._ridge import FEW_LABELS
 
@@ -122,7 +119,9 @@ class FewLabelModel(Estimator, metaclass=ABCMeta):
             labels, sets = self._labels(rows, y, metadata)
             pool = self._pool(rows, metadata, X)
             self._fit_labels(pool, labels, sets)
-            self.transduction_ = self._predictions(self._function(pool.rows, self.n_jobs))
+            if len(wild := self._wild_rows(labels, sets)):
+                self._fit_labels(pool, *self._labels(rows, y, metadata, wild))
+            self.transduction_ = self._function(pool.rows, self.n_jobs, self._predictions)
         return self
 
     def predict(self, X: MatrixLike) -> Array:
@@ -138,7 +137,8 @@ class FewLabelModel(Estimator, metaclass=ABCMeta):
         predictions : ndarray of shape (n_samples,) or (n_samples, n_outputs)
             Classes, which are never the marker, or values.
         """
-        return self._predictions(self._outputs(X))
+        check_is_fitted(self)
+        return self._function(Coordinates(self._check(X)), self.n_jobs, self._predictions)
 
     def score(self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Return the accuracy, or in regression the R², on the rows that have a label.
@@ -158,9 +158,8 @@ class FewLabelModel(Estimator, metaclass=ABCMeta):
             Higher is better.
         """
         check_is_fitted(self)
-        n_rows = count_rows(X)
-        rows, y = self._targets(y, n_rows, in_fit=False)
-        weights = labeled_weights(sample_weight, n_rows, rows)
+        rows, y = labeled_targets(y, self.unlabeled, X, type(self).__name__, fitted=self)
+        weights = labeled_weights(sample_weight, count_rows(X), rows)
         return self._metric(y, predict_rows(self.predict, X, rows), weights)
 
     @property
@@ -198,6 +197,10 @@ class FewLabelModel(Estimator, metaclass=ABCMeta):
     def _metric(self, y: Array, predicted: Array, weights: Array | None) -> float:
         """Return the score of some predictions."""
 
+    def _wild_rows(self, labels: Labels, sets: Array) -> Array:
+        """Return the rows whose targets a first fit has shown to be errors."""
+        return np.empty(0, dtype=np.intp)
+
     def _doubt(self, rows: Coordinates) -> Array:
         """Return how unsure the model is of each row, beyond its distance from the labels."""
         return np.ones(len(rows))
@@ -234,52 +237,28 @@ class FewLabelModel(Estimator, metaclass=ABCMeta):
             text_remedy=remedy,
         )
 
-    @property
-    def _is_auto(self) -> bool:
-        return isinstance(self.unlabeled, str) and self.unlabeled == "auto"
-
-    def _is_marked(self, y: ArrayLike, in_fit: bool) -> Array:
-        """Mark the entries of y that say that there is no label."""
-        classes = None if in_fit else getattr(self, "classes_", None)
-        return is_unlabeled(y, np.nan if self._is_auto else self.unlabeled, classes)
-
-    def _is_labeled(self, y: ArrayLike | None, n_rows: int) -> Array:
-        """Mark the rows that have a label, of which there may be none."""
-        if y is None:
-            return np.zeros(n_rows, dtype=bool)
-        if (shape := as_column(y).shape)[:1] != (n_rows,):
-            raise ValueError(f"y must have an entry for each of the {n_rows} rows; got {shape}.")
-        return np.asarray(~self._is_marked(y, in_fit=True).reshape(n_rows, -1).all(axis=1))
-
-    def _targets(self, y: ArrayLike | None, n_rows: int, in_fit: bool) -> tuple[Array, Array]:
-        """Return the numbers of the labelled rows, and their labels."""
-        marked = None if y is None else self._is_marked(y, in_fit)
-        if in_fit and marked is not None and marked.size and marked.all():
-            raise ValueError(
-                f"{type(self).__name__} got no labelled row: under unlabeled={self.unlabeled!r}, "
-                "every entry of y marks a row without one. suggest_rows says which to label first."
-            )
-        return labeled_targets(y, self.unlabeled, n_rows, type(self).__name__, marked)
-
-    def _labels(self, X: Matrix, y: ArrayLike, metadata: dict[str, Array]) -> tuple[Labels, Array]:
+    def _labels(
+        self, X: Matrix, y: ArrayLike, metadata: dict[str, Array], wild: ArrayLike = ()
+    ) -> tuple[Labels, Array]:
         """Return the distinct labelled rows, and for each of `labeled_rows_` its place there."""
-        given, (rows, y) = y, self._targets(y, X.shape[0], in_fit=True)
+        name = type(self).__name__
+        rows, y = labeled_targets(y, self.unlabeled, X, name, is_classes=self._IS_CLASSES)
         weights = labeled_weights(metadata.get("sample_weight", 1.0), X.shape[0], rows)
         assert weights is not None
-        kept = weights > NEGLIGIBLE_WEIGHT * weights.max()
+        kept = (weights > NEGLIGIBLE_WEIGHT * weights.max()) & ~np.isin(rows, wild)
         y, values = self._encode(y[kept])
-        warn_of_lost_marker(X, given, rows, self.unlabeled, type(self).__name__, self._IS_CLASSES)
         self.labeled_rows_ = rows = rows[kept]
         first, sets, units = merge_copies(X, rows, values, metadata.get("groups"))
         if len(first) < 2:
             raise ValueError(
-                f"{type(self).__name__} needs at least 2 different labelled rows, but got 1 "
+                f"{name} needs at least 2 different labelled rows, but got 1 "
                 "sample. Label more; suggest_rows says which."
             )
         masses = np.bincount(sets, weights[kept])
         targets, weights, classes = self._fitted_targets(values[first], masses)
         weights = weights / weights.mean()
-        return Labels(rows[first], y[first], targets, weights, masses, classes, units), sets
+        turns = turns_of(X[rows[first]], classes)
+        return Labels(rows[first], y[first], targets, weights, masses, classes, units, turns), sets
 
     def _pool(self, X: Matrix, metadata: dict[str, Array], original: MatrixLike) -> Pool:
         cache = StageCache(self.memory, X)

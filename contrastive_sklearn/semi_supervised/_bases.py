@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Mapping
+from contextlib import nullcontext
 from copy import deepcopy
 from dataclasses import dataclass, replace
 
@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator
 
 from .._geometry import ColumnStep, Linear, Transformed, View
 from .._storage import compact_within
-from .._utils import Array, Matrix, as_frame, fit_clone
+from .._utils import Array, Matrix, as_frame, caught_warnings, fit_clone
 from ..decomposition import BLENDED_COLUMNS, PositivePairEigenbasis
 from ..exceptions import DimensionWarning
 from ..kernels import BLENDED_LANDMARKS
@@ -37,9 +37,8 @@ class Unfitted:
     ) -> BaseEstimator:
         """Return a clone of the transformer, fitted on some values of the view's source."""
         given = as_frame(Z, self.view.names, self.view.library)
-        with warnings.catch_warnings():
-            if self.is_slow:  # The user did not choose the number of columns.
-                warnings.simplefilter("ignore", DimensionWarning)
+        # The user did not choose the number of slow functions.
+        with caught_warnings(DimensionWarning) if self.is_slow else nullcontext():
             fitted = fit_clone(self.view.transformer, given, y, metadata, seed)
         if not self.is_slow:
             return fitted

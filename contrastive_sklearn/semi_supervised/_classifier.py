@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy.special import log_softmax, softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import accuracy_score
 
 from .._geometry import Coordinates
-from .._utils import Array, MatrixLike, MemoryLike, Seed, as_column, is_unlabeled, warn
+from .._utils import Array, MatrixLike, MemoryLike, Seed, warn
 from ..decomposition import with_docs
-from ..exceptions import LabelWarning, ScoreWarning
+from ..exceptions import ScoreWarning
 from ..linear_model import ClassWeight, check_classes, class_factors, fit_temperature
 from ..pairs import PairsLike
 from ._base import FewLabelModel
@@ -41,8 +39,8 @@ class FewLabelClassifier(ClassifierMixin, FewLabelModel):
     ----------
     {candidates}
     unlabeled : "auto", scalar or None, default="auto"
-        The marker of rows without a label. "auto" is any missing value or blank string, and also
-        -1, unless the labels are only -1 and +1. NaN is any missing value, and None is no marker.
+        Rows whose target is missing or this value have no label. "auto" adds -1 where it clearly
+        marks rows among classes, and refuses what may be another marker.
     {settings}
     class_weight : dict or "balanced", default=None
         Multiplies the weight of each class's labels. The probabilities then describe classes that
@@ -156,21 +154,6 @@ class FewLabelClassifier(ClassifierMixin, FewLabelModel):
     def _metric(self, y: Array, predicted: Array, weights: Array | None) -> float:
         return float(accuracy_score(y, predicted, sample_weight=weights))
 
-    def _is_marked(self, y: ArrayLike, in_fit: bool) -> Array:
-        marked = super()._is_marked(y, in_fit)
-        if not self._is_auto:
-            return marked
-        y = as_column(y)
-        if y.dtype.kind in "OUS":
-            marked |= np.strings.strip(y.astype(str)) == ""
-        minus = is_unlabeled(y, -1, None if in_fit else self.classes_)
-        if in_fit:
-            plus = is_unlabeled(y, 1)
-            is_class = plus.any() and (marked | minus | plus).all()
-        else:
-            is_class = is_unlabeled(self.classes_, -1, self.classes_).any()
-        return marked if is_class else marked | minus
-
     def _encode(self, y: Array) -> tuple[Array, Array]:
         y = check_classes(y)
         self.classes_, codes = np.unique(y, return_inverse=True)
@@ -180,8 +163,6 @@ class FewLabelClassifier(ClassifierMixin, FewLabelModel):
                 f"weight hold only one class, {y[:1].tolist()[0]!r}. Label more rows; suggest_rows "
                 "says which."
             )
-        if self._is_auto:
-            _warn_of_spellings(self.classes_)
         return y, codes
 
     def _fitted_targets(self, values: Array, weights: Array) -> tuple[Array, Array, Array]:
@@ -210,20 +191,6 @@ class FewLabelClassifier(ClassifierMixin, FewLabelModel):
         low = accuracy_interval(hits, labels.masses, labels.units)[0]
         high = accuracy_interval(hits | ~known, labels.masses, labels.units)[1]
         self.estimated_score_interval_ = low, high
-
-
-def _warn_of_spellings(classes: Array) -> None:
-    """Warn of labels, as people type them, that seem to be one class or no class."""
-    names = [name for name in classes.tolist() if isinstance(name, str)]
-    plain = Counter(name.strip().casefold() for name in names)
-    doubtful = {key for key, count in plain.items() if count > 1} | {"n/a", "#n/a", "null", "?"}
-    if found := [name for name in names if name.strip().casefold() in doubtful or name == "NA"]:
-        warn(
-            f"FewLabelClassifier is learning each of {found} as a class. Give a class one "
-            "spelling, and rows without a label None. If these are all classes, pass "
-            "unlabeled=np.nan to silence this warning.",
-            LabelWarning,
-        )
 
 
 def _log_shares(outputs: Array) -> Array:

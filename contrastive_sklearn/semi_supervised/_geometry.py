@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
@@ -29,7 +28,7 @@ from .._geometry import (
 )
 from .._linalg import find_copies
 from .._storage import State, stored_as
-from .._utils import Array, Matrix, ProgressBar, issparse, sample_rows
+from .._utils import Array, Matrix, ProgressBar, caught_warnings, issparse, sample_rows
 from ..decomposition import check_rows_vary
 from ..exceptions import PairsWarning
 from ._bases import Unfitted, slow_functions
@@ -190,9 +189,8 @@ def _kernel(view: View, shape: str, among: Between) -> Kernel:
 def _slow_view(view: View, Z: Matrix, kernel: str, seed: int) -> View | None:
     if len(find_copies(Z)[0]) < FEWEST_POOL_ROWS:
         return None
-    with warnings.catch_warnings():
-        # These pairs are the model's own guess, and the labels judge it.
-        warnings.simplefilter("ignore", PairsWarning)
+    # These pairs are the model's own guess, and the labels judge it.
+    with caught_warnings(PairsWarning):
         name = f"{'graph' if kernel == 'graph' else 'slow functions'} of {view.name}"
         slow = Unfitted(name, Transformed(slow_functions(kernel), view), True)
         return slow.with_fitted(slow.fit(Z, None, {}, seed))

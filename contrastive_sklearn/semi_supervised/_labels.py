@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import sparse
 
 from .._linalg import find_copies
-from .._utils import Array, Matrix, sample_rows, warn
+from .._utils import Array, Matrix, warn
 from ..exceptions import ScoreWarning
 from ..linear_model import deal_folds, group_codes
 
 #: The labels of a row that occurs this often in the pool are separate observations. Those of a
 #: rarer row are taken as copies, which are held out together.
 COMMON_ROW = 5
+#: A sample of the labels keeps this many of each class, and of each column that is seldom set.
+RARE_LABELS = 8
 
 
 @dataclass
@@ -31,18 +34,23 @@ class Labels:
     classes: Array
     #: Rows with one number are held out together.
     units: Array
+    #: How many other rows come before each, in the class or non-zero column where the fewest do.
+    turns: Array
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def take(self, some: Array) -> Labels:
         weights, units = self.weights[some], _renumbered(self.units[some])
-        kept = self.rows[some], self.y[some], self.targets[some]
-        return Labels(*kept, weights / weights.mean(), self.masses[some], self.classes[some], units)
+        taken = Labels(*(values[some] for values in vars(self).values()))
+        return replace(taken, weights=weights / weights.mean(), units=units)
 
     def sample(self, size: int, seed: int) -> Labels:
-        """Return at most `size` of the rows."""
-        return self.take(sample_rows(len(self), size, np.random.default_rng([seed, 8])))
+        """Return at most `size` rows. Up to a third are chosen to show what is rare among them."""
+        order = np.random.default_rng([seed, 8]).permutation(len(self))
+        rare = order[np.argsort(self.turns[order], kind="stable")][: size // 3]
+        is_rare = np.isin(order, rare[self.turns[rare] < RARE_LABELS])
+        return self.take(np.sort(order[np.argsort(~is_rare, kind="stable")[:size]]))
 
     def folds(self, n_folds: int) -> list[Array]:
         """Return a mask for each fold. Units stay whole, and classes are spread."""
@@ -83,6 +91,21 @@ def merge_copies(
     keys = np.column_stack([cells, apart, units, values])
     _, first, sets = np.unique(keys, axis=0, return_index=True, return_inverse=True)
     return first, sets.ravel(), _renumbered(units[first])
+
+
+def turns_of(X: Matrix, classes: Array) -> Array:
+    """Return `Labels.turns`. The rows take their turns in a fixed random order."""
+    order, n = np.random.default_rng(0).permutation(len(classes)), len(classes)
+    is_set = X != 0
+    is_set = is_set[:, np.ravel(is_set.sum(axis=0)) < n / 100]
+    by_class = sparse.csr_array((np.ones(n, dtype=bool), (np.arange(n), classes)))
+    kinds = sparse.hstack([by_class, sparse.csr_array(is_set)], format="csr")[order].tocsc()
+    places = np.arange(kinds.nnz) - kinds.indptr[:-1].repeat(np.diff(kinds.indptr))
+    # Classes go before columns, of which there may be thousands.
+    places = np.where(np.arange(kinds.nnz) < n, places, places + RARE_LABELS // 2)
+    turns = np.full(n, n)
+    np.minimum.at(turns, order[kinds.indices], places)
+    return turns
 
 
 def _renumbered(ids: Array) -> Array:

@@ -35,5 +35,7 @@ def last_step(
         except NotFittedError:
             X = clone(steps).fit_transform(X, y)
         else:
-            X = steps.transform(X)
+            # The sliced Pipeline would count as unfitted if its last step keeps no state.
+            for _, step in steps.steps:
+                X = X if step in (None, "passthrough") else step.transform(X)
     return last_step(estimator[-1], X, y)

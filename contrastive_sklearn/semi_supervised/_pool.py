@@ -10,7 +10,9 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from .._geometry import Coordinates, Transformed, View
-from .._utils import Array, Matrix, ProgressBar, StageCache, reads_labels
+from .._utils import Array, Matrix, ProgressBar, StageCache, reads_labels, warn
+from ..decomposition import NoSignalError
+from ..exceptions import PairsWarning
 from ..pairs import Pairing, PairsLike
 from ._bases import Unfitted, slow_functions
 from ._geometry import POOL_ROWS, POOL_VALUES, Geometry
@@ -87,7 +89,11 @@ class Pool:
             return fitted, self.probe.copy()[view], rows[view] if _is_held(rows.X) else None
 
         settings = replace(unfitted.view, source=None), self.metadata, self.seed
-        fitted, on_probe, on_rows = cache.stage(unfitted.name, settings, fit, "geometry")
+        try:
+            fitted, on_probe, on_rows = cache.stage(unfitted.name, settings, fit, "geometry")
+        except NoSignalError as error:
+            warn(f"The {unfitted.name} are left out. {error}", PairsWarning)
+            return
         view = unfitted.with_fitted(fitted)
         self.probe.known[view] = on_probe
         if on_rows is not None:

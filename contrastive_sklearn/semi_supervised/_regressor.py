@@ -9,6 +9,7 @@ from sklearn.utils import Tags, check_array
 
 from .._utils import Array, MatrixLike, check_number
 from ..decomposition import with_docs
+from ..linear_model import wild_rows
 from ._base import FewLabelModel
 from ._docs import FRAGMENTS
 from ._estimates import Residuals, r2_interval
@@ -30,8 +31,8 @@ class FewLabelRegressor(RegressorMixin, FewLabelModel):
     ----------
     {candidates}
     unlabeled : "auto", scalar or None, default="auto"
-        The marker of rows without a label. "auto" and NaN are any missing value, so -1 is an
-        ordinary target. None is no marker.
+        Rows whose target is missing or this value have no label. "auto" adds none, and refuses a
+        value that looks like a marker, such as -1 in most rows.
     {settings}
 
     Attributes
@@ -101,6 +102,10 @@ class FewLabelRegressor(RegressorMixin, FewLabelModel):
             ) from None
         self._is_flat = y.ndim == 1
         return y, check_array(y.reshape(len(y), -1), input_name="y")
+
+    def _wild_rows(self, labels: Labels, sets: Array) -> Array:
+        held_out = self.held_out_predictions_[np.unique(sets, return_index=True)[1]]
+        return self.labeled_rows_[wild_rows(labels.y, held_out, labels.rows)[sets]]
 
     def _fitted_targets(self, values: Array, weights: Array) -> tuple[Array, Array, Array]:
         least, low, high, most = np.quantile(values, [0, 0.1, 0.9, 1], axis=0)

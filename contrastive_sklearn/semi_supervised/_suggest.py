@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
-
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, clone
@@ -16,14 +14,20 @@ from .._utils import (
     MatrixLike,
     Seed,
     as_column,
+    caught_warnings,
     check_fits_in_memory,
     check_integer,
     draw_seed,
+    find_marker,
+    is_unlabeled,
+    issparse,
     sample_rows,
     to_dense,
     warn,
+    without_underflow,
 )
 from ..exceptions import LabelWarning, ScoreWarning
+from ..linear_model import take_rows
 from ._average import EXACT_LABELS
 from ._pipeline import last_step
 from ._pool import Pool
@@ -33,6 +37,7 @@ from ._selection import by_coverage, by_variance
 SUGGESTION_ROWS = 3000
 
 
+@without_underflow
 def suggest_rows(
     estimator: BaseEstimator,
     X: MatrixLike,
@@ -68,7 +73,8 @@ def suggest_rows(
     Returns
     -------
     rows : ndarray of shape (n_rows,)
-        Positions in X, to be used with `iloc` on a pandas frame. No two of the rows are equal.
+        Positions in X, to be used with `iloc` on a pandas frame. The rows differ, and none is
+        empty.
 
     Examples
     --------
@@ -85,10 +91,14 @@ def suggest_rows(
     given, received = last_step(estimator, X, y)
     model = clone(given)
     rows, columns = model._rows(received, metadata)
-    is_labeled = model._is_labeled(y, rows.shape[0])
+    y = np.full(rows.shape[0], np.nan) if y is None else y
+    if (shape := as_column(y).shape)[:1] != rows.shape[:1]:
+        raise ValueError(f"y must have an entry for each of the {rows.shape[0]} rows; got {shape}.")
+    model.unlabeled = find_marker(given.unlabeled, rows, y, model._IS_CLASSES, is_start=True)
+    is_labeled = ~is_unlabeled(y, model.unlabeled).reshape(shape[0], -1).all(axis=1)
     if is_labeled.all():
         raise ValueError(
-            f"Every row has a label under unlabeled={model.unlabeled!r}, so there is none to "
+            f"Every row has a label under unlabeled={given.unlabeled!r}, so there is none to "
             "suggest. Mark the rows that have none with NaN."
         )
     if (geometry := getattr(given, "_geometry", None)) is not None:
@@ -100,16 +110,15 @@ def suggest_rows(
         pool = model._pool(rows, columns, received)
 
     rng = np.random.default_rng([seed, 9])
-    options, masses = _options(rows, is_labeled, n_rows, rng)
+    options, masses = _options(X, rows, is_labeled, n_rows, rng)
     labeled = np.flatnonzero(is_labeled)
     labeled = labeled[sample_rows(len(labeled), EXACT_LABELS, rng)]
     places = pool.rows.take(np.r_[options, labeled])
     check_fits_in_memory(64.0 * len(places) ** 2, f"Choosing {n_rows:,} rows", "Lower n_rows.")
 
     mixture, doubt = pool.geometry.first_guess(model._IS_CLASSES), np.ones(len(options))
-    if y is not None and len(np.unique(as_column(y)[is_labeled].astype(str), axis=0)) > 1:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", ScoreWarning)  # No score is reported.
+    if len(np.unique(as_column(y)[is_labeled].astype(str), axis=0)) > 1:
+        with caught_warnings(ScoreWarning):  # No score is reported.
             model._fit_labels(pool, *model._labels(rows, y, columns))
         # The first guess stays in, since it shows what the labels have not met yet.
         mixture = mix([mixture, model._function.kernels.mixture], [1, 1])
@@ -123,22 +132,39 @@ def suggest_rows(
 
 
 def _options(
-    X: Matrix, is_labeled: Array, n_rows: int, rng: np.random.Generator
+    given: MatrixLike, X: Matrix, is_labeled: Array, n_rows: int, rng: np.random.Generator
 ) -> tuple[Array, Array]:
-    """Return different unlabelled rows to choose from, and how many rows are equal to each.
+    """Return different unlabelled rows to choose from, and how many rows each stands for.
 
-    Copies of labelled rows are among them only if there are too few others.
+    Copies of labelled rows are among them only if there are too few others. Rows that are empty as
+    they were `given` never are.
     """
     sets, unlabeled = find_copies(X)[1], np.flatnonzero(~is_labeled)
     kinds, first, counts = np.unique(sets[unlabeled], return_index=True, return_counts=True)
-    new = np.flatnonzero(~np.isin(kinds, sets[is_labeled]))
-    if len(new) >= n_rows:
-        first, counts = first[new], counts[new]
-    elif len(first) < n_rows:
+    # This is priority sampling, under which a row that has many copies is always kept.
+    priority, size = counts / (1 - rng.random(len(counts))), max(SUGGESTION_ROWS, 2 * n_rows)
+    is_new = ~np.isin(kinds, sets[is_labeled])
+    order = np.lexsort((-priority, ~is_new))
+    least = priority[order[size]] if is_new.sum() > size else 0
+    some = order[:size][np.argsort(first[order[:size]])]
+    some = some[~_are_empty(take_rows(given, unlabeled[first[some]]))]
+    if is_new[some].sum() >= n_rows:
+        some = some[is_new[some]]
+    elif not len(some):
+        raise ValueError("Every row without a label is empty, so there is none to suggest.")
+    elif len(some) < n_rows:
         warn(
-            f"n_rows={n_rows} was asked for, but only {len(first)} different rows have no label, "
+            f"n_rows={n_rows} was asked for, but only {len(some)} different rows have no label, "
             "and those are returned.",
             LabelWarning,
         )
-    some = sample_rows(len(first), max(SUGGESTION_ROWS, 2 * n_rows), rng)
-    return unlabeled[first[some]], counts[some].astype(float)
+    some = np.sort(some)  # They are then ordered by value, whatever the order of the rows.
+    return unlabeled[first[some]], np.maximum(counts[some], least).astype(float)
+
+
+def _are_empty(X: MatrixLike) -> Array:
+    """Mark the rows in which every value is missing or blank, or in sparse rows absent."""
+    if issparse(X):
+        return np.ravel((X != 0).sum(axis=1) == 0)
+    is_blank = is_unlabeled(X, None)
+    return np.asarray(is_blank.reshape(len(is_blank), -1).all(axis=1))

@@ -28,9 +28,10 @@ class DiffusionKernel(SpaceKernel):
         Where the rows of X live, such as `Graph(adjacency)` or `Hamming(4)`.
     filter : filter or callable, default=None
         The non-negative function g of the eigenvalues. None means `Heat()`.
-    normalize : bool, default=False
+    normalize : "auto" or bool, default="auto"
         Divide by √(k(x, x) k(y, y)), for a diagonal of 1. The plain heat kernel is a probability
-        density, which on a large space is far too small for the default penalty of a model.
+        density, which on a large space is far too small for the default penalty of a model. "auto"
+        does so on a space, other than a `Graph`, where `Heat()` has a diagonal beyond 1/30 to 30.
     t_bounds : pair of float or "fixed", default=(1e-5, 1e5)
         The range in which a Gaussian process learns the `t` of `Heat`, or the `sigma` of
         `RegularizedLaplacian`. Where t is None and the space takes its dimension from X, it
@@ -47,7 +48,7 @@ class DiffusionKernel(SpaceKernel):
         self,
         space: Space,
         filter: FilterLike = None,
-        normalize: bool = False,
+        normalize: bool | str = "auto",
         *,
         t_bounds: Sequence[float] | str = (1e-5, 1e5),
     ) -> None:
@@ -86,7 +87,7 @@ class DiffusionKernel(SpaceKernel):
             )
         nodes, F = space._states(width), f.reshape(n, -1)
         g = self._settled(nodes)
-        if self.normalize:
+        if self._normalizes(nodes):
             F = F * np.exp(space._log_diagonal(nodes, g) / 2)[:, None]
         squares = space._squared_norm(nodes, F, g)
         return np.sqrt(squares) if f.ndim == 2 else float(np.sqrt(squares[0]))
@@ -96,18 +97,27 @@ class DiffusionKernel(SpaceKernel):
 
     def _diagonal(self, A: Matrix) -> Array:
         g = self._settled(A)
-        return np.ones(A.shape[0]) if self.normalize else np.exp(self.space._log_diagonal(A, g))
+        return np.exp(
+            np.zeros(A.shape[0]) if self._normalizes(A) else self.space._log_diagonal(A, g)
+        )
+
+    def _normalizes(self, A: Matrix) -> bool:
+        """Decide by the space alone, so that a search over filters compares like with like."""
+        if not isinstance(self.normalize, str):
+            return self.normalize
+        log_scale = self.space._log_scale(A, Heat()._on(self.space, A.shape[1]))
+        return log_scale is not None and abs(log_scale) > np.log(30)
 
     def _settled(self, A: Matrix) -> Filter:
-        check_choice(self.normalize, "normalize", (False, True))
+        check_choice(self.normalize, "normalize", (False, True, "auto"))
         return as_filter(self.filter)._on(self.space, A.shape[1])
 
     def _gram(self, A: Matrix, B: Matrix, quiet: bool) -> Array:
-        g = self._settled(A)
-        if not self.normalize and (log_scale := self.space._log_scale(A, g)) is not None:
+        g, normalize = self._settled(A), self._normalizes(A)
+        if not normalize and (log_scale := self.space._log_scale(A, g)) is not None:
             _check_scale(log_scale / np.log(10), quiet)
         with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
-            K = self.space._kernel(A, B, g, self.normalize)
+            K = self.space._kernel(A, B, g, normalize)
         if not np.isfinite(K.sum()):
             raise ValueError(
                 f"The kernel of {g!r} is not finite on this {type(self.space).__name__}. Rescale "

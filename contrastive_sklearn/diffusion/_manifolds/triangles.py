@@ -13,8 +13,10 @@ from scipy.spatial import KDTree
 
 from ..._utils import Array, SparseMatrix, check_number, slices
 
-#: A face is degenerate if its height is under this share of its longest edge.
-_FLAT = 1e-9
+#: A face is flat if its height is under this share of its longest edge.
+_FLAT = 1e-7
+#: A loose piece with under this share of the largest one's area is a crumb.
+_CRUMB = 0.01
 #: Vertices within this share of the bounding box's diagonal are merged, since the two sides of a
 #: seam, such as the angles 0 and 2π, are equal only up to rounding.
 _SAME_PLACE = 2e-7
@@ -29,6 +31,9 @@ class Triangles:
     vertices: Array
     faces: Array
     reach: float
+    #: The element of each vertex, if there are crumbs. Their vertices come last, and take the
+    #: element of the nearest vertex of the surface.
+    elements: Array | None = None
 
     @classmethod
     def checked(cls, vertices: ArrayLike, faces: ArrayLike, reach: float | None) -> Self:
@@ -36,28 +41,48 @@ class Triangles:
         vertices = _check_vertices(vertices)
         faces = _check_faces(faces, len(vertices))
         vertices, merged = _merge(vertices, faces)
-        areas, longest = _areas(vertices[merged])
-        if len(flat := np.flatnonzero(2 * areas <= _FLAT * longest**2)):
+        faces = np.unique(
+            np.sort(merged[(merged != np.roll(merged, 1, axis=1)).all(axis=1)]), axis=0
+        )
+        areas, is_flat = _areas(vertices[faces])
+        if is_flat.all():
             raise ValueError(
-                f"Face {flat[0]}, with the vertices {faces[flat[0]].tolist()}, is degenerate: its "
-                f"corners coincide or lie on one line. The mesh has {len(flat):,} such face(s). "
-                "Remove them from `faces`."
+                "No face of the mesh has an area: the corners of each coincide or lie on one line. "
+                "Check that `faces` holds vertex numbers."
             )
+        # A flat face stays only where it closes a seam between faces that have an area.
+        is_kept = np.isin(faces, faces[~is_flat]).all(axis=1)
+        faces, areas = faces[is_kept], areas[is_kept]
+        edges = np.ones(faces.size), (faces.ravel(), np.roll(faces, 1, axis=1).ravel())
+        pieces = csgraph.connected_components(
+            sparse.coo_array(edges, (len(vertices),) * 2), directed=False
+        )[1]
+        sizes, used = np.bincount(pieces[faces[:, 0]], areas), np.unique(faces)
+        is_crumb = sizes[pieces[used]] < _CRUMB * sizes.max()
+        order = np.argsort(is_crumb, kind="stable")
+        vertices, faces = vertices[used[order]], np.argsort(order)[np.searchsorted(used, faces)]
+        surface = vertices[: np.count_nonzero(~is_crumb)]
         if reach is None:
-            reach = _REACH * float(np.linalg.norm(np.ptp(vertices, axis=0)))
-        reach = check_number(reach, "max_distance", above=True)
-        return cls(vertices, np.unique(np.sort(merged), axis=0), reach)
+            reach = _REACH * float(np.linalg.norm(np.ptp(surface, axis=0)))
+        elements = KDTree(surface).query(vertices)[1] if is_crumb.any() else None
+        return cls(vertices, faces, check_number(reach, "max_distance", above=True), elements)
+
+    @cached_property
+    def _numbers(self) -> Array:
+        return np.arange(len(self.vertices)) if self.elements is None else self.elements
 
     def matrices(self) -> tuple[SparseMatrix, SparseMatrix]:
         """Return the stiffness and the mass matrix.
 
         A face of area A adds e_i·e_j / 4A to the first, where e_i is the edge opposite corner i.
         The second is the mean of the exact mass matrix and its diagonal form. Those two give
-        eigenvalues that are too high and too low by about as much.
+        eigenvalues that are too high and too low by about as much. A flat face is so stiff that its
+        middle corner follows the other two.
         """
-        corners = self.vertices[self.faces]
+        faces = self.faces[self.faces[:, 0] <= self._numbers.max()]
+        corners = self.vertices[faces]
         areas, edges = _areas(corners)[0][:, None, None], _opposite_edges(corners)
-        places = np.repeat(self.faces, 3, axis=1).ravel(), np.tile(self.faces, 3).ravel()
+        places = np.repeat(faces, 3, axis=1).ravel(), np.tile(faces, 3).ravel()
         stiffness, mass = edges @ edges.mT / (4 * areas), areas * (1 + 5 * np.eye(3)) / 24
         S, M = (sparse.csr_array((parts.ravel(), places)) for parts in (stiffness, mass))
         return S, M
@@ -67,8 +92,9 @@ class Triangles:
         faces, weights = np.empty(len(A), np.intp), np.empty((len(A), 3))
         for rows in slices(len(A), 1024):
             faces[rows], weights[rows] = self._locate(A[rows])
-        layout = weights.ravel(), self.faces[faces].ravel(), np.arange(0, weights.size + 1, 3)
-        return sparse.csr_array(layout, shape=(len(A), len(self.vertices)))
+        columns = self._numbers[self.faces[faces]]
+        layout = weights.ravel(), columns.ravel(), np.arange(0, weights.size + 1, 3)
+        return sparse.csr_array(layout, shape=(len(A), self._numbers.max() + 1))
 
     def _locate(self, A: Array) -> tuple[Array, Array]:
         """Return the nearest face of each row, and the weights of its corners."""
@@ -109,7 +135,8 @@ class Triangles:
         centres = corners.mean(axis=1)
         radii = np.linalg.norm(corners - centres[:, None], axis=2).max(axis=1)
         sizes = np.floor(np.log2(radii.max() / radii))
-        sets = (np.flatnonzero(sizes == size) for size in np.unique(sizes))
+        sizes[_areas(corners)[1]] = -1
+        sets = (np.flatnonzero(sizes == size) for size in np.unique(sizes[sizes >= 0]))
         return [(members, KDTree(centres[members]), radii[members].max()) for members in sets]
 
 
@@ -162,11 +189,12 @@ def _height(base: Array, side: Array) -> Array:
 
 
 def _areas(corners: Array) -> tuple[Array, Array]:
-    """Return each face's area and longest edge, in a way that stays accurate for thin faces."""
+    """Return each face's area, which stays accurate and above zero, and whether it is flat."""
     edges = _opposite_edges(corners)
     lengths = np.linalg.norm(edges, axis=2)
     heights = np.linalg.norm(_height(edges[:, 0], edges[:, 1]), axis=1)
-    return lengths[:, 0] * heights / 2, lengths.max(axis=1)
+    areas, least = lengths[:, 0] * heights / 2, _FLAT * lengths.max(axis=1) ** 2 / 2
+    return np.maximum(areas, least), areas <= least
 
 
 def _nearest_in(corners: Array, A: Array) -> tuple[Array, Array]:

@@ -199,8 +199,8 @@ class Space(Estimator, metaclass=ABCMeta):
         """Return log k(a, a) for each point."""
 
     def _log_scale(self, A: Matrix, g: Filter) -> float | None:
-        """Return the largest log k(a, a), or None if it costs too much to check in advance."""
-        return self._log_diagonal(A, g).max()
+        """Return a typical log k(a, a) that holds for all rows, or None if there is none at hand."""
+        return None
 
     def _warn_if_unresolved(self, g: Filter) -> None:
         """Warn if the kernel of this filter has finer detail than the space can compute."""

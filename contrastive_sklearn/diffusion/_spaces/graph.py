@@ -167,9 +167,6 @@ class Graph(Space):
         with np.errstate(divide="ignore"):
             return np.log(self._diagonal(A, g).clip(0))
 
-    def _log_scale(self, A: Array, g: Filter) -> float | None:
-        return None  # The diagonal costs as much as the kernel itself.
-
     def _squared_norm(self, states: Array, F: Array, g: Filter) -> Array:
         L = self._laplacian()
         if L.n > DENSE_NODES and g._eigenvalue_limit() >= L.bound:

@@ -22,7 +22,9 @@ class Mesh(Manifold):
         size, are merged, and those in no face are ignored. They are read once: do not change them
         in place afterwards.
     faces : array-like of shape (n_faces, 3)
-        The vertex numbers of each triangle, counted from 0, in any orientation.
+        The vertex numbers of each triangle, counted from 0, in any orientation. Faces may have no
+        area. A loose piece with under 1% of the largest one's area is left out of the spectrum, and
+        its points take the values of the nearest part of the surface.
     max_distance : float, default=None
         A row within this distance of the surface stands for the nearest point of it, and any other
         is refused. None means 2% of the diagonal of the surface's bounding box.
