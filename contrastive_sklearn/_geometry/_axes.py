@@ -52,7 +52,7 @@ def search_space(
         noise = variances[SEARCH_WIDTH]
         if n_axes > SEARCH_WIDTH:
             noise = max(2 * noise - variances[20], 0)
-            n_axes = min(n_axes, np.count_nonzero(variances > max(noise, 1e-7 * variances[0])))
+            n_axes = min(n_axes, int(np.sum(variances > max(noise, 1e-7 * variances[0]))))
         variances = variances[:n_axes]
         tiny = np.finfo(variances.dtype).tiny  # Rows of low rank have variances of zero.
         axes = axes[:, :n_axes] * np.sqrt(1 - noise / np.maximum(variances, tiny))

@@ -115,3 +115,11 @@ def _canonical(value: Any) -> float | str:
         return str(value) if np.isnan(number := float(value)) else number
     except (TypeError, ValueError):
         return str(value)
+
+
+def labeled_rows(y: ArrayLike | None, marker: object, n_rows: int) -> Array:
+    """Mark the rows that have a label, of which there may be none."""
+    if y is not None and (shape := as_column(y).shape)[:1] != (n_rows,):
+        raise ValueError(f"y must have an entry for each of the {n_rows} rows; got {shape}.")
+    marked = np.ones(n_rows, dtype=bool) if y is None else is_unlabeled(y, marker)
+    return np.asarray(~marked.reshape(n_rows, -1).all(axis=1))

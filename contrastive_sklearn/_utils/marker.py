@@ -7,11 +7,10 @@ from numpy.typing import ArrayLike
 from scipy import stats
 from scipy.spatial.distance import cdist
 from sklearn.metrics import roc_auc_score
-from sklearn.utils import _safe_indexing, indexable  # Both are in the public API reference.
 
 from .chunks import to_dense
-from .labels import as_column, encode_ids, has_value, is_missing, is_unlabeled, stands_apart
-from .lazy import in_memory
+from .labels import as_column, encode_ids, has_value, is_missing, labeled_rows, stands_apart
+from .lazy import count_rows, in_memory, take_rows
 from .seeds import sample_rows
 from .types import Array, MatrixLike, issparse
 from .validation import is_auto
@@ -41,8 +40,8 @@ def find_marker(
     """
     if not is_auto(unlabeled):
         return unlabeled
-    n_rows = len(as_column(y))
-    missing, marked = (is_unlabeled(y, m).reshape(n_rows, -1).all(axis=1) for m in (np.nan, -1))
+    n_rows = count_rows(X)
+    missing, marked = (~labeled_rows(y, marker, n_rows) for marker in (np.nan, -1))
     is_minus, rows = marked & ~missing, np.flatnonzero(~missing)
     y, n_minus = as_column(y).reshape(n_rows, -1)[rows, 0], np.count_nonzero(is_minus)
     if y.dtype.kind == "O" and len(y) and all(map(np.isscalar, y)):
@@ -108,7 +107,7 @@ def _is_mixture(
     rng = np.random.default_rng(0)
     sides = np.flatnonzero(is_doubted), np.flatnonzero(~is_doubted)
     some = np.sort(np.concatenate([s[sample_rows(len(s), TESTED_ROWS, rng)] for s in sides]))
-    Z = _as_numbers(in_memory(_safe_indexing(indexable(X)[0], rows[some])))
+    Z = _as_numbers(in_memory(take_rows(X, rows[some])))
     # Bagging repeats rows, and a copy would give the label of a row away.
     distinct = np.unique(np.c_[Z, encode_ids(y[some])], axis=0, return_index=True)[1]
     Z, some = Z[distinct], some[distinct]

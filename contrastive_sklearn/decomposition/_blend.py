@@ -133,8 +133,8 @@ class Blend:
         if (links.members[:, 0] == links.members[:, 1]).all():
             # A stored chain through centres has no pairs of rows, so λ is measured on neighbours.
             links = _neighbors(rows, rng)
-        usual = Coordinates(views[rows._sample(len(rows), rng)[0]])
-        usual = usual.take(~are_far(usual[self.step]))
+        some = rows._sample(len(rows), rng)[0]
+        usual = Coordinates(views[some[~are_far(self.step(views[some]))]])
         used = Linear(self.step, columns=columns_in_use(usual[self.step]))
         ranks = Ranks(used, usual) if usual[used].shape[1] <= DENSE_COLUMNS else None
         # 150 landmarks, or 180 without ranks, give a default blend about 260 columns.

@@ -18,6 +18,8 @@ NOISE_EIGENVALUE = 0.3
 #: Fewer pairs than this more likely spell out a whole chain than sample one, so they are not tested
 #: against chance.
 FEWEST_TESTED_PAIRS = 30
+#: From this many pairs of rows, a signal that the test misses is too weak to be of use.
+FEWEST_REFUSED_PAIRS = 200
 #: Two views are related from this many standard deviations above chance, which has a long tail.
 UNRELATED_MARGIN = 4.0
 #: Under this eigenvalue of an exact kernel, a view says next to nothing about its source.
@@ -87,9 +89,7 @@ def report_weak_pairs(
             "unrelated rows would give. Check that `y`, `groups`, `times` or `node_ids` line up "
             "with X, weaken the augmenter, or use more rows."
         )
-        if is_needed and FEWEST_TESTED_PAIRS <= moments.n_pairs < np.inf:
-            raise NoSignalError(message)
-        warn(message, PairsWarning)
+        _no_signal(message, moments.n_pairs if is_needed else 0)
     elif moments.cross is None and features.family == "sources":
         varying = basis.eigenvalues[0 if center else 1 :]
         if len(varying) and varying[0] < FAINT_EIGENVALUE:
@@ -155,8 +155,14 @@ def warn_of_loud_noise(basis: Basis, n_components: int) -> None:
         )
 
 
-def warn_if_unrelated(correlations: Array, weightings: list[list[Array]], n: float) -> None:
-    """Warn if the two views' principal components correlate no more than in shuffled rows.
+def _no_signal(message: str, n_pairs: float) -> None:
+    if n_pairs >= FEWEST_REFUSED_PAIRS:
+        raise NoSignalError(message)
+    warn(message, PairsWarning)
+
+
+def check_related(correlations: Array, weightings: list[list[Array]], n: float) -> None:
+    """Report two views whose principal components correlate no more than in shuffled rows.
 
     For weights a and b of the components, Σ aᵢbⱼrᵢⱼ² then has the mean Σa Σb / (n − 1) and the
     standard deviation √2 ‖a‖ ‖b‖ / n. Weights by variance find a strong relation in few rows, and
@@ -167,11 +173,11 @@ def warn_if_unrelated(correlations: Array, weightings: list[list[Array]], n: flo
         < a.sum() * b.sum() + UNRELATED_MARGIN * np.sqrt(2 * (a @ a) * (b @ b))
         for a, b in weightings
     ):
-        warn(
+        _no_signal(
             "The pairs carry no signal: X and y are no more related than shuffled rows would be. "
             "Check that row i of each describes the same item, scale their columns, or use more "
             "rows.",
-            PairsWarning,
+            n,
         )
 
 

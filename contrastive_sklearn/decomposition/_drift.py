@@ -90,10 +90,10 @@ class Coverage:
         by_chance = DRIFT_SHARE + DRIFT_ERRORS * (self.n_units**-0.5 + n_seen**-0.5)
         if n_outside > by_chance * n_seen:
             raise ValueError(
-                f"The stream is sorted or drifts: {n_outside / n_seen:.0%} of one chunk lies outside "
-                "another, and the landmarks come from one chunk. Shuffle the rows, by group or "
-                "series if they are paired so. Or start afresh, with a first chunk or with "
-                "`landmarks` drawn from the whole stream."
+                f"The stream is sorted or drifts: {n_outside / n_seen:.0%} of one chunk lies "
+                "outside another, and the landmarks come from one chunk. Shuffle the rows, by "
+                "group or series if they are paired so. Or start afresh, with a first chunk or "
+                "with `landmarks` drawn from the whole stream."
             )
         if n_seen >= DRIFT_UNITS:
             n_seen = n_outside = 0.0

@@ -160,7 +160,7 @@ class Fit:
                 basis = solver(features, moments, penalty, n_wanted)
             bar.update()
         n_columns = features.n_features if len(basis) == n_wanted else len(basis)
-        is_needed = solver.method == "slowest" and not solver.blend
+        is_needed = solver.method == "slowest" and not (solver.blend or self.pairing.augmenters)
         _checks.report_weak_pairs(basis, features, moments, solver.center, is_needed, n_columns)
         can_tie = solver.can_tie(features)
         n_classes = _checks.count_classes(basis, features, moments, solver.center, can_tie)

@@ -45,7 +45,9 @@ def held_out_penalty(
     for penalty in PENALTIES:
         left, right = (1 / np.sqrt(values + penalty) for values in spectra)
         count = min(JUDGED_COLUMNS, *cross.shape)
-        U, _, Vt = randomized_svd(left[:, None] * cross * right, count, n_iter=4, random_state=0)
+        U, _, Vt = randomized_svd(
+            left[:, None] * cross * right, count, power_iteration_normalizer="QR", random_state=0
+        )
         A, B = held[0] @ (left[:, None] * U), held[1] @ (Vt * right).T
         r = np.sum(A * B, axis=0) / np.sqrt(np.sum(A**2, axis=0) * np.sum(B**2, axis=0) + 1e-300)
         scores.append(r @ np.abs(r))

@@ -109,7 +109,7 @@ class ContrastiveTransformer(StagedTransformer[F]):
 
         The graph of neighbours keeps a fair sample of all chunks, so their order does not matter.
         Under other kernels, the first chunk fixes the landmarks, the bandwidth and the exact
-        kernel's sources, and a `DriftWarning` says if later chunks lie outside them. A change of
+        kernel's sources, and a later chunk that lies outside them is refused. A change of
         `pairs`, the kernel, the landmarks, the blend or `random_state` is refused. The eigenproblem
         is solved when a result is next needed, with the parameters as they are during this call.
 

@@ -230,7 +230,7 @@ def _canonical(s: _System) -> _Eigenpairs:
             penalty *= _quiet_share(values, shared, values, own.n_basis)
         sizes.append(values / penalty)
     usual = [size / (size + USUAL_PENALTY) for size in sizes]
-    _checks.warn_if_unrelated(correlations, [variances, usual], n)
+    _checks.check_related(correlations, [variances, usual], n)
     if np.isnan(penalty := s.regularization):
         penalty = held_out_penalty(both, s.moments.sample, axes, sizes, n)
     kept = [size / (size + penalty) for size in sizes]

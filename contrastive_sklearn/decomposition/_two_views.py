@@ -318,7 +318,7 @@ class TwoViewEigenbasis(StagedTransformer[Fit]):
         return replace(fit, pairing=PARTNERS, solved=replace(fit.basis, features=either))
 
     def _of_second(self, fit: Fit, y: Any) -> Any:
-        """Return y's features in the container of `set_output`, which itself knows only X's index."""
+        """Return y's features in the container of `set_output`, which knows only X's index."""
         F = self._of_view(fit, 1, self._second_view(y))
         if (library := frame_library(self.transform(NO_ROWS))) is None:
             return F

@@ -11,14 +11,11 @@ from ._targets import ClassWeight as ClassWeight
 from ._targets import are_classes as are_classes
 from ._targets import check_classes as check_classes
 from ._targets import class_factors as class_factors
-from ._targets import count_rows as count_rows
 from ._targets import group_codes as group_codes
 from ._targets import labeled_targets as labeled_targets
 from ._targets import labeled_weights as labeled_weights
 from ._targets import predict_rows as predict_rows
-from ._targets import take_rows as take_rows
 from ._targets import wild_rows as wild_rows
-from ._targets import with_length as with_length
 from ._temperature import fit_temperature as fit_temperature
 
 __all__ = ["TruncatedLogisticRegressionCV", "TruncatedRidgeCV", "TruncatedRidgeClassifierCV"]

@@ -27,6 +27,8 @@ from .._utils import (
     caught_warnings,
     check_choice,
     check_rows,
+    count_rows,
+    take_rows,
     warn,
 )
 from ..exceptions import OutlierWarning, ScoreWarning
@@ -37,13 +39,11 @@ from ._metrics import Metric
 from ._rows import LabeledRows, linear_outputs
 from ._scoring import GridModel, Path, Scorer, metric_scores, scorer_scores
 from ._targets import (
-    count_rows,
     group_codes,
     label_count,
     labeled_targets,
     labeled_weights,
     predict_rows,
-    take_rows,
     wild_rows,
 )
 

@@ -70,7 +70,7 @@ class TruncatedLogisticRegressionCV(TruncatedClassifier):
     --------
     >>> from contrastive_sklearn.linear_model import TruncatedLogisticRegressionCV
     >>> X = [[0.0], [0.1], [0.2], [1.0], [1.1], [1.2]]
-    >>> TruncatedLogisticRegressionCV(unlabeled=-1).fit(X, [0, 0, -1, -1, 1, 1]).predict(X)
+    >>> TruncatedLogisticRegressionCV().fit(X, [0, 0, None, None, 1, 1]).predict(X)
     array([0, 0, 0, 1, 1, 1])
     """
 

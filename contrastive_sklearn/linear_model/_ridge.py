@@ -170,7 +170,7 @@ class TruncatedRidgeClassifierCV(TruncatedClassifier, _RidgeSearch):
     --------
     >>> from contrastive_sklearn.linear_model import TruncatedRidgeClassifierCV
     >>> X = [[0.0], [0.1], [0.2], [1.0], [1.1], [1.2]]
-    >>> TruncatedRidgeClassifierCV(unlabeled=-1).fit(X, [0, 0, -1, -1, 1, 1]).predict(X)
+    >>> TruncatedRidgeClassifierCV().fit(X, [0, 0, None, None, 1, 1]).predict(X)
     array([0, 0, 0, 1, 1, 1])
     """
 

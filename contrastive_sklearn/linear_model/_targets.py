@@ -2,65 +2,40 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Mapping, Sized
+from collections.abc import Callable, Hashable, Mapping
 from contextlib import suppress
 from itertools import product
 from numbers import Real
-from typing import Any, Literal, TypeAlias
+from typing import Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils import (
-    _safe_indexing,  # It is in the public API reference.
     assert_all_finite,
     column_or_1d,
-    indexable,
 )
 
 from .._utils import (
     Array,
     MatrixLike,
     as_column,
+    count_rows,
     encode_ids,
     find_marker,
-    in_memory,
-    is_lazy,
     is_missing,
     is_unlabeled,
     issparse,
     known_marker,
+    take_rows,
     warn,
+    with_length,
 )
 from ..exceptions import OutlierWarning
 
 ClassWeight: TypeAlias = Mapping[Hashable, float] | Literal["balanced"] | None
 #: A far target is real if its held-out prediction goes this share of the way to it.
 EXPLAINED_SHARE = 0.25
-
-
-def with_length(X: Any) -> MatrixLike:
-    """Return X in a form whose rows can be counted and indexed, which a lazy input may lack."""
-    if not hasattr(X, "compute_chunk_sizes"):  # Only a Dask array stays lazy.
-        return in_memory(X) if is_lazy(X) else X
-    return X.copy().compute_chunk_sizes() if np.isnan(X.shape).any() else X
-
-
-def count_rows(X: MatrixLike) -> int:
-    """Return the length of an array, sparse matrix, data frame or list."""
-    X = with_length(X)
-    if hasattr(X, "shape"):
-        return int(X.shape[0])
-    return len(X) if isinstance(X, Sized) else len(np.asarray(X))
-
-
-def take_rows(X: MatrixLike, rows: Array) -> MatrixLike:
-    """Return some rows of any container, or X itself if they are all of its rows.
-
-    `rows` must be distinct and sorted.
-    """
-    X = with_length(X)
-    return X if len(rows) == count_rows(X) else _safe_indexing(indexable(X)[0], rows)
 
 
 def predict_rows(predict: Callable[[MatrixLike], Array], X: MatrixLike, rows: Array) -> Array:
@@ -255,7 +230,7 @@ def far_targets(y: Array) -> Array:
     for j, sign in product(range(y.shape[1]), (1, -1)):
         values, counts = np.unique(sign * y[:, j], return_counts=True)
         is_few = np.cumsum(counts[::-1])[::-1] <= most
-        for i in np.flatnonzero(is_few[4:]) + 4:
+        for i in (np.flatnonzero(is_few[4:]) + 4).tolist():
             median, last, first = values[[i // 2, i - 1, i]] - values[min(i // 10, most)]
             if first / last > max(last / median, 2):
                 is_far[:, j] |= sign * y[:, j] >= values[i]

@@ -16,8 +16,8 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from .._storage import Estimator
-from .._utils import Array, MatrixLike, is_auto
-from ..linear_model import count_rows, labeled_targets, take_rows, with_length
+from .._utils import Array, MatrixLike, count_rows, is_auto, take_rows, with_length
+from ..linear_model import labeled_targets
 
 _PREDICTIONS = ("predict", "predict_proba", "predict_log_proba", "decision_function")
 

@@ -10,17 +10,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.model_selection import BaseCrossValidator
 
-from .._utils import MatrixLike, check_integer
+from .._utils import MatrixLike, check_integer, count_rows, take_rows, with_length
 from ..linear_model import (
     CrossValidation,
     Split,
     are_classes,
-    count_rows,
     group_codes,
     labeled_targets,
     split_labeled,
-    take_rows,
-    with_length,
 )
 
 
@@ -136,7 +133,7 @@ class SemiSupervisedSplit(BaseCrossValidator):
         if isinstance(self.cv, int | Integral):
             return check_integer(self.cv, "cv", 2)
         if y is not None:
-            X = np.empty((count_rows(y), 0)) if X is None else X
+            X = np.zeros((count_rows(y), 1)) if X is None else X
             return sum(1 for _ in self.split(X, y, groups))
         cv = self.cv
         if not hasattr(cv, "get_n_splits"):

@@ -12,9 +12,7 @@ from .._utils import (
     rows_per_chunk,
     slices,
     stack,
-    warn,
 )
-from ..exceptions import PairsWarning
 
 
 def check_space(space: object) -> None:
@@ -64,10 +62,9 @@ def embed(space: FrozenEstimator, rows: Rows) -> Rows:
             ) from error
     Z = stack(blocks)
     if not (Z.max(axis=0) != Z.min(axis=0)).sum():
-        warn(
-            f"`space` gives all {len(rows):,} rows the same output, so their neighbours are "
-            "arbitrary. Check its parameters, and that X is scaled as it expects.",
-            PairsWarning,
+        raise ValueError(
+            f"`space` gives all {len(rows):,} rows the same output, so they have no neighbours. "
+            "Check its parameters, and that X is scaled as it expects."
         )
     step = rows.column_step if isinstance(rows.column_step, Linear) else None
     return Rows(Z, weights=rows.weights, column_step=step)

@@ -21,6 +21,8 @@ from .._utils import (
     check_ids,
     check_integer,
     draw_seed,
+    known_marker,
+    labeled_rows,
     sample_rows,
 )
 from ..semi_supervised import last_step
@@ -198,7 +200,8 @@ class PoolDisplay(Display):
         model, X = last_step(estimator, X)
         rows, rng = model._check(X), as_generator(random_state)
         n_rows, max_rows = rows.shape[0], check_integer(max_rows, "max_rows", 2)
-        labeled = np.flatnonzero(model._is_labeled(y, n_rows))
+        marker = known_marker(model.unlabeled, getattr(model, "classes_", None))
+        labeled = np.flatnonzero(labeled_rows(y, marker, n_rows))
         if y is None and len(getattr(model, "transduction_", ())) == n_rows:
             labeled = model.labeled_rows_
         labeled = labeled[sample_rows(len(labeled), max_rows, rng)]

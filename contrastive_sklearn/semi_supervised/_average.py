@@ -36,7 +36,7 @@ LABEL_LANDMARK_WORK = 4e10
 
 @dataclass
 class Averaging:
-    """The stage that reads the labels. Classes share one set of weights; outputs do not."""
+    """The stage that reads the labels. Outputs weigh the fits apart, and so do rare classes."""
 
     pool: Pool
     is_classes: bool
@@ -57,6 +57,10 @@ class Averaging:
             for kernel, share in candidate.mixture.items() if own.any() else ():
                 coef[kernel] = coef.get(kernel, 0) + share * (path.coef * own).sum(axis=1)
         intercept = (weights * [path.intercept for path in paths]).sum(axis=(0, 1))
+        if self.is_classes and not labels.is_common.all():
+            # The common classes give way to the rare ones, by what all outputs sum to beyond 1.
+            for outputs, total in [(averaged, 1), (intercept, 1), *((c, 0) for c in coef.values())]:
+                outputs -= (outputs.sum(axis=-1, keepdims=True) - total) * labels.is_common
         mixture = mix([candidate.mixture for candidate in candidates], weights.sum(axis=(1, 2)))
         centres = solver.centres.only(kernel.view for kernel in coef)
         kernels = KernelSum({kernel: mixture[kernel] for kernel in coef}, centres)
@@ -114,24 +118,23 @@ class Averaging:
         models = held_out.reshape(len(labels), -1, held_out.shape[-1])
         if self.is_classes:
             models += _shift_of_mean(labels)[:, None]
-            outputs, per_power = [slice(None)], LABELS_PER_POWER_OF_CLASSES
+            sets, per_power = labels.is_common, LABELS_PER_POWER_OF_CLASSES
         else:
-            outputs = [slice(j, j + 1) for j in range(models.shape[2])]
-            per_power = LABELS_PER_POWER_OF_VALUES
+            sets, per_power = np.arange(models.shape[2]), LABELS_PER_POWER_OF_VALUES
         weights, averaged = np.empty(models.shape[1:]), np.empty(labels.targets.shape)
         folds, scored = labels.folds(10), labels.predictable
         counts = np.array([np.count_nonzero(fold & scored) for fold in folds])
-        for own in outputs:
-            errors = []
+        for own in (sets == number for number in np.unique(sets)):
+            errors, some, targets = [], models[:, :, own], labels.targets[:, None, own]
             for rows in (fold & scored for fold in folds):
-                R = models[rows, :, own] - labels.targets[rows, None, own]
+                R = some[rows] - targets[rows]
                 R *= np.sqrt(labels.weights[rows, None, None])
                 errors.append(np.tensordot(R, R, ((0, 2), (0, 2))))
             weights[:, own] = combine(np.sum(errors, axis=0), counts.sum(), per_power)[:, None]
             for k, fold in enumerate(folds):
                 others = np.delete(errors, k, axis=0).sum(axis=0)
                 found = combine(others, counts.sum() - counts[k], per_power)
-                averaged[fold, own] = np.tensordot(models[fold, :, own], found, (1, 0))
+                averaged[np.ix_(fold, own)] = np.tensordot(some[fold], found, (1, 0))
         return weights.reshape(held_out.shape[1:]), averaged
 
 

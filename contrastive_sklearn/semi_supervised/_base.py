@@ -26,13 +26,14 @@ from .._utils import (
     StageCache,
     all_or_nothing,
     check_rows,
+    count_rows,
     frame_library,
     gather_rows,
     progress_bar,
     serial_if,
 )
 from ..decomposition import LARGEST
-from ..linear_model import count_rows, labeled_targets, labeled_weights, predict_rows
+from ..linear_model import labeled_targets, labeled_weights, predict_rows
 from ..pairs import NeighborPairs, Pairing, PairsLike
 from ._average import Averaging
 from ._geometry import Geometry

@@ -17,6 +17,8 @@ from ..linear_model import deal_folds, group_codes
 COMMON_ROW = 5
 #: A sample of the labels keeps this many of each class, and of each column that is seldom set.
 RARE_LABELS = 8
+#: A class is rare if it weighs under this share of the largest.
+RARE_CLASS = 0.02
 
 
 @dataclass
@@ -56,6 +58,12 @@ class Labels:
         """Return a mask for each fold. Units stay whole, and classes are spread."""
         fold = deal_folds(self.units, self.classes, n_folds)
         return [fold == k for k in np.unique(fold)]
+
+    @property
+    def is_common(self) -> Array:
+        """Mark the classes that are not rare."""
+        sizes = self.weights @ self.targets
+        return sizes >= RARE_CLASS * sizes.max()
 
     @property
     def predictable(self) -> Array:

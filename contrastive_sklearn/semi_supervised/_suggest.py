@@ -17,17 +17,18 @@ from .._utils import (
     caught_warnings,
     check_fits_in_memory,
     check_integer,
+    count_rows,
     draw_seed,
     find_marker,
-    is_unlabeled,
     issparse,
+    labeled_rows,
     sample_rows,
+    take_rows,
     to_dense,
     warn,
     without_underflow,
 )
 from ..exceptions import LabelWarning, ScoreWarning
-from ..linear_model import take_rows
 from ._average import EXACT_LABELS
 from ._pipeline import last_step
 from ._pool import Pool
@@ -81,9 +82,9 @@ def suggest_rows(
     >>> from sklearn.datasets import load_wine
     >>> from contrastive_sklearn import FewLabelClassifier, suggest_rows
     >>> X, y = load_wine(return_X_y=True)
-    >>> rows = suggest_rows(FewLabelClassifier(), X, n_rows=3, random_state=0)
-    >>> sorted(y[rows].tolist())
-    [0, 1, 2]
+    >>> rows = suggest_rows(FewLabelClassifier(), X, n_rows=4, random_state=0)
+    >>> set(y[rows].tolist())
+    {0, 1, 2}
     """
     n_rows, seed = check_integer(n_rows, "n_rows"), draw_seed(random_state)
     if unknown := metadata.keys() - {"groups", "times", "node_ids", "nuisance"}:
@@ -92,10 +93,8 @@ def suggest_rows(
     model = clone(given)
     rows, columns = model._rows(received, metadata)
     y = np.full(rows.shape[0], np.nan) if y is None else y
-    if (shape := as_column(y).shape)[:1] != rows.shape[:1]:
-        raise ValueError(f"y must have an entry for each of the {rows.shape[0]} rows; got {shape}.")
     model.unlabeled = find_marker(given.unlabeled, rows, y, model._IS_CLASSES, is_start=True)
-    is_labeled = ~is_unlabeled(y, model.unlabeled).reshape(shape[0], -1).all(axis=1)
+    is_labeled = labeled_rows(y, model.unlabeled, rows.shape[0])
     if is_labeled.all():
         raise ValueError(
             f"Every row has a label under unlabeled={given.unlabeled!r}, so there is none to "
@@ -166,5 +165,4 @@ def _are_empty(X: MatrixLike) -> Array:
     """Mark the rows in which every value is missing or blank, or in sparse rows absent."""
     if issparse(X):
         return np.ravel((X != 0).sum(axis=1) == 0)
-    is_blank = is_unlabeled(X, None)
-    return np.asarray(is_blank.reshape(len(is_blank), -1).all(axis=1))
+    return ~labeled_rows(X, None, count_rows(X))

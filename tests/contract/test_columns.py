@@ -83,9 +83,13 @@ def test_opposite_rows_are_ordered_by_signed_eigenvalue(X):
     assert_allclose(Z[:120], Z[120:], atol=1e-6)
 
 
-def test_independent_pairs_warn_and_score_nothing(make_paired):
+def test_independent_pairs_are_refused_or_score_nothing(make_paired):
     X, groups = np.random.default_rng(0).normal(size=(1200, 5)), np.arange(600) // 2
     basis = make_paired(8, pairs=GroupPairs(), n_landmarks=60)
+    if isinstance(basis, PositivePairEigenbasis):  # Only the pairs choose its columns.
+        with pytest.raises(ValueError, match="no signal"):
+            basis.fit(X[:600], groups=groups)
+        return
     with pytest.warns(UserWarning, match="no signal"):
         basis.fit(X[:600], groups=groups)
     assert basis.score(X[600:], groups=groups) < 0.02

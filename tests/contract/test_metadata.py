@@ -112,9 +112,8 @@ def test_times_give_the_right_pairs_after_a_random_split(make_paired):
     starts = kept[np.isin(kept + 1, kept)]
     assert np.mean(f[np.concatenate([starts, starts + 1])] ** 2) == pytest.approx(1, abs=1e-3)
     assert np.mean(f[starts] * f[starts + 1]) > 0.9
-    with pytest.warns(UserWarning, match="no closer than random|no signal") as caught:
+    with pytest.raises(ValueError, match=r"no closer than random.*pass `times`"):
         basis.fit(rows)
-    assert "pass `times`" in str(caught[0].message)
 
 
 @pytest.mark.parametrize(

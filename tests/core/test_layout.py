@@ -13,7 +13,8 @@ import contrastive_sklearn
 ROOT = Path(contrastive_sklearn.__file__).parent
 LAYERS = [
     ["exceptions"],
-    ["_utils", "_storage"],
+    ["_utils"],
+    ["_storage"],
     ["_linalg"],
     ["_geometry"],
     ["augment"],

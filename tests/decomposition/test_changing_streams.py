@@ -9,17 +9,17 @@ from numpy.testing import assert_array_equal
 from scipy import signal, sparse
 from sklearn.base import clone
 from sklearn.datasets import make_blobs
+from sklearn.linear_model import LogisticRegression
 
 import contrastive_sklearn as cs
 from contrastive_sklearn.augment import Compose, FeatureMasking, GaussianNoise
-from contrastive_sklearn.diagnostics import diagnose
-from contrastive_sklearn.exceptions import DriftWarning
 from contrastive_sklearn.pairs import GroupPairs, NeighborPairs, TemporalPairs
 
 X, y = make_blobs(600, 6, centers=4, random_state=0)
 SORTED = X[np.argsort(y, kind="stable")]
 SMALL = {"n_components": 4, "n_landmarks": 30, "random_state": 0}
 BASIS = cs.PositivePairEigenbasis(kernel="rbf", **SMALL)
+GRAPH = {"kernel": "graph"}
 TWO_VIEWS = cs.TwoViewEigenbasis(**SMALL)
 NET = cs.NeuralContrastiveKernel(max_steps=2, batch_size=16, blend=0, **SMALL)
 
@@ -42,30 +42,31 @@ def stream(model, rows, n_chunks=4, wrap=np.asarray):
         (NET, np.asarray),
     ],
 )
-def test_a_sorted_stream_is_reported_once_and_a_shuffled_one_never(model, wrap):
-    assert "drift" not in diagnose(stream(model, X, wrap=wrap), X, y=X, n_pairs=200).findings
-    with pytest.warns(DriftWarning, match="100% of .* outside the landmarks") as caught:
-        drifted = stream(model, SORTED, wrap=wrap)
-    assert len(caught) == 1
-    report = diagnose(cs.compact(drifted), X, y=X, n_pairs=200)
-    assert report.findings["drift"].is_problem
+def test_a_sorted_stream_is_refused_and_a_shuffled_one_never(model, wrap):
+    assert stream(model, X, wrap=wrap).n_components_ == 4
+    model = stream(model, SORTED[:150], 1, wrap)
+    before = model.transform(X)
+    with pytest.raises(ValueError, match=r"sorted or drifts: 100% of one chunk.*Shuffle"):
+        model.partial_fit(wrap(SORTED[-150:]), np.tanh(SORTED[-150:] / 9))
+    assert_array_equal(model.transform(X), before)
 
 
 def test_drift_shows_after_fit_in_single_pairs_and_in_the_second_view_alone():
     basis = clone(BASIS).set_params(blend=0).fit(SORTED[:150])
     basis.partial_fit(SORTED[-2:])
-    with pytest.warns(DriftWarning):
+    with pytest.raises(ValueError, match="sorted or drifts"):
         [basis.partial_fit(pair) for pair in np.split(SORTED[-20:], 10)]
-    with pytest.warns(DriftWarning):
+    with pytest.raises(ValueError, match="sorted or drifts"):
         clone(TWO_VIEWS).fit(X[:300], X[:300]).partial_fit(X[300:], X[300:] + 30)
 
 
-@pytest.mark.parametrize("params", [{"landmarks": X[:40]}, {"kernel": "linear"}])
-def test_fair_landmarks_and_plain_columns_cover_a_sorted_stream(params):
-    assert stream(clone(BASIS).set_params(**params), SORTED)._fit.drift == 0
+@pytest.mark.parametrize("params", [{"landmarks": X[:40]}, {"kernel": "linear"}, GRAPH])
+def test_fair_landmarks_plain_columns_and_the_graph_cover_a_sorted_stream(params):
+    F = stream(clone(BASIS).set_params(**params), SORTED).transform(X)
+    assert LogisticRegression().fit(F[:40], y[:40]).score(F, y) > 0.95
 
 
-def test_dependent_or_weightless_rows_raise_no_alarm():
+def test_dependent_or_weightless_rows_are_not_refused():
     rng, groups = np.random.default_rng(0), np.arange(1000) // 10
     replicates = rng.normal(size=(100, 6))[groups] + 0.02 * rng.normal(size=(1000, 6))
     basis = clone(BASIS).set_params(pairs=GroupPairs())
@@ -75,7 +76,7 @@ def test_dependent_or_weightless_rows_raise_no_alarm():
     slow = stream(clone(BASIS).set_params(pairs=TemporalPairs()), series, 5)
     weighted = clone(BASIS).partial_fit(SORTED[:100])
     weighted.partial_fit(SORTED[100:], sample_weight=np.arange(500) < 50)
-    assert basis._fit.drift == slow._fit.drift == weighted._fit.drift == 0
+    assert basis.n_components_ == slow.n_components_ == weighted.n_components_ == 4
 
 
 NOISY = NeighborPairs(augmenter=Compose([GaussianNoise(0.1), FeatureMasking(0.1)]))

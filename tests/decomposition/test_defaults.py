@@ -5,6 +5,7 @@ from sklearn.decomposition import PCA
 from sklearn.linear_model import LogisticRegression
 
 from contrastive_sklearn import ContrastiveKernelPCA, PositivePairEigenbasis
+from contrastive_sklearn.pairs import GroupPairs
 
 
 def accuracy(transformer, X, y, per_class):
@@ -29,3 +30,15 @@ def test_the_first_column_separates_curves(data):
 def test_defaults_beat_pca_with_logistic_regression_at_its_default(cls):
     X, y = load_digits(return_X_y=True)
     assert accuracy(cls(random_state=0), X, y, 3) > accuracy(PCA(), X / 16, y, 3) + 0.05
+
+
+@pytest.mark.parametrize("kind", [PositivePairEigenbasis, ContrastiveKernelPCA])
+def test_groups_that_reach_few_rows_do_as_well_as_no_pairs(kind):
+    rows, y = (values[:700] for values in load_digits(return_X_y=True))
+    groups = np.arange(700)
+    groups[np.flatnonzero(y == 3)[1:40:2]] = np.flatnonzero(y == 3)[:40:2]
+    scores = []
+    for pairs in (None, GroupPairs()):
+        F = kind(pairs=pairs, random_state=0).fit(rows, groups=groups).transform(rows)
+        scores.append(LogisticRegression(max_iter=500).fit(F[:100], y[:100]).score(F, y))
+    assert scores[1] > scores[0] - 0.03

@@ -72,7 +72,8 @@ def test_columns_are_nested_and_a_row_does_not_depend_on_its_batch(model, blend,
     model = clone(model).set_params(blend=blend)
     Z = model.fit_transform(X)
     assert_array_equal(Z, model.transform(X))
-    assert_allclose(clone(model).set_params(n_components=100).fit_transform(X)[:, :8], Z, atol=1e-6)
+    wider = clone(model).set_params(n_components=100).fit_transform(X)
+    assert_allclose(wider[:, :8], Z, rtol=1e-6, atol=1e-6)  # The table is in float32.
     new = DIGITS[700:900]
     singly = np.vstack([model.transform(row[None]) for row in new[:20]])
     assert_allclose(singly, model.transform(new)[:20], atol=1e-4)

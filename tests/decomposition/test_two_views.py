@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import linalg, sparse
 from scipy.spatial.distance import pdist
 from sklearn.base import clone
+from sklearn.cross_decomposition import CCA
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV
@@ -99,7 +100,7 @@ def test_sparse_rows_frames_and_devices_give_the_same_columns():
 
 
 def test_streams_dask_and_weights_match_one_fit():
-    model, copies = basis(kernel="linear"), np.arange(600) % 3
+    model, copies = basis(kernel="linear", regularization=0.05), np.arange(600) % 3
     expected = both(clone(model).fit(A.repeat(copies, axis=0), B.repeat(copies, axis=0)))
     blocks = da.from_array(A, chunks=99), da.from_array(B, chunks=(250, 2))
     for first, second in [(A, B), blocks, (A, blocks[1])]:
@@ -139,7 +140,7 @@ def test_a_search_needs_no_labels_and_repeats_only_the_solve(monkeypatch, tmp_pa
 
 
 def test_the_diagnostics_measure_the_two_views():
-    model = basis(weighting="unit").fit(A, B)
+    model = basis(weighting="unit", regularization=0.05).fit(A, B)
     F, G = model.transform(A_NEW, B_NEW)
     report = diagnose(model, A_NEW, y=B_NEW, groups=np.arange(300) // 5)
     assert report.trusted.all()
@@ -191,3 +192,18 @@ def test_dask_arrays_of_sparse_blocks_give_the_result_in_memory():
     model = TwoViewEigenbasis(3, kernel="linear")
     expected = model.fit(*views).eigenvalues_
     assert_allclose(model.fit(*lazy).eigenvalues_, expected)
+
+
+def test_the_default_penalty_holds_what_linear_cca_holds_on_noisy_items():
+    rng = np.random.default_rng(1)
+    first, second = rng.normal(0.7 * rng.normal(size=(1600, 1)), 2, size=(2, 1600, 8))
+    model = TwoViewEigenbasis(4, n_landmarks=300, random_state=0).fit(first[:600], second[:600])
+    peer = CCA(1).fit(first[:600], second[:600])
+    ours, linear = (
+        np.corrcoef(*(F[:, 0] for F in m.transform(first[600:], second[600:])))[0, 1]
+        for m in (model, peer)
+    )
+    assert ours > linear - 0.05
+    assert model.eigenvalues_[0] < ours + 0.2
+    with pytest.raises(ValueError, match="no signal"):
+        model.fit(first[:600], second[600:1200])

@@ -53,9 +53,11 @@ def test_four_planted_cases_are_told_apart(case, seed):
     apart = 60 * (case == "disconnected")
     X, groups = replicates(rng, 100 if case == "overfitting" else 600, apart)
     X_new, new_groups = replicates(rng, 300, apart)
-    if case == "no_signal":
-        groups, new_groups = rng.permutation(groups), rng.permutation(new_groups)
     model = PositivePairEigenbasis(8, pairs=GroupPairs(), n_landmarks=200, random_state=seed)
+    if case == "no_signal":  # More pairs than these would be refused by `fit`.
+        X, groups = X[:380], rng.permutation(groups[:380])
+        new_groups = rng.permutation(new_groups)
+        model.set_params(n_landmarks=60)
     report = diagnose(fit(model, X, groups=groups), X_new, groups=new_groups)
     assert set(report.findings) == {case} - {"good"}
     assert report.ok == (case in ["good", "disconnected"])

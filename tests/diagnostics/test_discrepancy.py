@@ -133,9 +133,9 @@ def test_centred_alignment_is_the_squared_correlation():
     assert not alignment_matrix(A, np.full((30, 1), 0.1), center=True).any()
 
 
-def test_epsilon_warns_of_an_undeclared_marker():
+def test_epsilon_reads_minus_one_as_the_models_do():
     X = np.arange(10)[:, None]
-    with pytest.warns(UserWarning, match=r"6 of 10 rows.* unlabeled=-1"):
-        estimate_epsilon(X, [0, 0, 1, 1] + [-1] * 6, pairs=TemporalPairs())
+    marked = estimate_epsilon(X, [0, 0, 1, 1] + [-1] * 6, pairs=TemporalPairs())
+    assert_allclose(marked.epsilon, [1 / 3, 1 / 3])
     signs = estimate_epsilon(X, [1] * 4 + [-1] * 6, pairs=TemporalPairs())
     assert_allclose(signs.epsilon, [1 / 9, 1 / 9])

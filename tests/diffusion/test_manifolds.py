@@ -242,8 +242,7 @@ def test_the_border_rounded_to_float32_is_inside():
 @pytest.mark.parametrize(
     ("space", "point", "message"),
     [
-        (d.Mesh(SQUARE[0], [[0, 1, 2], [1, 1, 3]]), [0, 0], r"Face 1, .*\[1, 1, 3\], is degen"),
-        (d.Mesh([[0, 0], [1, 1], [3, 3]], [[0, 1, 2]]), [0, 0], "Face 0, .* degenerate"),
+        (d.Mesh([[0, 0], [1, 1], [3, 3]], [[0, 1, 2]]), [0, 0], "No face of the mesh has an area"),
         (d.Mesh(SQUARE[0], SQUARE[1] + 1), [0, 0], "Face 1 is .* subtract 1"),
         (d.Mesh(SQUARE[0], [[0, 1, 3, 2]]), [0, 0], "Split other polygons"),
         (d.Mesh(SQUARE[0], [[0, 1, 2], [0, 1, 3, 2]]), [0, 0], "several sizes"),
@@ -274,3 +273,22 @@ def test_the_border_rounded_to_float32_is_inside():
 def test_a_fault_is_refused_by_name(space, point, message):
     with pytest.raises(ValueError, match=message):
         d.DiffusionKernel(space)([point])
+
+
+def test_flat_faces_slivers_and_crumbs_leave_the_spectrum_of_the_surface():
+    rng = np.random.default_rng(0)
+    V = rng.normal(size=(400, 3))
+    V /= np.linalg.norm(V, axis=1, keepdims=True)
+    F = ConvexHull(V).simplices
+    clean = d.DiffusionFeatures(d.Mesh(V, F), 8).fit(V)
+    # A new vertex on an edge of the first face, with a flat face that closes the seam.
+    (a, b, c), m = F[0], 400
+    seam = [[a, m, c], [m, b, c], [a, b, m], [a, a, b]]
+    crumbs = 1.2 * V[:5, None] + 0.01 * rng.normal(size=(5, 3, 3))
+    for height in (0, 1e-9, 1e-6):
+        middle = (V[a] + V[b]) / 2 + height * (V[c] - V[a])
+        vertices = np.vstack([V, middle, *crumbs])
+        faces = np.vstack([F[1:], seam, 401 + np.arange(15).reshape(5, 3)])
+        found = d.DiffusionFeatures(d.Mesh(vertices, faces), 8).fit(V)
+        assert_allclose(found.eigenvalues_, clean.eigenvalues_, rtol=2e-3)
+        assert_allclose(*(np.sum(f.transform(V) ** 2) for f in (found, clean)), rtol=5e-3)

@@ -71,9 +71,11 @@ def test_tree_keeps_relative_accuracy_far_away():
 def test_tree_integral_matches_its_series_and_counts_walks(degree):
     X = np.where(np.tri(6, 5, -1), 0, -1)
     tree = d.RegularTree(degree)
-    series = d.DiffusionKernel(tree, d.Heat(0.8))(X)
-    assert_allclose(d.DiffusionKernel(tree, lambda mu: np.exp(-0.8 * mu))(X), series, atol=1e-13)
-    lazy = d.DiffusionKernel(tree, d.RandomWalk(2, 2 * degree))(X)[0]
+    series = d.DiffusionKernel(tree, d.Heat(0.8), False)(X)
+    assert_allclose(
+        d.DiffusionKernel(tree, lambda mu: np.exp(-0.8 * mu), False)(X), series, atol=1e-13
+    )
+    lazy = d.DiffusionKernel(tree, d.RandomWalk(2, 2 * degree), False)(X)[0]
     assert_allclose(lazy, [degree**2 + degree, 2 * degree, 1, 0, 0, 0], atol=1e-11)
 
 
@@ -148,7 +150,7 @@ def test_long_strings_need_no_enumeration():
 def test_many_items_through_characters(n):
     group = d.SymmetricGroup(n)
     elements, sizes = d.conjugacy_classes(group)
-    law = d.DiffusionKernel(group, d.Heat(0.1))(elements[:1], elements)[0] * sizes
+    law = d.DiffusionKernel(group, d.Heat(0.1), False)(elements[:1], elements)[0] * sizes
     assert sizes.sum() == special.factorial(n, exact=True)
     assert_allclose(law.sum(), 1, atol=1e-9)
     # Each item moves on a complete graph, which gives the mean number of fixed points.

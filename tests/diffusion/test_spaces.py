@@ -9,6 +9,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import linalg, sparse, stats
 from sklearn import config_context
+from sklearn.svm import SVC
 
 from contrastive_sklearn import diffusion as d
 from contrastive_sklearn.exceptions import KernelWarning
@@ -123,7 +124,7 @@ def test_adjacent_transpositions_on_six_items():
     expected = sparse.linalg.expm_multiply(
         0.7 * sparse.csr_array(W - 5.0 * np.eye(720)), W[100] * 1.0
     )
-    K = d.DiffusionKernel(d.SymmetricGroup(6, "adjacent"), d.Heat(0.7))(X, X[W[100]])
+    K = d.DiffusionKernel(d.SymmetricGroup(6, "adjacent"), d.Heat(0.7), False)(X, X[W[100]])
     assert_allclose(K.sum(axis=1), expected, atol=1e-13)
 
 
@@ -232,7 +233,6 @@ LOOP = [[0, 1, 2, 3, 4], [1, 0, 3, 4, 2], [2, 4, 0, 1, 3], [3, 2, 4, 0, 1], [4, 
         (STAR, None, [[0]], "space must be"),
         (d.Hamming([2, 3]), None, [[1, 3]], "column 1"),
         (d.Hamming(4), None, np.array([["A", "C"]]), "not numeric"),
-        (d.Hamming(4), None, np.zeros((1, 900)), "normalize=True"),
         (d.SymmetricGroup(3), None, [[1, 2, 3]], "ranks that start at 1"),
         (d.SymmetricGroup(11, "adjacent"), None, [range(11)], "at most 10"),
         (d.SymmetricGroup(21), None, [range(21)], "20 with"),
@@ -276,4 +276,17 @@ def test_spaces_without_features_or_walks_say_so():
 
 def test_a_vanishing_kernel_warns():
     with pytest.warns(KernelWarning, match="1e-36.*normalize=True"):
-        d.DiffusionKernel(d.Hamming(4))(np.zeros((1, 60)))
+        d.DiffusionKernel(d.Hamming(4), normalize=False)(np.zeros((1, 60)))
+    with pytest.raises(ValueError, match="normalize=True"):
+        d.DiffusionKernel(d.Hamming(4), normalize=False)(np.zeros((1, 900)))
+
+
+@pytest.mark.parametrize("length", [12, 900])
+def test_the_default_kernel_on_strings_suits_a_default_model(length):
+    rng = np.random.default_rng(0)
+    y = np.arange(200) % 2
+    X = rng.integers(4, size=(2, length))[y]
+    X = np.where(rng.random(X.shape) < 0.5, rng.integers(4, size=X.shape), X)
+    kernel = d.DiffusionKernel(d.Hamming(4))
+    assert_allclose(kernel.diag(X), 1)
+    assert SVC(kernel=kernel).fit(X[:100], y[:100]).score(X[100:], y[100:]) > 0.9

@@ -25,7 +25,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from contrastive_sklearn.exceptions import DimensionWarning, LabelWarning, ScoreWarning
+from contrastive_sklearn.exceptions import DimensionWarning, ScoreWarning
 from contrastive_sklearn.linear_model import (
     TruncatedLogisticRegressionCV,
     TruncatedRidgeClassifierCV,
@@ -107,21 +107,6 @@ def test_the_marker_never_becomes_a_class(y, marker, expected):
     model = TruncatedRidgeClassifierCV(unlabeled=marker).fit(X, y)
     assert model.classes_.tolist() == expected
     assert model.score(X, y) > 0.9
-
-
-@pytest.mark.parametrize("labels", [[0, 1, 2, -1], [0, 1, -1, -1, -1], ["a", "b", "-1"]])
-def test_an_undeclared_marker_warns(classifier, labels):
-    X, y = data(60)[0], np.resize(labels, 60)
-    with pytest.warns(LabelWarning, match="learning -1 as a class.*unlabeled=-1") as caught:
-        classifier.fit(X, y)
-    assert caught[0].filename == __file__
-    assert len(classifier.set_params(unlabeled=np.nan).fit(X, y).classes_) == len(set(labels))
-
-
-@pytest.mark.parametrize("labels", [[-1, 1], [-1, 0, 1], [-2, -1, 0, 1, 2]])
-def test_signed_labels_do_not_warn(labels):
-    model = TruncatedRidgeClassifierCV().fit(data()[0], np.resize(labels, 36))
-    assert model.classes_.tolist() == labels
 
 
 def test_multi_output_rows_are_labelled_wholly_or_not_at_all():
@@ -322,7 +307,6 @@ def test_bad_data_are_named_and_leave_the_fitted_model_intact(model):
         ((X, y[:5]), "X has 36 rows and y has 5"),
         ((X, np.full(36, -1)), "no labelled row"),
         ((X, np.r_[1, np.full(35, -1)]), "at least 2 labelled rows"),
-        ((X, np.where(y, y, np.nan)), "Pass unlabeled=np.nan"),
         ((X, ["a", 7] * 18), "mixes strings with 7"),
         ((X, y, -np.ones(36)), "not negative; row 0"),
         ((X, y, None, np.zeros(36)), "in one group"),

@@ -69,11 +69,11 @@ def test_cv_scores_select_a_model_and_do_not_estimate_its_performance():
 def test_with_label_pairs_the_search_must_wrap_the_whole_pipeline():
     """The labels are noise, which the basis memorises before the model holds any row out."""
     X = np.random.default_rng(0).normal(size=(160, 20))
-    y = np.where(np.arange(160) < 120, np.arange(160) % 2, -1)
+    y = np.where(np.arange(160) < 120, np.arange(160) % 2, np.nan)
     pipe = Pipeline(
         [
             ("basis", PositivePairEigenbasis(1, pairs=LabelPairs(), random_state=0)),
-            ("model", TruncatedRidgeClassifierCV(unlabeled=-1, scoring="accuracy")),
+            ("model", TruncatedRidgeClassifierCV(scoring="accuracy")),
         ]
     )
     assert pipe.fit(X, y)["model"].best_score_ > 0.9
@@ -97,7 +97,7 @@ def test_groups_reach_the_splitter_the_pairs_and_the_model(routing):
             y,
             groups=None if routing else groups,
             params=params,
-            cv=SemiSupervisedSplit(GroupKFold(3)),
+            cv=SemiSupervisedSplit(GroupKFold(3), unlabeled=-1),
             return_estimator=True,
             error_score="raise",
         )

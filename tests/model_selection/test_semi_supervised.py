@@ -65,7 +65,7 @@ def test_exactly_the_test_groups_stay_out_of_training(cv, seed):
 def test_classes_smaller_than_the_fold_count_stay_in_every_training_set(grouped):
     y = np.repeat([0, 1, 2, 3, -1], 4)
     groups = np.arange(20) // 2 if grouped else None
-    for train, test in SemiSupervisedSplit(5).split(np.zeros((20, 1)), y, groups):
+    for train, test in SemiSupervisedSplit(5, -1).split(np.zeros((20, 1)), y, groups):
         assert len(test) > 0
         assert set(y[train]) == {-1, 0, 1, 2, 3}
 
@@ -182,11 +182,11 @@ def test_precomputed_kernels_lose_the_unlabelled_columns():
 def test_only_the_estimators_own_methods_exist():
     assert hasattr(LabeledOnly(LogisticRegression()), "predict_proba")
     assert not hasattr(LabeledOnly(Ridge()), "predict_proba")
-    assert not hasattr(LabeledOnly(Ridge()).fit(*data()[:2]), "classes_")
+    assert not hasattr(LabeledOnly(Ridge(), -1).fit(*data()[:2]), "classes_")
 
 
 def test_a_count_of_splits_that_depends_on_the_labels_asks_for_them():
     cv, groups = SemiSupervisedSplit(LeaveOneGroupOut()), [0, 1, 2, 3]
-    assert cv.get_n_splits(y=[0, 1, 0, -1], groups=groups) == 3
+    assert cv.get_n_splits(y=[0, 1, 0, None], groups=groups) == 3
     with pytest.raises(ValueError, match="Pass y to get_n_splits"):
         cv.get_n_splits(groups=groups)

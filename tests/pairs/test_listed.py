@@ -192,13 +192,12 @@ def test_row_numbers_are_not_applied_to_other_rows():
         small(ListedPairs(FEW)).fit(X[:80]).score(X[80:])
 
 
-def test_a_graph_that_leaves_most_rows_alone_names_a_remedy_that_works():
+def test_a_graph_that_leaves_most_rows_alone_is_hedged_unless_the_blend_is_given():
     W = adjacency(FEW) + np.eye(120)
-    with pytest.warns(PairsWarning, match="leaves 75% of the rows.*ListedPairs") as caught:
-        small(GraphPairs(W)).fit(X)
-    assert len(caught) == 1
-    remedy = ListedPairs(np.column_stack(W.nonzero()))
-    assert_allclose(eigenvalues(remedy), eigenvalues(GraphPairs(filled(FEW))))
+    assert small(GraphPairs(W)).set_params(blend="auto").fit(X).blend_ > 0.2
+    assert small(GraphPairs(W)).set_params(blend=0).fit(X).blend_ == 0
+    listed = ListedPairs(np.column_stack(W.nonzero()))
+    assert_allclose(eigenvalues(listed), eigenvalues(GraphPairs(filled(FEW))))
     with warnings.catch_warnings(action="error"):
         small(MixedPairs([GraphPairs(W), NeighborPairs()])).fit(X)
 

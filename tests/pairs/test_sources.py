@@ -102,7 +102,7 @@ def test_lost_order_and_irregular_times_are_noticed():
     rng = np.random.default_rng(0)
     walk = np.cumsum(rng.normal(size=(300, 3)), axis=0)
     sample_pairs(TemporalPairs(50), walk)
-    with pytest.warns(UserWarning, match="no closer than random"):
+    with pytest.raises(ValueError, match="no closer than random"):
         sample_pairs(TemporalPairs(), rng.permutation(walk))
     with pytest.warns(UserWarning, match="Only 1 of 300"):
         sample_pairs(TemporalPairs(), walk, times=np.arange(300) ** 2)

@@ -56,7 +56,7 @@ def test_good_pairs_and_bases_help(replicates):
         assert share(model, "bases[0]") > 0.5
 
 
-@pytest.mark.filterwarnings("ignore:The pairs carry no signal")
+@pytest.mark.filterwarnings("ignore:.*The pairs carry no signal")
 def test_bad_pairs_get_little_weight(curve):
     X, y, few = curve
     model = FewLabelRegressor(pairs=GroupPairs(), random_state=0).fit(X, few, np.arange(300) // 2)

@@ -11,7 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from contrastive_sklearn import FewLabelClassifier, FewLabelRegressor
-from contrastive_sklearn.exceptions import LabelWarning, ScoreWarning
+from contrastive_sklearn.exceptions import ScoreWarning
 from contrastive_sklearn.model_selection import SemiSupervisedSplit
 from contrastive_sklearn.pairs import LabelPairs
 
@@ -25,7 +25,7 @@ SUPERVISED = make_pipeline(StandardScaler(), LinearDiscriminantAnalysis())
 def test_labels_without_signal_score_at_chance(params):
     model, scores = FewLabelClassifier(random_state=0, **params), []
     for rng in map(np.random.default_rng, range(5)):
-        y = np.r_[np.arange(60) % 3, np.full(30, -1)]
+        y = np.r_[np.arange(60) % 3, np.full(30, np.nan)]
         scores.append(model.fit(rng.normal(size=(90, 30)), y).estimated_score_)
     assert np.mean(scores) == pytest.approx(1 / 3, abs=0.08)
 
@@ -110,10 +110,10 @@ def test_cross_val_predict_on_partly_labelled_rows(blobs, groups):
 def test_a_marker_that_cross_val_predict_renumbers_is_noticed(blobs):
     X, y, _ = blobs
     few, options = np.where(np.arange(150) < 45, y, -1), {"cv": 3, "method": "predict_proba"}
-    with pytest.warns(LabelWarning, match="pass unlabeled=0"):
+    with pytest.raises(ValueError, match="pass unlabeled=0"):
         cross_val_predict(FewLabelClassifier(random_state=0), X, few, **options)
     with pytest.warns(RuntimeWarning, match="Number of classes"):
         found = cross_val_predict(FewLabelClassifier(unlabeled=0), X, few, **options)
     assert np.mean(found[:, 1:].argmax(axis=1) == y) > 0.95
-    kept = (y == 0) | (np.arange(150) < 45)  # A real class that is as common gives no warning.
+    kept = (y == 0) | (np.arange(150) < 45)  # A real class that is as common is not refused.
     FewLabelClassifier().fit(X[kept], y[kept])

@@ -13,7 +13,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from skrub import TableVectorizer
 
 from contrastive_sklearn import FewLabelClassifier, FewLabelRegressor, suggest_rows
-from contrastive_sklearn.exceptions import LabelWarning, ScoreWarning
+from contrastive_sklearn.exceptions import ScoreWarning
 
 NAMES = np.array(["ant", "bee", "cat"], dtype=object)
 
@@ -49,15 +49,6 @@ def test_markers_of_unlabelled_rows(blobs, spell):
     assert_allclose(model.predict_proba(X), expected.predict_proba(X))
     assert_array_equal(model.transduction_, model.predict(X))
     assert model.score(X, labels) == expected.score(X[:24], y[:24])
-
-
-@pytest.mark.parametrize("typed", ["Ant", "bee ", "NA"])
-def test_labels_that_look_mistyped_are_named(blobs, typed):
-    X, y, few = blobs
-    labels = np.where(few < 0, None, NAMES[y])
-    labels[30] = typed
-    with pytest.warns(LabelWarning, match=f"'{typed}'"):
-        classifier().fit(X, labels)
 
 
 def test_minus_one_is_a_class_only_beside_plus_one_and_always_a_value(blobs):

@@ -35,7 +35,7 @@ def test_fits_and_held_out_predictions_equal_brute_force(units, on_landmarks):
         _kernel(view, LINEAR, Between.of(rows.X)): 0.3,
         _kernel(view, GAUSSIAN, Between.of(rows.X)): 0.7,
     }
-    labels = Labels(np.arange(21), targets, targets, weights, weights, 0 * units, units)
+    labels = Labels(np.arange(21), targets, targets, weights, weights, 0 * units, units, units)
     solver = LandmarkRidge(labels, rows, rows, None) if on_landmarks else ExactRidge(labels, rows)
     path, K = solver(mixture, np.ones(21, bool)), gram(mixture, rows, rows)
     assert K.diagonal().mean() - K.mean() == pytest.approx(1)

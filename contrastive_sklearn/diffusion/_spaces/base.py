@@ -199,7 +199,7 @@ class Space(Estimator, metaclass=ABCMeta):
         """Return log k(a, a) for each point."""
 
     def _log_scale(self, A: Matrix, g: Filter) -> float | None:
-        """Return a typical log k(a, a) that holds for all rows, or None if there is none at hand."""
+        """Return a typical log k(a, a) that holds for all rows, if one is at hand."""
         return None
 
     def _warn_if_unresolved(self, g: Filter) -> None:

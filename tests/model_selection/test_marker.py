@@ -1,4 +1,4 @@
-"""Warnings are errors in the tests, so a fit outside `pytest.warns` also shows no false alarm."""
+"""The rule for rows without a label, as every reader of y applies it."""
 
 import dask.array as da
 import dask.dataframe as dd
@@ -13,11 +13,8 @@ from sklearn.compose import TransformedTargetRegressor
 from sklearn.datasets import load_digits, make_blobs
 from sklearn.ensemble import (
     BaggingClassifier,
-    BaggingRegressor,
     StackingClassifier,
-    StackingRegressor,
     VotingClassifier,
-    VotingRegressor,
 )
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, Ridge
@@ -33,7 +30,6 @@ from contrastive_sklearn import (
     TruncatedRidgeClassifierCV,
     TruncatedRidgeCV,
 )
-from contrastive_sklearn.exceptions import LabelWarning
 from contrastive_sklearn.model_selection import LabeledOnly, SemiSupervisedSplit
 from contrastive_sklearn.pairs import GroupPairs, LabelPairs, sample_pairs
 
@@ -41,7 +37,7 @@ X, Y = make_blobs(150, centers=3, random_state=1)
 KNOWN = np.arange(150) < 30
 FEW = np.where(KNOWN, Y, -1)
 TARGET = X[:, 0] + 20
-HEAD = TruncatedRidgeClassifierCV(unlabeled=-1)
+HEAD = TruncatedRidgeClassifierCV()
 
 
 def pairs(y, rows=X, **params):
@@ -100,40 +96,75 @@ def test_score_reads_a_wrapped_marker_as_fit_did():
         assert clone(model).fit(X, y).score(X[some], y[some]) == 1
 
 
+def test_every_way_to_leave_a_label_out_gives_one_result(read):
+    expected, names = read(FEW), np.array(["a", "b", "c"], dtype=object)[Y]
+    for y in (
+        np.where(KNOWN, Y, np.nan),
+        np.where(KNOWN, Y, None),
+        np.where(KNOWN, names, " "),
+        pd.Series(Y, dtype="Int64").where(KNOWN),
+        pd.Series(names, dtype="string").where(KNOWN),
+        pl.Series(np.where(KNOWN, Y, None).tolist()),
+    ):
+        assert_allclose(read(y), expected)
+    mixed = np.where(KNOWN, Y, np.where(np.arange(150) % 2, np.nan, 9))
+    assert_allclose(read(mixed, unlabeled=9), expected)
+
+
+def test_nullable_integers_stay_integers():
+    y = pd.Series(Y + 2**60, dtype="Int64").where(KNOWN)
+    for model in (HEAD, FewLabelClassifier(), LabeledOnly(LogisticRegression())):
+        assert clone(model).fit(X, y).classes_.tolist() == [2**60, 2**60 + 1, 2**60 + 2]
+
+
 @pytest.mark.parametrize(
-    ("y", "params", "message"),
+    ("y", "marker"),
     [
-        (FEW.astype(np.uint8).astype(int), {}, "pass unlabeled=255"),
-        (FEW.astype(np.uint16), {"unlabeled": None}, "pass unlabeled=65535"),
-        (FEW.astype("U1").tolist(), {}, "pass unlabeled='-'"),
-        (np.where(KNOWN, Y, np.nan).astype("U1"), {"unlabeled": np.nan}, "'n'.*astype.object"),
-        (np.where(KNOWN, Y.astype(str), "none").astype("U2"), {"unlabeled": "none"}, "'no'"),
-        (np.where(np.arange(150) % 5, Y, -1 - np.arange(150) % 2), {}, "-2 is a label"),
-        (np.where(KNOWN, np.array([10, 50, 100], "u1")[Y], 255), {}, "pass unlabeled=255"),
-        (np.where(KNOWN, Y, None).astype(str), {}, "pass unlabeled='None'"),
-        (np.where(KNOWN, Y.astype(str), "<NA>"), {"unlabeled": -1}, "pass unlabeled='<NA>'"),
-        (FEW + 1, {}, "does not set its rows apart.*pass unlabeled=0"),
+        (FEW.astype(np.uint8).astype(int), 255),
+        (FEW.astype("U1").tolist(), "-"),
+        (np.where(KNOWN, Y, np.nan).astype("U1"), "n"),
+        (np.where(KNOWN, Y, None).astype(str), "None"),
+        (np.where(KNOWN, Y.astype(str), "unknown"), "unknown"),
+        (np.where(np.arange(150) < 100, Y.astype(str), "N/A"), "N/A"),
+        (np.where(KNOWN, Y, -999), -999),
+        (FEW + 1, 0),
     ],
 )
-def test_a_marker_that_cannot_be_known_warns_with_the_remedy(read, y, params, message):
-    with pytest.warns(LabelWarning, match=message):
-        read(y, **params)
+def test_another_marker_is_refused_by_name_and_works_once_named(read, y, marker):
+    with pytest.raises(ValueError, match=f"pass unlabeled={marker!r}"):
+        read(y)
+    assert_allclose(read(y, unlabeled=marker), read(np.where(np.equal(y, marker), np.nan, Y)))
 
 
-@pytest.mark.parametrize("name", ["labeled_only", "split", "pairs"])
-def test_plus_and_minus_one(name):
-    signs = np.where(Y == 0, -1, 1)
-    with pytest.warns(LabelWarning, match="every other label is 1.*unlabeled=np.nan"):
-        READERS[name](signs)
-    assert_allclose(READERS[name](signs, unlabeled=np.nan), READERS[name]((signs + 1) // 2))
+def test_minus_one_in_few_rows_is_the_marker_only_if_those_look_like_the_others(read):
+    is_known = np.arange(150) < 100
+    assert_allclose(read(np.where(is_known, Y, -1)), read(np.where(is_known, Y, np.nan)))
+    with pytest.raises(ValueError, match=r"unlabeled=-1.*unlabeled=np.nan"):
+        read(Y - 1)
+    assert_allclose(read(Y - 1, unlabeled=np.nan), read(Y))
+
+
+def test_minus_one_is_a_class_beside_plus_one_or_missing_values(read):
+    assert_allclose(read(np.where(Y == 0, 1, -1)), read(np.where(Y == 0, 1, 0)))
+    assert_allclose(read(np.where(KNOWN, Y - 1, np.nan)), read(FEW))
+
+
+@pytest.mark.parametrize("typed", ["Ant", "bee "])
+def test_labels_that_differ_in_case_or_spaces_are_refused(typed):
+    y = np.where(KNOWN, np.array(["ant", "bee", "cat"], dtype=object)[Y], None)
+    y[30] = typed
+    for model in (HEAD, FewLabelClassifier(), LabeledOnly(LogisticRegression())):
+        with pytest.raises(ValueError, match=f"'{typed}'.*one spelling"):
+            clone(model).fit(X, y)
+    assert typed in clone(HEAD).set_params(unlabeled=None).fit(X, y).classes_
 
 
 def test_a_linear_model_that_minus_one_leaves_with_one_class_says_so():
     with pytest.raises(ValueError, match=r"If -1 is a class, pass unlabeled=np.nan"):
-        clone(HEAD).fit(X, np.where(Y == 0, -1, 1))
+        TruncatedRidgeClassifierCV(unlabeled=-1).fit(X, np.where(Y == 0, -1, 1))
 
 
-def test_a_real_class_of_most_rows_gives_no_warning(read):
+def test_a_real_class_of_most_rows_is_not_refused(read):
     rows, y = make_blobs([120, 15, 15], random_state=1)
     assert np.isfinite(read(y, rows)).all()
 
@@ -146,32 +177,26 @@ WRAPPERS = {
     "calibration": lambda member: CalibratedClassifierCV(member, cv=2),
     "one_vs_one": OneVsOneClassifier,
     "one_vs_rest": OneVsRestClassifier,
-    "nested": lambda member: VotingClassifier([("a", OneVsRestClassifier(member))]),
-    "one_calibration": lambda member: CalibratedClassifierCV(member, cv=2, ensemble=False),
 }
 
 
+@pytest.mark.parametrize("name", ["hard", "soft", "stacking", "bagging"])
+def test_a_marker_that_a_wrapper_has_renumbered_is_refused(name):
+    with pytest.raises(ValueError, match="LabeledOnly around a wrapper"):
+        WRAPPERS[name](HEAD).fit(X, FEW)
+
+
 @pytest.mark.parametrize("wrap", WRAPPERS.values(), ids=WRAPPERS)
-def test_a_wrapper_warns_and_its_recipe_works(wrap):
-    wrapper = wrap(HEAD)
-    with pytest.warns(LabelWarning, match=rf"LabeledOnly\({type(wrapper).__name__}\("):
-        wrapper.fit(X, FEW)
-    assert LabeledOnly(wrapper).fit(X, FEW).score(X, Y) > 0.9
+def test_a_wrapper_works_inside_labeled_only_and_on_imbalanced_classes(wrap):
+    assert LabeledOnly(wrap(HEAD)).fit(X, FEW).score(X, Y) > 0.9
     rows, y = make_blobs([120, 15, 15], random_state=1)
-    assert wrapper.fit(rows, y).score(rows, y) > 0.9
+    assert wrap(HEAD).fit(rows, y).score(rows, y) > 0.9
 
 
-def test_a_wrapper_warns_when_the_labelled_rows_are_not_a_random_sample():
+def test_a_renumbered_marker_is_refused_when_the_labelled_rows_are_not_a_random_sample():
     rows, y = load_digits(return_X_y=True)  # The first rows come from a few writers.
-    with pytest.warns(LabelWarning, match="recoded by the VotingClassifier"):
-        WRAPPERS["hard"](LabeledOnly(GaussianNB())).fit(
-            rows, np.where(np.arange(1797) < 100, y, -1)
-        )
-
-
-def test_a_wrapper_warns_when_only_some_rows_are_marked():
-    with pytest.warns(LabelWarning, match="the marker -1 as a class"):
-        WRAPPERS["hard"](HEAD).fit(X, np.where(KNOWN, -1, Y))
+    with pytest.raises(ValueError, match="pass unlabeled=0"):
+        LabeledOnly(GaussianNB()).fit(rows, np.where(np.arange(1797) < 100, y + 1, 0))
 
 
 def test_a_wrapper_is_quiet_on_noisy_labels_that_are_mostly_one_class():
@@ -179,59 +204,28 @@ def test_a_wrapper_is_quiet_on_noisy_labels_that_are_mostly_one_class():
     assert_array_equal(WRAPPERS["hard"](HEAD).fit(X, y).classes_, [0, 1, 2])
 
 
-@pytest.mark.parametrize("missing", [np.nan, ""])
-def test_minus_one_beside_missing_values_may_be_a_class(missing):
-    y = np.where(KNOWN, (Y - 1).astype(type(missing)), missing)
-    with pytest.warns(LabelWarning, match="other rows have a missing value"):
-        FewLabelClassifier().fit(X, y)
-    y = np.where(KNOWN, Y - 1, np.nan)
-    assert_array_equal(FewLabelClassifier(unlabeled=np.nan).fit(X, y).classes_, [-1, 0, 1])
-
-
 def test_recipes_in_which_members_see_the_unlabelled_rows():
     for name in ("hard", "bagging"):
         assert WRAPPERS[name](FewLabelClassifier(unlabeled=0)).fit(X, FEW).score(X, Y) > 0.95
-    with pytest.warns(LabelWarning, match="VotingClassifier around it"):
-        WRAPPERS["soft"](TruncatedRidgeClassifierCV(unlabeled=0)).fit(X, FEW)
     frozen = FrozenEstimator(clone(HEAD).fit(X[::2], FEW[::2]))
     assert (
         LabeledOnly(CalibratedClassifierCV(frozen, cv=2)).fit(X[1::2], FEW[1::2]).score(X, Y) > 0.9
     )
 
 
-@pytest.mark.parametrize("member", [TruncatedRidgeCV(unlabeled=-1), LabeledOnly(Ridge())])
-def test_wrappers_of_regressors(member):
-    few = np.where(KNOWN, TARGET, -1)
-    for wrapper in (
-        TransformedTargetRegressor(member, transformer=StandardScaler()),
-        TransformedTargetRegressor(member, transformer=MinMaxScaler()),
-        StackingRegressor([("a", member)], cv=[(np.arange(150), np.arange(150))]),
-    ):
-        with pytest.warns(LabelWarning, match=rf"LabeledOnly\({type(wrapper).__name__}\("):
-            wrapper.fit(X, few)
-    scaled = TransformedTargetRegressor(member, transformer=StandardScaler())
-    for model in (
-        LabeledOnly(scaled),
-        VotingRegressor([("a", member)]),
-        BaggingRegressor(member, 1, random_state=0),
-    ):
-        assert np.abs(model.fit(X, few).predict(X) - TARGET).mean() < 1
-
-
-@pytest.mark.parametrize("model", [TruncatedRidgeCV(), FewLabelRegressor()])
-def test_a_regressor_warns_of_an_undeclared_minus_one_but_not_of_many_zeros(model):
-    for is_known in (KNOWN, ~KNOWN):
-        with pytest.warns(LabelWarning, match="learning -1 as a target"):
-            clone(model).fit(X, np.where(is_known, TARGET, -1))
-    clone(model).set_params(unlabeled=-1).fit(X, np.where(KNOWN, TARGET, 0))
-
-
-def test_the_few_label_regressor_warns_of_a_rescaled_or_unusual_marker():
-    with pytest.warns(LabelWarning, match="pass unlabeled=-999"):
-        FewLabelRegressor().fit(X, np.where(KNOWN, TARGET, -999))
-    model = TransformedTargetRegressor(FewLabelRegressor(unlabeled=-1), transformer=MinMaxScaler())
-    with pytest.warns(LabelWarning, match="recoded by the TransformedTargetRegressor"):
-        model.fit(X, np.where(KNOWN, TARGET, -1))
+@pytest.mark.parametrize("model", [TruncatedRidgeCV(), FewLabelRegressor(), LabeledOnly(Ridge())])
+def test_a_regressor_refuses_a_marker_but_not_many_zeros(model):
+    for is_known, marker in ((KNOWN, -1), (~KNOWN, -1), (KNOWN, -999)):
+        with pytest.raises(ValueError, match=f"pass unlabeled={marker}"):
+            clone(model).fit(X, np.where(is_known, TARGET, marker))
+    for scaler in (StandardScaler(), MinMaxScaler()):
+        scaled = TransformedTargetRegressor(model, transformer=scaler)
+        predicted = LabeledOnly(scaled, -1).fit(X, np.where(KNOWN, TARGET, -1)).predict(X)
+        assert np.abs(predicted - TARGET).mean() < 1
+    with pytest.raises(ValueError, match="LabeledOnly around a wrapper"):
+        scaled.set_params(transformer=StandardScaler()).fit(X, np.where(KNOWN, TARGET, -1))
+    mean = clone(model).fit(X, np.where(KNOWN, TARGET, 0)).predict(X).mean()
+    assert mean == pytest.approx(TARGET[KNOWN].sum() / 150, rel=0.1)
 
 
 def test_a_masked_id_is_a_missing_one():
@@ -249,7 +243,7 @@ def test_a_dask_array_of_unknown_length_gives_the_result_in_memory(read):
 
 def test_weights_of_unknown_length_are_cut_to_the_labelled_rows():
     weights = da.from_array(1.0 + Y, chunks=50)
-    model = LabeledOnly(Ridge()).fit(X, FEW, sample_weight=weights[weights > 0])
+    model = LabeledOnly(Ridge(), -1).fit(X, FEW, sample_weight=weights[weights > 0])
     assert_allclose(model.estimator_.coef_, Ridge().fit(X[:30], Y[:30], 1.0 + Y[:30]).coef_)
 
 
