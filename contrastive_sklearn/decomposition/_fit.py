@@ -17,6 +17,7 @@ from .._utils import (
     own_threads,
     progress_bar,
     serial_if_small,
+    without_underflow,
 )
 from ..kernels import FeatureMap, Posterior
 from ..pairs import Pairing
@@ -126,6 +127,7 @@ class Fit:
             solved=None,
         )
 
+    @without_underflow
     def solve(self, cache: StageCache) -> Basis:
         """Return every column that exists, after any blend."""
         stream, solver = self.running, self.solver

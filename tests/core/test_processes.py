@@ -46,7 +46,7 @@ def test_pandas_na_is_nan_and_a_subclass_is_a_frame():
 
 
 def test_a_space_gets_the_columns_of_a_subclass_by_name():
-    by_name = NeighborPairs(space=make_pipeline(Stateless(), Columns()))
+    by_name = NeighborPairs(space=Columns())
     basis = cs.PositivePairEigenbasis(4, pairs=by_name, random_state=0)
     assert_allclose(basis.fit_transform(Table(FRAME)), basis.fit_transform(FRAME))
 

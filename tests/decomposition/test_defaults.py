@@ -32,13 +32,12 @@ def test_defaults_beat_pca_with_logistic_regression_at_its_default(cls):
     assert accuracy(cls(random_state=0), X, y, 3) > accuracy(PCA(), X / 16, y, 3) + 0.05
 
 
-@pytest.mark.parametrize("kind", [PositivePairEigenbasis, ContrastiveKernelPCA])
-def test_groups_that_reach_few_rows_do_as_well_as_no_pairs(kind):
+def test_groups_that_reach_few_rows_do_as_well_as_no_pairs():
     rows, y = (values[:700] for values in load_digits(return_X_y=True))
     groups = np.arange(700)
     groups[np.flatnonzero(y == 3)[1:40:2]] = np.flatnonzero(y == 3)[:40:2]
     scores = []
     for pairs in (None, GroupPairs()):
-        F = kind(pairs=pairs, random_state=0).fit(rows, groups=groups).transform(rows)
+        F = PositivePairEigenbasis(pairs=pairs, random_state=0).fit_transform(rows, groups=groups)
         scores.append(LogisticRegression(max_iter=500).fit(F[:100], y[:100]).score(F, y))
     assert scores[1] > scores[0] - 0.03

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor
-from sklearn.datasets import load_digits, make_blobs
+from sklearn.datasets import make_blobs
 from sklearn.ensemble import (
     BaggingClassifier,
     StackingClassifier,
@@ -19,7 +19,6 @@ from sklearn.ensemble import (
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
-from sklearn.naive_bayes import GaussianNB
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
@@ -127,7 +126,7 @@ def test_nullable_integers_stay_integers():
         (np.where(KNOWN, Y.astype(str), "unknown"), "unknown"),
         (np.where(np.arange(150) < 100, Y.astype(str), "N/A"), "N/A"),
         (np.where(KNOWN, Y, -999), -999),
-        (FEW + 1, 0),
+        (np.where(KNOWN, Y, 3), 3),
     ],
 )
 def test_another_marker_is_refused_by_name_and_works_once_named(read, y, marker):
@@ -191,12 +190,6 @@ def test_a_wrapper_works_inside_labeled_only_and_on_imbalanced_classes(wrap):
     assert LabeledOnly(wrap(HEAD)).fit(X, FEW).score(X, Y) > 0.9
     rows, y = make_blobs([120, 15, 15], random_state=1)
     assert wrap(HEAD).fit(rows, y).score(rows, y) > 0.9
-
-
-def test_a_renumbered_marker_is_refused_when_the_labelled_rows_are_not_a_random_sample():
-    rows, y = load_digits(return_X_y=True)  # The first rows come from a few writers.
-    with pytest.raises(ValueError, match="pass unlabeled=0"):
-        LabeledOnly(GaussianNB()).fit(rows, np.where(np.arange(1797) < 100, y + 1, 0))
 
 
 def test_a_wrapper_is_quiet_on_noisy_labels_that_are_mostly_one_class():

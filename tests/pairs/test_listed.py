@@ -195,7 +195,8 @@ def test_row_numbers_are_not_applied_to_other_rows():
 def test_a_graph_that_leaves_most_rows_alone_is_hedged_unless_the_blend_is_given():
     W = adjacency(FEW) + np.eye(120)
     assert small(GraphPairs(W)).set_params(blend="auto").fit(X).blend_ > 0.2
-    assert small(GraphPairs(W)).set_params(blend=0).fit(X).blend_ == 0
+    with pytest.warns(PairsWarning, match="disconnected classes"):
+        assert small(GraphPairs(W)).set_params(blend=0).fit(X).blend_ == 0
     listed = ListedPairs(np.column_stack(W.nonzero()))
     assert_allclose(eigenvalues(listed), eigenvalues(GraphPairs(filled(FEW))))
     with warnings.catch_warnings(action="error"):

@@ -23,7 +23,6 @@ from sklearn.random_projection import GaussianRandomProjection
 
 import contrastive_sklearn as cs
 from contrastive_sklearn.diagnostics import diagnose, pair_discrepancy
-from contrastive_sklearn.exceptions import PairsWarning
 from contrastive_sklearn.pairs import GroupPairs, MixedPairs, NeighborPairs, Rows, sample_pairs
 
 # The first column matters. The others are louder, and decide the plain neighbours.
@@ -241,5 +240,5 @@ def test_other_misuses_are_named():
         sample_pairs(NeighborPairs(mutual="yes"), X)
     with pytest.raises(ValueError, match="X is a Gram matrix"):
         linear(PCA(1)).set_params(kernel="precomputed").fit(X @ X.T)
-    with pytest.warns(PairsWarning, match="all 200 rows the same output"):
+    with pytest.raises(ValueError, match="all 200 rows the same output"):
         sample_pairs(NeighborPairs(space=FunctionTransformer(np.zeros_like)), X)
