@@ -54,7 +54,7 @@ def keep_labels(per_class, seed):
     return labels
 
 
-classifier = TruncatedRidgeClassifierCV(dims=[8, 16, 32, 48], alphas=12, unlabeled=-1)
+classifier = TruncatedRidgeClassifierCV(dims=[8, 16, 32, 48], alphas=12)
 sizes = [2, 4, 8, 16, 32]
 figure, ax = plt.subplots(figsize=(6, 4), layout="constrained")
 for name, (Z_pool, Z_test) in features.items():

@@ -10,7 +10,15 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils import Tags
 
-from .._utils import MatrixLike, Rows, StageCache, draw_seed, is_dask, progress_bar
+from .._utils import (
+    MatrixLike,
+    Rows,
+    StageCache,
+    draw_seed,
+    is_dask,
+    progress_bar,
+    without_underflow,
+)
 from ..kernels import Builder, FeatureMap, KernelLike, Span
 from ..pairs import Pairing
 from . import _dask
@@ -59,6 +67,7 @@ class ClosedFormTransformer(ContrastiveTransformer[Fit]):
         stream = Stream(self._settings(), pool=pool, waiting=waiting)
         return Fit(pairing, Span(None, np.empty(0)), seed, self._solver(), stream)
 
+    @without_underflow
     def _model(self) -> Fit:
         return _solved(super()._model())
 
