@@ -5,3 +5,4 @@ from .compaction import compact, compact_within, halved, unhalved
 from .estimator import Estimator
 from .format_1 import answer_old_paths
 from .records import FORMAT_VERSION, State, converts, load, stored_as
+from .transformer import RowTransformer

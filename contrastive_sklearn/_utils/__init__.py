@@ -45,6 +45,7 @@ from .validation import (
     check_ids,
     check_integer,
     check_length,
+    check_names,
     check_number,
     check_rows,
     check_weights,

@@ -83,10 +83,15 @@ def _check_order(estimator: BaseEstimator, names: Array | None, reset: bool) -> 
         return
     if reset and "feature_names_in_" not in state:
         state["_names_in"] = names
-    if list(names) != list(fitted := state.get("feature_names_in_", state.get("_names_in", names))):
+    check_names(names, state.get("feature_names_in_", state.get("_names_in")), "X")
+
+
+def check_names(names: Iterable[str] | None, fitted: Iterable[str] | None, owner: str) -> None:
+    """Refuse columns whose names are known, and differ from those in the fit."""
+    if names is not None and fitted is not None and list(names) != list(fitted):
         raise ValueError(
-            "The columns of X have other names, or another order, than in fit. Select them as "
-            f"there, where they began with {list(fitted[:5])}."
+            f"The columns of {owner} have other names, or another order, than in fit. Select them "
+            f"as there, where they began with {list(fitted)[:5]}."
         )
 
 

@@ -9,12 +9,10 @@ from scipy.sparse.csgraph import connected_components
 
 from .._linalg import Moments
 from .._utils import Array, Matrix, is_dask, issparse, slices, warn
-from ..exceptions import DimensionWarning, KernelWarning, PairsWarning
+from ..exceptions import DimensionWarning, PairsWarning
 from ..kernels import FeatureMap
 from ._basis import Basis
 
-#: Under the linear kernel, principal axes with λ below this are noise.
-NOISE_EIGENVALUE = 0.3
 #: Fewer pairs than this more likely spell out a whole chain than sample one, so they are not tested
 #: against chance.
 FEWEST_TESTED_PAIRS = 30
@@ -139,19 +137,6 @@ def warn_of_cut(basis: Basis, n_components: int, center: bool) -> None:
             f"have eigenvalue 1, so n_components={n_components} keeps an arbitrary few. Ask for at "
             f"least {needed} components, or link the classes with more pairs.",
             PairsWarning,
-        )
-
-
-def warn_of_loud_noise(basis: Basis, n_components: int) -> None:
-    """Warn if the linear columns that are kept are noise, while a later one is clearly not."""
-    invariance = np.where(basis.mean**2 < 0.5, basis.invariance, 0)
-    kept, best = invariance[:n_components].max(), invariance.max()
-    if kept < NOISE_EIGENVALUE and best > 1 - NOISE_EIGENVALUE:
-        warn(
-            f"Noise of large variance fills the {n_components} component(s): their λ is at most "
-            f"{kept:.2f}, while a quieter direction has {best:.2f}. Put a StandardScaler before "
-            "this step, and use PositivePairEigenbasis with a low regularization.",
-            KernelWarning,
         )
 
 

@@ -170,11 +170,8 @@ class Fit:
 
     def leading(self, basis: Basis) -> Basis:
         """Return the columns that were asked for, and warn if that cut is a poor one."""
-        n_components = self.solver.n_components
-        _checks.warn_of_cut(basis, n_components, self.solver.center)
-        if self.features.family == "linear" and not self.solver.blend:
-            _checks.warn_of_loud_noise(basis, n_components)
-        return basis.select(slice(n_components))
+        _checks.warn_of_cut(basis, self.solver.n_components, self.solver.center)
+        return basis.select(slice(self.solver.n_components))
 
     def projection(self, weights: Array, device: Device, centred: bool = False) -> Projection:
         """Return the map from views to the columns times `weights`."""

@@ -2,20 +2,16 @@
 
 from __future__ import annotations
 
-from typing import Self
-
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import OneToOneFeatureMixin, TransformerMixin
-from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
+from sklearn.base import OneToOneFeatureMixin
 
-from .._storage import Estimator
-from .._utils import Array, Matrix, MatrixLike, all_or_nothing, check_integer, check_rows, warn
+from .._storage import RowTransformer
+from .._utils import Array, Matrix, MatrixLike, check_integer, check_rows, warn
 from ..exceptions import DimensionWarning
 
 
-class LeadingComponents(OneToOneFeatureMixin, TransformerMixin, Estimator):
+class LeadingComponents(OneToOneFeatureMixin, RowTransformer):
     """Keep the first columns of ordered features.
 
     After a `FrozenEstimator`, it lets a search choose the dimension without refitting the basis.
@@ -44,48 +40,19 @@ class LeadingComponents(OneToOneFeatureMixin, TransformerMixin, Estimator):
     def __init__(self, n_components: int | None = None) -> None:
         self.n_components = n_components
 
-    def fit(self, X: MatrixLike, y: object = None) -> Self:
-        """Record the columns.
+    def _fit(self, X: MatrixLike) -> None:
+        wanted = width = check_rows(X, self, reset=True).shape[1]
+        if self.n_components is not None:
+            wanted = check_integer(self.n_components, "n_components")
+        if wanted > width:
+            warn(
+                f"n_components={wanted} was asked for, but X has only {width} columns, and those "
+                "are returned.",
+                DimensionWarning,
+            )
+        self.n_components_ = min(wanted, width)
 
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            Ordered features.
-        y : None
-            Ignored.
-
-        Returns
-        -------
-        self : object
-            The fitted transformer.
-        """
-        with all_or_nothing(self):
-            wanted = width = check_rows(X, self, reset=True).shape[1]
-            if self.n_components is not None:
-                wanted = check_integer(self.n_components, "n_components")
-            if wanted > width:
-                warn(
-                    f"n_components={wanted} was asked for, but X has only {width} columns, and "
-                    "those are returned.",
-                    DimensionWarning,
-                )
-            self.n_components_ = min(wanted, width)
-        return self
-
-    def transform(self, X: MatrixLike) -> Matrix:
-        """Return a copy of the first `n_components_` columns.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            Ordered features.
-
-        Returns
-        -------
-        leading : {ndarray, sparse matrix} of shape (n_samples, `n_components_`)
-            The first columns.
-        """
-        check_is_fitted(self)
+    def _transform(self, X: MatrixLike) -> Matrix:
         return check_rows(X, self)[:, np.arange(self.n_components_)]
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> Array:
@@ -102,9 +69,3 @@ class LeadingComponents(OneToOneFeatureMixin, TransformerMixin, Estimator):
             The first names.
         """
         return super().get_feature_names_out(input_features)[: self.n_components_]
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
-        return tags

@@ -16,6 +16,8 @@ from ._basis import Basis
 from ._held_out_items import USUAL_PENALTY, held_out_penalty
 from ._penalty import Penalty
 
+#: Under the linear kernel, principal axes with λ below this are noise.
+NOISE_EIGENVALUE = 0.3
 #: The penalty is relative to the mean roughness of at most this many landmarks, so that further
 #: landmarks do not weaken it.
 PENALTY_LANDMARKS = 1000
@@ -249,7 +251,7 @@ def _axes_by_variance(C: Array, cross: Array, metric: Array, noise: Array) -> tu
     """
     variances, axes = principal_axes(C, metric, noise, "float64")
     own, shared = np.diag(C), np.diag(cross)
-    is_lost = (noise < own) & (own < 1e-15 * own.max()) & (shared > _checks.NOISE_EIGENVALUE * own)
+    is_lost = (noise < own) & (own < 1e-15 * own.max()) & (shared > NOISE_EIGENVALUE * own)
     own, shared = (values[is_lost & (metric.ndim == 1)] for values in (own, shared))
     return np.r_[variances, own], np.r_[invariance_of(axes, cross, "float64"), shared / own]
 
@@ -263,7 +265,7 @@ def _quiet_share(variances: Array, invariance: Array, terms: Array, n_basis: int
     """
     if not len(variances):
         return 1.0
-    is_signal = invariance > _checks.NOISE_EIGENVALUE
+    is_signal = invariance > NOISE_EIGENVALUE
     first = int(is_signal.argmax()) if is_signal.any() else len(variances) // 2
     n_terms = min(n_basis, PENALTY_LANDMARKS)
     if terms[:first].sum() <= 10 * n_terms * variances[first]:

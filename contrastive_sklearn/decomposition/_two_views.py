@@ -21,6 +21,7 @@ from .._utils import (
     StageCache,
     Weighting,
     as_frame,
+    check_names,
     check_rows,
     check_weights,
     column_names,
@@ -281,11 +282,7 @@ class TwoViewEigenbasis(StagedTransformer[Fit]):
                 f"y has {view.shape[1]} columns, but had {width} in fit. Pass the views in the "
                 "same order as there."
             )
-        elif names and self._y_names and names != self._y_names:
-            raise ValueError(
-                "The columns of y have other names, or another order, than in fit. Select them as "
-                f"there, where they began with {self._y_names[:5]}."
-            )
+        check_names(names, self._y_names, "y")
         return view
 
     def _feature_map(self, links: LinkSearch, cache: StageCache, earlier: Fit | None) -> Fit:

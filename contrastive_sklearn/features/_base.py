@@ -1,21 +1,17 @@
 """What the front ends share: checks, a sample to fit on, and a transform in chunks."""
 
-from abc import ABCMeta, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable
-from typing import ClassVar, Self
+from typing import ClassVar
 
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike
-from sklearn.base import TransformerMixin
-from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
+from numpy.typing import DTypeLike
 
-from .._storage import Estimator
+from .._storage import RowTransformer
 from .._utils import (
     Array,
     Matrix,
     MatrixLike,
-    all_or_nothing,
     check_rows,
     float_dtype,
     rows_per_chunk,
@@ -29,56 +25,26 @@ from .._utils import (
 FRONT_END_ROWS = 8192
 
 
-class FrontEnd(TransformerMixin, Estimator, metaclass=ABCMeta):
+class FrontEnd(RowTransformer):
     """Describes each row by fixed formulas, then scales the descriptions as a sample suggests."""
 
     #: How an array with more than two axes becomes rows.
     _HOW_TO_FLATTEN: ClassVar[str]
 
-    def fit(self, X: MatrixLike, y: ArrayLike | None = None) -> Self:
-        """Learn the scales of the features, from a fixed sample of at most 8,192 rows.
+    def _fit(self, X: MatrixLike) -> None:
+        rows, rng = self._check(X, reset=True), np.random.default_rng(0)
+        self._fit_sample(rows, sample_rows(rows.shape[0], FRONT_END_ROWS, rng), rng)
 
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            The flat rows.
-        y : None
-            Ignored.
-
-        Returns
-        -------
-        self : object
-            The fitted transformer.
-        """
-        with all_or_nothing(self):
-            rows = self._check(X, reset=True)
-            rng = np.random.default_rng(0)
-            self._fit(rows, sample_rows(rows.shape[0], FRONT_END_ROWS, rng), rng)
-        return self
-
-    def transform(self, X: MatrixLike) -> Array:
-        """Return the features of each row.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            The flat rows. They are read in chunks, so a memmap stays on disk.
-
-        Returns
-        -------
-        features : ndarray of shape (n_samples, n_features_out)
-            Float32 for float32 input, otherwise float64.
-        """
-        check_is_fitted(self)
+    def _transform(self, X: MatrixLike) -> Array:
         rows = self._check(X)
-        return in_chunks(self._transform, rows, np.arange(rows.shape[0]), float_dtype(rows))
+        return in_chunks(self._features, rows, np.arange(rows.shape[0]), float_dtype(rows))
 
     @abstractmethod
-    def _fit(self, X: Matrix, sample: Array, rng: np.random.Generator) -> None:
+    def _fit_sample(self, X: Matrix, sample: Array, rng: np.random.Generator) -> None:
         """Check the parameters, and set the fitted attributes from the rows numbered `sample`."""
 
     @abstractmethod
-    def _transform(self, X: Array) -> Array:
+    def _features(self, X: Array) -> Array:
         """Return the features of a chunk."""
 
     def _check(self, X: MatrixLike, reset: bool = False) -> Matrix:
@@ -94,12 +60,6 @@ class FrontEnd(TransformerMixin, Estimator, metaclass=ABCMeta):
                 + self._HOW_TO_FLATTEN
             )
         return check_rows(X, self, reset=reset, min_rows=2 if reset else 1, largest=1e30)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
-        return tags
 
 
 def in_chunks(

@@ -86,7 +86,7 @@ class ImageGradients(ClassNamePrefixFeaturesOutMixin, FrontEnd):
         self.n_orientations = n_orientations
         self.grid_size = grid_size
 
-    def _fit(self, X: Matrix, sample: Array, rng: np.random.Generator) -> None:
+    def _fit_sample(self, X: Matrix, sample: Array, rng: np.random.Generator) -> None:
         self._shape = check_image_shape(self.image_shape, X.shape[1])
         if self._shape[:2] == (1, 1):
             raise ValueError(
@@ -102,7 +102,7 @@ class ImageGradients(ClassNamePrefixFeaturesOutMixin, FrontEnd):
         self.mean_ = H.mean(axis=0)
         self.components_ = _steady_directions(H - self.mean_, n_components, rng).T
 
-    def _transform(self, X: Array) -> Array:
+    def _features(self, X: Array) -> Array:
         return unit_rows((self._histograms(X) - self.mean_) @ self.components_.T)
 
     def _histograms(self, X: Array) -> Array:

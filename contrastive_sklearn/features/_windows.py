@@ -95,7 +95,7 @@ class WindowFeatures(FrontEnd):
         OneToOneFeatureMixin.get_feature_names_out(self, input_features)
         return np.array([name for kind in self._names() for name in kind], dtype=object)
 
-    def _fit(self, X: Matrix, sample: Array, rng: np.random.Generator) -> None:
+    def _fit_sample(self, X: Matrix, sample: Array, rng: np.random.Generator) -> None:
         n_channels = check_integer(self.n_channels, "n_channels")
         length, left_over = divmod(X.shape[1], n_channels)
         if left_over:
@@ -129,7 +129,7 @@ class WindowFeatures(FrontEnd):
         bounds = [-LARGEST_FEATURE, LARGEST_FEATURE, FEATURE_REACH]
         self._column_step = ColumnStep(bounds=np.outer(bounds, np.ones(len(kind))))
 
-    def _transform(self, X: Array) -> Array:
+    def _features(self, X: Array) -> Array:
         return Coordinates((self._describe(X) - self.mean_) / self.scale_)[self._column_step]
 
     def _describe(self, X: Array) -> Array:

@@ -12,13 +12,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import is_classifier
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.metrics import accuracy_score, get_scorer, r2_score
+from sklearn.metrics import get_scorer
 from sklearn.model_selection import LeaveOneOut
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._geometry import ColumnStep, Coordinates
-from .._storage import Estimator
 from .._utils import (
     Array,
     Matrix,
@@ -27,7 +26,6 @@ from .._utils import (
     caught_warnings,
     check_choice,
     check_rows,
-    count_rows,
     take_rows,
     warn,
 )
@@ -36,6 +34,7 @@ from ._choice import Prior, best_cell
 from ._folds import CrossValidation, split_labeled
 from ._grid import Grid, check_dims, check_penalties, feature_scales, is_geometric
 from ._metrics import Metric
+from ._mixins import PartlyLabeled
 from ._rows import LabeledRows, linear_outputs
 from ._scoring import GridModel, Path, Scorer, metric_scores, scorer_scores
 from ._targets import (
@@ -43,7 +42,6 @@ from ._targets import (
     label_count,
     labeled_targets,
     labeled_weights,
-    predict_rows,
     wild_rows,
 )
 
@@ -53,7 +51,7 @@ TrainTest: TypeAlias = tuple[LabeledRows, LabeledRows]
 TRIED_COLUMNS = 8
 
 
-class TruncatedSearch(Estimator, metaclass=ABCMeta):
+class TruncatedSearch(PartlyLabeled, metaclass=ABCMeta):
     """Base of the models that score a grid of dimensions and penalties, and fit the best pair."""
 
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
@@ -78,7 +76,6 @@ class TruncatedSearch(Estimator, metaclass=ABCMeta):
     scoring: str | Scorer | None
     refit: bool
     fit_intercept: bool
-    unlabeled: object
     #: None in a model that was stored without it, or made compact.
     held_out_predictions_: Array | None = None
     #: What replaces far values, if the fit found that they did harm.
@@ -129,30 +126,6 @@ class TruncatedSearch(Estimator, metaclass=ABCMeta):
                     filled[wild] = 0
                     self._fit_labeled(X, rows, y, filled, groups)
         return self
-
-    def score(self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        """Return R², or a classifier's accuracy, on the labelled rows, whatever `scoring` is.
-
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-            Test rows.
-        y : array-like of shape (n_samples,) or (n_samples, n_outputs)
-            Targets, with the marker `unlabeled` where there is none.
-        sample_weight : array-like of shape (n_samples,), default=None
-            Weights of the rows.
-
-        Returns
-        -------
-        score : float
-            The coefficient of determination, averaged over the outputs, or the weighted share of
-            labelled rows that are predicted rightly.
-        """
-        check_is_fitted(self)
-        rows, y = labeled_targets(y, self.unlabeled, X, type(self).__name__, fitted=self)
-        weights = labeled_weights(sample_weight, count_rows(X), rows)
-        metric = accuracy_score if is_classifier(self) else r2_score
-        return float(metric(y, predict_rows(self.predict, X, rows), sample_weight=weights))
 
     def _fit_labeled(
         self, X: Matrix, rows: Array, y: Array, weights: Array | None, groups: Array | None

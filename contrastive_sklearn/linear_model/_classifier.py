@@ -3,20 +3,18 @@
 from __future__ import annotations
 
 import numpy as np
-from scipy.special import log_softmax, softmax
-from sklearn.base import ClassifierMixin
 
 from .._utils import Array, MatrixLike
 from ._base import TruncatedSearch
+from ._mixins import LogitClassifier
 from ._rows import LabeledRows, class_logits, decided_classes
-from ._targets import ClassWeight, check_classes, class_factors
+from ._targets import ClassWeight, check_classes, check_two_classes, class_factors
 
 
-class TruncatedClassifier(ClassifierMixin, TruncatedSearch):
+class TruncatedClassifier(LogitClassifier, TruncatedSearch):
     """The labels and predictions of the two classifiers."""
 
     class_weight: ClassWeight = None
-    score = TruncatedSearch.score  # The mixin's would count the rows without a label.
 
     def decision_function(self, X: MatrixLike) -> Array:
         """Return the linear model's value for each class.
@@ -50,36 +48,6 @@ class TruncatedClassifier(ClassifierMixin, TruncatedSearch):
         decided = decided_classes(self._outputs(X))  # This raises first if the model is not fitted.
         return self.classes_[decided]
 
-    def predict_proba(self, X: MatrixLike) -> Array:
-        """Return the probability of each class.
-
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-            Features, with all the columns seen in `fit`.
-
-        Returns
-        -------
-        probabilities : ndarray of shape (n_samples, n_classes)
-            In the order of `classes_`.
-        """
-        return softmax(self._logits(X), axis=1)
-
-    def predict_log_proba(self, X: MatrixLike) -> Array:
-        """Return the logarithm of each class's probability.
-
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-            Features, with all the columns seen in `fit`.
-
-        Returns
-        -------
-        log_probabilities : ndarray of shape (n_samples, n_classes)
-            In the order of `classes_`.
-        """
-        return log_softmax(self._logits(X), axis=1)
-
     def _logits(self, X: MatrixLike) -> Array:
         return class_logits(self._outputs(X))
 
@@ -101,15 +69,8 @@ class TruncatedClassifier(ClassifierMixin, TruncatedSearch):
         return counts[test.encoded] > (1 if test.is_same(train) else 0)
 
     def _check_can_choose(self, data: LabeledRows, n_cells: int) -> None:
-        counts = np.bincount(data.encoded)
-        if np.count_nonzero(counts) < 2:
-            hint = " If -1 is a class, pass unlabeled=np.nan." * (str(self.unlabeled) == "-1")
-            raise ValueError(
-                f"{type(self).__name__} needs at least 2 classes, but the labelled rows of "
-                f"positive weight hold only one class, {data.y[:1].tolist()[0]!r}. Label rows of "
-                f"another.{hint}"
-            )
-        if counts.max() < 2 and n_cells > 1:
+        check_two_classes(data.y, self)
+        if np.bincount(data.encoded).max() < 2 and n_cells > 1:
             raise ValueError(
                 "Every class has one labelled row, so a held-out row's class is never in training "
                 "and validation cannot choose. Label a second row per class, or pass a single "

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
-from sklearn.utils import Tags, check_array
+from sklearn.utils import Tags
 
 from .._utils import Array, MatrixLike
 from ._base import TrainTest, TruncatedSearch
@@ -18,7 +18,7 @@ from ._metrics import CLASS_METRICS, REGRESSION_METRICS, NegSquaredError
 from ._ridge_path import ROUNDING_FLOOR, RidgePath
 from ._rows import LabeledRows
 from ._scoring import GridClassifier, GridRegressor, Scorer
-from ._targets import ClassWeight, label_count
+from ._targets import ClassWeight, check_numbers, label_count
 from ._temperature import fit_temperature
 
 
@@ -122,14 +122,7 @@ class TruncatedRidgeCV(RegressorMixin, _RidgeSearch):
         return self._outputs(X)
 
     def _encode(self, y: Array) -> tuple[Array, Array]:
-        try:
-            y = check_array(y, dtype=np.float64, ensure_2d=False, input_name="y")
-        except ValueError as error:
-            if y.dtype.kind not in "OUS":
-                raise
-            raise ValueError(
-                f"y must be numeric ({error}). For classes, use TruncatedRidgeClassifierCV."
-            ) from None
+        y = check_numbers(y)
         return y, y.reshape(len(y), -1)
 
     def __sklearn_tags__(self) -> Tags:

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Mapping
-from contextlib import suppress
+from collections.abc import Hashable, Mapping
 from itertools import product
 from numbers import Real
 from typing import Literal, TypeAlias
@@ -13,6 +12,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils import (
     assert_all_finite,
+    check_array,
     column_or_1d,
 )
 
@@ -27,25 +27,13 @@ from .._utils import (
     is_unlabeled,
     issparse,
     known_marker,
-    take_rows,
     warn,
-    with_length,
 )
 from ..exceptions import OutlierWarning
 
 ClassWeight: TypeAlias = Mapping[Hashable, float] | Literal["balanced"] | None
 #: A far target is real if its held-out prediction goes this share of the way to it.
 EXPLAINED_SHARE = 0.25
-
-
-def predict_rows(predict: Callable[[MatrixLike], Array], X: MatrixLike, rows: Array) -> Array:
-    """Return the predictions for some rows.
-
-    If those rows are refused, all of X is predicted, so that the error gives a row number of X.
-    """
-    with suppress(ValueError):
-        return predict(take_rows(X, rows))
-    return predict(X)[rows]
 
 
 def labeled_targets(
@@ -77,7 +65,7 @@ def labeled_targets(
             f"y has {len(y)}. Give every row a target, with the marker where it is unknown."
         )
     if fitted is None:
-        marker = find_marker(unlabeled, with_length(X), given, is_classes)
+        marker = find_marker(unlabeled, X, given, is_classes)
     else:
         classes = np.ravel(classes) if y.ndim == 1 and classes is not None else None
         marker = known_marker(unlabeled, classes)
@@ -146,6 +134,24 @@ def check_classes(y: Array) -> Array:
             "numbers or strings. Use a regressor for a continuous target, or encode the classes."
         )
     return y
+
+
+def check_numbers(y: Array) -> Array:
+    """Return the targets as finite floats, refusing text."""
+    try:
+        return check_array(y, dtype=np.float64, ensure_2d=False, input_name="y")
+    except ValueError as error:
+        raise ValueError(f"y must hold numbers. For classes, use a classifier. {error}") from None
+
+
+def check_two_classes(y: Array, owner: BaseEstimator) -> None:
+    """Refuse labels that are all of one class."""
+    if (y == y[0]).all():
+        hint = " If -1 is a class, pass unlabeled=np.nan." * (str(owner.unlabeled) == "-1")
+        raise ValueError(
+            f"{type(owner).__name__} needs at least 2 classes, but the labelled rows of positive "
+            f"weight hold only one class, {y[:1].tolist()[0]!r}. Label rows of another.{hint}"
+        )
 
 
 def labeled_weights(sample_weight: ArrayLike | None, n_rows: int, rows: Array) -> Array | None:

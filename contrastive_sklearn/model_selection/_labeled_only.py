@@ -141,12 +141,10 @@ class LabeledOnly(MetaEstimatorMixin, Estimator):
             The estimator's own score.
         """
         check_is_fitted(self)
-        X = with_length(X)
-        n_rows = count_rows(X)
         rows, y = labeled_targets(y, self.unlabeled, X, type(self).__name__, fitted=self)
         if sample_weight is not None:
             params["sample_weight"] = sample_weight
-        params = _cut(self._route("score", params), rows, n_rows)
+        params = _cut(self._route("score", params), rows, count_rows(X))
         return float(self.estimator_.score(self._columns(take_rows(X, rows)), y, **params))
 
     @property

@@ -25,7 +25,7 @@ from .._utils import (
     labeled_rows,
     sample_rows,
 )
-from ..semi_supervised import last_step
+from ..semi_supervised import last_input, last_model
 from ._canvas import draw_bars, plain, pyplot, style
 from ._display import Display, PanelAxes, display_class, numbers
 
@@ -89,7 +89,7 @@ class ImportanceDisplay(Display):
         estimator : FewLabelClassifier, FewLabelRegressor or a Pipeline that ends in one
             Fitted. Columns are named if it received a data frame.
         """
-        model = last_step(estimator)[0]
+        model = last_model(estimator)
         names = getattr(model, "feature_names_in_", None)
         display = cls(model.kernel_weights_, model.feature_importances_, feature_names=names)
         return display.plot(ax, **kwargs)
@@ -196,9 +196,8 @@ class PoolDisplay(Display):
             Seeds the sample and the layout.
         """
         pyplot()  # Report a missing matplotlib before the slow layout.
-        check_is_fitted(last_step(estimator)[0])
-        model, X = last_step(estimator, X)
-        rows, rng = model._check(X), as_generator(random_state)
+        check_is_fitted(model := last_model(estimator))
+        rows, rng = model._check(last_input(estimator, X)), as_generator(random_state)
         n_rows, max_rows = rows.shape[0], check_integer(max_rows, "max_rows", 2)
         marker = known_marker(model.unlabeled, getattr(model, "classes_", None))
         labeled = np.flatnonzero(labeled_rows(y, marker, n_rows))

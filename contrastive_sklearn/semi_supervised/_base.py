@@ -15,7 +15,6 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._geometry import Coordinates, Expansion, gram
 from .._linalg import squares_from_products
-from .._storage import Estimator
 from .._utils import (
     NEGLIGIBLE_WEIGHT,
     Array,
@@ -26,14 +25,13 @@ from .._utils import (
     StageCache,
     all_or_nothing,
     check_rows,
-    count_rows,
     frame_library,
     gather_rows,
     progress_bar,
     serial_if,
 )
 from ..decomposition import LARGEST
-from ..linear_model import labeled_targets, labeled_weights, predict_rows
+from ..linear_model import PartlyLabeled, labeled_targets, labeled_weights
 from ..pairs import NeighborPairs, Pairing, PairsLike
 from ._average import Averaging
 from ._geometry import Geometry
@@ -48,7 +46,7 @@ _VECTORIZE = (
 )
 
 
-class FewLabelModel(Estimator, metaclass=ABCMeta):
+class FewLabelModel(PartlyLabeled, metaclass=ABCMeta):
     """Pool → views → candidate kernels → a ridge fit on each → an average that the labels weigh."""
 
     __metadata_request__fit: ClassVar = dict.fromkeys(
@@ -141,28 +139,6 @@ class FewLabelModel(Estimator, metaclass=ABCMeta):
         check_is_fitted(self)
         return self._function(Coordinates(self._check(X)), self.n_jobs, self._predictions)
 
-    def score(self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        """Return the accuracy, or in regression the R², on the rows that have a label.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            Test rows.
-        y : array-like of shape (n_samples,) or (n_samples, n_outputs)
-            Their labels, with the marker where there is none.
-        sample_weight : array-like of shape (n_samples,), default=None
-            Weights of the rows.
-
-        Returns
-        -------
-        score : float
-            Higher is better.
-        """
-        check_is_fitted(self)
-        rows, y = labeled_targets(y, self.unlabeled, X, type(self).__name__, fitted=self)
-        weights = labeled_weights(sample_weight, count_rows(X), rows)
-        return self._metric(y, predict_rows(self.predict, X, rows), weights)
-
     @property
     def kernel_weights_(self) -> dict[str, float]:
         """The share of each kernel in the model, by name, largest first."""
@@ -193,10 +169,6 @@ class FewLabelModel(Estimator, metaclass=ABCMeta):
     @abstractmethod
     def _predictions(self, outputs: Array) -> Array:
         """Return the classes or values that the outputs stand for."""
-
-    @abstractmethod
-    def _metric(self, y: Array, predicted: Array, weights: Array | None) -> float:
-        """Return the score of some predictions."""
 
     def _wild_rows(self, labels: Labels, sets: Array) -> Array:
         """Return the rows whose targets a first fit has shown to be errors."""
@@ -280,10 +252,6 @@ class FewLabelModel(Estimator, metaclass=ABCMeta):
         self._geometry = pool.geometry
         self._calibrate(labels, held_out, sets)
         self.held_out_predictions_ = self._predictions(held_out)[sets]
-
-    def _outputs(self, X: MatrixLike) -> Array:
-        check_is_fitted(self)
-        return self._function(Coordinates(self._check(X)), self.n_jobs)
 
     def _chart(self, X: Matrix) -> tuple[Array, Array]:
         """Return the predictions for validated rows, and the distances between them."""

@@ -5,15 +5,22 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import log_softmax, softmax
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.metrics import accuracy_score
+from scipy.special import softmax
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
 
 from .._geometry import Coordinates
 from .._utils import Array, MatrixLike, MemoryLike, Seed, warn
 from ..decomposition import with_docs
 from ..exceptions import ScoreWarning
-from ..linear_model import ClassWeight, check_classes, class_factors, fit_temperature
+from ..linear_model import (
+    ClassWeight,
+    LogitClassifier,
+    check_classes,
+    check_two_classes,
+    class_factors,
+    fit_temperature,
+)
 from ..pairs import PairsLike
 from ._base import FewLabelModel
 from ._docs import FRAGMENTS
@@ -27,7 +34,7 @@ DOUBT_POWER = 2
 
 
 @with_docs(FRAGMENTS)
-class FewLabelClassifier(ClassifierMixin, FewLabelModel):
+class FewLabelClassifier(LogitClassifier, FewLabelModel):
     """A classifier for many rows and few labels, which needs no scaling and no tuning.
 
     It learns several views of all the rows: their columns as given, standardised, ranked and
@@ -70,7 +77,6 @@ class FewLabelClassifier(ClassifierMixin, FewLabelModel):
     """
 
     _IS_CLASSES = True
-    score = FewLabelModel.score  # The mixin's own would count the unlabelled rows.
 
     def __init__(
         self,
@@ -96,7 +102,7 @@ class FewLabelClassifier(ClassifierMixin, FewLabelModel):
         self.class_weight = class_weight
 
     def decision_function(self, X: MatrixLike) -> Array:
-        """Return the logit of each class.
+        """Return the logit of each class, calibrated on the held-out predictions.
 
         Parameters
         ----------
@@ -108,61 +114,27 @@ class FewLabelClassifier(ClassifierMixin, FewLabelModel):
         logits : ndarray of shape (n_samples, n_classes), or (n_samples,) for two classes
             The largest wins. With two classes, they are the log odds of `classes_[1]`.
         """
-        logits = self._logits(self._outputs(X))
+        logits = self._logits(X)
         return logits[:, 1] - logits[:, 0] if logits.shape[1] == 2 else logits
 
-    def predict_proba(self, X: MatrixLike) -> Array:
-        """Return the probability of each class, calibrated on the held-out predictions.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            Rows with the columns seen in `fit`.
-
-        Returns
-        -------
-        probabilities : ndarray of shape (n_samples, n_classes)
-            In the order of `classes_`.
-        """
-        return softmax(self._logits(self._outputs(X)), axis=1)
-
-    def predict_log_proba(self, X: MatrixLike) -> Array:
-        """Return the logarithm of each class's probability.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            Rows with the columns seen in `fit`.
-
-        Returns
-        -------
-        log_probabilities : ndarray of shape (n_samples, n_classes)
-            In the order of `classes_`.
-        """
-        return log_softmax(self._logits(self._outputs(X)), axis=1)
-
     def _doubt(self, rows: Coordinates) -> Array:
-        second, best = np.sort(softmax(self._logits(self._function(rows)), axis=1))[:, -2:].T
+        second, best = np.sort(softmax(self._calibrated(self._function(rows)), axis=1))[:, -2:].T
         return (1 - (best - second)) ** DOUBT_POWER
 
-    def _logits(self, outputs: Array) -> Array:
+    def _logits(self, X: MatrixLike) -> Array:
+        check_is_fitted(self)
+        return self._function(Coordinates(self._check(X)), self.n_jobs, self._calibrated)
+
+    def _calibrated(self, outputs: Array) -> Array:
         return _log_shares(outputs) / self._temperature
 
     def _predictions(self, outputs: Array) -> Array:
         return self.classes_[outputs.argmax(axis=1)]
 
-    def _metric(self, y: Array, predicted: Array, weights: Array | None) -> float:
-        return float(accuracy_score(y, predicted, sample_weight=weights))
-
     def _encode(self, y: Array) -> tuple[Array, Array]:
         y = check_classes(y)
         self.classes_, codes = np.unique(y, return_inverse=True)
-        if len(self.classes_) < 2:
-            raise ValueError(
-                "FewLabelClassifier needs at least 2 classes, but the labelled rows of positive "
-                f"weight hold only one class, {y[:1].tolist()[0]!r}. Label more rows; suggest_rows "
-                "says which."
-            )
+        check_two_classes(y, self)
         return y, codes
 
     def _fitted_targets(self, values: Array, weights: Array) -> tuple[Array, Array, Array]:
@@ -176,7 +148,7 @@ class FewLabelClassifier(ClassifierMixin, FewLabelModel):
         self._temperature = fit_temperature(
             _log_shares(held_out[known]), labels.classes[known], labels.weights[known], known.sum()
         )
-        self.held_out_proba_ = softmax(self._logits(held_out), axis=1)[sets]
+        self.held_out_proba_ = softmax(self._calibrated(held_out), axis=1)[sets]
         if not known.any():
             self.estimated_score_, self.estimated_score_interval_ = np.nan, (0.0, 1.0)
             warn(

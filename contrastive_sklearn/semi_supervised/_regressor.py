@@ -5,11 +5,11 @@ from __future__ import annotations
 import numpy as np
 from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
-from sklearn.utils import Tags, check_array
+from sklearn.utils import Tags
 
 from .._utils import Array, MatrixLike, check_number
 from ..decomposition import with_docs
-from ..linear_model import wild_rows
+from ..linear_model import check_numbers, wild_rows
 from ._base import FewLabelModel
 from ._docs import FRAGMENTS
 from ._estimates import Residuals, r2_interval
@@ -89,19 +89,9 @@ class FewLabelRegressor(RegressorMixin, FewLabelModel):
         values = np.clip(outputs * self._scale + self._mean, *self._limits)
         return values[:, 0] if self._is_flat else values
 
-    def _metric(self, y: Array, predicted: Array, weights: Array | None) -> float:
-        return float(r2_score(y, predicted, sample_weight=weights))
-
     def _encode(self, y: Array) -> tuple[Array, Array]:
-        try:
-            y = y.astype(np.float64)
-        except (TypeError, ValueError) as error:
-            raise ValueError(
-                f"FewLabelRegressor needs numbers in y ({error}). Convert them, with NaN where "
-                "there is no label, or use FewLabelClassifier for classes."
-            ) from None
-        self._is_flat = y.ndim == 1
-        return y, check_array(y.reshape(len(y), -1), input_name="y")
+        y, self._is_flat = check_numbers(y), y.ndim == 1
+        return y, y.reshape(len(y), -1)
 
     def _wild_rows(self, labels: Labels, sets: Array) -> Array:
         held_out = self.held_out_predictions_[np.unique(sets, return_index=True)[1]]
@@ -120,7 +110,7 @@ class FewLabelRegressor(RegressorMixin, FewLabelModel):
         columns = zip(y.T, predicted.T, strict=True)
         self._residuals = [Residuals.fit(*column, labels.masses) for column in columns]
         scaled = labels.targets, (predicted - self._mean) / self._scale
-        self.estimated_score_ = self._metric(*scaled, labels.masses)
+        self.estimated_score_ = float(r2_score(*scaled, sample_weight=labels.masses))
         self.estimated_score_interval_ = r2_interval(
             *scaled, labels.masses, labels.units, self.estimated_score_
         )

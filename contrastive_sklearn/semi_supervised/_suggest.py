@@ -30,7 +30,7 @@ from .._utils import (
 )
 from ..exceptions import LabelWarning, ScoreWarning
 from ._average import EXACT_LABELS
-from ._pipeline import last_step
+from ._pipeline import last_input, last_model
 from ._pool import Pool
 from ._selection import by_coverage, by_variance
 
@@ -89,7 +89,7 @@ def suggest_rows(
     n_rows, seed = check_integer(n_rows, "n_rows"), draw_seed(random_state)
     if unknown := metadata.keys() - {"groups", "times", "node_ids", "nuisance"}:
         raise TypeError(f"suggest_rows got an unexpected keyword argument {unknown.pop()!r}.")
-    given, received = last_step(estimator, X, y)
+    given, received = last_model(estimator), last_input(estimator, X, y)
     model = clone(given)
     rows, columns = model._rows(received, metadata)
     y = np.full(rows.shape[0], np.nan) if y is None else y

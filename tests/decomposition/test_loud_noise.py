@@ -6,7 +6,6 @@ from numpy.testing import assert_allclose
 from scipy import linalg
 
 from contrastive_sklearn import ContrastiveKernelPCA, PositivePairEigenbasis, TwoViewEigenbasis
-from contrastive_sklearn.exceptions import KernelWarning
 from contrastive_sklearn.pairs import GroupPairs
 
 SUBJECT = np.arange(1200) // 2
@@ -73,7 +72,6 @@ def test_the_penalty_is_the_documented_one(noise, is_capped):
     "pca",
     [ContrastiveKernelPCA(1, **LINEAR), PositivePairEigenbasis(1, regularization=1e6, **LINEAR)],
 )
-def test_principal_components_keep_the_noise_first_and_say_so(pca):
+def test_principal_components_keep_the_noise_first(pca):
     X = table(10)
-    with pytest.warns(KernelWarning, match="Noise of large variance.*StandardScaler"):
-        assert agreement(pca.fit_transform(X, groups=SUBJECT), X[:, 1]) > 0.999
+    assert agreement(pca.fit_transform(X, groups=SUBJECT), X[:, 1]) > 0.999

@@ -24,6 +24,7 @@ from ..._utils import (
     to_dense,
     warn,
 )
+from ...decomposition import check_rows_vary
 from ...exceptions import OutlierWarning
 from .._filters import DEFAULT_STEPS, FilterLike, column_scales
 from .base import OrderedFeatures, warn_if_disconnected
@@ -174,11 +175,7 @@ class DiffusionMap(OrderedFeatures):
                 OutlierWarning,
             )
             X = X[~is_stray]
-        if not (X.max(axis=0) != X.min(axis=0)).sum():
-            raise ValueError(
-                f"The data do not vary: the {X.shape[0]} rows used are identical, so they have "
-                "no shape to map. Check the earlier steps."
-            )
+        check_rows_vary(X)
         first, numbers = find_copies(X)
         return X[first], np.bincount(numbers)
 

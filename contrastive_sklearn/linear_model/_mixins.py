@@ -1,0 +1,87 @@
+"""Methods that the linear models and the few-label models share."""
+
+from collections.abc import Callable
+
+from numpy.typing import ArrayLike
+from scipy.special import log_softmax, softmax
+from sklearn.base import ClassifierMixin, is_classifier
+from sklearn.metrics import accuracy_score, r2_score
+from sklearn.utils.validation import check_is_fitted
+
+from .._storage import Estimator
+from .._utils import Array, MatrixLike, count_rows, take_rows, without_underflow
+from ._targets import labeled_targets, labeled_weights
+
+
+class PartlyLabeled(Estimator):
+    """A model of a y in which some rows have no label."""
+
+    unlabeled: object
+    predict: Callable[..., Array]
+
+    def score(self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Return R², or a classifier's accuracy, on the labelled rows.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            Test rows.
+        y : array-like of shape (n_samples,) or (n_samples, n_outputs)
+            Targets, with the marker `unlabeled` where there is none.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Weights of the rows.
+
+        Returns
+        -------
+        score : float
+            The coefficient of determination, averaged over the outputs, or the weighted share of
+            labelled rows that are predicted rightly.
+        """
+        check_is_fitted(self)
+        rows, y = labeled_targets(y, self.unlabeled, X, type(self).__name__, fitted=self)
+        weights = labeled_weights(sample_weight, count_rows(X), rows)
+        metric = accuracy_score if is_classifier(self) else r2_score
+        try:
+            predicted = self.predict(take_rows(X, rows))
+        except ValueError:  # Predicting all of X gives the error a row number of X.
+            predicted = self.predict(X)[rows]
+        return float(metric(y, predicted, sample_weight=weights))
+
+
+class LogitClassifier(ClassifierMixin):
+    """A classifier whose probabilities are the softmax of its `_logits(X)`."""
+
+    _logits: Callable[..., Array]
+    score = PartlyLabeled.score  # The mixin's would count the rows without a label.
+
+    @without_underflow
+    def predict_proba(self, X: MatrixLike) -> Array:
+        """Return the probability of each class.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            Rows with the columns seen in `fit`.
+
+        Returns
+        -------
+        probabilities : ndarray of shape (n_samples, n_classes)
+            In the order of `classes_`.
+        """
+        return softmax(self._logits(X), axis=1)
+
+    @without_underflow
+    def predict_log_proba(self, X: MatrixLike) -> Array:
+        """Return the logarithm of each class's probability.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            Rows with the columns seen in `fit`.
+
+        Returns
+        -------
+        log_probabilities : ndarray of shape (n_samples, n_classes)
+            In the order of `classes_`.
+        """
+        return log_softmax(self._logits(X), axis=1)
