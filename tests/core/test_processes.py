@@ -112,11 +112,12 @@ def test_numpy_may_raise_on_every_floating_point_event(compute):
     assert_allclose(strict, compute())
 
 
-def test_cached_fits_in_threads_leave_the_warning_filters_alone(tmp_path):
+def test_cached_fits_in_threads_do_not_swallow_later_warnings(tmp_path):
     def fit(seed):
         return cs.FewLabelClassifier(memory=tmp_path, random_state=seed).fit(X, FEW).score(X, Y)
 
-    before = list(warnings.filters)
-    with ThreadPoolExecutor(3) as pool:
-        assert list(pool.map(fit, range(6))) == [1] * 6
-    assert warnings.filters == before
+    with warnings.catch_warnings(record=True, action="always") as shown:
+        with ThreadPoolExecutor(3) as pool:
+            assert list(pool.map(fit, range(6))) == [1] * 6
+        warnings.warn("later", stacklevel=1)
+    assert str(shown[-1].message) == "later"

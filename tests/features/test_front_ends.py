@@ -18,10 +18,10 @@ BOTH = [ImageGradients((4, 4, 3), n_components=5), WindowFeatures(3)]
 class StripGradients(ImageGradients):
     """The checks use many widths of X, so each row is read as an image one pixel high."""
 
-    def _fit(self, X, sample, rng):
+    def _fit_sample(self, X, sample, rng):
         given, self.image_shape = self.image_shape, (1, X.shape[1])
         try:
-            super()._fit(X, sample, rng)
+            super()._fit_sample(X, sample, rng)
         finally:
             self.image_shape = given
 

@@ -186,7 +186,7 @@ def test_text_and_dates_are_sent_to_table_vectorizer(blobs, column):
         (classifier(bases="pca"), np.arange(150) % 2, "list of transformers"),
         (classifier(n_jobs=0), np.arange(150) % 2, "n_jobs"),
         (FewLabelRegressor(), np.r_[1, np.full(149, np.nan)], "at least 2 different"),
-        (FewLabelRegressor(), ["a"] * 150, "use FewLabelClassifier"),
+        (FewLabelRegressor(), ["a"] * 150, "use a classifier"),
     ],
 )
 def test_a_refused_fit_leaves_no_trace(blobs, model, y, message):
