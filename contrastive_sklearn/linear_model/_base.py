@@ -112,11 +112,10 @@ class TruncatedSearch(PartlyLabeled, metaclass=ABCMeta):
         with all_or_nothing(self):
             self._begin_fit()
             X = check_rows(X, self, reset=True, min_rows=2)
-            n_rows = X.shape[0]
             name = type(self).__name__
             rows, y = labeled_targets(y, self.unlabeled, X, name, is_classes=is_classifier(self))
-            weights = labeled_weights(sample_weight, n_rows, rows)
-            groups = None if groups is None else group_codes(groups, n_rows)[rows]
+            weights = labeled_weights(sample_weight, X.shape[0], rows)
+            groups = None if groups is None else group_codes(groups, X.shape[0])[rows]
             self._fit_labeled(X, rows, y, weights, groups)
             if not is_classifier(self):
                 filled = np.ones(len(rows)) if weights is None else weights.copy()
