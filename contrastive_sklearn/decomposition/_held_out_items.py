@@ -27,7 +27,8 @@ def held_out_penalty(
     """
     if sample is None:
         return USUAL_PENALTY
-    first, numbers = find_copies(sample.views)
+    # Items that differ only by rounding are held out together.
+    first, numbers = find_copies((sample.views / abs(sample.views).max()).astype(np.float32))
     if len(first) < FEWEST_ITEMS:
         return USUAL_PENALTY
     masses = np.bincount(numbers[sample.ends[:, 0]], sample.mass, len(first))
