@@ -123,3 +123,10 @@ def labeled_rows(y: ArrayLike | None, marker: object, n_rows: int) -> Array:
         raise ValueError(f"y must have an entry for each of the {n_rows} rows; got {shape}.")
     marked = np.ones(n_rows, dtype=bool) if y is None else is_unlabeled(y, marker)
     return np.asarray(~marked.reshape(n_rows, -1).all(axis=1))
+
+
+def are_classes(y: Array) -> bool:
+    """Say whether targets without missing values are one column of whole numbers or strings."""
+    if y.dtype.kind == "O":
+        return y.ndim == 1 and all(isinstance(label, str) for label in y)
+    return y.ndim == 1 and (y.dtype.kind != "f" or bool((y == np.floor(y)).all()))

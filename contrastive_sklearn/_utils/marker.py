@@ -9,7 +9,15 @@ from scipy.spatial.distance import cdist
 from sklearn.metrics import roc_auc_score
 
 from .chunks import to_dense
-from .labels import as_column, encode_ids, has_value, is_missing, labeled_rows, stands_apart
+from .labels import (
+    are_classes,
+    as_column,
+    encode_ids,
+    has_value,
+    is_missing,
+    labeled_rows,
+    stands_apart,
+)
 from .lazy import count_rows, in_memory, take_rows
 from .seeds import sample_rows
 from .types import Array, MatrixLike, issparse
@@ -49,8 +57,7 @@ def find_marker(
     if y.dtype.kind not in "biufUS" or not len(y):
         return np.nan
     allows_zeros = not is_classes
-    if is_classes is None:
-        is_classes = y.dtype.kind != "f" or bool((y == np.floor(y)).all())
+    is_classes = are_classes(y) if is_classes is None else is_classes
     is_minus = is_minus[rows]
     if n_minus and is_classes:
         if (is_minus | has_value(y, 1)).all() and not is_minus.all():

@@ -8,9 +8,9 @@ from .._linalg import PairSample, find_copies
 from .._utils import Array
 from ..kernels import Joined
 
-#: The penalties that are tried, and the one for too few items to choose by.
-PENALTIES = 0.05 * 5.0 ** np.arange(-2, 7)
+#: The penalty for too few items to choose by, and those that are tried.
 USUAL_PENALTY = 0.05
+PENALTIES = USUAL_PENALTY * 5.0 ** np.arange(-2, 7)
 FEWEST_ITEMS = 60
 #: The leading columns that are judged. It does not follow `n_components`, so columns stay nested.
 JUDGED_COLUMNS = 32

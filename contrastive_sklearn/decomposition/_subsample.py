@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._utils import Rows, check_integer, issparse
+from .._utils import Rows, check_integer, is_auto, issparse
 from ..kernels import Builder
 from ..pairs import Pairing
 from . import _dask
@@ -21,7 +21,7 @@ FEWEST_GATHERED = 4096
 
 def check_subsample(subsample: int | str | None, pairing: Pairing, builder: Builder) -> None:
     """Refuse a value that is no number of rows, and a fit that a sample of rows would spoil."""
-    if subsample is None or (isinstance(subsample, str) and subsample == "auto"):
+    if subsample is None or is_auto(subsample):
         return
     check_integer(subsample, "subsample, unless it is 'auto' or None,", 2)
     if harm := _harm(pairing, builder):

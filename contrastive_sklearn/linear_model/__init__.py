@@ -10,7 +10,6 @@ from ._mixins import LogitClassifier as LogitClassifier
 from ._mixins import PartlyLabeled as PartlyLabeled
 from ._ridge import TruncatedRidgeClassifierCV, TruncatedRidgeCV
 from ._targets import ClassWeight as ClassWeight
-from ._targets import are_classes as are_classes
 from ._targets import check_classes as check_classes
 from ._targets import check_numbers as check_numbers
 from ._targets import check_two_classes as check_two_classes

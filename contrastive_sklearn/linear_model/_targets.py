@@ -19,6 +19,7 @@ from sklearn.utils import (
 from .._utils import (
     Array,
     MatrixLike,
+    are_classes,
     as_column,
     count_rows,
     encode_ids,
@@ -116,13 +117,6 @@ def _restore_dtype(y: Array) -> Array:
             f"unlabeled={other!r}; otherwise give all labels one type."
         )
     return np.array(y.tolist())
-
-
-def are_classes(y: Array) -> bool:
-    """Say whether targets without missing values are one column of whole numbers or strings."""
-    if y.dtype.kind == "O":
-        return y.ndim == 1 and all(isinstance(label, str) for label in y)
-    return y.ndim == 1 and (y.dtype.kind != "f" or bool((y == np.floor(y)).all()))
 
 
 def check_classes(y: Array) -> Array:

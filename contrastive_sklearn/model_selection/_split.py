@@ -10,11 +10,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.model_selection import BaseCrossValidator
 
-from .._utils import MatrixLike, check_integer, count_rows, take_rows, with_length
+from .._utils import MatrixLike, are_classes, check_integer, count_rows, take_rows, with_length
 from ..linear_model import (
     CrossValidation,
     Split,
-    are_classes,
     group_codes,
     labeled_targets,
     split_labeled,

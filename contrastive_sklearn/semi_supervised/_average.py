@@ -125,16 +125,16 @@ class Averaging:
         folds, scored = labels.folds(10), labels.predictable
         counts = np.array([np.count_nonzero(fold & scored) for fold in folds])
         for own in (sets == number for number in np.unique(sets)):
-            errors, some, targets = [], models[:, :, own], labels.targets[:, None, own]
+            errors, every = [], np.arange(models.shape[1])
             for rows in (fold & scored for fold in folds):
-                R = some[rows] - targets[rows]
+                R = models[np.ix_(rows, every, own)] - labels.targets[np.ix_(rows, own)][:, None]
                 R *= np.sqrt(labels.weights[rows, None, None])
                 errors.append(np.tensordot(R, R, ((0, 2), (0, 2))))
             weights[:, own] = combine(np.sum(errors, axis=0), counts.sum(), per_power)[:, None]
             for k, fold in enumerate(folds):
                 others = np.delete(errors, k, axis=0).sum(axis=0)
                 found = combine(others, counts.sum() - counts[k], per_power)
-                averaged[np.ix_(fold, own)] = np.tensordot(some[fold], found, (1, 0))
+                averaged[np.ix_(fold, own)] = found @ models[np.ix_(fold, every, own)]
         return weights.reshape(held_out.shape[1:]), averaged
 
 

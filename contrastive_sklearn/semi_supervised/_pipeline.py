@@ -21,10 +21,10 @@ def last_model(estimator: BaseEstimator) -> FewLabelModel:
 
 def last_input(estimator: BaseEstimator, X: MatrixLike, y: object = None) -> MatrixLike:
     """Return X after the steps before the model. If that is unfitted, their copies are fitted."""
+    is_fitted = last_model(estimator).__sklearn_is_fitted__()
     while isinstance(estimator, Pipeline):
         *steps, estimator = (step for _, step in estimator.steps)
         # A sliced Pipeline would count as unfitted if its last step keeps no state.
         for step in (step for step in steps if step not in (None, "passthrough")):
-            is_fitted = last_model(estimator).__sklearn_is_fitted__()
             X = step.transform(X) if is_fitted else clone(step).fit_transform(X, y)
     return X

@@ -97,9 +97,9 @@ class DiffusionKernel(SpaceKernel):
 
     def _diagonal(self, A: Matrix) -> Array:
         g = self._settled(A)
-        return np.exp(
-            np.zeros(A.shape[0]) if self._normalizes(A) else self.space._log_diagonal(A, g)
-        )
+        if self._normalizes(A):
+            return np.ones(A.shape[0])
+        return np.exp(self.space._log_diagonal(A, g))
 
     def _normalizes(self, A: Matrix) -> bool:
         """Decide by the space alone, so that a search over filters compares like with like."""
