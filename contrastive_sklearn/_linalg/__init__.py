@@ -1,5 +1,6 @@
 """Moments, eigenproblems and neighbour search: arrays in, arrays out."""
 
+from .agreement import are_unrelated
 from .cells import Cells, nearest_centres, search_cells, smallest, sort_into_cells
 from .columns import columns_in_use, select_columns
 from .copies import find_copies

@@ -36,7 +36,7 @@ from .._utils import (
     is_dask,
     own_threads,
 )
-from ..pairs import SINGLE_ROWS, Pairing
+from ..pairs import SINGLE_ROWS, Pairing, hedge
 from . import _dask, _nuisance
 from ._basis import Basis
 from ._checks import check_rows_vary
@@ -133,9 +133,14 @@ class StagedTransformer(
     ) -> LinkSearch:
         """Return the search for the pairs among the rows."""
         if earlier is None:
-            pairing.survey(rows, self._hedges())
+            self._survey(pairing, rows)
             return LinkSearch(pairing, rows, cache.seed(self.random_state), 0)
         return LinkSearch(earlier.pairing, rows, earlier.seed, earlier.running.n_chunks)
+
+    def _survey(self, pairing: Pairing, rows: Rows) -> None:
+        pairing.survey(rows)
+        if self._hedges():
+            hedge(pairing, rows)
 
     def _hedges(self) -> bool:
         """Tell whether the fit decides for itself how far to trust the pairs."""

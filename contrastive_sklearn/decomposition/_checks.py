@@ -11,13 +11,12 @@ from .._linalg import Moments
 from .._utils import Array, Matrix, is_dask, issparse, slices, warn
 from ..exceptions import DimensionWarning, PairsWarning
 from ..kernels import FeatureMap
+from ..pairs import FEWEST_REFUSED_PAIRS
 from ._basis import Basis
 
 #: Fewer pairs than this more likely spell out a whole chain than sample one, so they are not tested
 #: against chance.
 FEWEST_TESTED_PAIRS = 30
-#: From this many pairs of rows, a signal that the test misses is too weak to be of use.
-FEWEST_REFUSED_PAIRS = 200
 #: Two views are related from this many standard deviations above chance, which has a long tail.
 UNRELATED_MARGIN = 4.0
 #: Under this eigenvalue of an exact kernel, a view says next to nothing about its source.

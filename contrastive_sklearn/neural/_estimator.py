@@ -320,7 +320,8 @@ class NeuralContrastiveKernel(ContrastiveTransformer[NeuralFit]):
     ) -> LinkSearch:
         seed = earlier.seed if earlier else cache.seed(self.random_state)
         seed = self._processes().agree_on(seed, rows.X)
-        pairing.survey(rows, self._hedges()).fit_sources(rows, seed, cache)
+        self._survey(pairing, rows)
+        pairing.fit_sources(rows, seed, cache)
         number = earlier.running.n_chunks if earlier else 0
         links = LinkSearch(pairing, with_column_step(rows), seed, number)
         links.hold(cache)  # Training draws from all of them at every step.

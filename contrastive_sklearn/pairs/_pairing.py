@@ -1,7 +1,6 @@
 """Whatever was given as `pairs`, in one form: pair sources, augmenters and shares."""
 
 from collections.abc import Iterable, Iterator
-from copy import deepcopy
 from dataclasses import dataclass, replace
 from typing import Any, Self, TypeAlias
 
@@ -9,7 +8,7 @@ import numpy as np
 from sklearn.base import clone
 
 from .._storage import State, converts, stored_as
-from .._utils import Array, Matrix, Rows, StageCache, caught_warnings, float_dtype, stack
+from .._utils import Array, Matrix, Rows, StageCache, float_dtype, stack
 from ..augment import Augmenter, AugmenterLike, Compose, as_augmenter
 from ._base import PairSource, SameRow
 from ._links import Links
@@ -19,8 +18,6 @@ from ._neighbors import NeighborPairs
 PairsLike: TypeAlias = PairSource | MixedPairs | AugmenterLike | None
 #: Links, each with the number of the part that they belong to.
 Found: TypeAlias = Iterable[tuple[int, Links]]
-#: Pairs that reach this share of the rows need no neighbours beside them.
-FULL_REACH = 0.8
 
 
 @dataclass
@@ -120,23 +117,10 @@ class Pairing:
                 found = (replace(links, weight=links.weight * scale) for links in found)
             yield from ((number, links) for links in found)
 
-    def survey(self, rows: Rows, hedges: bool) -> Self:
-        """Show the pair sources all rows of a fit, or the first chunk of a stream.
-
-        Features that are fitted to few of the rows describe the others badly. So a fit that
-        `hedges` gives neighbours a share, which grows as the pairs reach fewer rows.
-        """
+    def survey(self, rows: Rows) -> Self:
+        """Show the pair sources all rows of a fit, or the first chunk of a stream."""
         for part in self.parts:
             part.pairs._survey(rows)
-        if hedges and all(part.pairs._may_miss_rows for part in self.parts):
-            is_paired = np.zeros(len(rows), dtype=bool)
-            with caught_warnings():  # The fit finds the same pairs again.
-                for _, links in self.links(rows, np.random.default_rng(0)):
-                    is_loop = (links.members[:, 0] == links.members[:, -1]) & (links.size > 1)
-                    is_paired[links.members[~is_loop]] = True
-            if 0 < (kept := float(np.average(is_paired, weights=rows.weights)) / FULL_REACH) < 1:
-                guess = Part(NeighborPairs(), deepcopy(self.parts[0].augmenter), 1 - kept)
-                self.parts = [*(replace(p, share=p.share * kept) for p in self.parts), guess]
         return self
 
     def count_classes(self, rows: Rows) -> int:

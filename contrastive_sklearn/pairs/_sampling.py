@@ -133,5 +133,5 @@ def sample_pairs(
     n_pairs = check_integer(n_pairs, "n_pairs")
     width = rows.X.nnz / len(rows) if issparse(rows.X) else rows.X.shape[1]
     check_fits_in_memory(32.0 * n_pairs * (width + 2), f"{n_pairs:,} pairs", "Lower n_pairs.")
-    pairing.survey(rows, hedges=False).fit(rows)
+    pairing.survey(rows).fit(rows)
     return PairSampler(pairing, rows.X, pairing.links(rows, rng)).draw(n_pairs, rng)

@@ -5,19 +5,16 @@ from typing import Any
 
 import numpy as np
 
+from .._linalg import are_unrelated
 from .._utils import (
     Array,
-    Matrix,
     Rows,
     check_integer,
     check_number,
     encode_ids,
     is_dask,
     is_missing,
-    issparse,
-    sample_rows,
     slices,
-    to_dense,
     warn,
 )
 from ..augment import AugmenterLike
@@ -113,7 +110,12 @@ class TemporalPairs(PairSource):
     def _survey(self, rows: Rows) -> None:
         if "times" not in rows.metadata and not rows.is_kernel and not is_dask(rows.X):
             groups = rows.metadata.get("groups", np.zeros(len(rows), np.int32))
-            _refuse_shuffled(rows.X, _by_position(encode_ids(groups), 1), np.random.default_rng(0))
+            if are_unrelated(rows.X, _by_position(encode_ids(groups), 1)):
+                raise ValueError(
+                    "TemporalPairs pairs rows by position, but adjacent rows are no closer than "
+                    "random ones. If the rows were shuffled, as train_test_split does, pass "
+                    "`times`. If their order is right, pass `times=numpy.arange(len(X))`."
+                )
 
     def _checked_lags(self) -> list[Span]:
         """Check the parameters as far as that needs no times, and return the lags as a list."""
@@ -207,22 +209,3 @@ def _by_position(codes: Array, lag: int) -> Array:
     codes = codes[order]
     earlier = np.flatnonzero((codes[:-lag] == codes[lag:]) & (codes[lag:] >= 0))
     return np.column_stack([order[earlier], order[earlier + lag]])
-
-
-def _refuse_shuffled(X: Matrix, adjacent: Array, rng: np.random.Generator) -> None:
-    """Refuse rows of which no column is significantly related to that of the adjacent row."""
-    adjacent = adjacent[sample_rows(len(adjacent), min(4096, 2**21 // X.shape[1] + 32), rng)]
-    if len(adjacent) < 20:
-        return
-    sample = X[adjacent.T.ravel()]
-    sample = sample[:, np.union1d(sample.indices, [0])] if issparse(sample) else sample
-    a, b = np.split(to_dense(sample).astype(np.float64), 2)
-    products = (a - a.mean(axis=0)) * (b - b.mean(axis=0))
-    products = np.column_stack([products, products.sum(axis=1)])
-    z = np.abs(products.sum(axis=0)) / np.maximum(np.linalg.norm(products, axis=0), 1e-300)
-    if z.max() < np.sqrt(2 * np.log(2 * a.shape[1])) + 1.5 and z[-1] < 3:
-        raise ValueError(
-            "TemporalPairs pairs rows by position, but adjacent rows are no closer than random "
-            "ones. If the rows were shuffled, as train_test_split does, pass `times`. If their "
-            "order is right, pass `times=numpy.arange(len(X))`."
-        )

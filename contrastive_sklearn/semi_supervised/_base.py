@@ -235,7 +235,10 @@ class FewLabelModel(PartlyLabeled, metaclass=ABCMeta):
 
     def _pool(self, X: Matrix, metadata: dict[str, Array], original: MatrixLike) -> Pool:
         cache = StageCache(self.memory, X)
-        frame = (getattr(self, "feature_names_in_", None), frame_library(original))
+        frame = (
+            vars(self).get("feature_names_in_", vars(self).get("_names_in")),
+            frame_library(original),
+        )
         with progress_bar("Views of the rows", 5, self.verbose, "stages") as bar:
             pool = Pool.fit(X, metadata, cache.seed(self.random_state), cache, bar)
             pool.add_pairs(self.pairs, frame, cache)

@@ -41,3 +41,28 @@ def test_groups_that_reach_few_rows_do_as_well_as_no_pairs():
         F = PositivePairEigenbasis(pairs=pairs, random_state=0).fit_transform(rows, groups=groups)
         scores.append(LogisticRegression(max_iter=500).fit(F[:100], y[:100]).score(F, y))
     assert scores[1] > scores[0] - 0.03
+
+
+@pytest.mark.parametrize(("n_rows", "reach"), [(300, 1), (900, 0.75)])
+def test_groups_without_signal_do_as_well_as_no_pairs(n_rows, reach):
+    X, y = load_digits(return_X_y=True)
+    places = np.random.default_rng(0).permutation(n_rows)
+    groups = np.where(places < reach * n_rows, places // 2, places + n_rows)
+    plain = PositivePairEigenbasis(random_state=0).fit(X[:n_rows])
+    with pytest.warns(UserWarning, match="neighbours take their place"):
+        paired = PositivePairEigenbasis(pairs=GroupPairs(), random_state=0).fit(
+            X[:n_rows], groups=groups
+        )
+    without, hedged = (
+        LogisticRegression(max_iter=500).fit(F[:100], y[:100]).score(F, y)
+        for F in (plain.transform(X), paired.transform(X))
+    )
+    assert hedged > without - 0.03
+
+
+def test_few_pairs_that_share_only_a_radius_are_trusted():
+    rng = np.random.default_rng(0)
+    radii, angles = rng.uniform(0.2, 2, 150).repeat(2), rng.uniform(0, 2 * np.pi, 300)
+    X = np.c_[radii * np.cos(angles), radii * np.sin(angles)]
+    basis = PositivePairEigenbasis(2, pairs=GroupPairs(), random_state=0)
+    assert basis.fit(X, groups=np.arange(300) // 2).blend_ == 0

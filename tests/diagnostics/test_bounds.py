@@ -167,3 +167,11 @@ def test_simulated_excess_risk_is_within_both_bounds(d, n, radius):
 @parametrize_with_checks([NormBoundedRegressor()])
 def test_estimator_checks(estimator, check):
     check(estimator)
+
+
+def test_a_wild_target_costs_the_norm_bounded_regressor_little():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(50, 3))
+    y = X @ [1, 2, 3] + 0.1 * rng.normal(size=50)
+    wild = np.where(np.arange(50) == 0, 100 * y, y)
+    assert NormBoundedRegressor(10).fit(X, wild).score(X, y) > 0.99

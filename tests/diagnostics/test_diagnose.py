@@ -54,10 +54,10 @@ def test_four_planted_cases_are_told_apart(case, seed):
     X, groups = replicates(rng, 100 if case == "overfitting" else 600, apart)
     X_new, new_groups = replicates(rng, 300, apart)
     model = PositivePairEigenbasis(8, pairs=GroupPairs(), n_landmarks=200, random_state=seed)
-    if case == "no_signal":  # More pairs than these would be refused by `fit`.
+    if case == "no_signal":  # `fit` would refuse more pairs than these, and by default hedge them.
         X, groups = X[:380], rng.permutation(groups[:380])
         new_groups = rng.permutation(new_groups)
-        model.set_params(n_landmarks=60)
+        model.set_params(n_landmarks=60, blend=0)
     report = diagnose(fit(model, X, groups=groups), X_new, groups=new_groups)
     assert set(report.findings) == {case} - {"good"}
     assert report.ok == (case in ["good", "disconnected"])
