@@ -14,7 +14,13 @@ from real_pairs import graph_pairs
 from sklearn.base import clone
 from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import balanced_accuracy_score, log_loss, r2_score
+from sklearn.metrics import (
+    balanced_accuracy_score,
+    log_loss,
+    pairwise_distances_argmin_min,
+    r2_score,
+    roc_auc_score,
+)
 from sklearn.semi_supervised import LabelSpreading, SelfTrainingClassifier
 from skrub import TableVectorizer
 from suite import budget_scores, by_class, load, split
@@ -195,6 +201,95 @@ def honesty(data):
     over_suite(data, "honesty", measure)
 
 
+def estimates(data):
+    """60 random labels (6 draws), then three rounds of 20 suggested ones (2 runs).
+
+    For each, the columns are: estimate less test score, whether the interval holds it, its width.
+    """
+
+    def measure(path, model, is_regression):
+        X, y, X_test, y_test = load(path, scaled=False)
+
+        def judge(rows):
+            score = model.fit(X, only(y, rows)).score(X_test, y_test)
+            low, high = model.estimated_score_interval_
+            return np.array(
+                [max(model.estimated_score_ - score, -1), low <= score <= high, high - low]
+            )
+
+        def suggested(seed, rows=()):
+            for _ in range(3):
+                rows = [*rows, *suggest_rows(model, X, only(y, rows), n_rows=20, random_state=seed)]
+            return rows
+
+        draws = [draw(y, 60, seed) for seed in range(10, 16)], [suggested(seed) for seed in (5, 6)]
+        found = [[judge(rows) for rows in each if len(set(y[rows])) > 1] for each in draws]
+        return 100 * np.concatenate([np.mean(each, axis=0) for each in found])
+
+    over_suite(data, "estimates", measure)
+
+
+def a_class(y, count, seed):
+    rng = np.random.default_rng(seed)
+    return np.concatenate([rng.permutation(np.flatnonzero(y == c))[:count] for c in np.unique(y)])
+
+
+def novelty(data):
+    """Classes: 10 labels each, but none for two (3 draws). Values: 60 labels on one side.
+
+    For classes, the columns are the AUC of `score_samples` and of the standardised distance to the
+    nearest labelled row, and the mean confidence on the two classes. For values, labels come from
+    the lower half of the column that correlates best with the target, and the columns are the
+    cover of 90% intervals on its top fifth, and on its lower half.
+    """
+
+    def measure(path, model, is_regression):
+        (X, y, X_test, y_test), (Z, _, Z_test, _) = load(path, scaled=False), load(path)
+        if is_regression:
+            j = np.abs(Z.T @ (y - y.mean())).argmax()
+            middle, top = np.quantile(X[:, j], [0.5, 0.8])
+            lower = np.flatnonzero(X[:, j] <= middle)
+            for seed in range(3):
+                model.fit(X, only(y, lower[draw(lower, 60, seed)]))
+                low, high = model.predict_interval(X_test).T
+                inside = (low <= y_test) & (y_test <= high)
+                yield inside[X_test[:, j] >= top].mean(), inside[X_test[:, j] <= middle].mean()
+        for seed in range(3 * (not is_regression and len(set(y)) >= 4)):
+            rows, absent = a_class(y, 10, seed), np.unique(y)[draw(np.unique(y), 2, seed + 10)]
+            rows, is_new = rows[~np.isin(y[rows], absent)], np.isin(y_test, absent)
+            ours = -model.fit(X, only(y, rows)).score_samples(X_test)
+            plain = pairwise_distances_argmin_min(Z_test, Z[rows])[1]
+            confidence = model.predict_proba(X_test[is_new]).max(axis=1).mean()
+            yield roc_auc_score(is_new, ours), roc_auc_score(is_new, plain), confidence
+
+    over_suite(data, "novelty", lambda *t: 100 * np.mean(f, 0) if (f := [*measure(*t)]) else None)
+
+
+def imbalance(data):
+    """Sets whose largest class is at least twice the smallest, 3 draws.
+
+    With 25 labels a class, the columns are the total variation error of `class_prior_` and of the
+    labels' shares, and the accuracy under each. With 5 labels a class, they are the share of the
+    smallest class in the pool, and among 20 rows that `seek` suggests.
+    """
+
+    def of_draw(model, X, y, X_test, y_test, seed):
+        shares, rows = np.bincount(y) / len(y), a_class(y, 25, seed)
+        own, P = np.bincount(y[rows]) / len(rows), model.fit(X, only(y, rows)).predict_proba(X_test)
+        errors = [np.abs(guess - shares).sum() / 2 for guess in (model.class_prior_, own)]
+        hits = [np.mean(Q.argmax(axis=1) == y_test) for Q in (P, P * own / model.class_prior_)]
+        few, rarest = only(y, a_class(y, 5, seed)), shares.argmin()
+        found = suggest_rows(model, X, few, n_rows=20, seek=rarest, random_state=seed)
+        return [*errors, *hits, shares.min(), np.mean(y[found] == rarest)]
+
+    def measure(path, model, is_regression):
+        task = load(path, scaled=False)
+        if not is_regression and (counts := np.bincount(task[1])).max() >= 2 * counts.min():
+            return 100 * np.mean([of_draw(model, *task, seed) for seed in range(10, 13)], axis=0)
+
+    over_suite(data, "imbalance", measure)
+
+
 def tables(data):
     """Raw tables through TableVectorizer, with 100 labels and 10 draws."""
     for name in ("adult", "raw_bird_strikes", "raw_hotel_rates"):
@@ -285,7 +380,20 @@ def many(data):
 if __name__ == "__main__":
     # The stock models keep their iteration limits, and some draws have one label a class.
     warnings.simplefilter("ignore")
-    PARTS = [scores, peers, choice, rounds, honesty, tables, pairs, speed, many]
+    PARTS = [
+        scores,
+        peers,
+        choice,
+        rounds,
+        honesty,
+        estimates,
+        novelty,
+        imbalance,
+        tables,
+        pairs,
+        speed,
+        many,
+    ]
     folder, chosen = parse(__doc__, names := {part.__name__: part for part in PARTS})
     for part in chosen:
         names[part](folder)

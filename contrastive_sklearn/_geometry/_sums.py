@@ -88,7 +88,6 @@ def gram(mixture: Mixture, A: Coordinates, B: Coordinates) -> Array:
     return KernelSum(mixture, B.only(kernel.view for kernel in mixture)).of(A)
 
 
-@stored_as("expansion")
 @dataclass
 class Expansion:
     """f(x) = intercept + Σ k(x, landmarks) @ coef, with one matrix of coefficients a kernel.
@@ -100,20 +99,10 @@ class Expansion:
     coef: list[Array]
     intercept: Array
 
-    def __call__(
-        self,
-        rows: Coordinates,
-        n_jobs: int | None = None,
-        then: Callable[[Array], Array] = np.asarray,
-    ) -> Array:
-        """Return the outputs, or what `then` makes of each block of them."""
-
-        def of_block(block: Coordinates) -> Array:
-            terms = self.kernels.terms(block, [1.0] * len(self.coef))
-            return then(sum((K @ self.coef[number] for number, K in terms), self.intercept))
-
-        centres = self.kernels.centres
-        return np.concatenate([*in_blocks(of_block, rows, np.arange(len(rows)), centres, n_jobs)])
+    def of(self, rows: Coordinates) -> Array:
+        """Return the outputs for rows that are few enough to be compared with the landmarks."""
+        terms = self.kernels.terms(rows, [1.0] * len(self.coef))
+        return sum((K @ self.coef[number] for number, K in terms), self.intercept)
 
 
 def in_blocks(

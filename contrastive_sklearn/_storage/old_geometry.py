@@ -30,7 +30,7 @@ def _sum(mixture: dict[Any, float], landmarks: dict[Any, Any], **fields: object)
 
 @converts("named_kernel", "precomputed", "side", "either_view", "partners", "blend", "nuisance")
 @converts("probe", "few_label_frame", "direction", "neural.solver", "neural.projection_kernel")
-@converts("rayleigh_ritz", "principal_components", "canonical_correlation")
+@converts("rayleigh_ritz", "principal_components", "canonical_correlation", "few_label_residuals")
 def _part(old: Any) -> object:
     return old  # It is read by the converter of what holds it.
 
@@ -243,5 +243,5 @@ def _few_label_kernel(old: Any) -> object:
 @converts("few_label_expansion")
 def _expansion(old: Any) -> object:
     centres = {kernel.view: Z for kernel, Z in zip(old.kernels, old.centres, strict=True)}
-    kernels = _sum(dict(zip(old.kernels, old.shares, strict=True)), centres)
-    return build("expansion", kernels=kernels, coef=old.coef, intercept=old.intercept)
+    old.kernels = _sum(dict(zip(old.kernels, old.shares, strict=True)), centres)
+    return old  # It is read by the converter of the model.

@@ -19,7 +19,15 @@ from .cache import StageCache, fingerprint
 from .chunks import check_fits_in_memory, rows_per_chunk, slices, stack, to_dense
 from .frames import as_frame, column_names, frame_library
 from .inner import fit_clone, needs_labels, reads_labels
-from .labels import are_classes, as_column, encode_ids, is_missing, is_unlabeled, labeled_rows
+from .labels import (
+    are_classes,
+    as_column,
+    encode_ids,
+    has_value,
+    is_missing,
+    is_unlabeled,
+    labeled_rows,
+)
 from .lazy import count_rows, in_memory, is_dask, take_rows, with_length
 from .marker import find_marker, known_marker
 from .precision import full_precision

@@ -11,6 +11,7 @@ from ._bounds import (
 from ._chain import PositivePairChain
 from ._diagnose import diagnose
 from ._discrepancy import estimate_epsilon, pair_discrepancy
+from ._few_labels import FewLabelDiagnosis
 from ._fitted import inspect_fit as inspect_fit
 from ._fitted import steps_of as steps_of
 from ._held_out import PairedRows as PairedRows
@@ -21,6 +22,7 @@ from ._trajectory import sample_trajectory
 
 __all__ = [
     "Diagnosis",
+    "FewLabelDiagnosis",
     "Finding",
     "NormBoundedRegressor",
     "PositivePairChain",

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+from functools import reduce
+
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
 from .._utils import MatrixLike, Seed, as_generator, gather_rows, sample_rows, to_dense
+from ..semi_supervised import FewLabelModel
 from ._evidence import gather
+from ._few_labels import FewLabelDiagnosis, diagnose_model
 from ._findings import conclude, judge_components, judge_fit
-from ._fitted import inspect_fit
+from ._fitted import holds_transformer, inspect_fit, steps_of
 from ._held_out import PairedRows
 from ._loadings import correlations
 from ._report import Diagnosis
@@ -27,7 +31,7 @@ def diagnose(
     n_pairs: int | None = None,
     random_state: Seed = 0,
     nuisance: ArrayLike | None = None,
-) -> Diagnosis:
+) -> Diagnosis | FewLabelDiagnosis:
     """Check on held-out rows, without labels, whether a fit worked and what to change if not.
 
     Pairs are formed among the rows as in `fit`, except that `n_neighbors` is scaled by their number
@@ -36,12 +40,16 @@ def diagnose(
     says if the leading components mostly identify ids or follow one input column, and if chunks of
     a stream lay outside the landmarks.
 
+    For a few-label model, only X is read, and it may be the pool of the fit. The report says how
+    good the model is, which classes are confused, which labels look wrong, and how many rows of X
+    are unlike any labelled row.
+
     Parameters
     ----------
     estimator : estimator
         A fitted `PositivePairEigenbasis`, `ContrastiveKernelPCA`, `NeuralContrastiveKernel` or
-        `TwoViewEigenbasis`, or a fitted Pipeline, FrozenEstimator or search that holds one. Earlier
-        steps transform X, and name the columns that they pass on.
+        `TwoViewEigenbasis`, or else a few-label model. It may be within a Pipeline, FrozenEstimator
+        or search. Earlier steps transform X, and name the columns that they pass on.
     X : {array-like, sparse matrix} of shape (n_samples, n_features)
         Rows that the fit has not seen, from groups that it has not seen; a few hundred are enough.
         On the training rows, overfitting cannot show.
@@ -59,8 +67,8 @@ def diagnose(
 
     Returns
     -------
-    diagnosis : Diagnosis
-        The findings, and a table of the components.
+    diagnosis : Diagnosis or FewLabelDiagnosis
+        The findings and, for a transformer, a table of the components.
 
     Examples
     --------
@@ -72,6 +80,9 @@ def diagnose(
     >>> diagnose(basis, X[1::2]).ok
     True
     """
+    *earlier, last = steps_of(estimator)
+    if isinstance(last, FewLabelModel) and not holds_transformer(estimator):
+        return diagnose_model(last, reduce(lambda rows, step: step.transform(rows), earlier, X))
     fit, X = inspect_fit(estimator, X)
     paired = PairedRows.like_fit(fit, X, y, groups=groups, times=times, node_ids=node_ids)
     n_pairs = paired.count_pairs(n_pairs)

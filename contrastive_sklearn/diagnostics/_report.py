@@ -1,6 +1,7 @@
 """The result of `diagnose`, and how it prints as text and in a notebook."""
 
 import textwrap
+from abc import ABCMeta, abstractmethod
 from dataclasses import dataclass
 from html import escape
 
@@ -24,7 +25,8 @@ class Finding:
     ----------
     code : str
         "collapse", "overfitting", "no_signal", "pairs_too_strong", "pairs_too_weak",
-        "disconnected", "identifies_groups", "one_column", "unreliable" or "too_few_rows".
+        "disconnected", "identifies_groups", "one_column", "unreliable" or "too_few_rows". For a
+        few-label model: "no_skill", "confused_classes", "doubtful_labels" or "unfamiliar_rows".
     message : str
         What was seen, with its numbers.
     remedy : str
@@ -40,7 +42,40 @@ class Finding:
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
-class Diagnosis:
+class Report(metaclass=ABCMeta):
+    """Findings by their code, which print as paragraphs."""
+
+    findings: dict[str, Finding]
+
+    @property
+    def ok(self) -> bool:
+        """Whether no finding is a problem."""
+        return not any(finding.is_problem for finding in self.findings.values())
+
+    @abstractmethod
+    def _opening(self) -> list[tuple[str, str]]:
+        """Return the paragraphs before the findings."""
+
+    def _paragraphs(self) -> list[tuple[str, str]]:
+        """Return each paragraph as its opening words, which HTML shows in bold, and the rest."""
+        paragraphs = self._opening()
+        for finding in self.findings.values():
+            lead = finding.code.replace("_", " ").capitalize()
+            lead += "." if finding.is_problem else " (a note)."
+            paragraphs.append((lead, f"{finding.message} {finding.remedy}"))
+        return paragraphs
+
+    def __repr__(self) -> str:
+        return "\n\n".join(textwrap.fill(" ".join(p).strip(), 88) for p in self._paragraphs())
+
+    def _repr_html_(self, after: str = "") -> str:
+        text = "".join(f"<p><b>{escape(a)}</b> {escape(b)}</p>" for a, b in self._paragraphs())
+        # These CSS classes keep Jupyter from typesetting dollar signs in column names.
+        return f'<div class="tex2jax_ignore mathjax_ignore">{text}{after}</div>'
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class Diagnosis(Report):
     """The report of `diagnose`. Print it, or let a notebook show it.
 
     Attributes
@@ -72,7 +107,6 @@ class Diagnosis:
         The held-out rows, and the pairs drawn among them.
     """
 
-    findings: dict[str, Finding]
     eigenvalues: Array
     expected_discrepancy: Array
     discrepancy: Array
@@ -86,11 +120,6 @@ class Diagnosis:
     estimator_name: str
     n_rows: int
     n_pairs: int
-
-    @property
-    def ok(self) -> bool:
-        """Whether no finding is a problem."""
-        return not any(finding.is_problem for finding in self.findings.values())
 
     @property
     def trusted(self) -> Array:
@@ -128,7 +157,6 @@ class Diagnosis:
         return columns
 
     def __repr__(self) -> str:
-        title, *paragraphs = self._paragraphs()
         table = self._table()
         if len(table) > _MAX_ROWS + 2:
             table = [*table[: _MAX_ROWS - 3], ["..."] + [""] * (len(table[0]) - 1), *table[-4:]]
@@ -140,14 +168,10 @@ class Diagnosis:
             ).rstrip()
             for row in table
         ]
-        text = [textwrap.fill(" ".join(paragraph).strip(), 88) for paragraph in paragraphs]
-        return "\n\n".join([" ".join(title), *text, "\n".join(lines)])
+        return super().__repr__() + "\n\n" + "\n".join(lines)
 
-    def _repr_html_(self) -> str:
+    def _repr_html_(self, after: str = "") -> str:
         header, *rows = self._table()
-        text = "".join(
-            f"<p><b>{escape(lead)}</b> {escape(rest)}</p>" for lead, rest in self._paragraphs()
-        )
         body = "".join(
             ("<tr>" if trusted else '<tr style="opacity: 0.6">')
             + "".join(f"<td>{escape(cell)}</td>" for cell in row)
@@ -155,24 +179,17 @@ class Diagnosis:
             for row, trusted in zip(rows, self.trusted, strict=True)
         )
         head = "".join(f"<th>{escape(cell)}</th>" for cell in header)
-        # These CSS classes keep Jupyter from typesetting dollar signs in column names.
-        return (
-            f'<div class="tex2jax_ignore mathjax_ignore">{text}'
+        return super()._repr_html_(
             '<div style="max-height: 24em; overflow: auto"><table>'
-            f"<thead><tr>{head}</tr></thead><tbody>{body}</tbody></table></div></div>"
+            f"<thead><tr>{head}</tr></thead><tbody>{body}</tbody></table></div>{after}"
         )
 
+    def _opening(self) -> list[tuple[str, str]]:
+        title = f"on {self.n_pairs:,} pairs among {self.n_rows:,} held-out rows"
+        return [(self.estimator_name, title), self._summary()]
+
     def _paragraphs(self) -> list[tuple[str, str]]:
-        """Return each paragraph as its opening words, which HTML shows in bold, and the rest."""
-        paragraphs = [
-            (self.estimator_name, f"on {self.n_pairs:,} pairs among {self.n_rows:,} held-out rows"),
-            self._summary(),
-        ]
-        for finding in self.findings.values():
-            lead = finding.code.replace("_", " ").capitalize()
-            lead += "." if finding.is_problem else " (a note)."
-            paragraphs.append((lead, f"{finding.message} {finding.remedy}"))
-        return paragraphs + ([("Caveat.", self.caveat)] if self.caveat else [])
+        return super()._paragraphs() + ([("Caveat.", self.caveat)] if self.caveat else [])
 
     def _summary(self) -> tuple[str, str]:
         """Return the overall verdict, and a sentence that counts the trusted components."""

@@ -1,9 +1,10 @@
 """Methods that the linear models and the few-label models share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
+import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import log_softmax, softmax
+from scipy.special import log_softmax
 from sklearn.base import ClassifierMixin, is_classifier
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils.validation import check_is_fitted
@@ -34,18 +35,30 @@ class PartlyLabeled(Estimator):
         Returns
         -------
         score : float
-            The coefficient of determination, averaged over the outputs, or the weighted share of
-            labelled rows that are predicted rightly.
+            The coefficient of determination, or the weighted share of labelled rows that are
+            predicted rightly. Several outputs are scored one by one, and averaged.
         """
         check_is_fitted(self)
-        rows, y = labeled_targets(y, self.unlabeled, X, type(self).__name__, fitted=self)
-        weights = labeled_weights(sample_weight, count_rows(X), rows)
-        metric = accuracy_score if is_classifier(self) else r2_score
+        name, columns = type(self).__name__, self._columns(y)
+        found = [labeled_targets(part, self.unlabeled, X, name, fitted=self) for part in columns]
+        known = np.unique(np.concatenate([rows for rows, _ in found]))
         try:
-            predicted = self.predict(take_rows(X, rows))
+            predicted = self.predict(take_rows(X, known))
         except ValueError:  # Predicting all of X gives the error a row number of X.
-            predicted = self.predict(X)[rows]
-        return float(metric(y, predicted, sample_weight=weights))
+            predicted = self.predict(X)[known]
+        parts = self._columns(predicted)
+        if len(parts) != len(found):
+            raise ValueError(f"y has {len(found)} outputs, but {name} was fitted on {len(parts)}.")
+        metric, scores = accuracy_score if is_classifier(self) else r2_score, []
+        for (rows, y), part in zip(found, parts, strict=True):
+            weights = labeled_weights(sample_weight, count_rows(X), rows)
+            own = np.asarray(part)[known.searchsorted(rows)]
+            scores.append(metric(y, own, sample_weight=weights))
+        return float(np.mean(scores))
+
+    def _columns(self, y: ArrayLike) -> Sequence[ArrayLike]:
+        """Return the parts of y that each have their own labelled rows."""
+        return [y]
 
 
 class LogitClassifier(ClassifierMixin):
@@ -66,9 +79,9 @@ class LogitClassifier(ClassifierMixin):
         Returns
         -------
         probabilities : ndarray of shape (n_samples, n_classes)
-            In the order of `classes_`.
+            In the order of `classes_`. With several labels a row, each is that of its label.
         """
-        return softmax(self._logits(X), axis=1)
+        return np.exp(self.predict_log_proba(X))
 
     @without_underflow
     def predict_log_proba(self, X: MatrixLike) -> Array:
@@ -84,4 +97,5 @@ class LogitClassifier(ClassifierMixin):
         log_probabilities : ndarray of shape (n_samples, n_classes)
             In the order of `classes_`.
         """
-        return log_softmax(self._logits(X), axis=1)
+        log_proba = log_softmax(self._logits(X), axis=-1)
+        return log_proba if log_proba.ndim == 2 else log_proba[..., 1]

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
 from .._utils import MatrixLike, Seed
-from ..diagnostics import PositivePairChain, diagnose, inspect_fit
+from ..diagnostics import Diagnosis, PositivePairChain, diagnose, inspect_fit
 from ._canvas import style, whole_ticks
 from ._display import Display, display_class, numbers
 
@@ -116,6 +116,7 @@ class SpectrumDisplay(Display):
                 n_pairs=n_pairs,
                 random_state=random_state,
             )
+            assert isinstance(report, Diagnosis)
             display.held_out, display.standard_error = report.invariance, report.standard_error / 2
         return display.plot(ax, **kwargs)
 
@@ -217,6 +218,8 @@ class DiscrepancyDisplay(Display):
             n_pairs=n_pairs,
             random_state=random_state,
         )
+        if not isinstance(report, Diagnosis):
+            raise ValueError("A few-label model has no spectrum. Use ImportanceDisplay.")
         display = cls(
             report.eigenvalues, report.discrepancy, standard_error=report.standard_error, name=name
         )

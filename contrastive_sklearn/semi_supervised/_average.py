@@ -36,7 +36,7 @@ LABEL_LANDMARK_WORK = 4e10
 
 @dataclass
 class Averaging:
-    """The stage that reads the labels. Outputs weigh the fits apart, and so do rare classes."""
+    """The stage that reads the labels. Rare classes weigh the fits apart from common ones."""
 
     pool: Pool
     is_classes: bool
@@ -116,11 +116,10 @@ class Averaging:
         Each fold's predictions are averaged under weights that were found without that fold.
         """
         models = held_out.reshape(len(labels), -1, held_out.shape[-1])
+        sets, per_power = np.zeros(1), LABELS_PER_POWER_OF_VALUES
         if self.is_classes:
             models += _shift_of_mean(labels)[:, None]
             sets, per_power = labels.is_common, LABELS_PER_POWER_OF_CLASSES
-        else:
-            sets, per_power = np.arange(models.shape[2]), LABELS_PER_POWER_OF_VALUES
         weights, averaged = np.empty(models.shape[1:]), np.empty(labels.targets.shape)
         folds, scored = labels.folds(10), labels.predictable
         counts = np.array([np.count_nonzero(fold & scored) for fold in folds])

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from abc import ABCMeta, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from numbers import Integral
-from typing import ClassVar, Self
+from typing import ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,7 +14,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from .._geometry import Coordinates, Expansion, gram
+from .._geometry import Coordinates, Mixture, gram, in_blocks, mix
 from .._linalg import squares_from_products
 from .._utils import (
     NEGLIGIBLE_WEIGHT,
@@ -24,29 +25,51 @@ from .._utils import (
     Seed,
     StageCache,
     all_or_nothing,
+    as_column,
     check_rows,
     frame_library,
     gather_rows,
     progress_bar,
     serial_if,
+    to_dense,
+    warn,
 )
 from ..decomposition import LARGEST
+from ..exceptions import ScoreWarning
 from ..linear_model import PartlyLabeled, labeled_targets, labeled_weights
 from ..pairs import NeighborPairs, Pairing, PairsLike
 from ._average import Averaging
+from ._estimates import Estimate
 from ._geometry import Geometry
 from ._importance import column_importances
-from ._labels import Labels, merge_copies, turns_of
+from ._labels import Column
+from ._outputs import Output
 from ._pool import Pool
 from ._ridge import FEW_LABELS
 
+#: What `compact` drops, beside the geometry.
+_OF_THE_POOL = "transduction_", "held_out_predictions_", "held_out_proba_", "_held_out", "_known"
 _VECTORIZE = (
     "Encode the table first, as in `make_pipeline(skrub.TableVectorizer(), {}())`. skrub comes "
     "with the `tables` extra."
 )
 
 
-class FewLabelModel(PartlyLabeled, metaclass=ABCMeta):
+OutputT = TypeVar("OutputT", bound=Output)
+
+
+@dataclass
+class Result(Generic[OutputT]):
+    """One fitted output, with its `values` for each label by the fits that leave it out."""
+
+    output: OutputT
+    column: Column
+    held_out: Array
+    estimate: Estimate
+    prior: Array | None = None
+
+
+class FewLabelModel(PartlyLabeled, Generic[OutputT], metaclass=ABCMeta):
     """Pool → views → candidate kernels → a ridge fit on each → an average that the labels weigh."""
 
     __metadata_request__fit: ClassVar = dict.fromkeys(
@@ -55,7 +78,9 @@ class FewLabelModel(PartlyLabeled, metaclass=ABCMeta):
 
     _IS_CLASSES: ClassVar[bool]
 
-    _function: Expansion
+    _outputs: list[OutputT]
+    #: Whether y had one column, so that predictions have no axis of outputs.
+    _is_flat: bool
     #: None after `compact`, which keeps `_importances` in its place.
     _geometry: Geometry | None
     _importances: Array
@@ -95,8 +120,9 @@ class FewLabelModel(PartlyLabeled, metaclass=ABCMeta):
         ----------
         X : {array-like, sparse matrix} of shape (n_samples, n_features)
             All rows, labelled or not, as numbers in any units. NaN is allowed.
-        y : array-like of shape (n_samples,), or (n_samples, n_outputs) in regression
-            The labels, with the marker `unlabeled` where there is none.
+        y : array-like of shape (n_samples,) or (n_samples, n_outputs)
+            The labels, with the marker `unlabeled` in each cell that has none. Several outputs of
+            a classifier hold 0 and 1. Each output is fitted by itself.
         groups : array-like of shape (n_samples,), default=None
             Rows of one group are held out together. `pairs` and `bases` receive them too.
         times, node_ids : array-like of shape (n_samples,), default=None
@@ -115,12 +141,9 @@ class FewLabelModel(PartlyLabeled, metaclass=ABCMeta):
         given = {"groups": groups, "times": times, "node_ids": node_ids, "nuisance": nuisance}
         with all_or_nothing(self):
             rows, metadata = self._rows(X, {**given, "sample_weight": sample_weight})
-            labels, sets = self._labels(rows, y, metadata)
+            columns = self._read(rows, self._columns(y), metadata)
             pool = self._pool(rows, metadata, X)
-            self._fit_labels(pool, labels, sets)
-            if len(wild := self._wild_rows(labels, sets)):
-                self._fit_labels(pool, *self._labels(rows, y, metadata, wild))
-            self.transduction_ = self._function(pool.rows, self.n_jobs, self._predictions)
+            self._report(pool, self._fit_columns(pool, columns))
         return self
 
     def predict(self, X: MatrixLike) -> Array:
@@ -136,15 +159,35 @@ class FewLabelModel(PartlyLabeled, metaclass=ABCMeta):
         predictions : ndarray of shape (n_samples,) or (n_samples, n_outputs)
             Classes, which are never the marker, or values.
         """
-        check_is_fitted(self)
-        return self._function(Coordinates(self._check(X)), self.n_jobs, self._predictions)
+        return self._map(self._coordinates(X), self._predict)
+
+    def score_samples(self, X: MatrixLike) -> Array:
+        """Return how much each row is like those that have a label.
+
+        It is minus the distance to the nearest labelled row, in the standardised columns, their
+        ranks and their slow functions together. With several outputs, the lowest score counts.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            Rows with the columns seen in `fit`.
+
+        Returns
+        -------
+        scores : ndarray of shape (n_samples,)
+            At most 0. The lowest are the most likely to be of a kind that has no label yet.
+        """
+        rows = self._coordinates(X)
+        return -self._each(rows, lambda output, some: output.support.distances(some)).max(axis=1)
 
     @property
     def kernel_weights_(self) -> dict[str, float]:
         """The share of each kernel in the model, by name, largest first."""
         check_is_fitted(self)
-        shares = sorted(self._function.kernels.mixture.items(), key=lambda item: -item[1])
-        return {k.name: float(share) for k, share in shares}
+        shares: dict[str, float] = {}
+        for kernel, share in self._mixture.items():
+            shares[kernel.name] = shares.get(kernel.name, 0) + float(share)
+        return dict(sorted(shares.items(), key=lambda item: -item[1]))
 
     @property
     def feature_importances_(self) -> Array:
@@ -152,31 +195,60 @@ class FewLabelModel(PartlyLabeled, metaclass=ABCMeta):
         check_is_fitted(self)
         if self._geometry is None:
             return self._importances
-        return column_importances(self._function, self._geometry.sample, self.n_jobs)
+
+        def outputs(rows: Coordinates) -> Array:
+            return self._each(rows, lambda o, some: o.function.of(some)).reshape(len(rows), -1)
+
+        return column_importances(outputs, self._geometry.sample)
+
+    @property
+    def _mixture(self) -> Mixture:
+        return mix([o.function.kernels.mixture for o in self._outputs], [1] * len(self._outputs))
 
     @abstractmethod
     def _encode(self, y: Array) -> tuple[Array, Array]:
-        """Return the checked labels, and numbers for them that are equal where the labels are."""
+        """Return one output's checked labels, and the numbers of their classes."""
 
     @abstractmethod
-    def _fitted_targets(self, values: Array, weights: Array) -> tuple[Array, Array, Array]:
-        """Return the targets of the distinct labelled rows, their weights and their classes."""
+    def _fit_column(self, average: Averaging, column: Column) -> Result[OutputT]:
+        """Fit one output."""
 
     @abstractmethod
-    def _calibrate(self, labels: Labels, held_out: Array, sets: Array) -> None:
-        """Set the attributes that come from the held-out outputs."""
-
-    @abstractmethod
-    def _predictions(self, outputs: Array) -> Array:
-        """Return the classes or values that the outputs stand for."""
-
-    def _wild_rows(self, labels: Labels, sets: Array) -> Array:
-        """Return the rows whose targets a first fit has shown to be errors."""
-        return np.empty(0, dtype=np.intp)
+    def _predictions(self, values: Array) -> Array:
+        """Return the classes or numbers for the outputs' values, by row and output."""
 
     def _doubt(self, rows: Coordinates) -> Array:
         """Return how unsure the model is of each row, beyond its distance from the labels."""
         return np.ones(len(rows))
+
+    def _map(self, rows: Coordinates, function: Callable[[Coordinates], Array]) -> Array:
+        """Apply a function to small blocks of the rows, on which the outputs' views are known."""
+        known = {view: Z for output in self._outputs for view, Z in output.centres.items()}
+        centres = Coordinates(max(known.values(), key=lambda Z: Z.shape[0]), known)
+        every = np.arange(len(rows))
+        return np.concatenate([*in_blocks(function, rows, every, centres, self.n_jobs)])
+
+    def _each(self, rows: Coordinates, function: Callable[[OutputT, Coordinates], Array]) -> Array:
+        """Return a function of each output, by row and output."""
+        return self._map(rows, lambda some: np.stack([function(o, some) for o in self._outputs], 1))
+
+    def _values(self, rows: Coordinates) -> Array:
+        return self._each(rows, lambda output, some: output.values(some))
+
+    def _predict(self, rows: Coordinates) -> Array:
+        values = np.stack([output.values(rows) for output in self._outputs], axis=1)
+        return self._shaped(self._predictions(values))
+
+    def _shaped(self, by_output: Array) -> Array:
+        return by_output[:, 0] if self._is_flat else by_output
+
+    def _coordinates(self, X: MatrixLike) -> Coordinates:
+        check_is_fitted(self)
+        return Coordinates(self._check(X))
+
+    def _columns(self, y: ArrayLike) -> Sequence[ArrayLike]:
+        table = np.empty(0) if y is None else as_column(to_dense(y))
+        return list(table.T) if table.ndim == 2 and table.shape[1] > 1 else [y]
 
     def _rows(
         self, X: MatrixLike, given: Mapping[str, ArrayLike | None]
@@ -210,28 +282,20 @@ class FewLabelModel(PartlyLabeled, metaclass=ABCMeta):
             text_remedy=remedy,
         )
 
-    def _labels(
-        self, X: Matrix, y: ArrayLike, metadata: dict[str, Array], wild: ArrayLike = ()
-    ) -> tuple[Labels, Array]:
-        """Return the distinct labelled rows, and for each of `labeled_rows_` its place there."""
-        name = type(self).__name__
-        rows, y = labeled_targets(y, self.unlabeled, X, name, is_classes=self._IS_CLASSES)
-        weights = labeled_weights(metadata.get("sample_weight", 1.0), X.shape[0], rows)
-        assert weights is not None
-        kept = (weights > NEGLIGIBLE_WEIGHT * weights.max()) & ~np.isin(rows, wild)
-        y, values = self._encode(y[kept])
-        self.labeled_rows_ = rows = rows[kept]
-        first, sets, units = merge_copies(X, rows, values, metadata.get("groups"))
-        if len(first) < 2:
-            raise ValueError(
-                f"{name} needs at least 2 different labelled rows, but got 1 "
-                "sample. Label more; suggest_rows says which."
-            )
-        masses = np.bincount(sets, weights[kept])
-        targets, weights, classes = self._fitted_targets(values[first], masses)
-        weights = weights / weights.mean()
-        turns = turns_of(X[rows[first]], classes)
-        return Labels(rows[first], y[first], targets, weights, masses, classes, units, turns), sets
+    def _read(
+        self, X: Matrix, parts: Sequence[ArrayLike], metadata: dict[str, Array]
+    ) -> list[Column]:
+        """Return the labels of each output."""
+        name, columns = type(self).__name__, []
+        for number, part in enumerate(parts):
+            owner = name if len(parts) == 1 else f"Output {number} of {name}"
+            rows, y = labeled_targets(part, self.unlabeled, X, owner, is_classes=self._IS_CLASSES)
+            weights = labeled_weights(metadata.get("sample_weight", 1.0), X.shape[0], rows)
+            assert weights is not None
+            self._is_flat = len(parts) == 1 and (y.ndim == 1 or self._IS_CLASSES)
+            kept, groups = weights > NEGLIGIBLE_WEIGHT * weights.max(), metadata.get("groups")
+            columns.append(Column.of(X, rows[kept], *self._encode(y[kept]), weights[kept], groups))
+        return columns
 
     def _pool(self, X: Matrix, metadata: dict[str, Array], original: MatrixLike) -> Pool:
         cache = StageCache(self.memory, X)
@@ -246,35 +310,71 @@ class FewLabelModel(PartlyLabeled, metaclass=ABCMeta):
             bar.update(5 - bar.n)
         return pool
 
-    def _fit_labels(self, pool: Pool, labels: Labels, sets: Array) -> None:
-        with (
-            progress_bar("Kernels", None, self.verbose, "fits") as bar,
-            serial_if(len(labels) <= FEW_LABELS),
-        ):
-            self._function, held_out = Averaging(pool, self._IS_CLASSES, self.n_jobs, bar)(labels)
-        self._geometry = pool.geometry
-        self._calibrate(labels, held_out, sets)
-        self.held_out_predictions_ = self._predictions(held_out)[sets]
+    def _fit_columns(self, pool: Pool, columns: list[Column]) -> list[Result[OutputT]]:
+        leading, results = pool.geometry.leading, []
+        with progress_bar("Kernels", None, self.verbose, "fits") as bar:
+            average = Averaging(pool, self._IS_CLASSES, self.n_jobs, bar)
+            others = leading(pool.geometry.sample)
+            for column in columns:
+                with serial_if(len(column.labels) <= FEW_LABELS):
+                    if column.n_groups < 2:
+                        Z = leading(pool.rows.X[column.labels.rows].astype(np.float64))
+                        column = column.with_near_copies(Z, others)
+                    results.append(self._fit_column(average, column))
+        self._geometry, self._outputs = pool.geometry, [result.output for result in results]
+        return results
+
+    def _report(self, pool: Pool, results: list[Result[OutputT]]) -> None:
+        """Set the public attributes."""
+        self.transduction_ = self._map(pool.rows, self._predict)
+        self.labeled_rows_ = rows = np.unique(np.concatenate([r.column.rows for r in results]))
+        # An output has never seen a row whose cell is empty, so its own values are held out.
+        self._held_out = self._values(pool.rows.take(rows))
+        #: The number of the class or the value in each cell, or NaN.
+        self._known = np.full(self._held_out.shape[:2], np.nan)
+        for j, result in enumerate(results):
+            column, labels = result.column, result.column.labels
+            own, known = (
+                rows.searchsorted(column.rows),
+                labels.classes if self._IS_CLASSES else labels.y,
+            )
+            self._held_out[own, j] = result.held_out[column.places]
+            self._known[own, j] = known[column.places]
+        self.held_out_predictions_ = self._shaped(self._predictions(self._held_out))
+        score, low, high = np.mean([result.estimate for result in results], axis=0).tolist()
+        doubt = None
+        if any(result.column.n_groups == 1 for result in results):
+            doubt = "All labelled rows are in one group. Label rows of other groups"
+        elif not all(result.column.labels.predictable.any() for result in results):
+            doubt = "Each class has one labelled row or group. Label a second one for each class"
+        if doubt:
+            score, low, high = np.nan, 0.0 if self._IS_CLASSES else -np.inf, 1.0
+            warn(
+                f"{doubt}. Until then none can be held out, and estimated_score_ is NaN.",
+                ScoreWarning,
+            )
+        self.estimated_score_, self.estimated_score_interval_ = score, (low, high)
 
     def _chart(self, X: Matrix) -> tuple[Array, Array]:
         """Return the predictions for validated rows, and the distances between them."""
         rows = Coordinates(X)
-        K = gram(self._function.kernels.mixture, rows, rows)
+        K = gram(self._mixture, rows, rows)
         squares = squares_from_products(K, K.diagonal(), K.diagonal())
-        return self._predictions(self._function(rows, self.n_jobs)), np.sqrt(squares)
+        return self._map(rows, self._predict), np.sqrt(squares)
 
     def _compact(self) -> None:
         if self.__sklearn_is_fitted__() and self._geometry is not None:
             self._importances, self._geometry = self.feature_importances_, None
-            self._function.kernels.compact()
-            for name in ("transduction_", "held_out_predictions_", "held_out_proba_"):
+            for view in {view for output in self._outputs for view in output.centres}:
+                view.compact()
+            for name in _OF_THE_POOL:
                 self.__dict__.pop(name, None)
 
     def _default_for(self, name: str) -> object:
         return NeighborPairs() if name == "pairs" else None
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_function")
+        return hasattr(self, "_outputs")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import softmax
 from sklearn.base import BaseEstimator
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils import Tags
 
 from .._geometry import Coordinates
-from .._utils import Array, MatrixLike, MemoryLike, Seed, warn
+from .._utils import Array, MatrixLike, MemoryLike, Seed
 from ..decomposition import with_docs
-from ..exceptions import ScoreWarning
 from ..linear_model import (
     ClassWeight,
     LogitClassifier,
@@ -22,19 +22,22 @@ from ..linear_model import (
     fit_temperature,
 )
 from ..pairs import PairsLike
-from ._base import FewLabelModel
+from ._average import Averaging
+from ._base import FewLabelModel, Result
 from ._docs import FRAGMENTS
-from ._estimates import accuracy_interval
-from ._labels import Labels
+from ._estimates import estimate_accuracy
+from ._labels import Column
+from ._outputs import ClassOutput, log_shares
+from ._pool import Pool
+from ._prior import class_prior
+from ._support import Survey
 
-#: Before the temperature, no class gets less than this, where the outputs sum to 1.
-PROBABILITY_FLOOR = 0.1
 #: A row counts by this power of one less the margin between its two likeliest classes.
 DOUBT_POWER = 2
 
 
 @with_docs(FRAGMENTS)
-class FewLabelClassifier(LogitClassifier, FewLabelModel):
+class FewLabelClassifier(LogitClassifier, FewLabelModel[ClassOutput]):
     """A classifier for many rows and few labels, which needs no scaling and no tuning.
 
     It learns several views of all the rows: their columns as given, standardised, ranked and
@@ -50,13 +53,15 @@ class FewLabelClassifier(LogitClassifier, FewLabelModel):
         marks rows among classes, and refuses what may be another marker.
     {settings}
     class_weight : dict or "balanced", default=None
-        Multiplies the weight of each class's labels. The probabilities then describe classes that
-        are so weighted. `estimated_score_` does not use it.
+        Multiplies the weight of each class's labels, and its share in the predictions. "balanced"
+        treats the classes as equally common. `estimated_score_` stays a plain accuracy.
 
     Attributes
     ----------
     classes_ : ndarray of shape (n_classes,)
-        The classes.
+        The classes. With several labels a row, the numbers of the columns of y.
+    class_prior_ : ndarray of shape (n_classes,)
+        The estimated share of the pool in each class, which the predictions follow.
     held_out_proba_ : ndarray of shape (n_labeled, n_classes)
         The probabilities behind `held_out_predictions_`.
     {attributes}
@@ -112,65 +117,72 @@ class FewLabelClassifier(LogitClassifier, FewLabelModel):
         Returns
         -------
         logits : ndarray of shape (n_samples, n_classes), or (n_samples,) for two classes
-            The largest wins. With two classes, they are the log odds of `classes_[1]`.
+            The largest wins. With two classes, they are the log odds of `classes_[1]`, and with
+            several labels a row, those of each label.
         """
         logits = self._logits(X)
-        return logits[:, 1] - logits[:, 0] if logits.shape[1] == 2 else logits
+        return logits[..., 1] - logits[..., 0] if logits.shape[-1] == 2 else logits
 
     def _doubt(self, rows: Coordinates) -> Array:
-        second, best = np.sort(softmax(self._calibrated(self._function(rows)), axis=1))[:, -2:].T
-        return (1 - (best - second)) ** DOUBT_POWER
+        P = np.sort(softmax(self._values(rows), axis=2))
+        return np.mean((1 - (P[..., -1] - P[..., -2])) ** DOUBT_POWER, axis=1)
 
     def _logits(self, X: MatrixLike) -> Array:
-        check_is_fitted(self)
-        return self._function(Coordinates(self._check(X)), self.n_jobs, self._calibrated)
+        return self._shaped(self._values(self._coordinates(X)))
 
-    def _calibrated(self, outputs: Array) -> Array:
-        return _log_shares(outputs) / self._temperature
-
-    def _predictions(self, outputs: Array) -> Array:
-        return self.classes_[outputs.argmax(axis=1)]
+    def _predictions(self, values: Array) -> Array:
+        return self.classes_[values.argmax(axis=2)]
 
     def _encode(self, y: Array) -> tuple[Array, Array]:
         y = check_classes(y)
-        self.classes_, codes = np.unique(y, return_inverse=True)
-        check_two_classes(y, self)
-        return y, codes
-
-    def _fitted_targets(self, values: Array, weights: Array) -> tuple[Array, Array, Array]:
-        if self.class_weight is not None:
-            totals = np.bincount(values, weights)
-            weights = weights * class_factors(self.class_weight, self.classes_, totals)[values]
-        return np.eye(len(self.classes_))[values], weights, values
-
-    def _calibrate(self, labels: Labels, held_out: Array, sets: Array) -> None:
-        known = labels.predictable
-        self._temperature = fit_temperature(
-            _log_shares(held_out[known]), labels.classes[known], labels.weights[known], known.sum()
-        )
-        self.held_out_proba_ = softmax(self._calibrated(held_out), axis=1)[sets]
-        if not known.any():
-            self.estimated_score_, self.estimated_score_interval_ = np.nan, (0.0, 1.0)
-            warn(
-                "Each class has one labelled row or group, so none can be held out. All kernels "
-                "weigh the same, and estimated_score_ is NaN. Label a second one for each class.",
-                ScoreWarning,
+        if self._is_flat:
+            self.classes_, codes = np.unique(y, return_inverse=True)
+            check_two_classes(y, self)
+            return y, codes
+        if len(others := y[~np.isin(y, [0, 1])]):
+            raise ValueError(
+                f"With several columns, y must hold 0, 1 or the marker, but has "
+                f"{others.tolist()[0]!r}. Encode sets of labels by MultiLabelBinarizer, or fit a "
+                "model for each column."
             )
-            return
-        hits = (held_out.argmax(axis=1) == labels.classes) & known
-        self.estimated_score_ = float(np.average(hits, weights=labels.masses))
-        # A class with one labelled unit cannot be tested, so it may be all wrong or all right.
-        low = accuracy_interval(hits, labels.masses, labels.units)[0]
-        high = accuracy_interval(hits | ~known, labels.masses, labels.units)[1]
-        self.estimated_score_interval_ = low, high
+        self.classes_ = np.arange(2)
+        return y, y.astype(np.intp)
 
+    def _fit_column(self, average: Averaging, column: Column) -> Result[ClassOutput]:
+        labels = replace(column.labels, targets=np.eye(len(self.classes_))[column.labels.classes])
+        shares, known = labels.shares(labels.masses), labels.predictable
+        weights = labels.masses * self._factors(shares)[labels.classes]
+        labels = replace(labels, weights=weights / weights.mean())
+        (function, held_out), survey = average(labels), Survey.of(average.pool, labels, column.rows)
+        unlabeled = function.of(survey.rows)
+        temperature = fit_temperature(
+            log_shares(held_out[known]), labels.classes[known], labels.weights[known], known.sum()
+        )
+        logits = (log_shares(outputs) / temperature for outputs in (held_out, unlabeled))
+        prior = class_prior(labels, next(logits), next(logits), survey)
+        source, target = np.log(labels.shares(weights)), np.log(prior * self._factors(prior))
+        output = ClassOutput(function, survey.support, temperature, source, target)
+        held_out = output.logits(held_out, survey.gaps)
+        new = output.logits(unlabeled, survey.distances)[survey.is_new]
+        weights = labels.masses * (prior / shares)[labels.classes]
+        estimate = estimate_accuracy(labels, weights, held_out, new, survey.new_share)
+        return Result(output, column, held_out, estimate, prior)
 
-def _log_shares(outputs: Array) -> Array:
-    """Return logits before the temperature.
+    def _factors(self, shares: Array) -> Array:
+        if self.class_weight is None:
+            return np.ones(len(shares))
+        return class_factors(self.class_weight, self.classes_, shares)
 
-    Ridge outputs on one-hot targets estimate probabilities, but may be negative. So each is kept
-    above a floor, smoothly, before its logarithm is taken. The factor puts the usual temperature
-    near that of a plain ridge classifier.
-    """
-    floor = PROBABILITY_FLOOR
-    return 0.7 * np.log(floor * (1 + np.logaddexp(0, 2 * outputs / floor) / 2))
+    def _report(self, pool: Pool, results: list[Result[ClassOutput]]) -> None:
+        priors = np.array([result.prior for result in results])
+        if not self._is_flat:
+            self.classes_ = np.arange(len(results))
+        super()._report(pool, results)
+        P = softmax(self._held_out, axis=2)
+        self.class_prior_ = priors[0] if self._is_flat else priors[:, 1]
+        self.held_out_proba_ = P[:, 0] if self._is_flat else P[..., 1]
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags

@@ -17,8 +17,8 @@ FRAGMENTS = {
     random_state : int, RandomState or Generator, default=None
         Seeds the samples of rows and landmarks, and any basis that has no seed of its own.""",
     "{attributes}": """estimated_score_ : float
-        The score of the held-out predictions. It estimates the score on new rows if the labelled
-        rows are a random sample, and with `groups` on new groups.
+        The score on new rows like those of the pool, and with `groups` on new groups. It comes
+        from the held-out predictions and the unlabelled rows, and is NaN if none can be held out.
     estimated_score_interval_ : tuple of two floats
         A 95% confidence interval for that score.
     labeled_rows_ : ndarray of shape (n_labeled,)

@@ -1,50 +1,104 @@
 """What held-out predictions say of new rows: intervals for the score, and for a target."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy import stats
+from scipy.optimize import minimize
+from scipy.special import expit, logit, softmax
 
-from .._storage import stored_as
 from .._utils import Array
+from ._labels import Labels
+
+#: The error of a correction from the unlabelled rows, as a share of its size.
+CORRECTION_ERROR = 0.3
+#: The share of an accuracy's variance that the unlabelled rows' probabilities remove.
+EXPLAINED_VARIANCE = 0.1
+#: Held-out errors miss the tails and are not independent. This over n is added to their variance.
+HIDDEN_VARIANCE = 2.5
+#: Of the errors in a class with k units, the share k to the minus this may be due to holding out.
+AVOIDABLE_POWER = 2.0
 
 
-def accuracy_interval(hits: Array, weights: Array, units: Array) -> tuple[float, float]:
-    """Return Wilson's 95% interval, for as many independent rows as would vary as the units do."""
-    shares = weights / weights.sum()
-    p, n_units = float(np.clip(shares @ hits, 0, 1)), units.max() + 1
-    variance = np.sum(np.bincount(units, shares * (hits - p)) ** 2)
+class Estimate(NamedTuple):
+    """A score on new rows, and the ends of its 95% interval."""
+
+    score: float
+    low: float
+    high: float
+
+
+def estimate_accuracy(
+    labels: Labels, weights: Array, held_out: Array, new: Array, new_share: float
+) -> Estimate:
+    """Return the accuracy in a pool of which `new_share` has no label, given rows of logits.
+
+    A logistic curve learns from the held-out rows how confidence turns into hits. Their accuracy is
+    corrected by how much higher that curve is on the `new` rows.
+    """
+    shares, n_units = weights / weights.sum(), labels.class_units
+    hits = (held_out.argmax(axis=1) == labels.classes) & (n_units > 1)
+    score = observed = float(np.clip(shares @ hits, 0, 1))
+    if new_share:
+        A, B = (logit(softmax(L, axis=1).max(axis=1).clip(max=1 - 1e-9)) for L in (held_out, new))
+
+        def cost(line: Array) -> float:
+            odds = line[0] + line[1] * A
+            loss = len(labels) * shares @ (np.logaddexp(0, odds) - hits * odds)
+            return float(loss + (0.01 * line[0] ** 2 + (line[1] - 1) ** 2) / 2)
+
+        a, b = minimize(cost, [0.0, 1.0]).x
+        score += new_share * (float(expit(a + b * B).mean()) - observed)
+    n = effective_rows(hits, shares, labels.units) / (1 - EXPLAINED_VARIANCE * new_share)
+    n = 1 / (1 / n + (CORRECTION_ERROR * (score - observed)) ** 2 / (score * (1 - score) + 1e-12))
+    # Holding out one of a class's few units causes errors that the whole fit may not make.
+    avoidable = shares @ (~hits / n_units**AVOIDABLE_POWER) / max(1 - observed, 1e-12)
+    best = min(score + avoidable * (1 - score), 1)
+    return Estimate(score, wilson(score, n, labels.n_units)[0], wilson(best, n, labels.n_units)[1])
+
+
+def effective_rows(hits: Array, shares: Array, units: Array) -> float:
+    """Return the number of independent rows whose accuracy would vary as that of the units does."""
     if hits.all() or not hits.any():  # Nothing shows how far the rows of a unit agree.
-        n = 1 / np.sum(np.bincount(units, shares) ** 2)
-    else:
-        n = 1 / max(variance / (p * (1 - p)), shares @ shares)
+        return float(1 / np.sum(np.bincount(units, shares) ** 2))
+    p = shares @ hits
+    variance = np.sum(np.bincount(units, shares * (hits - p)) ** 2)
+    return float(1 / max(variance / (p * (1 - p)), shares @ shares))
+
+
+def wilson(p: float, n: float, n_units: int) -> tuple[float, float]:
+    """Return Wilson's 95% interval for a share of n rows."""
     z = stats.t.ppf(0.975, n_units - 1) ** 2 / n
     half = np.sqrt(z * p * (1 - p) + z**2 / 4)
     return min(float((p + z / 2 - half) / (1 + z)), p), max(float((p + z / 2 + half) / (1 + z)), p)
 
 
-def r2_interval(
-    y: Array, predicted: Array, weights: Array, units: Array, r2: float
-) -> tuple[float, float]:
-    """Return a 95% interval for the mean R² of the outputs, by the delta method on log(1 − R²)."""
-    errors = weights[:, None] * (y - predicted) ** 2
-    totals = weights[:, None] * (y - np.average(y, axis=0, weights=weights)) ** 2
-    varies = totals.any(axis=0)
-    if r2 == 1 or not varies.any():
-        return r2, r2
-    errors, totals = (a[:, varies] / totals[:, varies].sum(axis=0) for a in (errors, totals))
-    influence = (
-        np.bincount(units, (errors - totals * errors.sum(axis=0)).sum(axis=1)) / errors.sum()
-    )
-    n = len(influence)
-    # The last term keeps a few units that happen to agree from giving an interval of no width.
-    variance = influence @ influence * n / (n - 1) + 1 / n**2
+def estimate_r2(labels: Labels, held_out: Array, new: Array, new_share: float) -> Estimate:
+    """Return R² in a pool of which `new_share` has no label, given predictions.
+
+    The target's variance is corrected by how much more the predictions vary on the `new` rows. The
+    interval comes from the delta method on log(1 − R²).
+    """
+    shares, size = labels.masses / labels.masses.sum(), np.ptp(labels.y) or 1
+    y, predicted = ((values - shares @ values) / size for values in (labels.y, held_out))
+    errors, totals = shares * ((labels.y - held_out) / size) ** 2, shares * y**2
+    if not (np.ptp(labels.y) and errors.any()):
+        return Estimate(1.0, 1.0, 1.0)
+    total = totals.sum()
+    if new_share and (variance := shares @ predicted**2):
+        slope = np.clip(shares @ (y * predicted) / variance, 0, 1)
+        total = max(total + new_share * slope**2 * (np.var(new / size) - variance), total / 4)
+    influence = np.bincount(labels.units, errors / errors.sum() - totals / totals.sum())
+    n, loss = labels.n_units, errors.sum() / total
+    variance = influence @ influence * n / (n - 1) + HIDDEN_VARIANCE / n
+    variance += np.log(total / totals.sum()) ** 2
     factor = np.exp(stats.t.ppf(0.975, n - 1) * np.sqrt(variance))
-    return float(1 - (1 - r2) * factor), float(1 - (1 - r2) / factor)
+    # Where one label holds much of the variance, new rows hold more, beyond any prediction.
+    tail = (totals.max() / totals.sum()) ** 2
+    return Estimate(float(1 - loss), float(1 - loss * factor - tail), float(1 - loss / factor))
 
 
-@stored_as("few_label_residuals")
 @dataclass
 class Residuals:
     """The sizes of one output's held-out errors, relative to a line in the prediction."""
@@ -57,8 +111,8 @@ class Residuals:
     n_labels: int
 
     @classmethod
-    def fit(cls, y: Array, predicted: Array, weights: Array) -> Self:
-        errors, n = np.abs(y - predicted), len(y)
+    def fit(cls, errors: Array, predicted: Array, weights: Array) -> Self:
+        errors, n = np.abs(errors), len(errors)
         ends, mean = np.quantile(predicted, [0, 1]), np.average(errors, weights=weights) or 1.0
         centre = np.average(predicted, weights=weights)
         x = (predicted - centre) / (np.ptp(ends) or 1)

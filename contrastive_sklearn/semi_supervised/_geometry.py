@@ -150,6 +150,13 @@ class Geometry:
             return mix([blend, plain, with_graph], [1, 1, 2])
         return mix([plain, whitened], [2, 1])
 
+    @property
+    def familiar(self) -> list[View]:
+        """The views in which a row is compared with the labelled ones, to see if it is new."""
+        name = f"slow functions of {self.robust.name}"
+        slow = {k.view for m in self.mixtures for k in m if k.view and k.view.name == name}
+        return [self.standard, self.robust, *slow]
+
     def around(self, basis: View) -> list[Recipe]:
         """Return a basis by itself, and beside the plain geometry."""
         return [[(basis, LINEAR, 1), (basis, GAUSSIAN, 0.3)], [(basis, LINEAR, 4), *self.plain()]]

@@ -1,16 +1,18 @@
 """How much each column moves a fitted function, measured without labels."""
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy import sparse
 
-from .._geometry import ColumnStep, Coordinates, Expansion
+from .._geometry import ColumnStep, Coordinates
 from .._utils import Array, Matrix, issparse, rows_per_chunk, slices, to_dense
 
 #: About this many changed rows are evaluated, which takes a second or two.
 _CHANGES = 20_000
 
 
-def column_importances(function: Expansion, sample: Matrix, n_jobs: int | None) -> Array:
+def column_importances(function: Callable[[Coordinates], Array], sample: Matrix) -> Array:
     """Return the shares of E ‖f(x) − f(x with another row's value in column j)‖², for each j.
 
     Only pairs of rows that differ in a column are evaluated, and an equal number for each column.
@@ -29,12 +31,12 @@ def column_importances(function: Expansion, sample: Matrix, n_jobs: int | None) 
         donors[differ.indices[kept]],
         columns[kept],
     )
-    before, total = function(Coordinates(sample), n_jobs), np.zeros(width)
+    before, total = function(Coordinates(sample)), np.zeros(width)
     for some in slices(len(columns), rows_per_chunk(24 * sample.size / n_rows, 4096)):
         changed, cells = sample[takers[some]], (np.arange(len(columns[some])), columns[some])
         changed = sparse.lil_array(changed) if issparse(changed) else changed
         changed[cells] = np.ravel(to_dense(sample[donors[some], columns[some]]))
-        after = function(Coordinates(changed.tocsr() if issparse(changed) else changed), n_jobs)
+        after = function(Coordinates(changed.tocsr() if issparse(changed) else changed))
         total += np.bincount(cells[1], np.sum((after - before[takers[some]]) ** 2, axis=1), width)
     total *= np.maximum(counts / quota, 1)
     return total / (total.sum() or 1)

@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 from scipy import sparse
 
 from .._linalg import find_copies
-from .._utils import Array, Matrix, warn
-from ..exceptions import ScoreWarning
+from .._utils import Array, Matrix
 from ..linear_model import deal_folds, group_codes
+from ._copies import come_again, near_copies
 
-#: The labels of a row that occurs this often in the pool are separate observations. Those of a
-#: rarer row are taken as copies, which are held out together.
-COMMON_ROW = 5
 #: A sample of the labels keeps this many of each class, and of each column that is seldom set.
 RARE_LABELS = 8
 #: A class is rare if it weighs under this share of the largest.
@@ -59,6 +57,15 @@ class Labels:
         fold = deal_folds(self.units, self.classes, n_folds)
         return [fold == k for k in np.unique(fold)]
 
+    def shares(self, weights: Array) -> Array:
+        """Return each class's share of the weights. One without a label gets half the lightest."""
+        totals = np.maximum(weights @ self.targets, weights.min() / 2)
+        return totals / totals.sum()
+
+    @property
+    def n_units(self) -> int:
+        return int(self.units.max()) + 1
+
     @property
     def is_common(self) -> Array:
         """Mark the classes that are not rare."""
@@ -66,39 +73,68 @@ class Labels:
         return sizes >= RARE_CLASS * sizes.max()
 
     @property
+    def class_units(self) -> Array:
+        """The number of units in which each row's class occurs."""
+        pairs = np.unique(np.column_stack([self.classes, self.units]), axis=0)
+        return np.bincount(pairs[:, 0])[self.classes]
+
+    @property
     def predictable(self) -> Array:
         """Mark the rows whose class also occurs outside their own unit."""
-        pairs = np.unique(np.column_stack([self.classes, self.units]), axis=0)
-        return np.bincount(pairs[:, 0])[self.classes] > 1
+        return self.class_units > 1
 
 
-def merge_copies(
-    X: Matrix, rows: Array, values: Array, groups: Array | None
-) -> tuple[Array, Array, Array]:
-    """Return the first of each set of copies, the set of each row, and the unit of each set.
+@dataclass
+class Column:
+    """One output's labelled `rows`, their distinct `labels`, and each row's place among those."""
 
-    Copies have the same row, target `values` and group. Merging them makes a weight equal to
-    repeated rows, and keeps a held-out row's copy out of training. The sets are ordered by value.
-    A row that is common in the pool will come again, so its labels are separate observations.
-    """
-    cells = find_copies(X[rows])[1]
-    groups = None if groups is None else group_codes(groups, X.shape[0])[rows]
-    if groups is not None and (groups == groups[0]).all():
-        warn(
-            "All labelled rows are in one group, so rows are held out one at a time, and "
-            "estimated_score_ says nothing of new groups. Label rows of other groups.",
-            ScoreWarning,
-        )
-        groups = None
-    apart = np.zeros(len(rows), dtype=np.intp)
-    if cells.max() + 1 < len(rows):
-        in_pool = find_copies(X)[1]
-        is_common = np.bincount(in_pool)[in_pool[rows]] >= COMMON_ROW
-        apart = np.where(is_common | (not cells.any()), np.arange(len(rows)) + 1, 0)
-    units = _renumbered(cells * (len(rows) + 1) + apart) if groups is None else groups
-    keys = np.column_stack([cells, apart, units, values])
-    _, first, sets = np.unique(keys, axis=0, return_index=True, return_inverse=True)
-    return first, sets.ravel(), _renumbered(units[first])
+    rows: Array
+    labels: Labels
+    places: Array
+    #: The groups that have a label, or 0 if no groups were given.
+    n_groups: int
+
+    @classmethod
+    def of(
+        cls, X: Matrix, rows: Array, y: Array, codes: Array, weights: Array, groups: Array | None
+    ) -> Self:
+        """Merge copies, which have the same row, target and group. `codes` number the classes.
+
+        That makes a weight equal to repeated rows, and keeps a held-out row's copy out of
+        training. The labels are ordered by value, and have no `targets` yet.
+        """
+        cells, apart = find_copies(X[rows])[1], np.zeros(len(rows), dtype=np.intp)
+        if cells.max() + 1 < len(rows):
+            apart = np.where(come_again(X, rows) | (not cells.any()), np.arange(len(rows)) + 1, 0)
+        units, n_groups = _renumbered(cells * (len(rows) + 1) + apart), 0
+        if groups is not None:
+            n_groups = len(np.unique(groups := group_codes(groups, X.shape[0])[rows]))
+            units = groups if n_groups > 1 else units
+        keys = np.column_stack([cells, apart, units, _renumbered(y)])
+        _, first, places = np.unique(keys, axis=0, return_index=True, return_inverse=True)
+        if len(first) < 2:
+            raise ValueError(
+                "A few-label model needs at least 2 different labelled rows for each output, but "
+                "got 1 sample. Label more; suggest_rows says which."
+            )
+        masses, codes = np.bincount(places.ravel(), weights), codes[first]
+        weights, turns = masses / masses.mean(), turns_of(X[rows[first]], codes)
+        units, none = _renumbered(units[first]), np.empty((len(first), 0))
+        labels = Labels(rows[first], y[first], none, weights, masses, codes, units, turns)
+        return cls(rows, labels, places.ravel(), n_groups)
+
+    def with_near_copies(self, Z: Array, others: Array) -> Self:
+        """Return the column with one unit for each set of near copies among the labels' rows Z."""
+        sets, units = near_copies(Z, others), self.labels.units
+        n_distinct = np.bincount(sets[find_copies(Z)[0]], minlength=sets.max() + 1)
+        units = _renumbered(np.where(n_distinct[sets] > 1, -1 - sets, units))
+        return replace(self, labels=replace(self.labels, units=units)) if units.any() else self
+
+    def take(self, is_kept: Array) -> Self:
+        """Return the column with some of its labels."""
+        kept = is_kept[self.places]
+        places = _renumbered(self.places[kept])
+        return replace(self, rows=self.rows[kept], labels=self.labels.take(is_kept), places=places)
 
 
 def turns_of(X: Matrix, classes: Array) -> Array:

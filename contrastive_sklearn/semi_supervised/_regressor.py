@@ -2,27 +2,39 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+from typing import ClassVar
+
 import numpy as np
+from scipy import stats
 from sklearn.base import RegressorMixin
-from sklearn.metrics import r2_score
 from sklearn.utils import Tags
 
 from .._utils import Array, MatrixLike, check_number
 from ..decomposition import with_docs
 from ..linear_model import check_numbers, wild_rows
-from ._base import FewLabelModel
+from ._average import Averaging
+from ._base import FewLabelModel, Result
 from ._docs import FRAGMENTS
-from ._estimates import Residuals, r2_interval
-from ._labels import Labels
+from ._estimates import Residuals, estimate_r2
+from ._labels import Column, Labels
+from ._outputs import SCALES, Trend, ValueOutput
+from ._support import Support, Survey
+
+#: From this skewness, a target that is never negative is also tried on a compressed scale.
+SKEWED = 0.75
+#: The most labels on which the linear trend is fitted.
+TREND_LABELS = 1000
 
 
 @with_docs(FRAGMENTS)
-class FewLabelRegressor(RegressorMixin, FewLabelModel):
+class FewLabelRegressor(RegressorMixin, FewLabelModel[ValueOutput]):
     """A regressor for many rows and few labels, which needs no scaling and no tuning.
 
     It learns several views of all the rows: their columns as given, standardised, ranked and
     whitened, and the slow functions of their neighbours. It fits kernel ridge regression on each
     of several kernels, and averages the fits by their held-out errors, separately for each output.
+    A positive, skewed target is also fitted on a logarithmic scale, which is kept if it errs less.
 
     Predictions stay near the range of the labels. They pass each end of it by no more than that
     end's distance to the nearest decile, so a floor that many labels lie on is never crossed.
@@ -58,12 +70,38 @@ class FewLabelRegressor(RegressorMixin, FewLabelModel):
     _IS_CLASSES = False
     score = FewLabelModel.score  # The mixin's own would count the unlabelled rows.
 
+    __metadata_request__predict: ClassVar = {"return_interval": True}
+
+    def predict(  # type: ignore[override]
+        self, X: MatrixLike, return_interval: float | None = None
+    ) -> Array | tuple[Array, Array]:
+        """Return the prediction for each row and, if asked, its bounds.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            Rows with the columns seen in `fit`. NaN is allowed.
+        return_interval : float, default=None
+            The `level` of `predict_interval`, such as 0.9. A Pipeline passes it on.
+
+        Returns
+        -------
+        predictions : ndarray of shape (n_samples,) or (n_samples, n_outputs)
+            The values.
+        bounds : ndarray of shape (n_samples, 2) or (n_samples, n_outputs, 2)
+            The lower and the upper bound, returned only under `return_interval`.
+        """
+        if return_interval is None:
+            return super().predict(X)
+        return self._with_bounds(X, return_interval, "return_interval")
+
     def predict_interval(self, X: MatrixLike, level: float = 0.9) -> Array:
         """Return bounds between which a row's target lies with about the given probability.
 
         They come from the held-out residuals, as in conformal prediction, and widen towards
         whichever end of the predictions had the larger errors. The probability holds on average
-        over rows like the labelled ones, not for each row.
+        over rows like the labelled ones, not for each row. Away from those the bounds widen, and
+        take in a linear trend that goes on past them.
 
         Parameters
         ----------
@@ -77,45 +115,63 @@ class FewLabelRegressor(RegressorMixin, FewLabelModel):
         bounds : ndarray of shape (n_samples, 2) or (n_samples, n_outputs, 2)
             The lower and the upper bound.
         """
-        if check_number(level, "level", high=1, above=True) == 1:
-            raise ValueError("No finite interval is certain. Pass a level below 1, such as 0.99.")
-        predicted = self.predict(X)
-        columns = predicted.reshape(len(predicted), -1).T
-        widths = [each.reach(y, level) for each, y in zip(self._residuals, columns, strict=True)]
-        width = np.transpose(widths).reshape(predicted.shape)
-        return np.stack([predicted - width, predicted + width], axis=-1)
+        return self._with_bounds(X, level, "level")[1]
 
-    def _predictions(self, outputs: Array) -> Array:
-        values = np.clip(outputs * self._scale + self._mean, *self._limits)
-        return values[:, 0] if self._is_flat else values
+    def _with_bounds(self, X: MatrixLike, level: float, name: str) -> tuple[Array, Array]:
+        if check_number(level, name, high=1, above=True) == 1:
+            raise ValueError("No finite interval is certain. Pass a level below 1, such as 0.99.")
+        rows = self._coordinates(X)
+        found = self._shaped(self._each(rows, lambda output, some: output.with_bounds(some, level)))
+        return found[..., 0].copy(), found[..., 1:].copy()
+
+    def _predictions(self, values: Array) -> Array:
+        return values[..., 0]
 
     def _encode(self, y: Array) -> tuple[Array, Array]:
-        y, self._is_flat = check_numbers(y), y.ndim == 1
-        return y, y.reshape(len(y), -1)
+        return check_numbers(y).ravel(), np.zeros(len(y), dtype=np.intp)
 
-    def _wild_rows(self, labels: Labels, sets: Array) -> Array:
-        held_out = self.held_out_predictions_[np.unique(sets, return_index=True)[1]]
-        return self.labeled_rows_[wild_rows(labels.y, held_out, labels.rows)[sets]]
-
-    def _fitted_targets(self, values: Array, weights: Array) -> tuple[Array, Array, Array]:
-        least, low, high, most = np.quantile(values, [0, 0.1, 0.9, 1], axis=0)
-        self._limits = 2 * least - low, 2 * most - high
-        self._mean = np.average(values, axis=0, weights=weights)
-        self._scale = np.abs(values - self._mean).mean(axis=0)
-        self._scale[most == least] = 1
-        return (values - self._mean) / self._scale, weights, np.zeros(len(values), dtype=np.intp)
-
-    def _calibrate(self, labels: Labels, held_out: Array, sets: Array) -> None:
-        y, predicted = (a.reshape(len(a), -1) for a in (labels.y, self._predictions(held_out)))
-        columns = zip(y.T, predicted.T, strict=True)
-        self._residuals = [Residuals.fit(*column, labels.masses) for column in columns]
-        scaled = labels.targets, (predicted - self._mean) / self._scale
-        self.estimated_score_ = float(r2_score(*scaled, sample_weight=labels.masses))
-        self.estimated_score_interval_ = r2_interval(
-            *scaled, labels.masses, labels.units, self.estimated_score_
-        )
+    def _fit_column(self, average: Averaging, column: Column) -> Result[ValueOutput]:
+        pool, labels = average.pool, column.labels
+        survey = Survey.of(pool, labels, column.rows)
+        output, held_out = _on_best_scale(average, labels, survey.support)
+        if (is_wild := wild_rows(labels.y, held_out, labels.rows)).any():
+            labels = (column := column.take(~is_wild)).labels
+            survey = Survey.of(pool, labels, column.rows)
+            output, held_out = _on_best_scale(average, labels, survey.support)
+        forward, some = SCALES[output.scale][0], labels.sample(TREND_LABELS, pool.seed)
+        z, errors = forward(held_out), forward(labels.y) - forward(held_out)
+        output.noise = max(np.abs(errors).mean() / output.deviation, 1e-6)
+        output.residuals = Residuals.fit(errors / output.growth(survey.gaps), z, labels.masses)
+        output.trend = Trend.fit(pool.geometry.standard, pool.rows.take(some.rows), forward(some.y))
+        new = output.values(survey.rows)[survey.is_new, 0]
+        estimate = estimate_r2(labels, held_out, new, survey.new_share)
+        return Result(output, column, held_out[:, None], estimate)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = True
         return tags
+
+
+def _on_best_scale(
+    average: Averaging, labels: Labels, support: Support
+) -> tuple[ValueOutput, Array]:
+    """Return the output whose held-out predictions have the least squared error, and those."""
+    y, weights = labels.y, labels.weights
+    least, low, high, most = np.quantile(y, [0, 0.1, 0.9, 1])
+    floor, size = least / 10 if least >= 0 else -np.inf, most - least or 1
+    limits = max(2 * least - low, floor), 2 * most - high
+    # A logarithm is nearly straight between labels that are all far from 0.
+    is_skewed = bool(0 <= 3 * least < most and stats.skew(y / size) > SKEWED)
+    fits = []
+    for scale in ["linear", "log" if least else "root"][: 1 + is_skewed]:
+        mean = np.average(z := SCALES[scale][0](y), weights=weights)
+        deviation = np.abs(z - mean).mean() if most > least else 1.0
+        function, outputs = average(replace(labels, targets=(z[:, None] - mean) / deviation))
+        output = ValueOutput(
+            function, support, mean, deviation, limits, scale, 1.0, floor, is_skewed
+        )
+        if scale != "linear":
+            output.factor = weights @ y / (weights @ output.restored(outputs[:, 0]) or 1)
+        fits.append((output, output.restored(outputs[:, 0])))
+    return min(fits, key=lambda fit: weights @ ((fit[1] - y) / size) ** 2)

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable, Set
+from functools import partial
+
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, clone
@@ -14,8 +17,8 @@ from .._utils import (
     MatrixLike,
     Seed,
     as_column,
-    caught_warnings,
     check_fits_in_memory,
+    check_ids,
     check_integer,
     count_rows,
     draw_seed,
@@ -28,14 +31,19 @@ from .._utils import (
     warn,
     without_underflow,
 )
-from ..exceptions import LabelWarning, ScoreWarning
+from ..exceptions import LabelWarning
 from ._average import EXACT_LABELS
 from ._pipeline import last_input, last_model
 from ._pool import Pool
+from ._seek import cases_of, likeliest
 from ._selection import by_coverage, by_variance
 
 #: The most rows among which suggestions are made, unless more than half as many are asked for.
 SUGGESTION_ROWS = 3000
+#: The most rows that are searched for a class.
+SOUGHT_ROWS = 100_000
+#: More excluded rows than this are a part of the pool, and no batch that will soon have labels.
+PENDING_ROWS = 200
 
 
 @without_underflow
@@ -45,6 +53,8 @@ def suggest_rows(
     y: ArrayLike | None = None,
     *,
     n_rows: int = 10,
+    exclude: ArrayLike | Set[int] | None = None,
+    seek: Hashable = None,
     random_state: Seed = None,
     **metadata: ArrayLike,
 ) -> Array:
@@ -53,19 +63,25 @@ def suggest_rows(
     For classes, the rows are typical of the parts of the pool that are far from any label or, given
     `y`, that the model is unsure of. So that a diffuse class is not missed, some are distant rows,
     and some make the labelled rows more like the pool. For regression, each row is the one that
-    most lowers the pool's mean posterior variance. Such labels are no random sample, so
-    `estimated_score_` is then biased.
+    most lowers the pool's mean posterior variance.
 
     Parameters
     ----------
     estimator : FewLabelClassifier, FewLabelRegressor or a Pipeline that ends in one
         It is left unchanged. If it is fitted, what it learned without labels is used again.
     X : {array-like, sparse matrix} of shape (n_samples, n_features)
-        The pool, as `estimator` takes it. Past 3,000 distinct rows, a random sample is searched.
+        The pool, as `estimator` takes it. Past 3,000 distinct rows, or 100,000 under `seek`, a
+        random sample is searched.
     y : array-like of shape (n_samples,) or (n_samples, n_outputs), default=None
         The labels so far, with the estimator's marker where there is none.
     n_rows : int, default=10
         How many rows to suggest. If fewer different ones are left, all come, with a warning.
+    exclude : array-like of positions or of booleans, default=None
+        Rows never to suggest, such as those skipped or sent out already. If there are at most 200,
+        the suggestions also keep away from them, as from labelled rows.
+    seek : class, default=None
+        Suggest the rows most likely to be new cases of this class, without near copies. It needs
+        a label. With several labels a row, it is the number of a column of `y`.
     random_state : int, RandomState or Generator, default=None
         Seeds the choice, and the estimator if it has no seed of its own.
     **metadata : array-like of shape (n_samples,)
@@ -95,11 +111,14 @@ def suggest_rows(
     y = np.full(rows.shape[0], np.nan) if y is None else y
     model.unlabeled = find_marker(given.unlabeled, rows, y, model._IS_CLASSES, is_start=True)
     is_labeled = labeled_rows(y, model.unlabeled, rows.shape[0])
-    if is_labeled.all():
+    is_taken = is_labeled | (is_excluded := _as_mask(exclude, rows.shape[0]))
+    if is_taken.all():
         raise ValueError(
-            f"Every row has a label under unlabeled={given.unlabeled!r}, so there is none to "
-            "suggest. Mark the rows that have none with NaN."
+            f"Every row has a label under unlabeled={given.unlabeled!r} or is excluded, so there "
+            "is none to suggest. Mark the rows that have none with NaN."
         )
+    parts = model._columns(y)
+    cases = None if seek is None else cases_of(seek, parts, model)
     if (geometry := getattr(given, "_geometry", None)) is not None:
         given._check(received)
         pool = Pool(geometry, Coordinates(rows), Coordinates(geometry.probe), seed, columns, [])
@@ -109,18 +128,21 @@ def suggest_rows(
         pool = model._pool(rows, columns, received)
 
     rng = np.random.default_rng([seed, 9])
-    options, masses = _options(X, rows, is_labeled, n_rows, rng)
-    labeled = np.flatnonzero(is_labeled)
+    size = max(SUGGESTION_ROWS if seek is None else SOUGHT_ROWS, 2 * n_rows)
+    options, masses = _options(X, rows, is_taken, n_rows, size, rng)
+    labeled = np.flatnonzero(is_taken if is_excluded.sum() <= PENDING_ROWS else is_labeled)
     labeled = labeled[sample_rows(len(labeled), EXACT_LABELS, rng)]
+    if cases is not None:
+        return likeliest(pool, cases, options, labeled, n_rows)
+
     places = pool.rows.take(np.r_[options, labeled])
     check_fits_in_memory(64.0 * len(places) ** 2, f"Choosing {n_rows:,} rows", "Lower n_rows.")
-
     mixture, doubt = pool.geometry.first_guess(model._IS_CLASSES), np.ones(len(options))
-    if len(np.unique(as_column(y)[is_labeled].astype(str), axis=0)) > 1:
-        with caught_warnings(ScoreWarning):  # No score is reported.
-            model._fit_labels(pool, *model._labels(rows, y, columns))
+    is_known = partial(labeled_rows, marker=model.unlabeled, n_rows=rows.shape[0])
+    if parts := [p for p in parts if len(np.unique(as_column(p)[is_known(p)].astype(str))) > 1]:
+        model._fit_columns(pool, model._read(rows, parts, columns))
         # The first guess stays in, since it shows what the labels have not met yet.
-        mixture = mix([mixture, model._function.kernels.mixture], [1, 1])
+        mixture = mix([mixture, model._mixture], [1, 1])
         doubt = model._doubt(places.take(slice(len(options))))
     K = gram(mixture, places, places)
     n_rows = min(n_rows, len(options))
@@ -130,8 +152,22 @@ def suggest_rows(
     return options[by_variance(K, masses, n_rows)]
 
 
+def _as_mask(exclude: ArrayLike | Set[int] | None, n_rows: int) -> Array:
+    given = np.ravel(
+        sorted(exclude) if isinstance(exclude, Set) else [] if exclude is None else exclude
+    )
+    if given.dtype == bool and given.shape == (n_rows,):
+        return given
+    return np.isin(np.arange(n_rows), check_ids(given, n_rows, "The positions in `exclude`"))
+
+
 def _options(
-    given: MatrixLike, X: Matrix, is_labeled: Array, n_rows: int, rng: np.random.Generator
+    given: MatrixLike,
+    X: Matrix,
+    is_labeled: Array,
+    n_rows: int,
+    size: int,
+    rng: np.random.Generator,
 ) -> tuple[Array, Array]:
     """Return different unlabelled rows to choose from, and how many rows each stands for.
 
@@ -141,7 +177,7 @@ def _options(
     sets, unlabeled = find_copies(X)[1], np.flatnonzero(~is_labeled)
     kinds, first, counts = np.unique(sets[unlabeled], return_index=True, return_counts=True)
     # This is priority sampling, under which a row that has many copies is always kept.
-    priority, size = counts / (1 - rng.random(len(counts))), max(SUGGESTION_ROWS, 2 * n_rows)
+    priority = counts / (1 - rng.random(len(counts)))
     is_new = ~np.isin(kinds, sets[is_labeled])
     order = np.lexsort((-priority, ~is_new))
     least = priority[order[size]] if is_new.sum() > size else 0

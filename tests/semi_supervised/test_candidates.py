@@ -126,7 +126,7 @@ def test_many_labels_move_to_landmarks_and_a_sampled_pool(curve, groups, tune):
         tune(name, size)
     with config_context(working_memory=0.2):
         model = FewLabelRegressor(random_state=0, n_jobs=2).fit(X, y, groups)
-    assert {len(centres) for centres in model._function.kernels.landmarks} == {80}
+    assert {len(centres) for centres in model._outputs[0].function.kernels.landmarks} == {80}
     assert model.estimated_score_ == pytest.approx(exact.estimated_score_, abs=0.02)
     assert_allclose(model.transduction_, model.predict(X))
     assert model.score(X, exact.predict(X)) > 0.99

@@ -24,7 +24,7 @@ SUPERVISED = make_pipeline(StandardScaler(), LinearDiscriminantAnalysis())
 )
 def test_labels_without_signal_score_at_chance(params):
     model, scores = FewLabelClassifier(random_state=0, **params), []
-    for rng in map(np.random.default_rng, range(5)):
+    for rng in map(np.random.default_rng, range(12)):
         y = np.r_[np.arange(60) % 3, np.full(30, np.nan)]
         scores.append(model.fit(rng.normal(size=(90, 30)), y).estimated_score_)
     assert np.mean(scores) == pytest.approx(1 / 3, abs=0.08)
@@ -33,13 +33,15 @@ def test_labels_without_signal_score_at_chance(params):
 def test_groups_and_copies_are_held_out_together():
     rng, groups = np.random.default_rng(0), np.arange(160) // 4
     copies, y = rng.normal(size=(40, 6))[groups], rng.normal(size=40)[groups]
-    X, model = copies + 0.01 * rng.normal(size=(160, 6)), FewLabelRegressor(random_state=0)
+    X, model = copies + 0.1 * rng.normal(size=(160, 6)), FewLabelRegressor(random_state=0)
     assert model.fit(X, y).estimated_score_ > 0.9
     assert model.fit(X, y, groups=groups.astype(str)).estimated_score_ < 0.15
     assert model.estimated_score_interval_[0] < 0
-    assert model.fit(copies, y).estimated_score_ < 0.15
+    for noise in (0, 1e-6, 1e-2):
+        assert model.fit(copies + noise * rng.normal(size=(160, 6)), y).estimated_score_ < 0.15
+    assert model.fit(copies.repeat(3, axis=0), y.repeat(3)).estimated_score_ < 0.15
     with pytest.warns(ScoreWarning, match="one group"):
-        model.fit(X, y, groups=0 * groups)
+        assert np.isnan(model.fit(X, y, groups=0 * groups).estimated_score_)
 
 
 def test_a_large_group_does_not_give_its_label_away():

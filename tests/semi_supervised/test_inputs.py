@@ -68,8 +68,8 @@ def test_a_common_unit_and_offset_change_nothing(curve, scale):
     X, _, few = curve
     expected = FewLabelRegressor(random_state=0).fit(X, few).predict_interval(X)
     moved = (X + 1000) * scale
-    model = FewLabelRegressor(random_state=0).fit(moved, (few + 5) * scale)
-    assert_allclose(model.predict_interval(moved) / scale - 5, expected, atol=1e-3)
+    model = FewLabelRegressor(random_state=0).fit(moved, (few - 5) * scale)
+    assert_allclose(model.predict_interval(moved) / scale + 5, expected, atol=1e-3)
 
 
 def test_mixed_units_gaps_constants_and_wild_values_cost_little(curve):
@@ -126,7 +126,8 @@ def test_a_discrete_table_learns_from_its_repeats():
     X = np.random.default_rng(0).integers(0, 2, (200, 2))
     y = X[:, 0] ^ X[:, 1]
     model = classifier().fit(X, np.where(np.arange(200) < 30, y, -1))
-    assert model.score(X, y) == model.estimated_score_ == 1
+    assert model.score(X, y) == 1 == pytest.approx(model.estimated_score_, abs=1e-3)
+    assert_array_equal(model.held_out_predictions_, y[:30])
 
 
 def test_weights_have_no_unit_and_class_weights_move_the_decision(curve):

@@ -70,22 +70,32 @@ def test_relevance_finds_the_column_and_the_direction_of_a_ridge_function():
     assert np.linalg.eigvalsh(M)[-2] < 0.2
 
 
+def labels_of(y, classes, units):
+    ones = np.ones(len(y))
+    return Labels(np.arange(len(y)), y, y[:, None], ones, ones, classes, units, units)
+
+
 def test_accuracy_interval_is_wilsons_and_counts_a_group_that_agrees_once():
+    def estimate(hits, units):
+        labels = labels_of(hits, np.zeros(len(hits), int), units)
+        return _estimates.estimate_accuracy(labels, labels.masses, np.c_[hits, ~hits], None, 0)
+
     hits = np.arange(400) < 300
     wilson = stats.binomtest(300, 400).proportion_ci(method="wilson")
-    assert_allclose(_estimates.accuracy_interval(hits, np.ones(400), np.arange(400)), wilson, 1e-3)
-    grouped = _estimates.accuracy_interval(hits, np.ones(400), np.arange(400) // 10)
-    assert_allclose(grouped, _estimates.accuracy_interval(hits[::10], np.ones(40), np.arange(40)))
+    assert_allclose(estimate(hits, np.arange(400)), [0.75, *wilson], 1e-3)
+    assert_allclose(estimate(hits, np.arange(400) // 10), estimate(hits[::10], np.arange(40)))
 
 
-def test_r2_interval_and_residual_bounds_cover_at_their_levels():
+def test_r2_interval_and_residual_bounds_cover_at_their_levels(monkeypatch):
+    # These errors are independent, so the delta method alone must hold.
+    monkeypatch.setattr(_estimates, "HIDDEN_VARIANCE", 0)
     rng, covered, inside = np.random.default_rng(0), [], []
     for _ in range(300):
-        signal, noise = rng.normal(size=(2, 80, 1))
-        r2 = 1 - np.sum(noise**2) / (80 * np.var(signal + noise))
-        low, high = _estimates.r2_interval(signal + noise, signal, np.ones(80), np.arange(80), r2)
+        signal, noise = rng.normal(size=(2, 80))
+        labels = labels_of(signal + noise, np.zeros(80, int), np.arange(80))
+        _, low, high = _estimates.estimate_r2(labels, signal, None, 0)
         covered.append(low < 0.5 < high)
-        residuals = _estimates.Residuals.fit((signal + noise)[:, 0], signal[:, 0], np.ones(80))
+        residuals = _estimates.Residuals.fit(noise, signal, np.ones(80))
         inside.append(2 * stats.norm.cdf(residuals.reach(rng.normal(size=50), 0.8)).mean() - 1)
     assert np.mean(covered) == pytest.approx(0.95, abs=0.035)
     assert np.mean(inside) == pytest.approx(0.8, abs=0.02)

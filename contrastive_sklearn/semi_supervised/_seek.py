@@ -1,0 +1,57 @@
+"""The search for new cases of one class."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._geometry import in_blocks
+from .._utils import Array, as_column, has_value, labeled_rows, progress_bar, sample_rows
+from ._average import Averaging
+from ._base import FewLabelModel
+from ._copies import MOST_NEAR_COPIES, near_copies
+from ._labels import Column
+from ._pool import Pool
+
+#: This many unlabelled rows stand for the other classes, whose few labels miss their tails.
+BACKGROUND_ROWS = 300
+
+
+def cases_of(seek: Hashable, parts: Sequence[ArrayLike], model: FewLabelModel) -> Array:
+    """Return 1 for each row that is labelled as the class, 0 for other labels, and else NaN."""
+    own = [part for j, part in enumerate(parts) if len(parts) == 1 or j == seek]
+    if own and model._IS_CLASSES:
+        y = as_column(own[0]).ravel()
+        is_case = has_value(y, seek if len(parts) == 1 else 1)
+        cases = np.where(labeled_rows(y, model.unlabeled, len(y)), is_case, np.nan)
+        if (cases == 1).any():
+            return cases
+    raise ValueError(
+        f"seek={seek!r} must name a classifier's class that has a label in y. To find a class "
+        "that has none, leave `seek` out, or label the rows of lowest `score_samples`."
+    )
+
+
+def likeliest(pool: Pool, cases: Array, options: Array, taken: Array, n_rows: int) -> Array:
+    """Return the `options` that are most like the cases. Near copies of earlier rows come last.
+
+    Cases are told from the other labels and from random rows (Elkan and Noto, 2008). Those random
+    rows are judged by their held-out values.
+    """
+    rng, X = np.random.default_rng(pool.seed), pool.rows.X
+    background = sample_rows(len(options), BACKGROUND_ROWS, rng)
+    rows = np.r_[options[background], np.flatnonzero(cases == cases)]
+    y = np.nan_to_num(cases[rows])
+    column = Column.of(X, rows, y, y.astype(np.intp), np.ones(len(y)), None)
+    labels = replace(column.labels, targets=column.labels.y[:, None])
+    with progress_bar("Kernels", None, False, "fits") as bar:
+        function, held_out = Averaging(pool, False, None, bar)(labels)
+    blocks = in_blocks(function.of, pool.rows, options, function.kernels.centres, None)
+    promise = np.concatenate([*blocks])[:, 0]
+    promise[background] = held_out[column.places[: len(background)], 0]
+    best = options[np.argsort(-promise, kind="stable")[: n_rows * MOST_NEAR_COPIES]]
+    leading = pool.geometry.leading
+    sets = near_copies(leading.of_rows(X, np.r_[taken, best]), leading(pool.geometry.sample))
+    is_first = np.isin(np.arange(len(best)) + len(taken), np.unique(sets, return_index=True)[1])
+    return best[np.argsort(~is_first, kind="stable")[:n_rows]]

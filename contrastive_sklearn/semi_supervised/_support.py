@@ -1,0 +1,109 @@
+"""How far rows are from the labelled ones, and what that says of the pool."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from .._geometry import Between, Coordinates, View
+from .._utils import Array, Matrix, sample_rows, slices
+from ..linear_model import group_codes
+from ._average import EXACT_LABELS
+from ._labels import Labels
+from ._pool import Pool
+
+#: A model is trusted in full up to this quantile of the labelled rows' distances to each other.
+FAMILIAR_QUANTILE = 0.9
+#: The most unlabelled rows from which the classes' shares and the score are corrected.
+SURVEYED_ROWS = 3000
+
+
+@dataclass
+class Support:
+    """Labelled rows in some views, each of which is divided by its total variance."""
+
+    views: list[View]
+    centres: list[Matrix]
+    variances: list[float]
+    radius: float = np.inf
+
+    @classmethod
+    def of(cls, centres: Coordinates, probe: Coordinates) -> Self:
+        """Return the support in the views that are known of the centres."""
+        variances = [Between.of(probe[view]).squares.mean() / 2 or 1.0 for view in centres.known]
+        return cls([*centres.known], [*centres.known.values()], variances)
+
+    def to_each(self, rows: Coordinates) -> Array:
+        """Return the distance from each row to each centre. Rounding does not part equal rows."""
+        parts = zip(self.views, self.centres, self.variances, strict=True)
+        squares = sum(Between.of(rows[view], Z).squares / variance for view, Z, variance in parts)
+        return np.sqrt(squares * (squares > 1e-10))
+
+    def distances(self, rows: Coordinates) -> Array:
+        """Return each row's distance to the nearest centre."""
+        return self.to_each(rows).min(axis=1)
+
+    def trust(self, distances: Array) -> Array:
+        """Return min(1, radius / distance)²."""
+        return np.maximum(distances / self.radius, 1) ** -2.0
+
+
+@dataclass
+class Survey:
+    """Where the labelled rows of one output lie, and a sample of the other rows."""
+
+    support: Support
+    #: Each label's distance to the nearest one outside its unit.
+    gaps: Array
+    #: The sample, its distances to the labels, and how many rows it stands for.
+    rows: Coordinates
+    distances: Array
+    n_unlabeled: int
+    #: Marks the rows that are like held-out ones: no copy of a labelled row, and not in its group.
+    is_new: Array
+
+    @classmethod
+    def of(cls, pool: Pool, labels: Labels, labeled: Array) -> Self:
+        """Survey the pool. `labeled` includes the copies that `labels` has merged."""
+        some = labels.sample(EXACT_LABELS, pool.seed)
+        support = Support.of(pool.rows.take(some.rows).only(pool.geometry.familiar), pool.probe)
+        order = np.argsort(labels.rows)
+        units = labels.units[order[labels.rows.searchsorted(some.rows, sorter=order)]]
+        gaps, apart = np.empty((2, len(labels)))
+        for part in slices(len(labels), 1024):
+            D = support.to_each(pool.rows.take(labels.rows[part]))
+            D[labels.units[part, None] == units] = np.inf
+            gaps[part], apart[part] = D.min(axis=1), D.min(axis=1, where=D > 0, initial=np.inf)
+        gaps[np.isinf(gaps)] = 0  # The centres may all be of one unit.
+        support.radius = float(np.quantile(apart, FAMILIAR_QUANTILE, method="higher"))
+
+        weights = pool.metadata.get("sample_weight", np.ones(len(pool.rows)))
+        others = np.setdiff1d(np.flatnonzero(weights), labeled, assume_unique=True)
+        sample = others[sample_rows(len(others), SURVEYED_ROWS, np.random.default_rng(pool.seed))]
+        # With every label known, one row stands in for the sample, and counts for nothing.
+        rows = pool.rows.take(sample if len(sample) else labeled[:1])
+        distances = support.distances(rows)
+        is_new = (distances >= gaps.min() / 10) & bool(len(sample))
+        if "groups" in pool.metadata and len(sample):
+            groups = group_codes(pool.metadata["groups"], len(pool.rows))
+            is_new &= ~np.isin(groups[sample], groups[labeled])
+        return cls(support, gaps, rows, distances, len(others), is_new)
+
+    @property
+    def new_share(self) -> float:
+        """The share of the new rows among those and the labelled ones."""
+        n_new = self.n_unlabeled * self.is_new.mean()
+        return float(n_new / (n_new + len(self.gaps)))
+
+    @property
+    def spread(self) -> float:
+        """By how many standard errors labels lie further apart than random rows, as suggested do.
+
+        It is the Mann–Whitney statistic of the gaps against the new rows' distances.
+        """
+        if not len(new := np.sort(self.distances[self.is_new])):
+            return 0.0
+        excess = np.mean(new.searchsorted(self.gaps)) / len(new) - 0.5
+        return float(max(excess, 0) * np.sqrt(12 / (1 / len(self.gaps) + 1 / len(new))))
