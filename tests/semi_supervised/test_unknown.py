@@ -38,7 +38,7 @@ def test_the_prior_follows_the_pool_unless_classes_are_balanced(rare):
     assert low < model.score(X, truth) < high
     balanced = FewLabelClassifier(class_weight="balanced", random_state=0).fit(X, y)
     assert model.score(X, truth) > balanced.score(X, truth) + 0.02
-    assert balanced.predict(X)[truth].mean() > model.predict(X)[truth].mean()
+    assert balanced.predict_proba(X)[:, 1].mean() > 1.5 * model.predict_proba(X)[:, 1].mean()
     far = [[40, 40, -40, 40]]
     assert_allclose(model.predict_proba(far)[0], model.class_prior_, atol=0.02)
     assert_allclose(balanced.predict_proba(far), 0.5, atol=0.05)
