@@ -70,9 +70,14 @@ def over_suite(data, title, measure):
 def scores(data):
     def measure(path, model, is_regression):
         X, y, X_test, y_test = load(path, scaled=False)
-        return budget_scores(
-            lambda rows: model.fit(X, only(y, rows)).predict(X_test), y, y_test, is_regression
-        )
+
+        def predict(rows):
+            if not is_regression:  # Labels that are drawn by class are judged by balanced accuracy.
+                is_random = len(rows) == min(1000, len(y))
+                model.set_params(class_weight=None if is_random else "balanced")
+            return model.fit(X, only(y, rows)).predict(X_test)
+
+        return budget_scores(predict, y, y_test, is_regression)
 
     over_suite(data, "few-label model", measure)
 
@@ -229,11 +234,6 @@ def estimates(data):
     over_suite(data, "estimates", measure)
 
 
-def a_class(y, count, seed):
-    rng = np.random.default_rng(seed)
-    return np.concatenate([rng.permutation(np.flatnonzero(y == c))[:count] for c in np.unique(y)])
-
-
 def novelty(data):
     """Classes: 10 labels each, but none for two (3 draws). Values: 60 labels on one side.
 
@@ -255,7 +255,10 @@ def novelty(data):
                 inside = (low <= y_test) & (y_test <= high)
                 yield inside[X_test[:, j] >= top].mean(), inside[X_test[:, j] <= middle].mean()
         for seed in range(3 * (not is_regression and len(set(y)) >= 4)):
-            rows, absent = a_class(y, 10, seed), np.unique(y)[draw(np.unique(y), 2, seed + 10)]
+            rows, absent = (
+                by_class(y, 10, np.random.default_rng(seed)),
+                np.unique(y)[draw(np.unique(y), 2, seed + 10)],
+            )
             rows, is_new = rows[~np.isin(y[rows], absent)], np.isin(y_test, absent)
             ours = -model.fit(X, only(y, rows)).score_samples(X_test)
             plain = pairwise_distances_argmin_min(Z_test, Z[rows])[1]
@@ -274,11 +277,11 @@ def imbalance(data):
     """
 
     def of_draw(model, X, y, X_test, y_test, seed):
-        shares, rows = np.bincount(y) / len(y), a_class(y, 25, seed)
+        shares, rows = np.bincount(y) / len(y), by_class(y, 25, np.random.default_rng(seed))
         own, P = np.bincount(y[rows]) / len(rows), model.fit(X, only(y, rows)).predict_proba(X_test)
         errors = [np.abs(guess - shares).sum() / 2 for guess in (model.class_prior_, own)]
         hits = [np.mean(Q.argmax(axis=1) == y_test) for Q in (P, P * own / model.class_prior_)]
-        few, rarest = only(y, a_class(y, 5, seed)), shares.argmin()
+        few, rarest = only(y, by_class(y, 5, np.random.default_rng(seed))), shares.argmin()
         found = suggest_rows(model, X, few, n_rows=20, seek=rarest, random_state=seed)
         return [*errors, *hits, shares.min(), np.mean(y[found] == rarest)]
 

@@ -80,7 +80,7 @@ def find_marker(
     doubted = np.argmax(weight := counts * (is_most | is_usual))
     value = values[doubted].item()
     if weight[doubted] and len(values) > 2 and not (allows_zeros and value == 0):
-        is_likely = is_most[doubted] and is_usual[doubted]
+        is_likely = 2 * counts[doubted] > n_rows and is_usual[doubted]
         if _is_mixture(X, rows, y, y == values[doubted], is_classes, is_sure=not is_likely):
             raise ValueError(
                 f"y has {value!r} in {counts[doubted]:,} of {n_rows:,} rows, which look like a "

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn.base import is_classifier
 from sklearn.metrics import confusion_matrix
+from sklearn.utils.validation import check_is_fitted
 
 from .._utils import Array, MatrixLike
 from ..semi_supervised import FAMILIAR_QUANTILE, FewLabelModel
@@ -13,8 +14,8 @@ from ._report import Finding, Report
 
 #: A label is doubtful if a fit without it finds another class this many times as likely.
 DOUBTFUL_ODDS = 10
-#: A value is doubtful if its held-out error is this many times the median one.
-DOUBTFUL_ERROR = 7
+#: A value is doubtful if its held-out error is this many times the usual one.
+DOUBTFUL_ERROR = 5
 #: Two classes are confused if they are swapped on two labels or more, and this share of theirs.
 CONFUSED_SHARE = 0.15
 #: From this share of rows unlike any label, the model needs labels among them.
@@ -47,24 +48,30 @@ class FewLabelDiagnosis(Report):
 
 def diagnose_model(model: FewLabelModel, X: MatrixLike) -> FewLabelDiagnosis:
     """Judge a fitted model. X is as it reaches the model."""
+    check_is_fitted(model)
+    if not hasattr(model, "_known"):
+        raise ValueError(
+            "A compact model, or one of an earlier release, has no labels. Fit it again."
+        )
     share = _unfamiliar_share(model, X)
     known, values, is_classes = model._known, model._held_out, is_classifier(model)
     score, (low, high) = model.estimated_score_, model.estimated_score_interval_
     if is_classes:
         own = np.take_along_axis(values, np.nan_to_num(known).astype(int)[..., None], 2)[..., 0]
-        doubt = (values.max(axis=2) - own) / np.log(DOUBTFUL_ODDS) + 0 * known
+        doubt = np.where(np.isnan(known), 0, values.max(axis=2) - own) / np.log(DOUBTFUL_ODDS)
         prior, name = model.class_prior_, "accuracy"
         chance = prior.max() if model._is_flat else np.maximum(prior, 1 - prior).mean()
     else:
-        errors, name, chance = np.abs(known - values[..., 0]), "R²", 0.0
-        doubt = errors / (DOUBTFUL_ERROR * np.nanmedian(errors, axis=0) + 1e-300)
+        cells = zip(model._outputs, known.T, values[..., 0].T, strict=True)
+        doubt = np.transpose([o.surprise(y, guess) / DOUBTFUL_ERROR for o, y, guess in cells])
+        name, chance = "R²", 0.0
     doubt = np.nanmax(doubt, axis=1)
     doubtful = model.labeled_rows_[np.argsort(-doubt, kind="stable")[: np.sum(doubt > 1)]]
     summary = (
         f"From {len(known):,} labelled rows, its {name} on new rows is about {score:.2f} (95% "
-        f"interval {low:.2f} to {high:.2f}), against {chance:.2f} for a constant guess. "
-        if score == score
-        else f"No label could be held out, so its {name} is unknown. "
+        f"interval {low:.2g} to {high:.2f}), against {chance:.2f} for a constant guess. "
+        if not np.isnan(score)
+        else f"These labels give no estimate of its {name} on new rows. "
     ) + f"About {share:.0%} of these rows are unlike any labelled row."
     findings = []
     if not low > chance:
@@ -92,11 +99,6 @@ def diagnose_model(model: FewLabelModel, X: MatrixLike) -> FewLabelDiagnosis:
 def _unfamiliar_share(model: FewLabelModel, X: MatrixLike) -> float:
     """Return the share of rows that get half the trust, or that exceed chance past the radius."""
     rows = model._coordinates(X)
-    if not hasattr(model, "_known"):
-        raise ValueError(
-            "This model is compact or was stored by an earlier release, so it lacks the labels "
-            "that diagnose reads. Fit it again."
-        )
     trust = model._each(rows, lambda o, some: o.support.trust(o.support.distances(some)))
     usual = 1 - FAMILIAR_QUANTILE
     usual += 2 * np.sqrt(usual * FAMILIAR_QUANTILE / len(model.labeled_rows_))

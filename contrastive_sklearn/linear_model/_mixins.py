@@ -10,7 +10,15 @@ from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils.validation import check_is_fitted
 
 from .._storage import Estimator
-from .._utils import Array, MatrixLike, count_rows, take_rows, without_underflow
+from .._utils import (
+    Array,
+    MatrixLike,
+    count_rows,
+    is_unlabeled,
+    known_marker,
+    take_rows,
+    without_underflow,
+)
 from ._targets import labeled_targets, labeled_weights
 
 
@@ -40,19 +48,25 @@ class PartlyLabeled(Estimator):
         """
         check_is_fitted(self)
         name, columns = type(self).__name__, self._columns(y)
-        found = [labeled_targets(part, self.unlabeled, X, name, fitted=self) for part in columns]
+        marker = known_marker(self.unlabeled, getattr(self, "classes_", None))
+        # An output that has no label among these rows is not scored.
+        is_empty = [len(columns) > 1 and is_unlabeled(part, marker).all() for part in columns]
+        scored = [j for j, empty in enumerate(is_empty) if not empty] or [0]
+        found = [labeled_targets(columns[j], self.unlabeled, X, name, fitted=self) for j in scored]
         known = np.unique(np.concatenate([rows for rows, _ in found]))
         try:
             predicted = self.predict(take_rows(X, known))
         except ValueError:  # Predicting all of X gives the error a row number of X.
             predicted = self.predict(X)[known]
         parts = self._columns(predicted)
-        if len(parts) != len(found):
-            raise ValueError(f"y has {len(found)} outputs, but {name} was fitted on {len(parts)}.")
+        if len(parts) != len(columns):
+            raise ValueError(
+                f"y has {len(columns)} outputs, but {name} was fitted on {len(parts)}."
+            )
         metric, scores = accuracy_score if is_classifier(self) else r2_score, []
-        for (rows, y), part in zip(found, parts, strict=True):
+        for (rows, y), j in zip(found, scored, strict=True):
             weights = labeled_weights(sample_weight, count_rows(X), rows)
-            own = np.asarray(part)[known.searchsorted(rows)]
+            own = np.asarray(parts[j])[known.searchsorted(rows)]
             scores.append(metric(y, own, sample_weight=weights))
         return float(np.mean(scores))
 

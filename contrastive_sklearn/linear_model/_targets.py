@@ -47,6 +47,7 @@ def labeled_targets(
     *,
     is_classes: bool | None = None,
     fitted: BaseEstimator | None = None,
+    allows_gaps: bool = False,
 ) -> tuple[Array, Array]:
     """Return the numbers of the labelled rows, and their targets.
 
@@ -80,10 +81,10 @@ def labeled_targets(
             "cross-validation, use SemiSupervisedSplit so that every fold has some. suggest_rows "
             "says which rows to label first."
         )
-    if (partial := is_missing(y[rows]).reshape(len(rows), -1).any(axis=1)).any():
+    if not allows_gaps and (partial := is_missing(y[rows]).reshape(len(rows), -1).any(1)).any():
         raise ValueError(
             f"Input y contains NaN in some outputs of row {rows[partial][0]}. A row must have all "
-            "of its outputs or none; fit one model per output instead."
+            "of its outputs or none; fit one model per output, or a few-label model."
         )
     y = _restore_dtype(y[rows])
     if fitted is None and unlabeled is not None and y.dtype.kind in "OU":

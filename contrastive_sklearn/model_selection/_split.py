@@ -85,7 +85,7 @@ class SemiSupervisedSplit(BaseCrossValidator):
             Numbers of the test rows, all labelled unless `partition` is set.
         """
         n_rows = count_rows(X := with_length(X))
-        rows, y = labeled_targets(y, self.unlabeled, X, type(self).__name__)
+        rows, y = labeled_targets(y, self.unlabeled, X, type(self).__name__, allows_gaps=True)
         codes = None if groups is None else group_codes(groups, n_rows)
         unlabeled = np.setdiff1d(np.arange(n_rows), rows, assume_unique=True)
         splits: Iterable[Split] = split_labeled(

@@ -347,10 +347,12 @@ class FewLabelModel(PartlyLabeled, Generic[OutputT], metaclass=ABCMeta):
             doubt = "All labelled rows are in one group. Label rows of other groups"
         elif not all(result.column.labels.predictable.any() for result in results):
             doubt = "Each class has one labelled row or group. Label a second one for each class"
+        elif not (self._IS_CLASSES or all(np.ptp(result.column.labels.y) for result in results)):
+            doubt = "All labels of an output are equal. Label rows that have other values"
         if doubt:
             score, low, high = np.nan, 0.0 if self._IS_CLASSES else -np.inf, 1.0
             warn(
-                f"{doubt}. Until then none can be held out, and estimated_score_ is NaN.",
+                f"{doubt}. Until then estimated_score_ is NaN.",
                 ScoreWarning,
             )
         self.estimated_score_, self.estimated_score_interval_ = score, (low, high)

@@ -158,15 +158,17 @@ class FewLabelClassifier(LogitClassifier, FewLabelModel[ClassOutput]):
         temperature = fit_temperature(
             log_shares(held_out[known]), labels.classes[known], labels.weights[known], known.sum()
         )
-        logits = (log_shares(outputs) / temperature for outputs in (held_out, unlabeled))
-        prior = class_prior(labels, next(logits), next(logits), survey)
+        own, others = log_shares(held_out) / temperature, log_shares(unlabeled) / temperature
+        prior = class_prior(labels, own, others, survey)
         source, target = np.log(labels.shares(weights)), np.log(prior * self._factors(prior))
         output = ClassOutput(function, survey.support, temperature, source, target)
         held_out = output.logits(held_out, survey.gaps)
         new = output.logits(unlabeled, survey.distances)[survey.is_new]
         weights = labels.masses * (prior / shares)[labels.classes]
         estimate = estimate_accuracy(labels, weights, held_out, new, survey.new_share)
-        return Result(output, column, held_out, estimate, prior)
+        return Result(
+            output, column, held_out, estimate.allowing_for(survey.unknown_share, 0), prior
+        )
 
     def _factors(self, shares: Array) -> Array:
         if self.class_weight is None:

@@ -12,7 +12,7 @@ from .._utils import Array
 from ._labels import Labels
 
 #: The error of a correction from the unlabelled rows, as a share of its size.
-CORRECTION_ERROR = 0.3
+CORRECTION_ERROR = 0.5
 #: The share of an accuracy's variance that the unlabelled rows' probabilities remove.
 EXPLAINED_VARIANCE = 0.1
 #: Held-out errors miss the tails and are not independent. This over n is added to their variance.
@@ -27,6 +27,11 @@ class Estimate(NamedTuple):
     score: float
     low: float
     high: float
+
+    def allowing_for(self, share: float, worst: float) -> "Estimate":
+        """Return the estimate if a share of the rows may score anything from `worst` to 1."""
+        score = self.score - share * max(self.score - (worst + 1) / 2, 0)
+        return Estimate(score, self.low - share * max(self.low - worst, 0), self.high)
 
 
 def estimate_accuracy(
@@ -55,7 +60,9 @@ def estimate_accuracy(
     # Holding out one of a class's few units causes errors that the whole fit may not make.
     avoidable = shares @ (~hits / n_units**AVOIDABLE_POWER) / max(1 - observed, 1e-12)
     best = min(score + avoidable * (1 - score), 1)
-    return Estimate(score, wilson(score, n, labels.n_units)[0], wilson(best, n, labels.n_units)[1])
+    # The plain accuracy stays inside. With under one error, Wilson's upper end would be too low.
+    low, high = wilson(score, n, labels.n_units)[0], wilson(best, n, labels.n_units)[1]
+    return Estimate(score, min(low, observed), 1.0 if (1 - best) * n < 1 else max(high, observed))
 
 
 def effective_rows(hits: Array, shares: Array, units: Array) -> float:

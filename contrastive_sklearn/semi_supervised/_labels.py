@@ -101,7 +101,7 @@ class Column:
         """Merge copies, which have the same row, target and group. `codes` number the classes.
 
         That makes a weight equal to repeated rows, and keeps a held-out row's copy out of
-        training. The labels are ordered by value, and have no `targets` yet.
+        training. The labels are ordered by value, and their `targets` are as given.
         """
         cells, apart = find_copies(X[rows])[1], np.zeros(len(rows), dtype=np.intp)
         if cells.max() + 1 < len(rows):
@@ -119,8 +119,8 @@ class Column:
             )
         masses, codes = np.bincount(places.ravel(), weights), codes[first]
         weights, turns = masses / masses.mean(), turns_of(X[rows[first]], codes)
-        units, none = _renumbered(units[first]), np.empty((len(first), 0))
-        labels = Labels(rows[first], y[first], none, weights, masses, codes, units, turns)
+        units, y = _renumbered(units[first]), y[first]
+        labels = Labels(rows[first], y, y[:, None], weights, masses, codes, units, turns)
         return cls(rows, labels, places.ravel(), n_groups)
 
     def with_near_copies(self, Z: Array, others: Array) -> Self:

@@ -137,7 +137,13 @@ class ValueOutput(Output):
     def growth(self, distances: Array) -> Array:
         """Return the factor by which errors grow, at least to those of predicting the mean."""
         trust = self.support.trust(distances)
-        return np.hypot(trust**-0.5, (1 - trust) ** 6 / self.noise)
+        return np.hypot(trust**-0.5, (1 - trust) ** 4 / self.noise)
+
+    def surprise(self, y: Array, predicted: Array) -> Array:
+        """Return each error as a multiple of the typical one at its prediction."""
+        assert self.residuals is not None
+        z, guess = (SCALES[self.scale][0](values) for values in (y, predicted))
+        return np.abs(z - guess) / np.interp(guess, self.residuals.ends, self.residuals.typical)
 
     def with_bounds(self, rows: Coordinates, level: float) -> Array:
         """Return columns of the predictions, the lower bounds and the upper bounds."""

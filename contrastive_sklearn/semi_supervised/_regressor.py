@@ -82,7 +82,7 @@ class FewLabelRegressor(RegressorMixin, FewLabelModel[ValueOutput]):
         X : {array-like, sparse matrix} of shape (n_samples, n_features)
             Rows with the columns seen in `fit`. NaN is allowed.
         return_interval : float, default=None
-            The `level` of `predict_interval`, such as 0.9. A Pipeline passes it on.
+            The `level` of `predict_interval`, or True for 0.9. A Pipeline passes it on.
 
         Returns
         -------
@@ -91,9 +91,10 @@ class FewLabelRegressor(RegressorMixin, FewLabelModel[ValueOutput]):
         bounds : ndarray of shape (n_samples, 2) or (n_samples, n_outputs, 2)
             The lower and the upper bound, returned only under `return_interval`.
         """
-        if return_interval is None:
+        if return_interval is None or return_interval is False:
             return super().predict(X)
-        return self._with_bounds(X, return_interval, "return_interval")
+        level = 0.9 if return_interval is True else return_interval
+        return self._with_bounds(X, level, "return_interval")
 
     def predict_interval(self, X: MatrixLike, level: float = 0.9) -> Array:
         """Return bounds between which a row's target lies with about the given probability.
@@ -144,7 +145,9 @@ class FewLabelRegressor(RegressorMixin, FewLabelModel[ValueOutput]):
         output.residuals = Residuals.fit(errors / output.growth(survey.gaps), z, labels.masses)
         output.trend = Trend.fit(pool.geometry.standard, pool.rows.take(some.rows), forward(some.y))
         new = output.values(survey.rows)[survey.is_new, 0]
-        estimate = estimate_r2(labels, held_out, new, survey.new_share)
+        estimate = estimate_r2(labels, held_out, new, survey.new_share).allowing_for(
+            survey.unknown_share, -1
+        )
         return Result(output, column, held_out[:, None], estimate)
 
     def __sklearn_tags__(self) -> Tags:
@@ -171,7 +174,8 @@ def _on_best_scale(
         output = ValueOutput(
             function, support, mean, deviation, limits, scale, 1.0, floor, is_skewed
         )
-        if scale != "linear":
-            output.factor = weights @ y / (weights @ output.restored(outputs[:, 0]) or 1)
+        if scale == "log":  # This is Duan's smearing estimate, with large errors cut.
+            errors = (z - mean - outputs[:, 0] * deviation).clip(-1, 1)
+            output.factor = np.average(np.exp(errors), weights=weights)
         fits.append((output, output.restored(outputs[:, 0])))
     return min(fits, key=lambda fit: weights @ ((fit[1] - y) / size) ** 2)

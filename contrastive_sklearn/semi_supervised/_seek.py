@@ -1,7 +1,6 @@
 """The search for new cases of one class."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -23,8 +22,9 @@ def cases_of(seek: Hashable, parts: Sequence[ArrayLike], model: FewLabelModel) -
     own = [part for j, part in enumerate(parts) if len(parts) == 1 or j == seek]
     if own and model._IS_CLASSES:
         y = as_column(own[0]).ravel()
-        is_case = has_value(y, seek if len(parts) == 1 else 1)
-        cases = np.where(labeled_rows(y, model.unlabeled, len(y)), is_case, np.nan)
+        known, value = labeled_rows(y, model.unlabeled, len(y)), seek if len(parts) == 1 else 1
+        cases = np.full(len(y), np.nan)
+        cases[known] = has_value(np.array(y[known].tolist()), value)
         if (cases == 1).any():
             return cases
     raise ValueError(
@@ -41,12 +41,11 @@ def likeliest(pool: Pool, cases: Array, options: Array, taken: Array, n_rows: in
     """
     rng, X = np.random.default_rng(pool.seed), pool.rows.X
     background = sample_rows(len(options), BACKGROUND_ROWS, rng)
-    rows = np.r_[options[background], np.flatnonzero(cases == cases)]
+    rows = np.r_[options[background], np.flatnonzero(~np.isnan(cases))]
     y = np.nan_to_num(cases[rows])
     column = Column.of(X, rows, y, y.astype(np.intp), np.ones(len(y)), None)
-    labels = replace(column.labels, targets=column.labels.y[:, None])
     with progress_bar("Kernels", None, False, "fits") as bar:
-        function, held_out = Averaging(pool, False, None, bar)(labels)
+        function, held_out = Averaging(pool, False, None, bar)(column.labels)
     blocks = in_blocks(function.of, pool.rows, options, function.kernels.centres, None)
     promise = np.concatenate([*blocks])[:, 0]
     promise[background] = held_out[column.places[: len(background)], 0]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Set
-from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,7 +17,6 @@ from .._utils import (
     Seed,
     as_column,
     check_fits_in_memory,
-    check_ids,
     check_integer,
     count_rows,
     draw_seed,
@@ -108,17 +106,19 @@ def suggest_rows(
     given, received = last_model(estimator), last_input(estimator, X, y)
     model = clone(given)
     rows, columns = model._rows(received, metadata)
-    y = np.full(rows.shape[0], np.nan) if y is None else y
+    y = np.full(rows.shape[0], np.nan) if y is None else to_dense(y)
     model.unlabeled = find_marker(given.unlabeled, rows, y, model._IS_CLASSES, is_start=True)
-    is_labeled = labeled_rows(y, model.unlabeled, rows.shape[0])
+    known = [labeled_rows(part, model.unlabeled, rows.shape[0]) for part in model._columns(y)]
+    cases = None if seek is None else cases_of(seek, model._columns(y), model)
+    # Rows that have only some of their outputs are suggested once no other is left.
+    is_labeled = np.all(known, axis=0) if np.any(known, axis=0).all() else np.any(known, axis=0)
+    is_labeled = is_labeled if cases is None else ~np.isnan(cases)
     is_taken = is_labeled | (is_excluded := _as_mask(exclude, rows.shape[0]))
     if is_taken.all():
         raise ValueError(
             f"Every row has a label under unlabeled={given.unlabeled!r} or is excluded, so there "
             "is none to suggest. Mark the rows that have none with NaN."
         )
-    parts = model._columns(y)
-    cases = None if seek is None else cases_of(seek, parts, model)
     if (geometry := getattr(given, "_geometry", None)) is not None:
         given._check(received)
         pool = Pool(geometry, Coordinates(rows), Coordinates(geometry.probe), seed, columns, [])
@@ -138,8 +138,8 @@ def suggest_rows(
     places = pool.rows.take(np.r_[options, labeled])
     check_fits_in_memory(64.0 * len(places) ** 2, f"Choosing {n_rows:,} rows", "Lower n_rows.")
     mixture, doubt = pool.geometry.first_guess(model._IS_CLASSES), np.ones(len(options))
-    is_known = partial(labeled_rows, marker=model.unlabeled, n_rows=rows.shape[0])
-    if parts := [p for p in parts if len(np.unique(as_column(p)[is_known(p)].astype(str))) > 1]:
+    both = zip(model._columns(y), known, strict=True)
+    if parts := [p for p, own in both if len(np.unique(as_column(p)[own].astype(str))) > 1]:
         model._fit_columns(pool, model._read(rows, parts, columns))
         # The first guess stays in, since it shows what the labels have not met yet.
         mixture = mix([mixture, model._mixture], [1, 1])
@@ -156,9 +156,13 @@ def _as_mask(exclude: ArrayLike | Set[int] | None, n_rows: int) -> Array:
     given = np.ravel(
         sorted(exclude) if isinstance(exclude, Set) else [] if exclude is None else exclude
     )
-    if given.dtype == bool and given.shape == (n_rows,):
-        return given
-    return np.isin(np.arange(n_rows), check_ids(given, n_rows, "The positions in `exclude`"))
+    is_mask, every = given.dtype == bool, np.arange(n_rows)
+    if len(given) != n_rows if is_mask else not np.isin(given, every).all():
+        raise ValueError(
+            f"exclude must hold positions from 0 to {n_rows - 1}, or a boolean for each row. For "
+            "labels of an index, pass `X.index.isin(labels)`."
+        )
+    return given if is_mask else np.isin(every, given)
 
 
 def _options(

@@ -98,6 +98,13 @@ class Survey:
         return float(n_new / (n_new + len(self.gaps)))
 
     @property
+    def unknown_share(self) -> float:
+        """The share of the pool that gets under half the trust, beyond what the labels show."""
+        new, own = (self.support.trust(d) < 0.5 for d in (self.distances[self.is_new], self.gaps))
+        excess = new.sum() / max(len(new), 1) - (own.sum() + 2) / len(own)
+        return float(self.new_share * max(excess, 0))
+
+    @property
     def spread(self) -> float:
         """By how many standard errors labels lie further apart than random rows, as suggested do.
 

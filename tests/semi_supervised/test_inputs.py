@@ -143,10 +143,12 @@ def test_weights_have_no_unit_and_class_weights_move_the_decision(curve):
 def test_several_outputs(curve):
     X, y, few = curve
     both = np.c_[y, 1e6 * X[:, 4], np.ones(300)]
-    model = FewLabelRegressor(random_state=0).fit(X, both + 0 * few[:, None])
+    with pytest.warns(UserWarning, match="All labels of an output are equal"):
+        model = FewLabelRegressor(random_state=0).fit(X, both + 0 * few[:, None])
     assert model.score(X, both) > 0.9
     assert model.predict_interval(X).shape == (300, 3, 2)
     assert model.held_out_predictions_.shape == (60, 3)
+    model.fit(X, both[:, :2] + 0 * few[:, None])
     assert model.estimated_score_interval_[0] < model.estimated_score_ < 1
 
 

@@ -4,9 +4,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.model_selection import GridSearchCV
 
 from contrastive_sklearn import FewLabelClassifier, FewLabelRegressor, suggest_rows
 from contrastive_sklearn.diagnostics import diagnose
+from contrastive_sklearn.exceptions import ScoreWarning
+from contrastive_sklearn.model_selection import SemiSupervisedSplit
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(400, 4))
@@ -61,3 +64,38 @@ def test_several_labels_a_row(marker):
     assert truth[suggest_rows(model, X, Y, seek=1), 1].all()
     with pytest.raises(ValueError, match="MultiLabelBinarizer"):
         model.fit(X, 2 * truth)
+
+
+def test_a_search_takes_outputs_with_gaps():
+    Y = np.where(np.c_[ROWS < 60, ROWS % 100 == 0], X[:, :2], np.nan)
+    search = GridSearchCV(FewLabelRegressor(), {"random_state": [0]}, cv=SemiSupervisedSplit(2))
+    assert np.isfinite(search.fit(X, np.where(ROWS[:, None] % 7, Y, X[:, :2])).best_score_)
+    model = FewLabelRegressor(random_state=0).fit(X, Y)
+    assert model.score(X[1:60], Y[1:60]) > 0.9
+
+
+def test_equal_labels_give_no_estimate():
+    with pytest.warns(ScoreWarning, match="are equal"):
+        model = FewLabelRegressor().fit(X, np.where(ROWS < 20, 0, np.nan))
+    assert np.isnan(model.estimated_score_)
+
+
+def test_seek_reads_booleans_with_gaps_and_its_own_column():
+    Y = pd.DataFrame(X[:, :2] > 1).astype("boolean")
+    Y.iloc[60:, 1] = pd.NA
+    for y, seek in (Y, 1), (Y[1], True):
+        assert (X[suggest_rows(FewLabelClassifier(), X, y, seek=seek, random_state=0), 1] > 1).all()
+    with pytest.raises(ValueError, match="a boolean for each row"):
+        suggest_rows(FewLabelClassifier(), X, Y, exclude=np.ones(5, bool))
+
+
+def test_a_target_that_is_mostly_zero_is_not_inflated():
+    y = np.maximum(X[:, 0] - 1, 0)
+    model = FewLabelRegressor(random_state=0).fit(X, np.where(ROWS < 40, y, np.nan))
+    assert model.score(X[:40], y[:40]) > 0.8
+
+
+def test_a_few_labels_on_a_negative_floor_are_not_taken_for_a_marker():
+    y = np.r_[np.full(13, -0.7), 1.2, 1.7, np.full(385, np.nan)]
+    for rows in np.array_split(X, 4):
+        assert len(FewLabelRegressor().fit(rows, y[:100]).labeled_rows_) == 15

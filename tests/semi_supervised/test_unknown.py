@@ -38,7 +38,8 @@ def test_the_prior_follows_the_pool_unless_classes_are_balanced(rare):
     assert low < model.score(X, truth) < high
     balanced = FewLabelClassifier(class_weight="balanced", random_state=0).fit(X, y)
     assert model.score(X, truth) > balanced.score(X, truth) + 0.02
-    assert balanced.predict_proba(X)[:, 1].mean() > 1.5 * model.predict_proba(X)[:, 1].mean()
+    odds = np.exp(model.decision_function(X) - balanced.decision_function(X))
+    assert_allclose(odds, model.class_prior_[1] / model.class_prior_[0])
     far = [[40, 40, -40, 40]]
     assert_allclose(model.predict_proba(far)[0], model.class_prior_, atol=0.02)
     assert_allclose(balanced.predict_proba(far), 0.5, atol=0.05)
@@ -59,6 +60,7 @@ def test_a_class_without_labels_is_found_and_reported():
     assert_array_equal(scores[y >= 0], 0)
     assert confidence[truth == 3].mean() < 0.55 < 0.9 < confidence[truth < 3].mean()
     assert_allclose(compact(model).score_samples(X), scores, atol=1e-3)
+    assert model[-1].estimated_score_interval_[0] < model.score(X, truth) < 0.8
     report = diagnose(model, X)
     assert set(report.findings) == {"unfamiliar_rows"}
     assert report.unfamiliar_share == pytest.approx(0.25, abs=0.04)
@@ -94,7 +96,7 @@ def test_intervals_take_in_a_trend_past_either_end(container):
     places = np.array([0.5, 1.3, 3, 50, -2])
     low, high = model.predict_interval(container(np.c_[places, np.full((5, 2), 0.5)])).T
     assert ((low < 20 + 100 * places) & (20 + 100 * places < high)).all()
-    assert high[0] - low[0] < 6
+    assert high[0] - low[0] < 7
 
 
 @pytest.mark.parametrize("routing", [False, True])
