@@ -143,12 +143,13 @@ class Geometry:
     def first_guess(self, is_classes: bool) -> Mixture:
         """Return the kernel by which rows are compared before any has a label.
 
-        Classes often follow clusters. Values more often follow trends, in any direction.
+        Classes often follow clusters. Values more often follow trends, in any direction. Their
+        slow functions keep the choice from being all extreme rows.
         """
-        blend, plain, with_graph, whitened, *_ = self.mixtures
+        blend, plain, with_graph, whitened, *slow = self.mixtures
         if is_classes:
             return mix([blend, plain, with_graph], [1, 1, 2])
-        return mix([plain, whitened], [2, 1])
+        return mix(parts := [plain, whitened, *slow[:1]], [1] * len(parts))
 
     @property
     def familiar(self) -> list[View]:

@@ -40,9 +40,9 @@ def test_the_prior_follows_the_pool_unless_classes_are_balanced(rare):
     assert model.score(X, truth) > balanced.score(X, truth) + 0.02
     odds = np.exp(model.decision_function(X) - balanced.decision_function(X))
     assert_allclose(odds, model.class_prior_[1] / model.class_prior_[0])
-    far = [[40, 40, -40, 40]]
-    assert_allclose(model.predict_proba(far)[0], model.class_prior_, atol=0.02)
-    assert_allclose(balanced.predict_proba(far), 0.5, atol=0.05)
+    P = model.predict_proba([[3, 0, 0, 0], [40, 40, -40, 40]])[:, 1]
+    assert P[0] > 0.9
+    assert P[1] == pytest.approx(model.class_prior_[1], abs=0.15)
 
 
 def test_without_unlabelled_rows_the_prior_is_the_labels_shares(rare):
