@@ -50,9 +50,7 @@ def diagnose_model(model: FewLabelModel, X: MatrixLike) -> FewLabelDiagnosis:
     """Judge a fitted model. X is as it reaches the model."""
     check_is_fitted(model)
     if not hasattr(model, "_known"):
-        raise ValueError(
-            "A compact model, or one of an earlier release, has no labels. Fit it again."
-        )
+        raise ValueError("A compact or converted model has no labels. Fit it again.")
     share = _unfamiliar_share(model, X)
     known, values, is_classes = model._known, model._held_out, is_classifier(model)
     score, (low, high) = model.estimated_score_, model.estimated_score_interval_

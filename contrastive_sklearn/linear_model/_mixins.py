@@ -60,9 +60,7 @@ class PartlyLabeled(Estimator):
             predicted = self.predict(X)[known]
         parts = self._columns(predicted)
         if len(parts) != len(columns):
-            raise ValueError(
-                f"y has {len(columns)} outputs, but {name} was fitted on {len(parts)}."
-            )
+            raise ValueError(f"y has {len(columns)} outputs, but the fit had {len(parts)}.")
         metric, scores = accuracy_score if is_classifier(self) else r2_score, []
         for (rows, y), j in zip(found, scored, strict=True):
             weights = labeled_weights(sample_weight, count_rows(X), rows)

@@ -53,8 +53,6 @@ _VECTORIZE = (
     "Encode the table first, as in `make_pipeline(skrub.TableVectorizer(), {}())`. skrub comes "
     "with the `tables` extra."
 )
-
-
 OutputT = TypeVar("OutputT", bound=Output)
 
 
@@ -299,10 +297,8 @@ class FewLabelModel(PartlyLabeled, Generic[OutputT], metaclass=ABCMeta):
 
     def _pool(self, X: Matrix, metadata: dict[str, Array], original: MatrixLike) -> Pool:
         cache = StageCache(self.memory, X)
-        frame = (
-            vars(self).get("feature_names_in_", vars(self).get("_names_in")),
-            frame_library(original),
-        )
+        names = vars(self).get("feature_names_in_", vars(self).get("_names_in"))
+        frame = names, frame_library(original)
         with progress_bar("Views of the rows", 5, self.verbose, "stages") as bar:
             pool = Pool.fit(X, metadata, cache.seed(self.random_state), cache, bar)
             pool.add_pairs(self.pairs, frame, cache)
@@ -334,10 +330,8 @@ class FewLabelModel(PartlyLabeled, Generic[OutputT], metaclass=ABCMeta):
         self._known = np.full(self._held_out.shape[:2], np.nan)
         for j, result in enumerate(results):
             column, labels = result.column, result.column.labels
-            own, known = (
-                rows.searchsorted(column.rows),
-                labels.classes if self._IS_CLASSES else labels.y,
-            )
+            known = labels.classes if self._IS_CLASSES else labels.y
+            own = rows.searchsorted(column.rows)
             self._held_out[own, j] = result.held_out[column.places]
             self._known[own, j] = known[column.places]
         self.held_out_predictions_ = self._shaped(self._predictions(self._held_out))
@@ -351,10 +345,7 @@ class FewLabelModel(PartlyLabeled, Generic[OutputT], metaclass=ABCMeta):
             doubt = "All labels of an output are equal. Label rows that have other values"
         if doubt:
             score, low, high = np.nan, 0.0 if self._IS_CLASSES else -np.inf, 1.0
-            warn(
-                f"{doubt}. Until then estimated_score_ is NaN.",
-                ScoreWarning,
-            )
+            warn(f"{doubt}. Until then estimated_score_ is NaN.", ScoreWarning)
         self.estimated_score_, self.estimated_score_interval_ = score, (low, high)
 
     def _chart(self, X: Matrix) -> tuple[Array, Array]:

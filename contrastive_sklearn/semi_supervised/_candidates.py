@@ -10,6 +10,7 @@ import numpy as np
 
 from .._geometry import EXPONENTIAL, GAUSSIAN, LINEAR, Coordinates, Linear, Mixture
 from .._utils import Array, needs_labels, to_dense, warn
+from ..decomposition import NoSignalError
 from ..exceptions import LabelWarning
 from ._bases import Unfitted
 from ._labels import Labels
@@ -51,11 +52,12 @@ class Proposer:
             try:
                 found += _learned(partial(self._with_basis, unfitted), labels)
             except ValueError as error:
-                if np.bincount(labels.classes).min() >= 2 * KERNEL_FOLDS:
+                is_few = np.bincount(labels.classes).min() < 2 * KERNEL_FOLDS
+                if not (is_few or isinstance(error, NoSignalError)):
                     raise
                 warn(
-                    f"The {unfitted.name} are left out, because they cannot be fitted on so few "
-                    f"labels with a fold held out: {error}",
+                    f"The {unfitted.name} are left out, because they cannot be fitted on "
+                    f"{'so few' if is_few else 'these'} labels with a fold held out: {error}",
                     LabelWarning,
                 )
         return found

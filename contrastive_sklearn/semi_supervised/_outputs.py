@@ -19,6 +19,8 @@ from ._support import Support
 
 #: Before the temperature, no class gets less than this, where the outputs sum to 1.
 PROBABILITY_FLOOR = 0.1
+#: A class holds at least this far from its labels, where random rows are about 2.4 apart.
+CLASS_RADIUS = 1.0
 #: An interval reaches this many times as far as a linear trend, whose slopes ridge has shrunk.
 TREND_MARGIN = 1.5
 #: The scales on which a target may be fitted, each with its inverse.
@@ -68,7 +70,7 @@ class ClassOutput(Output):
 
     def logits(self, outputs: Array, distances: Array) -> Array:
         evidence = log_shares(outputs) / self.temperature - self.source
-        return self.support.trust(distances)[:, None] * evidence + self.target
+        return self.support.trust(distances, CLASS_RADIUS)[:, None] * evidence + self.target
 
 
 def log_shares(outputs: Array) -> Array:

@@ -145,9 +145,8 @@ class FewLabelRegressor(RegressorMixin, FewLabelModel[ValueOutput]):
         output.residuals = Residuals.fit(errors / output.growth(survey.gaps), z, labels.masses)
         output.trend = Trend.fit(pool.geometry.standard, pool.rows.take(some.rows), forward(some.y))
         new = output.values(survey.rows)[survey.is_new, 0]
-        estimate = estimate_r2(labels, held_out, new, survey.new_share).allowing_for(
-            survey.unknown_share, -1
-        )
+        estimate = estimate_r2(labels, held_out, new, survey.new_share)
+        estimate = estimate.allowing_for(survey.unknown_share, -1)
         return Result(output, column, held_out[:, None], estimate)
 
     def __sklearn_tags__(self) -> Tags:

@@ -113,8 +113,8 @@ def suggest_rows(
     # Rows that have only some of their outputs are suggested once no other is left.
     is_labeled = np.all(known, axis=0) if np.any(known, axis=0).all() else np.any(known, axis=0)
     is_labeled = is_labeled if cases is None else ~np.isnan(cases)
-    is_taken = is_labeled | (is_excluded := _as_mask(exclude, rows.shape[0]))
-    if is_taken.all():
+    is_excluded = _as_mask([] if exclude is None else exclude, rows.shape[0])
+    if (is_taken := is_labeled | is_excluded).all():
         raise ValueError(
             f"Every row has a label under unlabeled={given.unlabeled!r} or is excluded, so there "
             "is none to suggest. Mark the rows that have none with NaN."
@@ -152,10 +152,8 @@ def suggest_rows(
     return options[by_variance(K, masses, n_rows)]
 
 
-def _as_mask(exclude: ArrayLike | Set[int] | None, n_rows: int) -> Array:
-    given = np.ravel(
-        sorted(exclude) if isinstance(exclude, Set) else [] if exclude is None else exclude
-    )
+def _as_mask(exclude: ArrayLike | Set[int], n_rows: int) -> Array:
+    given = np.ravel(list(exclude) if isinstance(exclude, Set) else exclude)
     is_mask, every = given.dtype == bool, np.arange(n_rows)
     if len(given) != n_rows if is_mask else not np.isin(given, every).all():
         raise ValueError(
@@ -166,23 +164,18 @@ def _as_mask(exclude: ArrayLike | Set[int] | None, n_rows: int) -> Array:
 
 
 def _options(
-    given: MatrixLike,
-    X: Matrix,
-    is_labeled: Array,
-    n_rows: int,
-    size: int,
-    rng: np.random.Generator,
+    given: MatrixLike, X: Matrix, is_taken: Array, n_rows: int, size: int, rng: np.random.Generator
 ) -> tuple[Array, Array]:
     """Return different unlabelled rows to choose from, and how many rows each stands for.
 
     Copies of labelled rows are among them only if there are too few others. Rows that are empty as
     they were `given` never are.
     """
-    sets, unlabeled = find_copies(X)[1], np.flatnonzero(~is_labeled)
+    sets, unlabeled = find_copies(X)[1], np.flatnonzero(~is_taken)
     kinds, first, counts = np.unique(sets[unlabeled], return_index=True, return_counts=True)
     # This is priority sampling, under which a row that has many copies is always kept.
     priority = counts / (1 - rng.random(len(counts)))
-    is_new = ~np.isin(kinds, sets[is_labeled])
+    is_new = ~np.isin(kinds, sets[is_taken])
     order = np.lexsort((-priority, ~is_new))
     least = priority[order[size]] if is_new.sum() > size else 0
     some = order[:size][np.argsort(first[order[:size]])]

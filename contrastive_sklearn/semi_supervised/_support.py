@@ -45,9 +45,9 @@ class Support:
         """Return each row's distance to the nearest centre."""
         return self.to_each(rows).min(axis=1)
 
-    def trust(self, distances: Array) -> Array:
+    def trust(self, distances: Array, least_radius: float = 0.0) -> Array:
         """Return min(1, radius / distance)²."""
-        return np.maximum(distances / self.radius, 1) ** -2.0
+        return np.maximum(distances / max(self.radius, least_radius), 1) ** -2.0
 
 
 @dataclass

@@ -119,3 +119,11 @@ def test_a_marker_that_cross_val_predict_renumbers_is_noticed(blobs):
     assert np.mean(found[:, 1:].argmax(axis=1) == y) > 0.95
     kept = (y == 0) | (np.arange(150) < 45)  # A real class that is as common is not refused.
     FewLabelClassifier().fit(X[kept], y[kept])
+
+
+def test_label_pairs_without_signal_are_left_out():
+    rng = np.random.default_rng(0)
+    model = FewLabelClassifier(pairs=LabelPairs(), random_state=0)
+    with pytest.warns(UserWarning, match="left out.*no signal"):
+        model.fit(rng.normal(size=(900, 3)), rng.integers(3, size=900))
+    assert model.estimated_score_ == pytest.approx(1 / 3, abs=0.06)
