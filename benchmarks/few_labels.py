@@ -338,6 +338,7 @@ def pairs(data):
                 few = only(y, draw(y, 30, seed) if is_regression else by_class(y, 5, rng))
                 for given, ids in ((None, {}), (source, metadata)):
                     model = model_for(is_regression, pairs=given, memory=memory)
+                    model.set_params(**{} if is_regression else {"class_weight": "balanced"})
                     predicted = model.fit(X[~test], few, **ids).predict(X[test])
                     found.append([metric(file["y"][test], predicted), model.estimated_score_])
         score, estimate = 100 * np.reshape(found, (5, 2, 2)).mean(axis=0).T

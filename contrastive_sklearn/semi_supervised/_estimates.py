@@ -14,7 +14,7 @@ from ._labels import Labels
 #: The error of a correction from the unlabelled rows, as a share of its size.
 CORRECTION_ERROR = 0.5
 #: The share of an accuracy's variance that the unlabelled rows' probabilities remove.
-EXPLAINED_VARIANCE = 0.22
+EXPLAINED_VARIANCE = 0.18
 #: Held-out errors miss the tails and are not independent. This over n is added to their variance.
 HIDDEN_VARIANCE = 2.5
 #: Of the errors in a class with k units, the share k to the minus this may be due to holding out.
