@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._utils import Array, Matrix, is_dask, issparse, sample_rows, to_dense
+from .._utils import Array, Matrix, in_memory, issparse, sample_rows, to_dense
 
 
 def are_unrelated(X: Matrix, ends: Array) -> bool:
@@ -16,7 +16,7 @@ def are_unrelated(X: Matrix, ends: Array) -> bool:
     ends = ends[sample_rows(len(ends), min(4096, 2**20 // X.shape[1] + 32), rng)]
     if len(ends) < 20:
         return False
-    Z = X[ends.T.ravel()].compute() if is_dask(X) else X[ends.T.ravel()]
+    Z = in_memory(X[ends.T.ravel()])
     Z = to_dense(Z[:, np.union1d(Z.indices, [0])] if issparse(Z) else Z).astype(np.float64)
     Z = (Z - Z.mean(axis=0)) / np.maximum(np.ptp(Z, axis=0), 1e-300)
     waves = np.cos(Z @ rng.normal(size=(Z.shape[1], 64)) * 2 / (np.sqrt(Z.var(0).sum()) or 1))

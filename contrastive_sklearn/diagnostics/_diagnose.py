@@ -37,8 +37,7 @@ def diagnose(
     Pairs are formed among the rows as in `fit`, except that `n_neighbors` is scaled by their number
     so that neighbours lie as far apart as they did there. Each component's discrepancy is compared
     with the 2 − 2λ that the fit predicts, and with the 2 of unrelated rows. The report also
-    says if the leading components mostly identify ids or follow one input column, and if chunks of
-    a stream lay outside the landmarks.
+    says if the leading components mostly identify ids or follow one input column.
 
     For a few-label model, only X is read, and it may be the pool of the fit. The report says how
     good the model is, which classes are confused, which labels look wrong, and how many rows of X

@@ -314,7 +314,7 @@ class FewLabelModel(PartlyLabeled, Generic[OutputT], metaclass=ABCMeta):
             for column in columns:
                 with serial_if(len(column.labels) <= FEW_LABELS):
                     if column.n_groups < 2:
-                        Z = leading(pool.rows.X[column.labels.rows].astype(np.float64))
+                        Z = leading.of_rows(pool.rows.X, column.labels.rows)
                         column = column.with_near_copies(Z, others)
                     results.append(self._fit_column(average, column))
         self._geometry, self._outputs = pool.geometry, [result.output for result in results]
@@ -324,8 +324,7 @@ class FewLabelModel(PartlyLabeled, Generic[OutputT], metaclass=ABCMeta):
         """Set the public attributes."""
         self.transduction_ = self._map(pool.rows, self._predict)
         self.labeled_rows_ = rows = np.unique(np.concatenate([r.column.rows for r in results]))
-        # An output has never seen a row whose cell is empty, so its own values are held out.
-        self._held_out = self._values(pool.rows.take(rows))
+        self._held_out = np.empty((len(rows), len(results), results[0].held_out.shape[1]))
         #: The number of the class or the value in each cell, or NaN.
         self._known = np.full(self._held_out.shape[:2], np.nan)
         for j, result in enumerate(results):
@@ -334,6 +333,9 @@ class FewLabelModel(PartlyLabeled, Generic[OutputT], metaclass=ABCMeta):
             own = rows.searchsorted(column.rows)
             self._held_out[own, j] = result.held_out[column.places]
             self._known[own, j] = known[column.places]
+        if (is_empty := np.isnan(self._known)).any():
+            # An output has never seen a row whose cell is empty, so its own values are held out.
+            self._held_out[is_empty] = self._values(pool.rows.take(rows))[is_empty]
         self.held_out_predictions_ = self._shaped(self._predictions(self._held_out))
         score, low, high = np.mean([result.estimate for result in results], axis=0).tolist()
         doubt = None

@@ -7,7 +7,7 @@ from scipy.spatial import KDTree
 
 from .._geometry import ColumnStep
 from .._linalg import find_copies
-from .._utils import Array, Matrix
+from .._utils import Array, Matrix, float_dtype
 
 #: A row that occurs this often in the pool may be one that comes again, and no copy.
 COMMON_ROW = 5
@@ -20,6 +20,12 @@ NEAR_GAP = 10
 MOST_NEAR_COPIES = 64
 
 
+def cells_differ(A: Matrix, B: Matrix) -> Matrix:
+    """Mark the cells in which two sets of rows differ. Gaps are equal."""
+    filled = ColumnStep(fill=np.full(A.shape[1], np.finfo(float_dtype(A)).max))
+    return filled(A) != filled(B)
+
+
 def come_again(X: Matrix, rows: Array) -> Array:
     """Mark the `rows` that new data will repeat, so that their labels are separate observations.
 
@@ -29,8 +35,7 @@ def come_again(X: Matrix, rows: Array) -> Array:
     sets = find_copies(X)[1]
     counts = np.bincount(sets)
     A, B = (X[some] for some in np.random.default_rng(0).integers(len(sets), size=(2, 1000)))
-    filled = ColumnStep(fill=np.full(X.shape[1], np.finfo(np.float32).max))  # Gaps are equal.
-    by_chance = len(sets) * np.prod(1 - np.ravel((filled(A) != filled(B)).mean(axis=0)))
+    by_chance = len(sets) * np.prod(1 - np.ravel(cells_differ(A, B).mean(axis=0)))
     fewest = max(COMMON_ROW, 0 if by_chance > 0.3 else DOMINANT_ROW * np.median(counts))
     return counts[sets[rows]] >= fewest
 

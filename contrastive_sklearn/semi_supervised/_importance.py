@@ -5,8 +5,9 @@ from collections.abc import Callable
 import numpy as np
 from scipy import sparse
 
-from .._geometry import ColumnStep, Coordinates
+from .._geometry import Coordinates
 from .._utils import Array, Matrix, issparse, rows_per_chunk, slices, to_dense
+from ._copies import cells_differ
 
 #: About this many changed rows are evaluated, which takes a second or two.
 _CHANGES = 20_000
@@ -20,8 +21,7 @@ def column_importances(function: Callable[[Coordinates], Array], sample: Matrix)
     n_rows, width = sample.shape
     donors = np.random.default_rng(0).permutation(n_rows)
     takers = np.roll(donors, 1)
-    comparable = ColumnStep(fill=np.full(width, np.finfo(float).max))(sample)  # Gaps are equal.
-    differ = sparse.csc_array(comparable[takers] != comparable[donors])
+    differ = sparse.csc_array(cells_differ(sample[takers], sample[donors]))
     counts = np.diff(differ.indptr)
     quota = _CHANGES // max(int(np.count_nonzero(counts)), 1) + 1
     columns = np.repeat(np.arange(width), counts)

@@ -108,8 +108,9 @@ def suggest_rows(
     rows, columns = model._rows(received, metadata)
     y = np.full(rows.shape[0], np.nan) if y is None else to_dense(y)
     model.unlabeled = find_marker(given.unlabeled, rows, y, model._IS_CLASSES, is_start=True)
-    known = [labeled_rows(part, model.unlabeled, rows.shape[0]) for part in model._columns(y)]
-    cases = None if seek is None else cases_of(seek, model._columns(y), model)
+    outputs = model._columns(y)
+    known = [labeled_rows(part, model.unlabeled, rows.shape[0]) for part in outputs]
+    cases = None if seek is None else cases_of(seek, outputs, model)
     # Rows that have only some of their outputs are suggested once no other is left.
     is_labeled = np.all(known, axis=0) if np.any(known, axis=0).all() else np.any(known, axis=0)
     is_labeled = is_labeled if cases is None else ~np.isnan(cases)
@@ -138,7 +139,7 @@ def suggest_rows(
     places = pool.rows.take(np.r_[options, labeled])
     check_fits_in_memory(64.0 * len(places) ** 2, f"Choosing {n_rows:,} rows", "Lower n_rows.")
     mixture, doubt = pool.geometry.first_guess(model._IS_CLASSES), np.ones(len(options))
-    both = zip(model._columns(y), known, strict=True)
+    both = zip(outputs, known, strict=True)
     if parts := [p for p, own in both if len(np.unique(as_column(p)[own].astype(str))) > 1]:
         model._fit_columns(pool, model._read(rows, parts, columns))
         # The first guess stays in, since it shows what the labels have not met yet.

@@ -60,8 +60,8 @@ def test_several_labels_a_row(marker):
     assert model.score(X, truth) == pytest.approx(np.mean(predicted == truth))
     assert model.held_out_proba_.shape == (len(model.labeled_rows_), 3)
     assert "no_skill" not in diagnose(model, X).findings
-    assert len(set(suggest_rows(model, X, Y)) - set(model.labeled_rows_)) == 10
-    assert truth[suggest_rows(model, X, Y, seek=1), 1].all()
+    assert len(set(suggest_rows(model, X, Y, random_state=0)) - set(model.labeled_rows_)) == 10
+    assert truth[suggest_rows(model, X, Y, seek=1, random_state=0), 1].all()
     with pytest.raises(ValueError, match="MultiLabelBinarizer"):
         model.fit(X, 2 * truth)
 
