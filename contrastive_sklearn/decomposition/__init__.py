@@ -3,7 +3,7 @@
 from ._base import Metadata, StagedTransformer
 from ._basis import Basis
 from ._blend import BLENDED_COLUMNS
-from ._checks import LARGEST, NoSignalError, check_rows_vary
+from ._checks import LARGEST, check_rows_vary
 from ._docs import with_docs, with_shared_docs
 from ._drift import Coverage, probe_of
 from ._eigenbasis import PositivePairEigenbasis

@@ -140,7 +140,7 @@ class StagedTransformer(
     def _survey(self, pairing: Pairing, rows: Rows) -> None:
         pairing.survey(rows)
         if self._hedges():
-            hedge(pairing, rows)
+            hedge(pairing, rows, solver_refuses=self._METHOD == "slowest")
 
     def _hedges(self) -> bool:
         """Tell whether the fit decides for itself how far to trust the pairs."""

@@ -11,7 +11,7 @@ from .._linalg import Moments
 from .._utils import Array, Matrix, is_dask, issparse, slices, warn
 from ..exceptions import DimensionWarning, PairsWarning
 from ..kernels import FeatureMap
-from ..pairs import FEWEST_REFUSED_PAIRS
+from ..pairs import FEWEST_REFUSED_PAIRS, NoSignalError
 from ._basis import Basis
 
 #: Fewer pairs than this more likely spell out a whole chain than sample one, so they are not tested
@@ -26,10 +26,6 @@ CERTAIN_POSTERIOR = 0.99
 
 #: Between this size and its inverse, sums of squares neither overflow nor underflow.
 LARGEST = 1e120
-
-
-class NoSignalError(ValueError):
-    """The pairs join rows that are no more alike than random ones."""
 
 
 def blocks_of(X: Any) -> Iterator[Matrix]:

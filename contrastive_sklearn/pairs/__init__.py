@@ -6,6 +6,7 @@ from ._batches import Batch, batches
 from ._graph import GraphPairs
 from ._groups import GroupPairs, LabelPairs
 from ._hedge import FEWEST_REFUSED_PAIRS as FEWEST_REFUSED_PAIRS
+from ._hedge import NoSignalError as NoSignalError
 from ._hedge import hedge as hedge
 from ._links import Links
 from ._listed import ListedPairs

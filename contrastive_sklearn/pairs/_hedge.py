@@ -20,8 +20,16 @@ SLIGHT_SHARE = 0.1
 FEWEST_REFUSED_PAIRS = 200
 
 
-def hedge(pairing: Pairing, rows: Rows) -> None:
-    """Give neighbours a share of the pairs, which grows as the given ones say less of the rows."""
+class NoSignalError(ValueError):
+    """The pairs join rows that are no more alike than random ones."""
+
+
+def hedge(pairing: Pairing, rows: Rows, solver_refuses: bool) -> None:
+    """Give neighbours a share of the pairs, which grows as the given ones say less of the rows.
+
+    Many pairs that reach most rows get no neighbours, and are refused if they have no signal. That
+    is left to a solver that `solver_refuses` them, whose test is stronger.
+    """
     if not all(part.pairs._may_miss_rows for part in pairing.parts):
         return
     rng, is_paired = np.random.default_rng(0), np.zeros(len(rows), dtype=bool)
@@ -33,15 +41,16 @@ def hedge(pairing: Pairing, rows: Rows) -> None:
     kept = float(np.average(is_paired, weights=rows.weights)) / FULL_REACH
     guess = Part(NeighborPairs(), deepcopy(pairing.parts[0].augmenter), 1 - kept)
     ends = np.unique(np.sort(sampler.choose(4096, rng)[0]), axis=0)
-    # The solver has a stronger test, which needs many pairs and no neighbours beside them.
-    is_tested_later = kept >= 1 and len(ends) >= FEWEST_REFUSED_PAIRS
-    if kept > SLIGHT_SHARE and not is_tested_later and are_unrelated(rows.X, ends):
-        warn(
-            "The pairs carry no signal: their rows are no more alike than random ones, so "
-            "neighbours take their place. Check that `groups`, `times` or `node_ids` line "
-            "up with X, or pass blend=0 to fit these pairs alone.",
-            PairsWarning,
+    is_alone = kept >= 1 and len(ends) >= FEWEST_REFUSED_PAIRS
+    if kept > SLIGHT_SHARE and not (is_alone and solver_refuses) and are_unrelated(rows.X, ends):
+        cause = "The pairs carry no signal: their rows are no more alike than random ones"
+        remedy = (
+            "Check that `groups`, `times` or `node_ids` line up with X, or pass blend=0 to fit "
+            "these pairs alone."
         )
+        if is_alone:
+            raise NoSignalError(f"{cause}. {remedy}")
+        warn(f"{cause}, so neighbours take their place. {remedy}", PairsWarning)
         pairing.parts = [replace(guess, share=1.0)]
     elif 0 < kept < 1:
         pairing.parts = [*(replace(p, share=p.share * kept) for p in pairing.parts), guess]

@@ -10,8 +10,8 @@ import numpy as np
 
 from .._geometry import EXPONENTIAL, GAUSSIAN, LINEAR, Coordinates, Linear, Mixture
 from .._utils import Array, needs_labels, to_dense, warn
-from ..decomposition import NoSignalError
 from ..exceptions import LabelWarning
+from ..pairs import NoSignalError
 from ._bases import Unfitted
 from ._labels import Labels
 from ._pool import Pool

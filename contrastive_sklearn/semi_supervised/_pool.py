@@ -11,9 +11,8 @@ from sklearn.base import BaseEstimator
 
 from .._geometry import Coordinates, Transformed, View
 from .._utils import Array, Matrix, ProgressBar, StageCache, reads_labels, warn
-from ..decomposition import NoSignalError
 from ..exceptions import PairsWarning
-from ..pairs import Pairing, PairsLike
+from ..pairs import NoSignalError, Pairing, PairsLike
 from ._bases import Unfitted, slow_functions
 from ._geometry import POOL_ROWS, POOL_VALUES, Geometry
 

@@ -86,8 +86,10 @@ def test_opposite_rows_are_ordered_by_signed_eigenvalue(X):
 def test_independent_pairs_are_refused_or_score_nothing(make_paired):
     X, groups = np.random.default_rng(0).normal(size=(1200, 5)), np.arange(600) // 2
     basis = make_paired(8, pairs=GroupPairs(), n_landmarks=60)
-    if isinstance(basis, PositivePairEigenbasis):  # Only the pairs choose its columns.
-        with pytest.raises(ValueError, match="no signal"):
+    with pytest.raises(ValueError, match="no signal"):
+        basis.fit(X[:600], groups=groups)
+    if isinstance(basis.set_params(blend=0), PositivePairEigenbasis):
+        with pytest.raises(ValueError, match="no signal"):  # Only the pairs choose its columns.
             basis.fit(X[:600], groups=groups)
         return
     with pytest.warns(UserWarning, match="no signal"):
