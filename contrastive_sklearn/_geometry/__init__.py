@@ -15,5 +15,5 @@ from ._kernels import (
     typical,
 )
 from ._sums import Expansion, KernelSum, gram, in_blocks
-from ._table import LARGE_TABLE, NeighborTable, table_in, total_variance
+from ._table import LARGE_TABLE, NeighborTable, graph_in, total_variance
 from ._views import Coordinates, Linear, Ranks, Transformed, View

@@ -9,21 +9,22 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from .._linalg import by_value, find_copies, scale_rows, squared_norms
+from .._linalg import by_value, find_copies, interpolate, scale_rows, squared_norms
 from .._storage import stored_as
 from .._utils import (
     Array,
     DeviceArray,
     Matrix,
+    arange,
+    astype,
     issparse,
     library_of,
     like,
     sample_rows,
     side_by_side,
     to_dense,
-    to_numpy,
 )
-from ._ranges import GAP, column_extremes, shortened_tail, usual_range, values_by_column
+from ._ranges import GAP, TAIL_KNOTS, column_extremes, shortened_tail, usual_range, values_by_column
 from ._views import Coordinates, View
 
 #: Up to this width, sparse rows are made dense, and kernels on ranks are used. Wider rows are
@@ -209,21 +210,24 @@ class ColumnStep(View):
         """Pull in, in place, centred and scaled values. Their last axis holds these `columns`."""
         if not self.bounds.size:
             return
-        low, high = like(self.bounds[:2, columns], Z)
+        xp, own = library_of(Z), arange(self.bounds.shape[1], Z)[columns]
+        low, high = like(self.bounds, Z)[:2, columns]
         if not (is_outside := (low > Z) | (high < Z)).any():
             return
-        own = np.broadcast_to(np.arange(self.bounds.shape[1])[columns], Z.shape)
-        own = own[to_numpy(is_outside)]
-        values = np.nan_to_num(to_numpy(Z[is_outside])).astype(np.float64)
-        low, high, reach = self.bounds[:, own]
-        edge = np.clip(values, low, high)
-        pulled = edge.copy()
-        for j in self.tails.keys() & own.tolist():
-            (fitted, places), is_own = self.tails[j], own == j
-            edge[is_own] = np.clip(values[is_own], fitted[0], fitted[-1])
-            pulled[is_own] = np.interp(edge[is_own], fitted, places)
-        growth = reach * (np.log(reach + np.abs(values - edge)) - np.log(reach))
-        Z[is_outside] = like(pulled + np.copysign(growth, values - edge), Z)
+        own, values = xp.broadcast_to(own, Z.shape)[is_outside], xp.nan_to_num(Z[is_outside])
+        low, high, reach = like(self.bounds, Z, np.float64)[:, own]
+        pulled = edge = (values := astype(values, np.float64)).clip(low, high)
+        if met := sorted(self.tails.keys() & xp.unique(own).tolist()):
+            # The last knot is repeated, so that all tails have one length.
+            places = np.arange(2 * TAIL_KNOTS + 2)
+            tails = np.stack([self.tails[j].take(places, 1, mode="clip") for j in met], axis=1)
+            (knots, ends), numbers = like(tails, values), like(np.array(met), own)
+            slot = xp.searchsorted(numbers, own).clip(0, len(met) - 1)
+            has_tail = numbers[slot] == own
+            edge = xp.where(has_tail, values.clip(knots[slot, 0], knots[slot, -1]), edge)
+            pulled = xp.where(has_tail, interpolate(edge, slot, knots, ends), pulled)
+        growth = reach * (xp.log(reach + abs(values - edge)) - xp.log(reach))
+        Z[is_outside] = like(pulled + xp.copysign(growth, values - edge), Z)
 
     def moved(self, shift: Array) -> Self:
         """Return the step whose output is lower by `shift`."""

@@ -21,6 +21,7 @@ from .._utils import (
     cityblock,
     issparse,
     library_of,
+    like,
     side_by_side,
     to_dense,
     to_numpy,
@@ -55,7 +56,8 @@ class Points:
             return
         with np.errstate(over="ignore"):
             if origin is not None:
-                Z = backend.asarray(Z, np.float64) - backend.asarray(origin)
+                Z = backend.asarray(Z, np.float64)
+                Z = Z - like(origin, Z)
             self.values = backend.asarray(Z, dtype)
             self.norms = squared_norms(self.values)
         if np.dtype(dtype) == np.float32 and not self.norms.max() < 1e30:
@@ -74,10 +76,16 @@ class Between:
     _products: Array | None = None
 
     @classmethod
-    def of(cls, A: Matrix, B: Matrix | None = None, origin: Array | None = None) -> Self:
+    def of(
+        cls,
+        A: Matrix,
+        B: Matrix | None = None,
+        origin: Array | None = None,
+        backend: Backend = NUMPY,
+    ) -> Self:
         """Compare the rows of A with those of B, or with each other."""
-        points = Points(A, origin)
-        return cls(points, points if B is None else Points(B, origin))
+        points = Points(A, origin, backend)
+        return cls(points, points if B is None else Points(B, origin, backend))
 
     @property
     def products(self) -> Array:

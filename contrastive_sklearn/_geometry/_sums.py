@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
 from .._storage import State, stored_as
-from .._utils import Array, DeviceArray, Matrix, issparse, rows_per_chunk, slices, thread_map
-from ._kernels import Between, Mixture, Points
+from .._utils import Array, DeviceArray, Matrix, like, to_numpy
+from ._kernels import LINEAR, Between, Mixture, Points
 from ._views import Coordinates, View
 
 
@@ -51,17 +52,18 @@ class KernelSum(View):
         return total
 
     def terms(self, rows: Coordinates, factors: list[float]) -> Iterator[tuple[int, DeviceArray]]:
-        """Yield the number of each kernel, and its values times its factor."""
+        """Yield the number of each kernel, and its values times its factor, unless that is 0."""
         dtype = np.dtype(rows.dtype if self.allows_float32 else np.float64)
         # The landmarks are prepared once for each device and precision.
         prepared = vars(self).setdefault("_points", {})
-        for view, origin in {kernel.view: kernel.origin for kernel in self.kernels}.items():
+        used = [number for number, factor in enumerate(factors) if factor]
+        for view, origin in {self.kernels[j].view: self.kernels[j].origin for j in used}.items():
             if (key := (view, rows.backend.device, dtype)) not in prepared:
                 prepared[key] = Points(self.centres[view], origin, rows.backend, dtype)
             between = Between(Points(rows[view], origin, rows.backend, dtype), prepared[key])
-            for number, kernel in enumerate(self.kernels):
-                if kernel.view is view:
-                    yield number, kernel(between, factors[number])
+            for number in used:
+                if self.kernels[number].view is view:
+                    yield number, self.kernels[number](between, factors[number])
 
     def gram(self) -> Array:
         """Return the values between the landmarks."""
@@ -98,24 +100,37 @@ class Expansion:
     kernels: KernelSum
     coef: list[Array]
     intercept: Array
+    #: The numbers of the linear kernels whose coefficients are those of their view's columns.
+    lines: tuple[int, ...] = ()
+
+    @classmethod
+    def shortest(cls, kernels: KernelSum, coef: list[Array], intercept: Array) -> Expansion:
+        """Return the function, with each plain product on few columns summed over the landmarks."""
+        lines, coef = [], list(coef)
+        for number, kernel in enumerate(kernels.kernels):
+            Z = kernels.centres[kernel.view]
+            if kernel.shape == LINEAR and not kernel.width and Z.shape[1] < Z.shape[0]:
+                coef[number] = kernel.scale * (Z.T @ coef[number])
+                lines.append(number)
+        return cls(kernels, coef, intercept, tuple(lines))
 
     def of(self, rows: Coordinates) -> Array:
         """Return the outputs for rows that are few enough to be compared with the landmarks."""
-        terms = self.kernels.terms(rows, [1.0] * len(self.coef))
-        return sum((K @ self.coef[number] for number, K in terms), self.intercept)
+        terms = chain(
+            self.kernels.terms(rows, [j not in self.lines for j in range(len(self.coef))]),
+            ((j, rows.floats(self.kernels.kernels[j].view)) for j in self.lines),
+        )
+        total = sum(rows.backend.asarray(K @ like(self.coef[j], K)) for j, K in terms)
+        return to_numpy(total) + self.intercept
 
 
 def in_blocks(
     function: Callable[[Coordinates], Array],
     pool: Coordinates,
-    rows: Array,
+    rows: Array | None,
     centres: Coordinates,
     n_jobs: int | None,
 ) -> Iterator[Array]:
     """Yield, for consecutive chunks of `rows`, a function of the views that the centres have."""
-    width = sum(Z.shape[1] for Z in centres.known.values() if not issparse(Z)) + len(centres)
-    for chunk in slices(len(rows), rows_per_chunk(32 * width, 4096)):
-        # Views may run the user's code, so they are computed before the threads start.
-        some = pool.take(rows[chunk]).only(centres.known)
-        blocks = map(some.take, slices(len(some), max(2**16 // len(centres), 128)))
-        yield np.concatenate([*thread_map(function, blocks, n_jobs=n_jobs)])
+    size = max(2**17 // len(centres), 256)
+    return pool.map(function, len(centres), size, rows, centres.known, n_jobs=n_jobs)

@@ -2,23 +2,37 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy import sparse
 
-from .._linalg import Cells, search_cells, smallest, sort_into_cells, squared_norms, unit_rows
+from .._linalg import (
+    Cells,
+    search_cells,
+    smallest,
+    sort_into_cells,
+    squared_norms,
+    unit_rows,
+    with_norms,
+)
 from .._storage import State, halved, stored_as, unhalved
 from .._utils import (
     Array,
+    DeviceArray,
     Matrix,
-    SparseMatrix,
+    arange,
+    astype,
+    dtype_of,
     issparse,
+    library_of,
+    like,
     rows_per_chunk,
-    sample_rows,
     slices,
+    sparse_rows,
     thread_map,
     to_dense,
+    to_numpy,
 )
 from ._views import Coordinates, Linear, View
 
@@ -56,106 +70,103 @@ class NeighborTable(View):
     reach: float = np.inf
     longest: float = np.inf
 
-    #: It starts threads of its own.
-    is_thread_safe = False
-    #: Searching this many rows at once makes each cell's matrix products large enough.
-    block_rows = 16384
-
-    def locate(self, Z: Matrix, rows: Array) -> tuple[Matrix, Array]:
+    def locate(self, rows: Coordinates, which: Array) -> tuple[Matrix, Array]:
         """Return the coordinates of some rows of the source, and their lengths before scaling."""
-        # A projection may keep the precision of X. Without one, float64 keeps ties exact.
-        dtype = np.float64 if self.space.factors is None else np.float32
         if self.is_sparse:
-            points = sparse.csr_array(self.space(Z[rows]))
+            points = sparse.csr_array(self.space(rows.X[which]))
         else:
-            points = self.space.of_rows(Z, rows, dtype)
-        return unit_rows(points) if self.is_unit else points, np.sqrt(squared_norms(points))
+            # A projection may keep the precision of X. Without one, float64 keeps ties exact.
+            dtype = np.float64 if self.space.factors is None else np.float32
+            points = self.space.of_rows(replace(rows, dtype=dtype), which)
+        return unit_rows(points) if self.is_unit else points, squared_norms(points) ** 0.5
 
     def fill(self, points: Matrix, rng: np.random.Generator, most: int = MOST_NEIGHBORS) -> Array:
         """Take points, of which a row may ask for `most`. Return their order in the table."""
         if issparse(points):
-            order = np.arange(points.shape[0])
             self.cells = np.empty(0), np.empty(0), points
-        else:
-            order, self.cells = sort_into_cells(points, most, rng)
-            if self.is_unit and self.space.factors is not None and len(order) >= LARGE_TABLE:
-                self.cells[2][:] = self.cells[2].astype(np.float16)
-        gaps = self.nearest(points[sample_rows(len(order), 1024, rng)], 2)[1][:, -1]
-        squares = np.quantile(gaps, USUAL_SHARE), LEAST_REACH**2 * total_variance(points)
-        self.reach = float(np.sqrt(max(squares))) or 1.0
+            return np.arange(points.shape[0])
+        order, (centres, starts, table) = sort_into_cells(points, most, rng)
+        if self.is_unit and self.space.factors is not None and len(order) >= LARGE_TABLE:
+            table = with_norms(astype(astype(table[:, :-1], np.float16), np.float32))
+        self.cells = centres, starts, to_numpy(table)
         return order
+
+    def set_reach(self, squares: Array, variance: float) -> None:
+        """Set it from some points' squared distances to their nearest, and all points' variance."""
+        usual = np.quantile(squares, USUAL_SHARE)
+        self.reach = float(np.sqrt(max(usual, LEAST_REACH**2 * variance))) or 1.0
 
     @property
     def sources(self) -> Matrix:
         """The points."""
-        centres, starts, offsets = self.cells
-        return offsets if self.is_sparse else offsets + np.repeat(centres, np.diff(starts), axis=0)
+        centres, starts, table = self.cells
+        return table if self.is_sparse else table[:, :-1] + centres.repeat(np.diff(starts), axis=0)
 
     @property
     def n_features(self) -> int:
         return int(self.cells[2].shape[0])
 
-    def of(self, rows: Coordinates) -> SparseMatrix:
-        # The user's space may change its input in place.
-        Z = rows.X if self.source is None else self.source(rows.X.copy())
-        return self.weights(*self.locate(Z, np.arange(len(rows))))
+    def of(self, rows: Coordinates) -> DeviceArray:
+        if self.source is not None:  # The user's space may change its input in place.
+            rows = Coordinates(self.source(rows.X.copy()), backend=rows.backend)
+        return self.weights(*self.locate(rows, np.arange(len(rows))))
 
-    def weights(self, points: Matrix, lengths: Array) -> SparseMatrix:
+    def weights(self, points: Matrix, lengths: Array) -> DeviceArray:
         """Return the weights of rows that have been located."""
         index, squares = self.nearest(points, TABLE_NEIGHBORS + 1)
-        distances = np.sqrt(squares) / self.reach + 1e-12
+        distances = squares**0.5 / self.reach + 1e-12
         inverse = distances[:, :1] / distances
         # The small term shares the weight equally if all the points are equally near.
         weights = (inverse[:, :-1] - inverse[:, -1:]) ** 2 + 1e-6 * inverse[:, :-1] ** 2
-        excess = np.maximum(distances[:, 0], lengths / self.longest)
-        kept = np.clip((FADED - excess) / (FADED - 1), 0, 1) ** 2
-        weights *= (kept / weights.sum(axis=1))[:, None]
-        layout = (
-            weights.ravel(),
-            index[:, :-1].ravel(),
-            np.arange(len(index) + 1) * weights.shape[1],
-        )
-        return sparse.csr_array(layout, shape=(len(index), self.n_features))
+        excess = distances[:, 0].clip(like(lengths, squares) / self.longest)
+        kept = ((FADED - excess) / (FADED - 1)).clip(0, 1) ** 2
+        weights *= (kept / weights.sum(1))[:, None]
+        starts = arange(len(index) + 1, index) * weights.shape[1]
+        return sparse_rows(weights.ravel(), index[:, :-1].ravel(), starts, self.n_features)
 
     def nearest(self, points: Matrix, k: int) -> tuple[Array, Array]:
         """Return up to k nearest points of each row and their squared distances, nearest first."""
-        (centres, starts, offsets), k = self.cells, min(k, self.n_features)
-        n_rows = points.shape[0]
-        squares = np.empty((n_rows, k))
+        (centres, starts, table), k = self.cells, min(k, self.n_features)
+        n_rows, xp = points.shape[0], library_of(points)
         if self.is_sparse:
             # Under the cosine an empty row must not be nearer than rows that share some columns.
-            norms = squared_norms(offsets) ** (not self.is_unit)
-            index = np.empty((n_rows, k), np.intp)
+            norms = squared_norms(table) ** (not self.is_unit)
+            index, squares = np.empty((n_rows, k), np.intp), np.empty((n_rows, k))
             for rows in slices(n_rows, rows_per_chunk(32 * self.n_features, 1024)):
-                index[rows], squares[rows] = smallest(
-                    norms - 2 * to_dense(points[rows] @ offsets.T), k
-                )
+                products = to_dense(points[rows] @ table.T)
+                index[rows], squares[rows] = smallest(norms - 2 * products, k)
             return index, (squares + (squared_norms(points) ** (not self.is_unit))[:, None]).clip(0)
-        parts = slices(n_rows, rows_per_chunk(64 * MOST_NEIGHBORS * k, 2**15))
-        index = np.vstack([search_cells(self.cells, points[rows], k) for rows in parts])
+        index = search_cells(self.cells, points, k)
+        centres = like(centres, points, np.result_type(dtype_of(points), centres))
+        starts, table = like(starts, index), like(table, points, table.dtype)
 
-        def measure(rows: slice) -> None:
+        def measure(rows: slice) -> Array:
             # Products would not resolve the distance from a point to itself.
-            steps = centres[np.searchsorted(starts, index[rows], "right") - 1]
+            steps = centres[xp.searchsorted(starts, index[rows], side="right") - 1]
             steps -= points[rows, None]
-            steps += offsets[index[rows]]
-            squares[rows] = np.einsum("ijk,ijk->ij", steps, steps)
+            steps += table[index[rows]][..., :-1]
+            return squared_norms(steps.reshape(-1, steps.shape[2])).reshape(-1, k)
 
-        list(thread_map(measure, slices(n_rows, 2**17 // (k * points.shape[1]) + 1)))
-        order = np.argsort(squares, axis=1, kind="stable")
-        return np.take_along_axis(index, order, 1), np.take_along_axis(squares, order, 1)
+        width = k * table.shape[1]
+        size = rows_per_chunk(24 * width, 2**18 // width + 1 if xp is np else None)
+        squares = xp.vstack([*thread_map(measure, slices(n_rows, size), xp is np)])
+        order = arange(n_rows, index)[:, None], xp.argsort(squares, stable=True)
+        return index[order], astype(squares[order], np.float64)
 
     def __getstate__(self) -> State:
-        *index, offsets = self.cells
-        return vars(self) | {"cells": (*index, offsets if self.is_sparse else halved(offsets))}
+        *index, table = self.cells
+        points = table if self.is_sparse else halved(table[:, :-1].copy())
+        return vars(self) | {"cells": (*index, points)}
 
     def __setstate__(self, state: State) -> None:
-        vars(self).update(state, cells=tuple(map(unhalved, state["cells"])))
+        *index, points = state["cells"]
+        table = points if state["is_sparse"] else with_norms(unhalved(points))
+        vars(self).update(state, cells=(*index, table))
 
 
-def table_in(view: View | None) -> NeighborTable | None:
-    """Return the table of neighbours from which a view, or the last of its parts, starts."""
-    while view is not None and not isinstance(view, NeighborTable):
+def graph_in(view: View | None) -> View | None:
+    """Return a graph's functions of its table, if the view or its last part starts from those."""
+    while view is not None and not isinstance(view.source, NeighborTable):
         view = getattr(view, "parts", [view.source])[-1]
     return view
 
@@ -163,5 +174,5 @@ def table_in(view: View | None) -> NeighborTable | None:
 def total_variance(Z: Matrix) -> float:
     """Return the summed variance of the columns."""
     if not issparse(Z):
-        return float(Z.var(axis=0).sum())
+        return float(squared_norms(Z - Z.mean(0)).mean())
     return float(squared_norms(Z).mean() - np.sum(np.square(Z.mean(axis=0))))

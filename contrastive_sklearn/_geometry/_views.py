@@ -7,7 +7,7 @@ rows that have been put on a device stay there. Sparse rows stay on the CPU.
 from __future__ import annotations
 
 from abc import ABCMeta, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 from sklearn.base import BaseEstimator
 
-from .._linalg import by_value, unit_rows
+from .._linalg import by_value, interpolate, unit_rows
 from .._storage import State, compact_within, halved, stored_as, unhalved
 from .._utils import (
     NUMPY,
@@ -23,10 +23,15 @@ from .._utils import (
     Backend,
     DeviceArray,
     Matrix,
+    arange,
     as_frame,
+    astype,
     check_rows,
-    interpolate,
+    dtype_of,
+    even_slices,
+    float_dtype,
     issparse,
+    library_of,
     like,
     rows_per_chunk,
     slices,
@@ -37,6 +42,8 @@ from .._utils import (
 
 #: The quantiles of a column between which its ranks are interpolated.
 RANK_KNOTS = 65
+#: On the CPU, the most rows on which a thread holds views, so that a search has enough of them.
+CHUNK_ROWS = 16384
 
 
 class View(metaclass=ABCMeta):
@@ -56,15 +63,15 @@ class View(metaclass=ABCMeta):
         """Return the values on the rows of X."""
         return self.of(Coordinates(X, backend=backend, dtype=dtype))
 
-    def of_rows(self, X: Matrix, rows: Array, dtype: DTypeLike = np.float64) -> Array:
-        """Return the dense values on some rows of X, which are read in small chunks."""
+    def of_rows(self, rows: Coordinates, which: Array) -> Array:
+        """Return the dense values on some of the rows, which are read in small blocks."""
+        width = 64 if issparse(rows.X) else rows.X.shape[1]
 
-        def read(some: slice) -> Array:
-            return to_dense(self(X[rows[some]], dtype=dtype))
+        def read(some: Coordinates) -> Array:
+            return rows.backend.asarray(to_dense(self.of(some)))
 
-        width = 64 if issparse(X) else X.shape[1]
-        chunks = slices(len(rows), rows_per_chunk(24 * width, 2**17 // width + 1))
-        return np.vstack([*thread_map(read, chunks, self.is_thread_safe)], dtype=np.float64)
+        blocks = rows.map(read, width, 2**19 // width + 1, which, is_safe=self.is_thread_safe)
+        return rows.backend.xp.vstack([*blocks])
 
     def named(self, name: str) -> Self:
         """Set the name, and return the view."""
@@ -73,7 +80,7 @@ class View(metaclass=ABCMeta):
 
     @property
     def is_thread_safe(self) -> bool:
-        """Whether it runs none of the user's code, and starts no threads of its own."""
+        """Whether it runs none of the user's code."""
         return self.source is None or self.source.is_thread_safe
 
     def compact(self) -> None:
@@ -106,13 +113,53 @@ class Coordinates:
 
     def floats(self, view: View | None, columns: Array | slice | None = None) -> DeviceArray:
         """Return a view's columns on the backend, in float32 only if they and `dtype` both are."""
-        Z = self[view]
+        Z = self[view or self._placed]
         if isinstance(Z, np.ndarray) and isinstance(columns, np.ndarray):
             Z = Z.take(columns, axis=1)  # Indexing would be slower, and change the memory order.
         elif columns is not None:
             Z = Z[:, columns]
-        dtype = self.dtype if str(Z.dtype).endswith("float32") else np.float64
+        dtype = self.dtype if dtype_of(Z) == np.float32 else np.float64
         return (NUMPY if issparse(Z) else self.backend).asarray(Z, dtype)
+
+    @property
+    def _placed(self) -> View | None:
+        return None if self.backend.device is None or issparse(self.X) else _PLACED
+
+    def map(
+        self,
+        function: Callable[[Coordinates], Array],
+        width: int,
+        block_rows: int,
+        which: Array | None = None,
+        held: Iterable[View | None] = (),
+        is_safe: bool = True,
+        n_jobs: int | None = None,
+    ) -> Iterator[Array]:
+        """Yield a function's results on consecutive chunks of the rows, or of those in `which`.
+
+        The function gets blocks, and may take `width` numbers a row. On the CPU they have at most
+        `block_rows`, so that they stay in its cache, and threads share them if it `is_safe`. The
+        views that are `held` are computed first, for a whole chunk. A device gets each chunk once.
+        """
+        on_cpu, held = self.backend.device is None, [view for view in held if view is not None]
+        size = rows_per_chunk(48 * width, block_rows if on_cpu else None)
+        n_rows, n_columns = len(self if which is None else which), self.X.shape[1]
+        most = rows_per_chunk(32 * (n_columns * (not issparse(self.X)) + 128 * len(held)) + 1024)
+        chunks = slices(n_rows, size if on_cpu else most)
+        if on_cpu and held:
+            chunks = even_slices(n_rows, min(most, CHUNK_ROWS), size)
+
+        def of_chunk(rows: slice) -> Array:
+            chunk = self.take(rows if which is None else which[rows])
+            chunk.known |= chunk.copy().only([self._placed, *held]).known
+            if len(chunk) <= size:
+                return function(chunk)
+            blocks = map(chunk.take, slices(len(chunk), size))
+            results = [*thread_map(function, blocks, on_cpu and is_safe, n_jobs)]
+            return library_of(results[0]).concatenate(results)
+
+        is_parallel = on_cpu and is_safe and all(view.is_thread_safe for view in held)
+        return thread_map(of_chunk, chunks, is_parallel, n_jobs)
 
     def take(self, rows: Array | slice) -> Coordinates:
         """Return some of the rows, with the views that are known."""
@@ -125,6 +172,16 @@ class Coordinates:
     def only(self, views: Iterable[View | None]) -> Coordinates:
         """Return the rows with these views known, and no others."""
         return replace(self, known={view: self[view] for view in views if view is not None})
+
+
+class _Placed(View):
+    """X on the device, from where all other views then read it."""
+
+    def of(self, rows: Coordinates) -> DeviceArray:
+        return rows.backend.asarray(rows.X, float_dtype(np.empty(0, dtype_of(rows.X))))
+
+
+_PLACED = _Placed()
 
 
 @stored_as("linear")
@@ -146,8 +203,11 @@ class Linear(View):
     def of(self, rows: Coordinates) -> DeviceArray:
         Z, factors = rows.floats(self.source, self.columns), self.factors
         is_matrix = factors is not None and factors.ndim == 2
-        if is_matrix and issparse(Z):
-            Z = Z @ factors - (0 if self.shift is None else self.shift @ factors)
+        if factors is not None and is_matrix and issparse(Z):
+            Z = (
+                astype(Z, dtype_of(factors)) @ factors
+            )  # SciPy would otherwise copy all the factors.
+            Z = Z if self.shift is None else Z - self.shift @ factors
         else:
             if self.shift is not None:
                 Z = to_dense(Z) - like(self.shift, Z)
@@ -168,7 +228,7 @@ class Ranks(View):
     """Each value's mid-rank in its column of some rows, from −½ to ½, linear between quantiles."""
 
     def __init__(self, source: View | None, rows: Coordinates) -> None:
-        self.source, Z = source, to_dense(rows[source])
+        self.source, Z = source, to_dense(to_numpy(rows[source]))
         places = np.linspace(0, len(Z) - 1, RANK_KNOTS).round().astype(int)
         self.knots = np.empty((Z.shape[1], len(places)))
         self.ranks = np.empty(self.knots.shape, np.float32)
@@ -178,8 +238,8 @@ class Ranks(View):
             self.ranks[j] = doubled / (2 * len(Z)) - 0.5
 
     def of(self, rows: Coordinates) -> DeviceArray:
-        Z = rows.backend.asarray(to_dense(rows[self.source]), np.float64)
-        return interpolate(Z, self.knots, self.ranks)
+        Z = rows.backend.asarray(to_dense(rows.floats(self.source)), np.float64)
+        return interpolate(Z, arange(Z.shape[1], Z), self.knots, self.ranks)
 
 
 @stored_as("transformed")

@@ -15,6 +15,7 @@ from .._utils import (
     Backend,
     DeviceArray,
     SparseMatrix,
+    astype,
     issparse,
     slices,
     thread_map,
@@ -86,20 +87,19 @@ class Moments:
         mass = joint.sum(axis=1)
         joint = joint.astype(self.dtype)
 
-        def products(rows: slice) -> tuple[Array, Array, Array | None]:
+        def products(rows: slice) -> tuple[Array, ...]:
             root = backend.asarray(np.sqrt(mass[rows]), self.dtype)
             scaled = F[rows] * root[:, None]
-            cross = None
-            if self.cross is not None:
-                cross = _upper_product(F[rows], backend.asarray(joint[rows]) @ F)
-            return to_numpy(root @ scaled), _product(scaled, scaled), cross
+            terms = root @ scaled, _product(scaled, scaled)
+            if self.cross is None:
+                return terms
+            return *terms, _upper_product(F[rows], backend.asarray(joint[rows]) @ F)
 
-        for first, second, cross in _by_block(products, F):
-            self.first += unit * first
-            self.second += unit * second
-            if self.cross is not None:
-                self.cross += unit * cross
+        first, second, *cross = _sum(_by_block(products, F))
+        self.first += unit * first
+        self.second += unit * second
         if self.cross is not None:
+            self.cross += unit * cross[0]
             # The blocks' products are not symmetric, but their sum is, so half of it suffices.
             self.cross = np.where(np.tri(len(self.cross), dtype=bool), self.cross.T, self.cross)
         self.weight += float(unit * mass.sum())
@@ -116,7 +116,7 @@ class Moments:
         else:
             self.add_part_of_group(F, size, mass)
             sums = _run_sums(F, size)
-            self.cross += _product(sums, sums) * (mass / (size - 1))
+            self.cross += to_numpy(_product(sums, sums)) * (mass / (size - 1))
 
     def add_part_of_group(self, F: DeviceArray, size: int, mass: float) -> Array:
         """Add some rows of a large group. Return their share of the sum for `close_group`."""
@@ -144,14 +144,14 @@ class Moments:
         scaled = F * root[:, None]
         self.weight += float(mass.sum())
         self.first += to_numpy(root @ scaled)
-        self.second += _product(scaled, scaled)
+        self.second += to_numpy(_product(scaled, scaled))
         scaled = F * backend.asarray(pull)[:, None]
         if self.cross is not None:
-            self.cross -= _product(scaled, scaled)
+            self.cross -= to_numpy(_product(scaled, scaled))
             if F.shape[0] >= size:
                 sums = _run_sums(scaled, size)
-                self.cross += _product(sums, sums)
-        return _column_sums(scaled)
+                self.cross += to_numpy(_product(sums, sums))
+        return to_numpy(scaled.sum(0))
 
     def _add_pairs(self, F: DeviceArray, mass: float) -> None:
         """Add runs of two, for which products of a + b and of a − b replace three larger ones."""
@@ -159,7 +159,7 @@ class Moments:
         def products(rows: slice) -> tuple[Array, Array, Array]:
             a, b = F[rows][0::2], F[rows][1::2]
             sums, differences = a + b, a - b
-            return _column_sums(sums), _product(sums, sums), _product(differences, differences)
+            return sums.sum(0), _product(sums, sums), _product(differences, differences)
 
         total, plus, minus = _sum(_by_block(products, F, run=2))
         self.weight += mass * F.shape[0]
@@ -171,7 +171,7 @@ class Moments:
     def _add_rows(self, F: DeviceArray, mass: float) -> tuple[Array, Array]:
         def products(rows: slice) -> tuple[Array, Array]:
             block = F[rows]
-            return _column_sums(block), _product(block, block)
+            return block.sum(0), _product(block, block)
 
         total, second = _sum(_by_block(products, F))
         self.weight += mass * F.shape[0]
@@ -197,7 +197,7 @@ class Moments:
 
 def _product(A: DeviceArray, B: DeviceArray) -> Array:
     """Return A'B. NumPy makes it a symmetric rank-k update when A is B."""
-    return to_dense(to_numpy(A.T @ B))
+    return to_dense(A.T @ B)
 
 
 def _upper_product(A: DeviceArray, B: DeviceArray) -> Array:
@@ -221,16 +221,12 @@ def _by_block(function: Callable[[slice], T], F: DeviceArray, run: int = 1) -> I
 
 
 def _sum(terms: Iterator[tuple[Array, ...]]) -> list[Array]:
-    """Add up tuples of arrays in float64."""
-    totals = [array.astype(np.float64, copy=False) for array in next(terms)]
+    """Add up tuples of arrays in float64 where they are, and return the sums on the CPU."""
+    totals = [astype(array, np.float64) for array in next(terms)]
     for term in terms:
         for total, array in zip(totals, term, strict=True):
             total += array
-    return totals
-
-
-def _column_sums(F: DeviceArray) -> Array:
-    return to_numpy(F.sum(0)).astype(np.float64)
+    return [*map(to_numpy, totals)]
 
 
 def _run_sums(F: DeviceArray, size: int) -> DeviceArray:

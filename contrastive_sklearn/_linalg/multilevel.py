@@ -8,7 +8,19 @@ import numpy as np
 from scipy import linalg, sparse
 from scipy.sparse.csgraph import connected_components
 
-from .._utils import Array, SparseMatrix, slices, thread_map
+from .._utils import (
+    NUMPY,
+    Array,
+    Backend,
+    DeviceArray,
+    SparseMatrix,
+    astype,
+    library_of,
+    like,
+    slices,
+    thread_map,
+    to_numpy,
+)
 from .laplacian import Laplacian, components, contrasts
 from .signs import fix_signs
 
@@ -23,11 +35,14 @@ MOST_ROUNDS = 5
 HIGHEST_DEGREE = 32
 
 
-def rough_eigenfunctions(W: SparseMatrix, count: int, block: int) -> tuple[Array, Array]:
+def rough_eigenfunctions(
+    W: SparseMatrix, count: int, block: int, backend: Backend = NUMPY
+) -> tuple[Array, Array]:
     """Return what `Laplacian.eigenfunctions` does for a normalised graph, to about 1% of each μ.
 
     There is the constant and at least `count` functions, if so many exist. They are found in blocks
-    that end at `block` times a power of two, so that they do not depend on `count`.
+    that end at `block` times a power of two, so that they do not depend on `count`. The functions
+    are left on the backend.
     """
     sizes = [block + 1]
     while sizes[-1] <= min(count, W.shape[0]):
@@ -36,47 +51,49 @@ def rough_eigenfunctions(W: SparseMatrix, count: int, block: int) -> tuple[Array
     n, labels = len(mass), components(W, mass)
     shares = np.bincount(labels, mass) / mass.sum()
     if n <= EXACT_NODES or len(shares) >= sizes[-1]:
-        return Laplacian(W, normalized=True).eigenfunctions(sizes[-1])
-    mu, F = np.zeros(len(shares)), contrasts(labels, shares, len(shares))
-    root = np.sqrt(mass / mass.sum())[:, None].astype(np.float32)
-    V, L = F.astype(np.float32) * root, _normalised(W)
+        mu, F = Laplacian(W, normalized=True).eigenfunctions(sizes[-1])
+        return mu, backend.asarray(F)
+    mu, F = np.zeros(len(shares)), backend.asarray(contrasts(labels, shares, len(shares)))
+    root = backend.asarray(np.sqrt(mass / mass.sum())[:, None], np.float32)
+    V, S = astype(F, np.float32) * root, backend.asarray(_normalised(W))
     for size in sorted({min(size, n) for size in sizes if size > len(shares)}):
-        U = _subspace(W, L, min(size + SPARE_VECTORS, n))
+        U = _subspace(W, S, min(size + SPARE_VECTORS, n), backend)
         U -= V @ (V.T @ U)
-        values, U = _rayleigh_ritz(L, U, U.shape[1] - V.shape[1])
+        values, U = _rayleigh_ritz(S, U, U.shape[1] - V.shape[1])
         U = U[:, : size - V.shape[1]]
-        U *= fix_signs(U[:: n // 2048 + 1])
-        mu, V = np.r_[mu, values[: U.shape[1]].clip(0)], np.hstack([V, U])
-    return mu, np.hstack([F, V[:, len(shares) :] / root])
+        U *= like(fix_signs(to_numpy(U[:: n // 2048 + 1])), U)
+        mu, V = np.r_[mu, values[: U.shape[1]].clip(0)], backend.xp.hstack([V, U])
+    return mu, backend.xp.hstack([F, V[:, len(shares) :] / root])
 
 
 def _normalised(W: SparseMatrix) -> SparseMatrix:
-    """Return I − D^-1/2 W D^-1/2 in float32."""
+    """Return S = D^-1/2 W D^-1/2 in float32. The Laplacian is L = I − S."""
     scale = 1 / np.sqrt(W.sum(axis=1))
     data = (W.data * scale[W.indices] * scale.repeat(np.diff(W.indptr))).astype(np.float32)
-    S = sparse.csr_array((data, W.indices, W.indptr), W.shape)
-    return sparse.eye_array(len(scale), dtype=np.float32, format="csr") - S
+    return sparse.csr_array((data, W.indices, W.indptr), W.shape)
 
 
-def _subspace(W: SparseMatrix, L: SparseMatrix, size: int) -> Array:
-    """Return orthonormal vectors that nearly span the lowest `size` of W's Laplacian L."""
+def _subspace(W: SparseMatrix, S: DeviceArray, size: int, backend: Backend) -> Array:
+    """Return orthonormal vectors that nearly span the lowest `size` of W's Laplacian."""
     n, rng = W.shape[0], np.random.default_rng(0)
     if n <= 6 * size:
-        return linalg.eigh(L.toarray(), driver="evd", check_finite=False)[1][:, :size]
+        V = linalg.eigh(-_normalised(W).toarray(), driver="evd", check_finite=False)[1]
+        return backend.asarray(np.ascontiguousarray(V[:, :size]))
     labels, coarse = _merged(W, rng)
     if coarse.shape[0] > 6 * size:
         again, coarse = _merged(coarse, rng)
         labels = again[labels]
-    V = _subspace(coarse, _normalised(coarse), size)[labels]
-    V *= np.sqrt(W.sum(axis=1) / coarse.sum(axis=1)[labels]).astype(np.float32)[:, None]
+    V = _subspace(coarse, backend.asarray(_normalised(coarse)), size, backend)[labels]
+    V *= like(np.sqrt(W.sum(axis=1) / coarse.sum(axis=1)[labels])[:, None], V)
     if V.shape[1] < size:
-        V = np.hstack([V, rng.standard_normal((n, size - V.shape[1]), np.float32) / n**0.5])
+        noise = rng.standard_normal((n, size - V.shape[1]), np.float32) / n**0.5
+        V = backend.xp.hstack([V, like(noise, V)])
     # The steps between merged nodes are rough, and a few products smooth them.
-    values, V = _rayleigh_ritz(L, _filtered(L, V, 0.3, 4), size)
+    values, V = _rayleigh_ritz(S, _filtered(S, V, 0.3, 4), size)
     for _ in range(MOST_ROUNDS):
         cut, before = float(np.clip(values[-1], 1e-6, 1.5)), values
         degree = int(np.clip(3 / np.sqrt(cut), 2, HIGHEST_DEGREE))
-        values, V = _rayleigh_ritz(L, _filtered(L, V, cut, degree), size)
+        values, V = _rayleigh_ritz(S, _filtered(S, V, cut, degree), size)
         if (before - values < SETTLED * (values + 0.05 * cut))[: size // 2].all():
             break
     return V
@@ -96,35 +113,44 @@ def _merged(W: SparseMatrix, rng: np.random.Generator) -> tuple[Array, SparseMat
     return labels, sparse.csr_array((W.data, (labels[own], labels[W.indices])))
 
 
-def _filtered(L: SparseMatrix, V: Array, cut: float, degree: int) -> Array:
-    """Return p(L) V for the Chebyshev polynomial p that is within ±1 from `cut` to 2."""
-    centre = (1 + cut / 2) * sparse.eye_array(L.shape[0], dtype=np.float32, format="csr")
-    doubled = (centre - L) * np.float32(4 / (2 - cut))
+def _filtered(S: DeviceArray, V: Array, cut: float, degree: int) -> Array:
+    """Return p(L) V, for the Chebyshev polynomial p that is within ±1 from `cut` to 2."""
+    xp, scale = library_of(V), 4 / (2 - cut)
+    doubled = S * scale
 
     def of_columns(columns: slice) -> None:
-        before = np.ascontiguousarray(V[:, columns])
-        now = doubled @ before / 2
+        before = V[:, columns] + 0
+        now = (doubled @ before + scale * cut / 2 * before) / 2
         for _ in range(degree - 1):
-            before, now = now, np.subtract(doubled @ now, before, out=before)
+            after = doubled @ now
+            after -= before
+            after += xp.multiply(now, scale * cut / 2, out=before)
+            before, now = now, after
         V[:, columns] = now
 
-    list(thread_map(of_columns, slices(V.shape[1], 44), L.nnz > 20_000))
+    list(thread_map(of_columns, _by_columns(V)))
     return V
 
 
-def _rayleigh_ritz(L: SparseMatrix, V: Array, size: int) -> tuple[Array, Array]:
-    """Return L's eigenpairs, ascending, in the `size` directions that V spans best. Changes V."""
+def _by_columns(V: Array) -> list[slice]:
+    """Return the columns that each thread takes. Small or distant arrays are taken whole."""
+    return [*slices(V.shape[1], 44 if library_of(V) is np and len(V) > 1000 else V.shape[1])]
 
-    def products(rows: slice) -> Array:
-        return np.array([V[rows].T @ V[rows], V[rows].T @ (L[rows] @ V)], np.float64)
 
-    parts = list(slices(len(V), 4096))
-    gram, energy = sum(thread_map(products, parts), np.zeros((2, 1, 1)))
+def _rayleigh_ritz(S: DeviceArray, V: Array, size: int) -> tuple[Array, Array]:
+    """Return L's eigenpairs, ascending, in the `size` directions that V spans best."""
+    xp, parts = library_of(V), list(slices(len(V), 4096))
+
+    def products(columns: slice) -> Array:
+        own = V[:, columns] + 0
+        both = xp.hstack([own, own - S @ own])
+        summed = sum(astype(V[rows].T @ both[rows], np.float64) for rows in parts)
+        return to_numpy(summed).reshape(V.shape[1], 2, -1)
+
+    gram, energy = np.concatenate([*thread_map(products, _by_columns(V))], 2).swapaxes(0, 1)
     # Columns that the filter has magnified are scaled down, so that they hide no others.
     scale = 1 / np.sqrt(np.maximum(gram.diagonal(), 1))
-    lengths, axes = linalg.eigh(gram * scale * scale[:, None])
+    lengths, axes = np.linalg.eigh(gram * scale * scale[:, None])
     axes = scale[:, None] * axes[:, -size:] / np.sqrt(lengths[-size:].clip(1e-7))
-    values, turn = linalg.eigh(axes.T @ energy @ axes)
-    turn = (axes @ turn).astype(np.float32)
-    list(thread_map(lambda rows: np.copyto(V[rows, :size], V[rows] @ turn), parts))
-    return values, V[:, :size]
+    values, turn = np.linalg.eigh(axes.T @ energy @ axes)
+    return values, V @ like(axes @ turn, V)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 from sklearn.neighbors import NearestNeighbors
 
-from .._utils import Array, sample_rows, slices
+from .._utils import Array, astype, like, sample_rows, slices, to_numpy
 from .cells import CELL_SIZE, kmeans, nearest_centres, search_cells, sort_into_cells
 from .rowwise import squared_norms
 
@@ -23,28 +23,25 @@ def nearest_neighbors(Z: Array, k: int, rng: np.random.Generator) -> Array:
     """Return k other rows near each row: the nearest for few rows or columns, else most of them."""
     if len(Z) <= EXACT_SEARCH_ROWS or Z.shape[1] <= 4 or k > CELL_SIZE // 4:
         return _exactly(Z, k)
-    Z = Z - np.median(Z[:: len(Z) // 256], axis=0).astype(np.float64)
+    Z = Z - like(np.median(to_numpy(Z[:: len(Z) // 256]), axis=0), Z)
     order, cells = sort_into_cells(Z, k + 1, rng)
-    index = np.empty((len(Z), k + 1), np.intp)
-    # Rows of one cell probe the same others, so they are searched together.
-    for rows in slices(len(Z), REGION_SIZE):
-        index[order[rows]] = order[search_cells(cells, Z[order[rows]], k + 1)]
-    return np.take_along_axis(index, _without_self(index, k), axis=1)
+    return _without_self(order[to_numpy(search_cells(cells, Z, k + 1))])
 
 
 def _exactly(Z: Array, k: int) -> Array:
     """Return the k nearest other rows, from matrix products if those are faster and accurate."""
     if Z.shape[1] > TREE_COLUMNS and len(Z) <= EXACT_SEARCH_ROWS:
-        double = Z.astype(np.float64, copy=False)
+        double = astype(Z, np.float64)
         index, squares = nearest_centres(double, double, k + 1)
         if (squares[:, -1] > RESOLVED_SQUARE * squared_norms(double)).all():
-            return np.take_along_axis(index, _without_self(index, k), axis=1)
-    return NearestNeighbors(n_neighbors=k).fit(Z).kneighbors(return_distance=False)
+            return _without_self(to_numpy(index))
+    return NearestNeighbors(n_neighbors=k).fit(to_numpy(Z)).kneighbors(return_distance=False)
 
 
-def _without_self(index: Array, k: int) -> Array:
-    """Return the places of each row's first k neighbours that are not the row itself."""
-    return np.argsort(index == np.arange(len(index))[:, None], axis=1, kind="stable")[:, :k]
+def _without_self(index: Array) -> Array:
+    """Return each row's neighbours without the row itself or, if that is absent, the last."""
+    is_self = index == np.arange(len(index))[:, None]
+    return np.where(np.logical_or.accumulate(is_self, axis=1)[:, :-1], index[:, 1:], index[:, :-1])
 
 
 def regions(
@@ -71,11 +68,11 @@ def _split(
         yield rows
         return
     n_parts = min(64, 2 * len(rows) // REGION_SIZE)
-    sample = locate(rows[sample_rows(len(rows), 8192, rng)])
+    sample = to_numpy(locate(rows[sample_rows(len(rows), 8192, rng)]))
     centres = kmeans(sample, n_parts, rng)
     labels = np.empty(len(rows), dtype=np.int8)
     for chunk in slices(len(rows), 8192):
-        labels[chunk] = nearest_centres(locate(rows[chunk]), centres, 1)[0][:, 0]
+        labels[chunk] = to_numpy(nearest_centres(locate(rows[chunk]), centres, 1)[0][:, 0])
     parts = [rows[labels == label] for label in range(len(centres))]
     if max(map(len, parts)) > 0.95 * len(rows):  # Mostly equal rows, which no centre separates.
         parts = np.array_split(np.concatenate(parts), n_parts)

@@ -44,6 +44,45 @@ def by_value(function: Callable[..., Array], Z: DeviceArray, *by_column: Array) 
     return sparse.csr_array((values, Z.indices.copy(), Z.indptr.copy()), shape=Z.shape)
 
 
+def interpolate(x: Array, own: Array, knots: Array, values: Array) -> Array:
+    """Return `numpy.interp` of each x, between the knots and values in its `own` row of those."""
+    size = knots.shape[1] - 1
+    knots, values = like(knots, x).ravel(), like(values, x).ravel()
+    place = library_of(x).broadcast_to(own * (size + 1), x.shape)
+    while half := size // 2:  # One binary search serves all rows at once.
+        place, size = place + (knots[half:].take(place) <= x) * half, size - half
+    start, first = knots.take(place), values.take(place)
+    length = knots[1:].take(place) - start
+    share = (x - start).clip(0 * length, length) / (length + (length == 0))
+    return first + (values[1:].take(place) - first) * share
+
+
+def smallest(values: Array, k: int) -> tuple[Array, Array]:
+    """Return the places and values of each row's k least entries, in order. Overwrites `values`."""
+    if (xp := library_of(values)) is not np:
+        least, index = xp.topk(values, k, largest=False)
+        return index, least
+    (n_rows, width), rows = values.shape, np.arange(len(values))
+    if k <= 8:
+        index, least = np.empty((k, n_rows), np.intp), np.empty((k, n_rows), values.dtype)
+        for j in range(k):
+            index[j] = values.argmin(axis=1)
+            least[j] = values[rows, index[j]]
+            values[rows, index[j]] = np.inf
+        return index.T, least.T
+    # Few more than k entries lie under the k-th least of the minima of some groups of columns.
+    size = max(width // (4 * k), 1)
+    minima = values[:, : width - width % size].reshape(n_rows, size, -1).min(axis=1)
+    minima.partition(k - 1)
+    places = np.flatnonzero(~(values > minima[:, k - 1, None]))
+    starts = places.searchsorted(np.arange(n_rows + 1) * width)
+    counts = np.diff(starts)
+    padded = np.full((n_rows, counts.max()), np.nan, values.dtype)
+    padded[np.arange(counts.max()) < counts[:, None]] = values.ravel()[places]
+    places = places[starts[:-1, None] + padded.argsort(axis=1, stable=True)[:, :k]]
+    return places - rows[:, None] * width, values.ravel()[places]
+
+
 def are_far(Z: Matrix, after_gap: bool = False) -> Array:
     """Mark the rows that are 1,000 times as far from the middle as nine in ten rows are.
 

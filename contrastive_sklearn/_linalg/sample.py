@@ -30,6 +30,8 @@ class PairSample:
     weight: Array
     priority: Array
     threshold: float = 0.0
+    #: The features of the views, where they would take a search to find again.
+    features: Array | None = None
 
     @classmethod
     def of(cls, views: Matrix, ends: Array, weight: Array, rng: np.random.Generator) -> Self:
@@ -72,8 +74,11 @@ class PairSample:
         most = PAIRS_PER_VIEW * capacity
         if len(order) > most:
             order = np.argpartition(-self.priority, most)[: most + 1]
-        order = order[np.argsort(-self.priority[order], kind="stable")]
-        first_uses = np.sort(np.unique(self.ends[order], return_index=True)[1]) // 2
+        order = order[np.argsort(-self.priority[order])]
+        ends, n_ends = self.ends[order].ravel(), 2 * len(order)
+        first_uses = np.full(self.views.shape[0], n_ends)
+        np.minimum.at(first_uses, ends, np.arange(n_ends))
+        first_uses = np.sort(first_uses[first_uses < n_ends]) // 2
         n_kept = min(first_uses[capacity] if len(first_uses) > capacity else len(order), most)
         threshold = max(self.threshold, self.priority[order[n_kept]] if n_kept < len(order) else 0)
         kept = order[self.priority[order] > threshold]

@@ -5,14 +5,18 @@ from .atomic import all_or_nothing, without_underflow
 from .backend import (
     NUMPY,
     Backend,
+    arange,
+    astype,
     check_device,
     cityblock,
     device_is_present,
+    dtype_of,
     from_tensor,
-    interpolate,
     library_of,
     like,
+    on_device,
     side_by_side,
+    sparse_rows,
     to_numpy,
 )
 from .cache import StageCache, fingerprint
@@ -34,7 +38,15 @@ from .precision import full_precision
 from .progress import ProgressBar, progress_bar
 from .rows import NEGLIGIBLE_WEIGHT, Rows, gather_rows
 from .seeds import as_generator, draw_seed, hash_rows, sample_rows
-from .threads import SMALL, own_threads, serial_if, serial_if_small, serial_pool, thread_map
+from .threads import (
+    SMALL,
+    even_slices,
+    own_threads,
+    serial_if,
+    serial_if_small,
+    serial_pool,
+    thread_map,
+)
 from .types import (
     Array,
     Device,

@@ -1,6 +1,10 @@
 """Where the heavy arithmetic runs: NumPy for `device=None`, torch for a named device."""
 
 import sys
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from types import ModuleType
 from typing import Any, TypeVar, cast
 
@@ -9,9 +13,12 @@ from numpy.typing import DTypeLike
 from scipy import sparse
 from scipy.spatial.distance import cdist
 
+from .precision import full_precision
 from .types import Array, Device, DeviceArray, Matrix, issparse
 
 T = TypeVar("T")
+#: Inside `on_device`, the tensors that `like` has made, each with a reference to its array.
+_copies: ContextVar[dict[object, Any] | None] = ContextVar("copies", default=None)
 
 
 class Backend:
@@ -35,17 +42,15 @@ class Backend:
     def asarray(self, X: Any, dtype: DTypeLike | None = None) -> DeviceArray:
         """Return an array, sparse matrix or tensor on the device. It may share memory with X."""
         if not isinstance(X, np.ndarray) and not issparse(X):
-            return X if dtype is None else X.to(getattr(self.xp, np.dtype(dtype).name))
+            return X if dtype is None else astype(X, dtype)
         X = X if dtype is None else X.astype(dtype, copy=False)
         if self.device is None:
             return X
-        if issparse(X):
-            X = X.tocoo()
-            where = np.vstack([X.row, X.col]).astype(np.int64)
-            return self.xp.sparse_coo_tensor(
-                where, X.data, X.shape, device=self.device, check_invariants=False
-            ).coalesce()
-        return self.xp.from_numpy(np.require(X, requirements=["C", "W"])).to(self.device)
+        if not issparse(X):
+            return _upload(X, self.device)
+        X = X.tocsr()
+        values, columns, starts = map(self.asarray, (X.data, X.indices, X.indptr))
+        return sparse_rows(values, columns, starts, X.shape[1])
 
 
 NUMPY = Backend()
@@ -61,12 +66,63 @@ def to_numpy(Z: DeviceArray) -> Array:
     return cast(Any, Z).numpy(force=True) if hasattr(Z, "cpu") else Z
 
 
-def like(values: Array, Z: DeviceArray) -> Array:
-    """Return the values in the library, in the dtype and on the device of Z."""
-    if library_of(Z) is np:
-        return values.astype(Z.dtype, copy=False)
-    values = values if hasattr(values, "cpu") else np.require(values, requirements=["C", "W"])
-    return library_of(Z).as_tensor(values, dtype=Z.dtype, device=Z.device)
+def like(values: Array, Z: DeviceArray, dtype: DTypeLike | None = None) -> Array:
+    """Return values where Z is, by default in its dtype. Neither copy may be changed afterwards."""
+    dtype = dtype or dtype_of(Z)
+    if library_of(Z) is np or library_of(values) is not np:
+        return astype(values, dtype)
+    copies, key = _copies.get(), (id(values), np.dtype(dtype))
+    copies = {} if copies is None else copies
+    if key not in copies:
+        tensor = _upload(values.astype(dtype, copy=False), Z.device)
+        copies[key] = tensor, weakref.ref(values, lambda _: copies.pop(key, None))
+    return copies[key][0]
+
+
+@contextmanager
+def on_device(device: Device) -> Iterator[Backend]:
+    """Run at full precision, and send each fitted array to the device only once."""
+    outer, own = _copies.get(), dict[object, Any]()
+    token = _copies.set(own if outer is None else outer)
+    try:
+        with full_precision(device):
+            yield Backend(device)
+    finally:
+        _copies.reset(token)
+        own.clear()
+
+
+def _upload(values: Array, device: Device) -> Array:
+    values = np.require(values, requirements=["C", "W"])
+    return sys.modules["torch"].from_numpy(values).to(device, copy=True)
+
+
+def dtype_of(Z: DeviceArray) -> np.dtype[Any]:
+    """Return NumPy's name for the dtype of an array or tensor."""
+    return Z.dtype if library_of(Z) is np else np.dtype(str(Z.dtype).removeprefix("torch."))
+
+
+def astype(Z: T, dtype: DTypeLike, copy: bool = False) -> T:
+    """Return an array, sparse matrix or tensor in one of NumPy's dtypes."""
+    given: Any = Z
+    if (xp := library_of(given)) is np:
+        return given.astype(dtype, copy=copy)
+    return given.to(getattr(xp, np.dtype(dtype).name), copy=copy)
+
+
+def arange(n: int, Z: DeviceArray) -> Array:
+    """Return the numbers from 0 to n − 1, where Z is."""
+    return library_of(Z).arange(n, device=cast(Array, Z).device)
+
+
+def sparse_rows(values: Array, columns: Array, starts: Array, n_columns: int) -> DeviceArray:
+    """Return the sparse matrix of entries that are in the order of their rows."""
+    xp, shape = library_of(values), (len(starts) - 1, n_columns)
+    if xp is np:
+        return sparse.csr_array((values, columns, starts), shape)
+    where = xp.stack([xp.repeat_interleave(xp.diff(starts)), columns])
+    options = {"device": values.device, "check_invariants": False}
+    return xp.sparse_coo_tensor(where, values, shape, **options).coalesce()
 
 
 def side_by_side(blocks: list[DeviceArray]) -> DeviceArray:
@@ -79,21 +135,9 @@ def side_by_side(blocks: list[DeviceArray]) -> DeviceArray:
 def cityblock(A: DeviceArray, B: DeviceArray) -> Array:
     """Return Σ |a − b| between dense rows."""
     if library_of(A) is np:
-        return cdist(A, B, "cityblock").astype(A.dtype, copy=False)
+        # SciPy is five times slower on rows that are not contiguous.
+        return cdist(*map(np.ascontiguousarray, (A, B)), "cityblock").astype(A.dtype, copy=False)
     return library_of(A).cdist(A, B, p=1)
-
-
-def interpolate(Z: DeviceArray, knots: Array, values: Array) -> Array:
-    """Return `numpy.interp` of each dense column, whose knots and values are a row of those."""
-    if (xp := library_of(Z)) is np:
-        return np.array([np.interp(*own) for own in zip(Z.T.copy(), knots, values, strict=True)]).T
-    knots, values = like(knots, Z), like(values, Z)
-    Z = xp.clip(Z.T, knots[:, :1], knots[:, -1:]).contiguous()
-    after = xp.searchsorted(knots, Z).clip(1)
-    (x, y), (next_x, next_y) = (
-        [xp.gather(table, 1, place) for table in (knots, values)] for place in (after - 1, after)
-    )
-    return (y + (next_y - y) * (Z - x) / (next_x - x + (next_x == x))).T
 
 
 def from_tensor(X: T) -> T | Matrix:

@@ -43,6 +43,8 @@ class Rows:
         The library of the data frame in which X came.
     column_step : callable or None
         The estimator's fitted map that drops constant columns of X and pulls in wild values.
+    device : str or None
+        The estimator's torch device.
     """
 
     X: Matrix
@@ -53,6 +55,7 @@ class Rows:
     is_held_out: bool = False
     library: str | None = None
     column_step: Any = None
+    device: str | None = None
 
     def __len__(self) -> int:
         return int(self.X.shape[0])

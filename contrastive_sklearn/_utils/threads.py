@@ -16,6 +16,8 @@ from joblib import effective_n_jobs
 from sklearn import config_context, get_config
 from threadpoolctl import ThreadpoolController
 
+from .chunks import slices
+
 T = TypeVar("T")
 R = TypeVar("R")
 
@@ -33,10 +35,8 @@ def thread_map(
     items = list(items)
     n_threads = 1
     if allowed and len(items) > 1 and _may_limit():
-        n_threads = _n_threads()
-        if n_jobs is not None:
-            n_threads = min(effective_n_jobs(n_jobs), len(items))
-    if n_threads == 1 or len(items) < n_threads:
+        n_threads = min(_n_threads() if n_jobs is None else effective_n_jobs(n_jobs), len(items))
+    if n_threads == 1:
         yield from map(function, items)
         return
     config = get_config()
@@ -63,15 +63,22 @@ def serial_pool(n_threads: int) -> Iterator[ThreadPoolExecutor]:
         yield pool
 
 
+def even_slices(n_rows: int, most: int, step: int) -> Iterator[slice]:
+    """Yield slices of about `most` rows at most, in whole steps, that keep all threads busy."""
+    n_threads = _n_threads() if n_rows > step and _may_limit() else 1
+    n_parts = -(-max(n_rows, 1) // (most * n_threads)) * n_threads
+    return slices(n_rows, -(-max(n_rows, 1) // (n_parts * step)) * step)
+
+
 @contextmanager
-def own_threads(order: int) -> Iterator[None]:
-    """Keep BLAS serial for a series of steps on small matrices, but let `thread_map` use threads.
+def own_threads() -> Iterator[None]:
+    """Keep BLAS serial for a series of steps, but let `thread_map` use threads.
 
     After one threaded product, BLAS's idle threads would spin on the cores for the next few steps.
     """
     token = _allowed.set(_n_threads() if _may_limit() else None)
     try:
-        with serial_if_small(order):
+        with serial_if(True):
             yield
     finally:
         _allowed.reset(token)

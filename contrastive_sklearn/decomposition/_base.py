@@ -34,6 +34,7 @@ from .._utils import (
     check_number,
     is_auto,
     is_dask,
+    on_device,
     own_threads,
 )
 from ..pairs import SINGLE_ROWS, Pairing, hedge
@@ -105,8 +106,9 @@ class StagedTransformer(
 
     def _stages(self, pairing: Pairing, rows: Rows, earlier: F | None, is_chunk: bool) -> F:
         """Return the fit on checked rows."""
+        rows = replace(rows, device=self._solver().device)
         cache = StageCache(None if is_chunk else self.memory, rows)
-        with own_threads(max(rows.X.shape)) if pairing.traces_neighbors else nullcontext():
+        with on_device(self.device), own_threads() if pairing.neighbors else nullcontext():
             links = self._links(pairing, rows, cache, earlier)
             fit = self._moments(self._feature_map(links, cache, earlier), links, cache)
             return self._output(self._nuisance(fit, links, cache), links, cache, is_chunk)

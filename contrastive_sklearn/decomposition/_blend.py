@@ -28,7 +28,6 @@ from .._geometry import (
     Ranks,
     View,
     mix,
-    table_in,
 )
 from .._linalg import (
     Moments,
@@ -46,10 +45,8 @@ from .._utils import (
     Rows,
     StageCache,
     float_dtype,
-    rows_per_chunk,
+    like,
     sample_rows,
-    slices,
-    thread_map,
     to_numpy,
 )
 from ..kernels import FeatureMap, Joined, Nystrom, Span, small_fit_size
@@ -111,16 +108,20 @@ class Blend:
         views = sample.views[first].astype(float_dtype(sample.views), copy=False)
         links, share = Links(numbers[sample.ends], sample.mass), self.solver.blend
         settings = self.solver.n_plain, self.solver.gamma, self.seed
-        plain = cache.stage("geometry", settings, lambda: self._plain(views, links), "moments")
+        after = "feature map", "moments"
+        plain = cache.stage("geometry", settings, lambda: self._plain(views, links), *after)
         own = [_directions(slow, features)] if share < 1 else []
         blended = Joined(plain.parts + own)
 
         def solve() -> tuple[Basis, Array]:
-            values = [self._by_chunk(part, views) for part in own]
-            summed = self._moments(np.hstack(plain.values + values), plain.links)
+            rows = Coordinates(views)
+            if sample.features is not None:
+                rows.known[features] = sample.features[first]
+            values = [self._by_chunk(part, rows) for part in own]
+            values = self.backend.xp.hstack(plain.values + values)
             in_rank = [share * RANK_NEIGHBOR_SHARE] * (len(plain.parts) - 1)
             shares = np.array([share - sum(in_rank), *in_rank, *[1 - share] * len(own)])
-            some = np.hstack([Z[:: len(Z) // 256 + 1] for Z in plain.values + values])
+            summed, some = self._moments(values, plain.links), values[:: len(values) // 256 + 1]
             return self._solve(blended, plain.whitener, summed, shares, some, penalty_on(blended))
 
         basis, blended.weights = cache.stage("blend", share, solve, "geometry", "solve")
@@ -129,12 +130,13 @@ class Blend:
     def _plain(self, views: Matrix, links: Links) -> _Plain:
         rng = np.random.default_rng([self.seed, 5])
         masses = np.bincount(links.members.ravel(), links._masses().ravel())
-        rows = Rows(views, weights=masses, column_step=self.step)
+        rows = Rows(views, weights=masses, column_step=self.step, device=self.backend.device)
         if (links.members[:, 0] == links.members[:, 1]).all():
             # A stored chain through centres has no pairs of rows, so λ is measured on neighbours.
             links = _neighbors(rows, rng)
         some = rows._sample(len(rows), rng)[0]
-        usual = Coordinates(views[some[~are_far(self.step(views[some]))]])
+        given = Coordinates(views).only([self.step])
+        usual = given.take(some[~are_far(given[self.step][some])])
         used = Linear(self.step, columns=columns_in_use(usual[self.step]))
         ranks = Ranks(used, usual) if usual[used].shape[1] <= DENSE_COLUMNS else None
         # 150 landmarks, or 180 without ranks, give a default blend about 260 columns.
@@ -142,18 +144,21 @@ class Blend:
         size = self.solver.n_plain or by_rows
         chosen = sample_rows(len(usual), size, rng)
         plain = plain_geometry(usual, chosen, self.step, ranks, self.solver.gamma)
+        given = given.only([self.step, ranks])
         del usual
         whitener = plain.whitened().factors
         assert whitener is not None
-        values = self._by_chunk(plain, views, whitener)
+        values = self._by_chunk(plain, given, whitener)
         if ranks is None:
             return _Plain([plain], whitener, [values], links)
-        ranked = Rows(ranks(views).astype(np.float32), weights=masses, column_step=Linear())
+        ranked = replace(rows, X=given[ranks].astype(np.float32), column_step=Linear())
         moments = self._moments(values, _neighbors(ranked, rng))
         count = BLENDED_COLUMNS if self.solver.n_plain else min(size // 5, BLENDED_COLUMNS)
         # The penalty is high, since these functions are found on the sample alone.
-        slow = Solver("slowest", regularization=0.3)(Span(None, values[0]), moments, None, count)
-        by_rank = unit_rows((values @ slow.coef - slow.offset) * slow.strength)
+        span = Span(None, to_numpy(values[0]))
+        slow = Solver("slowest", regularization=0.3)(span, moments, None, count)
+        coef, offset = (like(array * slow.strength, values) for array in (slow.coef, slow.offset))
+        by_rank = unit_rows(values @ coef - offset)
         directions = _directions(replace(slow, coef=whitener @ slow.coef), plain)
         return _Plain([plain, directions], whitener, [values, by_rank], links)
 
@@ -187,7 +192,7 @@ class Blend:
         if penalty is not None:
             penalty.offsets[:, plain] = penalty.offsets[:, plain] @ whitener
             variances, coef = penalty.on_variances(variances, coef)
-        coef *= fix_signs((some - origin) @ coef)
+        coef *= fix_signs((to_numpy(some) - origin) @ coef)
         invariance = invariance_of(coef, cross, "float64")
         means, offset = (mean - origin) @ coef, origin @ coef
         strength = to_total_variance(np.sqrt(variances), means)
@@ -196,26 +201,23 @@ class Blend:
         basis = Basis(coef, offset, means, reported, invariance, strength, np.empty(0))
         return self.solver.ordered(basis, penalty), weights
 
-    def _by_chunk(self, part: FeatureMap, X: Matrix, factors: Array | None = None) -> Array:
-        """Return a part's columns, times any factors. A few hundred rows stay in the cache."""
-        dtype = X.dtype if self.moments.dtype == "float32" else np.float64
+    def _by_chunk(self, part: FeatureMap, rows: Coordinates, factors: Array | None = None) -> Array:
+        """Return a part's columns on the backend, times any factors."""
+        dtype = rows.X.dtype if self.moments.dtype == "float32" else np.float64
 
-        table = table_in(part)
-        held = Coordinates(X, backend=self.backend, dtype=dtype).only([table])
+        def of_block(block: Coordinates) -> Array:
+            F = self.backend.asarray(part.of(block), np.float64)
+            return F if factors is None else F @ like(factors, F)
 
-        def of_chunk(rows: slice) -> Array:
-            F = self.backend.asarray(part.of(held.take(rows)), np.float64)
-            return to_numpy(F if factors is None else F @ self.backend.asarray(factors))
-
-        chunks = slices(X.shape[0], rows_per_chunk(96 * PLAIN_LANDMARKS, 320))
-        in_threads = (table is not None or part.is_thread_safe) and self.backend.device is None
-        return np.vstack([*thread_map(of_chunk, chunks, in_threads)])
+        rows, is_safe = replace(rows, backend=self.backend, dtype=dtype), part.is_thread_safe
+        blocks = rows.map(of_block, 2 * PLAIN_LANDMARKS, 768, is_safe=is_safe)
+        return self.backend.xp.vstack([*blocks])
 
     def _moments(self, values: Array, links: Links) -> Moments:
         """Return the moments over the links of features that are known for every row."""
         total, shape = Moments.zeros(values.shape[1]), (len(values),) * 2
         half = sparse.csr_array((links.weight / 2, tuple(links.members.T)), shape=shape)
-        total.add_graph(self.backend.asarray(values), half + half.T, self.backend)
+        total.add_graph(values, half + half.T, self.backend)
         return total
 
 

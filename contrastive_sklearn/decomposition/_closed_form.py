@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -158,9 +157,10 @@ class ClosedFormTransformer(ContrastiveTransformer[Fit]):
     def _moments(self, fit: Fit, links: LinkSearch, cache: StageCache) -> Fit:
         if links.graph is None:
             return super()._moments(fit, links, cache)
-        rng, is_blended = np.random.default_rng(links.seed_of("moments")), fit.solver.blend > 0
-        run = partial(links.graph.moments, links.rows.X, is_blended, rng)
-        return fit.with_chunk(cache.stage("moments", is_blended, run, "feature map"), links.rows)
+        moments, sample = links.graph.moments, links.graph.sample
+        if fit.solver.blend:
+            moments = replace(moments, sample=replace(sample, views=links.rows.X[sample.views]))
+        return fit.with_chunk(moments, links.rows)
 
     def _settings(self) -> Settings:
         names = "pairs", "kernel", "kernel_params", "n_landmarks", "landmarks", "random_state"

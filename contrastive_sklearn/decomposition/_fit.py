@@ -1,19 +1,18 @@
 """The fitted state of the transformers."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, Self, cast
 
-from .._geometry import ColumnStep, View, table_in
+from .._geometry import ColumnStep, View, graph_in
 from .._linalg import IdSample, IdSums, Moments
 from .._storage import compact_within, stored_as
 from .._utils import (
     Array,
-    Backend,
     Device,
     Rows,
     StageCache,
     device_is_present,
-    full_precision,
+    on_device,
     own_threads,
     progress_bar,
     serial_if_small,
@@ -23,7 +22,7 @@ from ..kernels import FeatureMap, Posterior
 from ..pairs import Pairing
 from . import _checks, _nuisance
 from ._basis import Basis
-from ._blend import BLENDED_COLUMNS, PLAIN_LANDMARKS, Blend
+from ._blend import BLENDED_COLUMNS, Blend
 from ._drift import Coverage, Probe
 from ._pool import Pool
 from ._projection import Projection
@@ -92,7 +91,7 @@ class Fit:
     def posterior(self) -> Any:
         """The `Posterior` of an exact kernel, or a graph's `NeighborTable`."""
         if self.features.family == "graph":
-            return table_in(self.features)
+            return cast(View, graph_in(self.features)).source
         if not isinstance(self.features, Posterior):
             raise AttributeError("Only a fit with kernel='exact' has sources.")
         return self.features
@@ -132,19 +131,19 @@ class Fit:
         """Return every column that exists, after any blend."""
         stream, solver = self.running, self.solver
         settings = solver.method, solver.center, solver.regularization, solver.nuisance_penalty
-        basis = cache.stage("solve", settings, self._slow_functions, "moments", "nuisance")
+        after = "feature map", "moments", "nuisance"
+        basis = cache.stage("solve", settings, self._slow_functions, *after)
         if not solver.blend:
             return basis
         assert stream.moments is not None
         assert stream.blend_step is not None
-        backend = Backend(solver.device if device_is_present(solver.device) else None)
-        blend = Blend(solver, stream.moments, stream.blend_step, self.seed, backend)
         penalty_on = _nuisance.penalty_on(stream.id_sample, solver.nuisance_penalty)
         with (
             progress_bar("Blend", 1, solver.verbose, "stage") as bar,
-            own_threads(PLAIN_LANDMARKS),
-            full_precision(backend.device),
+            own_threads(),
+            on_device(solver.device if device_is_present(solver.device) else None) as backend,
         ):
+            blend = Blend(solver, stream.moments, stream.blend_step, self.seed, backend)
             basis = blend(basis, self.features, penalty_on, cache)
             bar.update()
         return basis

@@ -4,13 +4,20 @@ The feature map is those functions, which a table of neighbours extends to any r
 says on which data the numbers here were chosen.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 from scipy import sparse
 
-from .._geometry import DENSE_COLUMNS, LARGE_TABLE, Linear, NeighborTable, total_variance
+from .._geometry import (
+    DENSE_COLUMNS,
+    LARGE_TABLE,
+    Coordinates,
+    Linear,
+    NeighborTable,
+    total_variance,
+)
 from .._linalg import (
     Laplacian,
     Moments,
@@ -18,9 +25,22 @@ from .._linalg import (
     components,
     find_copies,
     rough_eigenfunctions,
+    squared_norms,
     unit_rows,
 )
-from .._utils import Array, Matrix, Rows, SparseMatrix, check_fits_in_memory, sample_rows
+from .._utils import (
+    Array,
+    Backend,
+    Matrix,
+    Rows,
+    SparseMatrix,
+    astype,
+    check_fits_in_memory,
+    dtype_of,
+    like,
+    sample_rows,
+    to_numpy,
+)
 from ..kernels import Builder, Span
 from ..pairs import Found, NeighborPairs, Pairing
 from ._weighting import GRAPH_BLOCK, GRAPH_REGULARIZATION, by_graph_gap
@@ -28,8 +48,8 @@ from ._weighting import GRAPH_BLOCK, GRAPH_REGULARIZATION, by_graph_gap
 #: A piece of a graph is a crumb if it has under this share of the rows, and under this number.
 CRUMB_SHARE = 0.05
 CRUMB_ROWS = 100
-#: The graph's share under blend="auto" rises between these values, as `_smoothness` rises between
-#: the next two.
+#: The graph's share under blend="auto" rises between these values, as the result of `_survey` rises
+#: between the next two.
 GRAPH_SHARES = (0.08, 0.5)
 SMOOTHNESS = (0.9, 1.9)
 #: A column with at most this many values holds codes, whose gaps say nothing of the target.
@@ -45,16 +65,21 @@ class Graph:
     features: Span
     #: The share of the output that the functions deserve, if the pairs are a guess.
     share: float
-    #: The first of each set of equal rows, the features of those, and the weights of their pairs.
-    first: Array
-    values: Array
-    joint: SparseMatrix
+    moments: Moments
+    #: Some of the pairs, with the numbers of rows in place of views.
+    sample: PairSample
 
     @classmethod
     def fit(
-        cls, rows: Rows, pairing: Pairing, builder: Builder, count: int, rng: np.random.Generator
+        cls,
+        rows: Rows,
+        pairing: Pairing,
+        builder: Builder,
+        count: int,
+        rng: np.random.Generator,
     ) -> Self:
         """Find the constant and `count` slow functions, which must fill whole blocks."""
+        backend = Backend(rows.device)
         n_nodes, neighbors = min(len(rows), builder.n_landmarks or len(rows)), pairing.neighbors
         check_fits_in_memory(
             32.0 * n_nodes * min(count, n_nodes),
@@ -72,55 +97,61 @@ class Graph:
         nodes, given = None, builder.given_landmarks(rows)
         if given is not None:
             Z = given if table.source is None else table.source(given)
-            nodes = table.locate(Z, find_copies(Z)[0])[0]
+            nodes = table.locate(Coordinates(Z, backend=backend), find_copies(Z)[0])[0]
         elif len(first) > (builder.n_landmarks or np.inf):
-            masses = Rows(points, weights=joint.sum(axis=1))
+            masses = Rows(first, weights=joint.sum(axis=1))
             nodes = points[masses._sample(builder.n_landmarks or 0, rng)[0]]
         if nodes is None:
             order = table.fill(points, rng)
-            first, joint = first[order], joint[order][:, order]
-        W = joint if nodes is None else _on_nodes(joint, table, points, nodes, rng)
+            first, joint, nodes = first[order], joint[order][:, order], points[order]
+            W = joint
+        else:
+            W, nodes = _on_nodes(joint, table, points, nodes, rng)
         if W.shape[0] < 2:
             raise ValueError(
                 "The data do not vary enough for a graph of two rows. Pass rows that differ, and "
                 "n_landmarks of at least 2."
             )
-        # Neighbours are only a guess, so their functions need not be exact.
-        mu, F = (
-            rough_eigenfunctions(W, count, GRAPH_BLOCK)
-            if pairing.traces_neighbors
-            else Laplacian(W, normalized=True).eigenfunctions(count + 1)
-        )
-        some = F[:: len(F) // 4096 + 1].astype(np.float64) ** 2
-        kurtosis = np.mean(some**2, axis=0) / np.maximum(some.mean(axis=0), 1e-12) ** 2
+        if pairing.traces_neighbors:  # Those are only a guess, so their functions may be rough.
+            mu, F = rough_eigenfunctions(W, count, GRAPH_BLOCK, backend)
+        else:
+            mu, F = Laplacian(W, normalized=True).eigenfunctions(count + 1)
+            F = backend.asarray(F)
+        some = astype(F[:: len(F) // 4096 + 1], np.float64) ** 2
+        kurtosis = to_numpy((some**2).mean(0) / some.mean(0).clip(1e-12) ** 2)
         narrowness = np.minimum(kurtosis / NARROW, 1)
-        first_block = slice(1, GRAPH_BLOCK + 1)
-        directions = F[:, first_block].astype(np.float32)
-        directions *= by_graph_gap(mu[first_block], GRAPH_REGULARIZATION * narrowness[first_block])
-        share = _share(table, unit_rows(directions), rows, first, rng)
+        block = slice(1, GRAPH_BLOCK + 1)
+        strength = by_graph_gap(mu[block], GRAPH_REGULARIZATION * narrowness[block])
+        directions = astype(F[:, block], np.float32) * like(strength, F, np.float32)
+        share = _share(_survey(table, nodes, unit_rows(directions), rng), table, rows, first, rng)
         # The scale makes Σ λ f f' the kernel. The constant is an offset, so that it never fades.
-        F *= np.sqrt(np.maximum(1 - mu, 1e-6))
+        F *= like(np.sqrt(np.maximum(1 - mu, 1e-6)), F)
         F[:, 0], constant = 0, np.eye(1, len(mu))[0]
         if neighbors and W.shape[0] >= LARGE_TABLE:
-            F = F.astype(np.float16).astype(np.float32)
-        features = Span(Linear(table, F, offset=-constant), constant)
-        features.family, features.block_rows = "graph", table.block_rows
-        features.narrowness = narrowness
-        values = F if nodes is None else table.weights(points, lengths) @ F
-        return cls(features, share, first, values, joint)
+            F = astype(astype(F, np.float16), np.float32)
+        features = Span(Linear(table, to_numpy(F), offset=-constant), constant)
+        features.family, features.narrowness = "graph", narrowness
+        if W is not joint:
+            F = backend.asarray(table.weights(points, lengths)) @ astype(F, np.float64)
+        return cls(features, share, _moments(F, joint, backend), _sample(first, F, joint, rng))
 
-    def moments(self, X: Matrix, keeps_sample: bool, rng: np.random.Generator) -> Moments:
-        """Return the moments of the features over the pairs."""
-        total = Moments.zeros(self.values.shape[1], dtype=self.values.dtype.name)
-        total.add_graph(self.values, self.joint)
-        edges = sparse.triu(self.joint, format="coo")
-        weight = np.where(edges.row == edges.col, edges.data, 2 * edges.data)
-        total.n_pairs, total.squared_weight = len(weight), float(weight @ weight)
-        total.pairs_differ = bool((edges.row != edges.col).any())
-        if keeps_sample:
-            ends = self.first[np.column_stack(edges.coords)]
-            total.sample = PairSample.of_distinct(X, ends, weight, rng)
-        return total
+
+def _moments(F: Array, joint: SparseMatrix, backend: Backend) -> Moments:
+    """Return the moments of the rows' features over the pairs."""
+    total, loops = Moments.zeros(F.shape[1], dtype=dtype_of(F).name), joint.diagonal()
+    total.add_graph(F, joint, backend)
+    n_loops = np.count_nonzero(loops)
+    total.n_pairs, total.pairs_differ = (joint.nnz + n_loops) // 2, joint.nnz > n_loops
+    total.squared_weight = float(2 * joint.data @ joint.data - loops @ loops)
+    return total
+
+
+def _sample(first: Array, F: Array, joint: SparseMatrix, rng: np.random.Generator) -> PairSample:
+    """Return a sample of the pairs, given the row that stands for each row of F."""
+    edges = sparse.triu(joint, format="coo")
+    weight = np.where(edges.row == edges.col, edges.data, 2 * edges.data)
+    places = PairSample.of_distinct(np.arange(len(F)), np.column_stack(edges.coords), weight, rng)
+    return replace(places, views=first[places.views], features=to_numpy(F[places.views]))
 
 
 def _joint(found: Found, numbers: Array) -> SparseMatrix:
@@ -164,24 +195,25 @@ def _on_nodes(
     points: Matrix,
     nodes: Matrix,
     rng: np.random.Generator,
-) -> SparseMatrix:
-    """Fill the table with nodes, and return the pairs with each row moved to its nearest node."""
+) -> tuple[SparseMatrix, Matrix]:
+    """Fill the table. Return the pairs with each row moved to its nearest node, and the nodes."""
     order = table.fill(nodes, rng)
-    used, labels = np.unique(order[table.nearest(points, 1)[0][:, 0]], return_inverse=True)
+    nearest = to_numpy(table.nearest(points, 1)[0][:, 0])
+    used, labels = np.unique(order[nearest], return_inverse=True)
     # A node that is no row's nearest would have no edges.
     order = table.fill(nodes[used], rng) if len(used) < len(order) else order
     labels, edges = np.argsort(order)[labels], joint.tocoo()
-    return sparse.csr_array((edges.data, (labels[edges.row], labels[edges.col])))
+    return sparse.csr_array((edges.data, (labels[edges.row], labels[edges.col]))), nodes[
+        used[order]
+    ]
 
 
 def _share(
-    table: NeighborTable, F: Array, rows: Rows, first: Array, rng: np.random.Generator
+    smoothness: float, table: NeighborTable, rows: Rows, first: Array, rng: np.random.Generator
 ) -> float:
     """Return the graph's share of a blend: large where the rows have gaps, except between codes."""
     low, high = GRAPH_SHARES
-    if len(F) < 100:
-        return low
-    gain = float(np.interp(_smoothness(table, F, rng), SMOOTHNESS, [0, 1]))
+    gain = float(np.interp(smoothness, SMOOTHNESS, [0, 1]))
     if gain and table.source is None and rows.column_step(rows.X[:1]).shape[1] <= DENSE_COLUMNS:
         Z = np.sort(rows.column_step(rows.X[first[sample_rows(len(first), 1024, rng)]]), axis=0)
         is_coded = np.count_nonzero(np.diff(Z, axis=0), axis=0) < MOST_CODES
@@ -189,15 +221,19 @@ def _share(
     return round(low + (high - low) * gain, 2)
 
 
-def _smoothness(table: NeighborTable, F: Array, rng: np.random.Generator) -> float:
-    """Return how much less the unit rows of F change than the coordinates do, between near rows.
+def _survey(table: NeighborTable, nodes: Matrix, F: Array, rng: np.random.Generator) -> float:
+    """Set the table's reach, and return how much less F changes than near nodes' coordinates do.
 
     Each change is a share of the variance. The rows are 20th to 30th neighbours, which the graph
     has not linked. Functions that follow real gaps hardly change there. Functions that follow
     chance links, or that only wave across a cloud, change more than the coordinates.
     """
-    points, some = table.sources, sample_rows(len(F), 1024, rng)
-    index, squares = (found[:, 20:] for found in table.nearest(points[some], 32))
-    change = np.mean(np.sum((F[index] - F[some, None]) ** 2, axis=2))
-    relative = float(change) / max(total_variance(F), 1e-12)
-    return float(squares.mean() / max(total_variance(points) * relative, 1e-300))
+    some = sample_rows(len(F), int(np.clip(len(F) // 4, 256, 1024)), rng)
+    variance = total_variance(nodes)
+    index, squares = table.nearest(nodes[some], 32)
+    table.set_reach(to_numpy(squares[:, 1]), variance)
+    if len(F) < 100:
+        return 0.0
+    steps = (F[index[:, 20:]] - F[some][:, None]).reshape(-1, F.shape[1])
+    relative = float(squared_norms(steps).mean()) / max(total_variance(F), 1e-12)
+    return float(squares[:, 20:].mean()) / max(variance * relative, 1e-300)

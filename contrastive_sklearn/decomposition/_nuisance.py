@@ -7,6 +7,7 @@ from hashlib import blake2b
 
 import numpy as np
 
+from .._geometry import Coordinates
 from .._linalg import IdSample, IdSums, sum_by_slot
 from .._utils import Array, Matrix, Rows, encode_ids, rows_per_chunk, slices, warn
 from ..augment import view_width
@@ -69,7 +70,7 @@ def penalty_on(sample: IdSample | None, strength: float) -> Callable[[FeatureMap
     def on(features: FeatureMap) -> Penalty | None:
         if sample is None or not strength:
             return None
-        F = features.of_rows(sample.views, np.arange(len(sample.keys)))
+        F = features.of_rows(Coordinates(sample.views), np.arange(len(sample.keys)))
         return Penalty(strength, *IdSums.of(sample.keys, sample.groups, sample.weight, F).between())
 
     return on

@@ -4,7 +4,7 @@ import numpy as np
 
 from .._geometry import SEARCH_WIDTH
 from .._linalg import find_copies
-from .._utils import Array, Rows, slices
+from .._utils import Array, Rows, like
 from ..augment import draw_entries, running_sum
 
 #: Ties are broken by moving rows this much, relative to their spread. That is far above the
@@ -42,9 +42,8 @@ class DistinctRows:
         """
         order, rng = np.argsort(self._by_value[region]), np.random.default_rng(0)
         width = min(Z.shape[1], SEARCH_WIDTH)
-        for some in slices(len(order), 1024):
-            draws = rng.random((some.stop - some.start, width)) - 0.5
-            Z[order[some], :width] += spread * (TIE_JITTER * draws)
+        draws = rng.random((len(order), width)) - 0.5
+        Z[order, :width] += like(spread * TIE_JITTER * draws, Z)
         return Z
 
     def edges(

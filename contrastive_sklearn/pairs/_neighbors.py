@@ -14,12 +14,14 @@ from .._geometry import (
     GRAPH_WIDTH,
     SEARCH_WIDTH,
     ColumnStep,
+    Coordinates,
     Linear,
     NeighborTable,
     View,
     search_space,
 )
 from .._linalg import (
+    EXACT_SEARCH_ROWS,
     REGION_SIZE,
     columns_in_use,
     nearest_neighbors,
@@ -30,18 +32,24 @@ from .._linalg import (
 )
 from .._utils import (
     Array,
+    Backend,
     Matrix,
     Rows,
     StageCache,
+    astype,
     check_choice,
     check_fits_in_memory,
     check_integer,
     draw_seed,
+    dtype_of,
     issparse,
+    like,
     reads_labels,
     rows_per_chunk,
+    side_by_side,
     slices,
     to_dense,
+    to_numpy,
 )
 from ..augment import AugmenterLike
 from ._base import PairSource
@@ -177,12 +185,12 @@ class NeighborPairs(PairSource):
         rows = rows if self.space is None else embed(self.space, rows)
         view, stays_sparse = self._view(rows, distinct.rows, rng), self._stays_sparse(rows.X)
         table = NeighborTable(source, replace(view, is_unit=False), view.is_unit, stays_sparse)
-        points, lengths = table.locate(rows.X, distinct.rows)
+        points, lengths = table.locate(_on_device(rows), distinct.rows)
         if view.is_unit and self.metric == "auto":
             table.longest = float(lengths.max())
         found, everywhere = [], np.arange(len(lengths))
         if with_links:
-            neighbors = self._among(points.copy(), distinct, everywhere, k, rng)
+            neighbors = self._among(points, distinct, everywhere, k, rng)
             ends, weight = distinct.edges(everywhere, neighbors, self._strength(neighbors), rng)
             found = [(0, Links(present[ends], weight))]
         numbers[present], order = distinct.numbers, np.argsort(distinct.numbers[distinct.rows])
@@ -231,7 +239,7 @@ class NeighborPairs(PairSource):
         def locate(region: Array) -> Array:
             # A projection may keep the precision of X. Without one, float64 keeps ties exact.
             dtype = np.float64 if dense().factors is None else np.float32
-            return dense().of_rows(X, kept[region], dtype)
+            return dense().of_rows(replace(_on_device(rows), dtype=dtype), kept[region])
 
         for region in regions(locate, len(kept), k + 1, rng):
             Z = sparse.csr_array(view(X[kept[region]])) if stays_sparse else locate(region)
@@ -267,15 +275,18 @@ class NeighborPairs(PairSource):
     def _among(
         self, Z: Matrix, distinct: DistinctRows, region: Array, k: int, rng: np.random.Generator
     ) -> Array:
-        """Return the neighbours among a region's coordinates, which it may change."""
+        """Return the neighbours among a region's coordinates."""
         if issparse(Z):
             return _sparse_neighbors(Z, self.metric, k, _noise(distinct, region))
-        Z = _apart_if_empty(Z) if self.metric == "cosine" else Z
-        squares = squared_norms(Z)
-        # If most rows are at the origin, the others set the scale. A tree is slow on unbroken ties.
-        typical = np.median(squares) or squares[squares > 0].min(initial=1)
-        spread = np.sqrt(typical / Z.shape[1])
-        return nearest_neighbors(distinct.jittered(region, Z, spread), k, rng)
+        if self.metric == "cosine" and (is_empty := ~(Z != 0).any(1)).any():
+            # An empty row has the cosine 0 with all others, so it gets an axis of its own.
+            Z = side_by_side([Z, like(is_empty, Z)[:, None]])
+        if len(Z) <= EXACT_SEARCH_ROWS or dtype_of(Z) == np.float64:
+            Z, squares = astype(Z, np.float64, copy=True), to_numpy(squared_norms(Z))
+            # If most rows are at the origin, the others set the scale. Ties would slow a tree.
+            typical = np.median(squares) or squares[squares > 0].min(initial=1)
+            Z = distinct.jittered(region, Z, float(np.sqrt(typical / Z.shape[1])))
+        return nearest_neighbors(Z, k, rng)
 
     def _strength(self, neighbors: Array) -> Array | float:
         """Return the weight of each neighbour, which under `mutual` follows the row's own rank."""
@@ -292,10 +303,8 @@ class NeighborPairs(PairSource):
         return np.where(back > 0, 1.0, WEAK_LINK_STRENGTH * (ranks <= WEAK_LINKS))
 
 
-def _apart_if_empty(Z: Array) -> Array:
-    """Return unit rows with each empty one at a right angle to the others, as its cosine is 0."""
-    is_empty = ~Z.any(axis=1)
-    return np.column_stack([Z, is_empty]) if is_empty.any() else Z
+def _on_device(rows: Rows) -> Coordinates:
+    return Coordinates(rows.X, backend=Backend(rows.device))
 
 
 def _noise(distinct: DistinctRows, region: Array) -> Array:

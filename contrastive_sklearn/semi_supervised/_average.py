@@ -10,7 +10,7 @@ from scipy.optimize import nnls
 from scipy.special import softmax
 
 from .._geometry import Expansion, Kernel, KernelSum, mix
-from .._utils import Array, ProgressBar, thread_map
+from .._utils import Array, Backend, ProgressBar, thread_map
 from ._candidates import Candidate, Proposer
 from ._labels import Labels
 from ._pool import Pool
@@ -24,12 +24,13 @@ LABELS_PER_POWER_OF_VALUES = 8
 STACKING_LABELS = 100
 #: A kernel with less weight than this is left out of the model.
 SMALLEST_SHARE = 0.005
-#: Up to this many labels, every kernel is solved exactly, in seconds.
-EXACT_LABELS = 2000
-#: Beyond, this many labels choose this many kernels, and only those are fitted on all.
+#: Past this many labels, a sample of the next size picks so many kernels to fit on all.
+UNSCREENED_LABELS = 1500
 SCREENING_LABELS = 1000
 SCREENED_KERNELS = 3
-#: They get between the fewest landmarks and EXACT_LABELS, for about this many multiplications.
+#: Up to this many labels, the kernels are solved exactly.
+EXACT_LABELS = 2000
+#: Beyond, they get between the fewest landmarks and that many, for about these multiplications.
 FEWEST_LABEL_LANDMARKS = 1000
 LABEL_LANDMARK_WORK = 4e10
 
@@ -64,25 +65,29 @@ class Averaging:
         mixture = mix([candidate.mixture for candidate in candidates], weights.sum(axis=(1, 2)))
         centres = solver.centres.only(kernel.view for kernel in coef)
         kernels = KernelSum({kernel: mixture[kernel] for kernel in coef}, centres)
-        return Expansion(kernels, [*coef.values()], intercept), averaged
+        return Expansion.shortest(kernels, [*coef.values()], intercept), averaged
 
     def _plan(self, labels: Labels) -> tuple[list[Candidate], ExactRidge | LandmarkRidge]:
         """Return the candidates and their solver. With many labels, a sample picks a few."""
         pool, candidates = self.pool, Proposer(self.pool)(labels)
+        backend = Backend(pool.device)
+        if len(labels) > UNSCREENED_LABELS:
+            some = labels.sample(SCREENING_LABELS, pool.seed + 1)
+            if not some.units.any():  # The sample holds one group only, so its rows are held out.
+                some = replace(some, units=np.arange(len(some)))
+            solver = ExactRidge(some, pool.rows.take(some.rows), backend)
+            paths = self._paths(Proposer(pool)(some), solver)
+            held_out = np.stack([path.held_out for path in paths], axis=1)
+            shares = self._weigh(held_out, some)[0].sum(axis=(1, 2))
+            best = np.argsort(-shares, kind="stable")[:SCREENED_KERNELS]
+            candidates = [candidates[i] for i in best if shares[i] > SMALLEST_SHARE]
         if len(labels) <= EXACT_LABELS:
-            return candidates, ExactRidge(labels, pool.rows.take(labels.rows))
-        some = labels.sample(SCREENING_LABELS, pool.seed + 1)
-        if not some.units.any():  # The sample holds one group only, so its rows are held out.
-            some = replace(some, units=np.arange(len(some)))
-        paths = self._paths(Proposer(pool)(some), ExactRidge(some, pool.rows.take(some.rows)))
-        held_out = np.stack([path.held_out for path in paths], axis=1)
-        shares = self._weigh(held_out, some)[0].sum(axis=(1, 2))
-        best = np.argsort(-shares, kind="stable")[:SCREENED_KERNELS]
-        best = best[shares[best] > SMALLEST_SHARE]
+            return candidates, ExactRidge(labels, pool.rows.take(labels.rows), backend)
         size = np.sqrt(LABEL_LANDMARK_WORK / len(labels))
         size = np.clip(size, FEWEST_LABEL_LANDMARKS, EXACT_LABELS)
         centres = pool.rows.take(labels.sample(int(size), pool.seed).rows)
-        return [candidates[i] for i in best], LandmarkRidge(labels, centres, pool.rows, self.n_jobs)
+        rows = replace(pool.rows, backend=backend)
+        return candidates, LandmarkRidge(labels, centres, rows, self.n_jobs)
 
     def _paths(
         self, candidates: list[Candidate], solver: ExactRidge | LandmarkRidge

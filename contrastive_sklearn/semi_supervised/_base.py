@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABCMeta, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import ClassVar, Generic, Self, TypeVar
 
@@ -19,6 +19,7 @@ from .._linalg import squares_from_products
 from .._utils import (
     NEGLIGIBLE_WEIGHT,
     Array,
+    Device,
     Matrix,
     MatrixLike,
     MemoryLike,
@@ -26,11 +27,14 @@ from .._utils import (
     StageCache,
     all_or_nothing,
     as_column,
+    check_device,
     check_rows,
+    device_is_present,
     frame_library,
     gather_rows,
+    on_device,
+    own_threads,
     progress_bar,
-    serial_if,
     to_dense,
     warn,
 )
@@ -45,7 +49,6 @@ from ._importance import column_importances
 from ._labels import Column
 from ._outputs import Output
 from ._pool import Pool
-from ._ridge import FEW_LABELS
 
 #: What `compact` drops, beside the geometry.
 _OF_THE_POOL = "transduction_", "held_out_predictions_", "held_out_proba_", "_held_out", "_known"
@@ -82,6 +85,8 @@ class FewLabelModel(PartlyLabeled, Generic[OutputT], metaclass=ABCMeta):
     #: None after `compact`, which keeps `_importances` in its place.
     _geometry: Geometry | None
     _importances: Array
+    #: For models that were stored without this parameter.
+    device: Device = None
 
     def __init__(
         self,
@@ -93,6 +98,7 @@ class FewLabelModel(PartlyLabeled, Generic[OutputT], metaclass=ABCMeta):
         n_jobs: int | None = None,
         verbose: bool = False,
         random_state: Seed = None,
+        device: Device = None,
     ) -> None:
         self.pairs = pairs
         self.bases = bases
@@ -101,6 +107,7 @@ class FewLabelModel(PartlyLabeled, Generic[OutputT], metaclass=ABCMeta):
         self.n_jobs = n_jobs
         self.verbose = verbose
         self.random_state = random_state
+        self.device = device
 
     def fit(
         self,
@@ -223,8 +230,9 @@ class FewLabelModel(PartlyLabeled, Generic[OutputT], metaclass=ABCMeta):
         """Apply a function to small blocks of the rows, on which the outputs' views are known."""
         known = {view: Z for output in self._outputs for view, Z in output.centres.items()}
         centres = Coordinates(max(known.values(), key=lambda Z: Z.shape[0]), known)
-        every = np.arange(len(rows))
-        return np.concatenate([*in_blocks(function, rows, every, centres, self.n_jobs)])
+        with on_device(self.device if device_is_present(self.device) else None) as backend:
+            rows = replace(rows, backend=backend)
+            return np.concatenate([*in_blocks(function, rows, None, centres, self.n_jobs)])
 
     def _each(self, rows: Coordinates, function: Callable[[OutputT, Coordinates], Array]) -> Array:
         """Return a function of each output, by row and output."""
@@ -296,11 +304,12 @@ class FewLabelModel(PartlyLabeled, Generic[OutputT], metaclass=ABCMeta):
         return columns
 
     def _pool(self, X: Matrix, metadata: dict[str, Array], original: MatrixLike) -> Pool:
-        cache = StageCache(self.memory, X)
+        device = None if self.device is None else check_device(self.device)
+        cache = StageCache(self.memory, (X, device))
         names = vars(self).get("feature_names_in_", vars(self).get("_names_in"))
         frame = names, frame_library(original)
         with progress_bar("Views of the rows", 5, self.verbose, "stages") as bar:
-            pool = Pool.fit(X, metadata, cache.seed(self.random_state), cache, bar)
+            pool = Pool.fit(X, metadata, cache.seed(self.random_state), cache, bar, device)
             pool.add_pairs(self.pairs, frame, cache)
             pool.add_bases(self.bases or [], frame, cache)
             bar.update(5 - bar.n)
@@ -308,15 +317,18 @@ class FewLabelModel(PartlyLabeled, Generic[OutputT], metaclass=ABCMeta):
 
     def _fit_columns(self, pool: Pool, columns: list[Column]) -> list[Result[OutputT]]:
         leading, results = pool.geometry.leading, []
-        with progress_bar("Kernels", None, self.verbose, "fits") as bar:
+        with (
+            on_device(pool.device),
+            own_threads(),
+            progress_bar("Kernels", None, self.verbose, "fits") as bar,
+        ):
             average = Averaging(pool, self._IS_CLASSES, self.n_jobs, bar)
             others = leading(pool.geometry.sample)
             for column in columns:
-                with serial_if(len(column.labels) <= FEW_LABELS):
-                    if column.n_groups < 2:
-                        Z = leading.of_rows(pool.rows.X, column.labels.rows)
-                        column = column.with_near_copies(Z, others)
-                    results.append(self._fit_column(average, column))
+                if column.n_groups < 2:
+                    Z = leading.of_rows(pool.rows, column.labels.rows)
+                    column = column.with_near_copies(Z, others)
+                results.append(self._fit_column(average, column))
         self._geometry, self._outputs = pool.geometry, [result.output for result in results]
         return results
 

@@ -9,14 +9,14 @@ from functools import partial
 import numpy as np
 
 from .._geometry import EXPONENTIAL, GAUSSIAN, LINEAR, Coordinates, Linear, Mixture
-from .._utils import Array, needs_labels, to_dense, warn
+from .._utils import Array, needs_labels, thread_map, to_dense, warn
 from ..exceptions import LabelWarning
 from ..pairs import NoSignalError
 from ._bases import Unfitted
 from ._labels import Labels
 from ._pool import Pool
 from ._relevance import relevance
-from ._ridge import KERNEL_FOLDS
+from ._ridge import FEW_LABELS, KERNEL_FOLDS
 
 #: The most labels from which relevance is learned, and the most columns that get a scale each.
 RELEVANCE_LABELS = 1000
@@ -47,10 +47,10 @@ class Proposer:
             learners.append(self._by_column)
         found = [Candidate(mixture) for mixture in self.pool.geometry.mixtures]
         for learner in learners:
-            found += _learned(learner, labels)
+            found += _learned(learner, labels, len(labels) > FEW_LABELS)
         for unfitted in self.pool.supervised:
             try:
-                found += _learned(partial(self._with_basis, unfitted), labels)
+                found += _learned(partial(self._with_basis, unfitted), labels, False)
             except ValueError as error:
                 is_few = np.bincount(labels.classes).min() < 2 * KERNEL_FOLDS
                 if not (is_few or isinstance(error, NoSignalError)):
@@ -107,10 +107,10 @@ class Proposer:
         return pool.geometry.fitted(pool.geometry.around(fitted), pool.probe)
 
 
-def _learned(learner: Learner, labels: Labels) -> list[Candidate]:
+def _learned(learner: Learner, labels: Labels, in_threads: bool) -> list[Candidate]:
     folds = labels.folds(KERNEL_FOLDS)
-    by_fold = [learner(labels.take(~fold)) for fold in folds]
+    learned = thread_map(learner, [*(labels.take(~fold) for fold in folds), labels], in_threads)
     return [
         Candidate(mixture, list(zip(folds, others, strict=True)))
-        for mixture, *others in zip(learner(labels), *by_fold, strict=True)
+        for *others, mixture in zip(*learned, strict=True)
     ]

@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 
 from .._geometry import Coordinates
-from .._utils import Array, MatrixLike, MemoryLike, Seed
+from .._utils import Array, Device, MatrixLike, MemoryLike, Seed
 from ..decomposition import with_docs
 from ..linear_model import (
     ClassWeight,
@@ -55,6 +55,7 @@ class FewLabelClassifier(LogitClassifier, FewLabelModel[ClassOutput]):
     class_weight : dict or "balanced", default=None
         Multiplies the weight of each class's labels, and its share in the predictions. "balanced"
         treats the classes as equally common. `estimated_score_` stays a plain accuracy.
+    {device}
 
     Attributes
     ----------
@@ -94,6 +95,7 @@ class FewLabelClassifier(LogitClassifier, FewLabelModel[ClassOutput]):
         verbose: bool = False,
         random_state: Seed = None,
         class_weight: ClassWeight = None,
+        device: Device = None,
     ) -> None:
         super().__init__(
             pairs=pairs,
@@ -103,6 +105,7 @@ class FewLabelClassifier(LogitClassifier, FewLabelModel[ClassOutput]):
             n_jobs=n_jobs,
             verbose=verbose,
             random_state=random_state,
+            device=device,
         )
         self.class_weight = class_weight
 
@@ -124,7 +127,7 @@ class FewLabelClassifier(LogitClassifier, FewLabelModel[ClassOutput]):
         return logits[..., 1] - logits[..., 0] if logits.shape[-1] == 2 else logits
 
     def _doubt(self, rows: Coordinates) -> Array:
-        P = np.sort(softmax(self._values(rows), axis=2))
+        P = np.sort(softmax(np.stack([o.values(rows) for o in self._outputs], 1), axis=2))
         return np.mean((1 - (P[..., -1] - P[..., -2])) ** DOUBT_POWER, axis=1)
 
     def _logits(self, X: MatrixLike) -> Array:

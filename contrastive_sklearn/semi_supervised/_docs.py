@@ -16,6 +16,9 @@ FRAGMENTS = {
         Whether to show the progress of each long stage.
     random_state : int, RandomState or Generator, default=None
         Seeds the samples of rows and landmarks, and any basis that has no seed of its own.""",
+    "{device}": """device : str or torch.device, default=None
+        Where the slow functions, the kernels and the ridge fits are computed, such as "cuda". None
+        uses NumPy. A fitted model predicts on the CPU if the device is absent.""",
     "{attributes}": """estimated_score_ : float
         The score on new rows like those of the pool, and with `groups` on new groups. It comes
         from the held-out predictions and the unlabelled rows, and is NaN if none can be held out.

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy import linalg
+from sklearn.base import BaseEstimator
 
 from .._geometry import (
     CITYBLOCK,
@@ -72,7 +73,9 @@ class Geometry:
     mixtures: list[Mixture] = field(default_factory=list)
 
     @classmethod
-    def fit(cls, X: Matrix, present: Array | None, seed: int, bar: ProgressBar) -> Geometry:
+    def fit(
+        cls, X: Matrix, present: Array | None, seed: int, bar: ProgressBar, device: str | None
+    ) -> Geometry:
         """Learn from the distinct rows among those that are `present`, or from a sample of them."""
         rng = np.random.default_rng([seed, 7])
         X = X if present is None else X[present]
@@ -111,7 +114,7 @@ class Geometry:
             (standard, "rbf"),
             (robust, "rbf"),
         ):
-            slow.append(_slow_view(view, pool[view], kernel, seed))
+            slow.append(_slow_view(view, pool[view], slow_functions(kernel, device=device), seed))
             bar.update()
         geometry.mixtures = geometry.fitted(geometry._recipes(*slow))
         return geometry
@@ -194,11 +197,11 @@ def _kernel(view: View, shape: str, among: Between) -> Kernel:
     return kernel.with_unit_variance(kernel(among))
 
 
-def _slow_view(view: View, Z: Matrix, kernel: str, seed: int) -> View | None:
+def _slow_view(view: View, Z: Matrix, basis: BaseEstimator, seed: int) -> View | None:
     if len(find_copies(Z)[0]) < FEWEST_POOL_ROWS:
         return None
     # These pairs are the model's own guess, and the labels judge it.
     with caught_warnings(PairsWarning):
-        name = f"{'graph' if kernel == 'graph' else 'slow functions'} of {view.name}"
-        slow = Unfitted(name, Transformed(slow_functions(kernel), view), True)
+        name = f"{'graph' if basis.kernel == 'graph' else 'slow functions'} of {view.name}"
+        slow = Unfitted(name, Transformed(basis, view), True)
         return slow.with_fitted(slow.fit(Z, None, {}, seed))

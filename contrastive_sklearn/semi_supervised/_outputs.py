@@ -13,7 +13,7 @@ from sklearn.linear_model import RidgeCV
 from .._geometry import ColumnStep, Coordinates, Expansion, View
 from .._linalg import by_value
 from .._storage import State, converts, stored_as
-from .._utils import Array, Matrix, to_dense
+from .._utils import Array, Matrix, like, to_dense, to_numpy
 from ._estimates import Residuals
 from ._support import Support
 
@@ -105,7 +105,7 @@ class Trend:
 
     def __call__(self, rows: Coordinates) -> Array:
         beyond = by_value(lambda z, a, b: z - z.clip(a, b), rows[self.view], self.low, self.high)
-        return beyond @ self.slopes
+        return to_numpy(beyond @ like(self.slopes, beyond))
 
 
 @stored_as("few_label_values")

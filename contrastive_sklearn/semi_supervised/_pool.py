@@ -36,24 +36,31 @@ class Pool:
     metadata: dict[str, Array]
     #: The bases that wait for labels.
     supervised: list[Unfitted]
+    device: str | None = None
 
     @classmethod
     def fit(
-        cls, X: Matrix, metadata: dict[str, Array], seed: int, cache: StageCache, bar: ProgressBar
+        cls,
+        X: Matrix,
+        metadata: dict[str, Array],
+        seed: int,
+        cache: StageCache,
+        bar: ProgressBar,
+        device: str | None,
     ) -> Self:
         """Return the pool with the views that every model has."""
         weights = metadata.get("sample_weight")
         present = None if weights is None or weights.all() else np.flatnonzero(weights)
 
         def learn() -> tuple[Geometry, dict[View, Matrix], dict[View, Matrix]]:
-            geometry = Geometry.fit(X, present, seed, bar)
+            geometry = Geometry.fit(X, present, seed, bar, device)
             views = [geometry.leading, *(k.view for m in geometry.mixtures for k in m)]
             rows = Coordinates(X).only(views if _is_held(X) else [])
             return geometry, rows.known, Coordinates(geometry.probe).only(views).known
 
         geometry, of_rows, of_probe = cache.stage("geometry", (present, seed), learn)
         rows, probe = Coordinates(X, of_rows), Coordinates(geometry.probe, of_probe)
-        return cls(geometry, rows, probe, seed, metadata, [])
+        return cls(geometry, rows, probe, seed, metadata, [], device)
 
     def add_pairs(self, pairs: PairsLike, frame: Frame, cache: StageCache) -> None:
         """Add the slow functions of the user's pairs, kept from telling the nuisance ids apart."""
@@ -62,7 +69,7 @@ class Pool:
             return
         geometry, pairing = self.geometry, Pairing.of(pairs)
         name = "slow functions of the pairs"
-        basis = slow_functions("rbf", pairs=pairs, nuisance_penalty=penalty)
+        basis = slow_functions("rbf", pairs=pairs, nuisance_penalty=penalty, device=self.device)
         self._add(Unfitted(name, Transformed(basis, geometry.filled, *frame), True), cache)
         # Augmenters and a user's neighbours are defined on the columns as they were given.
         if pairs is None or not (pairing.augmenters or pairing.joins("neighbors")):

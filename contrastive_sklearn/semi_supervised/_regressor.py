@@ -46,6 +46,7 @@ class FewLabelRegressor(RegressorMixin, FewLabelModel[ValueOutput]):
         Rows whose target is missing or this value have no label. "auto" adds none, and refuses a
         value that looks like a marker, such as -1 in most rows.
     {settings}
+    {device}
 
     Attributes
     ----------

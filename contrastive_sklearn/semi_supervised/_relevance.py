@@ -10,6 +10,7 @@ import numpy as np
 from scipy import linalg
 
 from .._geometry import Between, Linear
+from .._linalg import solve_factored
 from .._utils import Array
 
 #: Relevance is learned in this many steps, each of which fits at this penalty and then scales a
@@ -46,7 +47,7 @@ def _gradients(Z: Array, targets: Array, weights: Array, probe: Array) -> Iterat
         return
     K = np.exp(-among / width)
     K[np.diag_indices_from(K)] += (RELEVANCE_PENALTY * (1 - K.mean()) + 1e-6) / weights
-    coef = linalg.cho_solve(linalg.cho_factor(K, check_finite=False), targets, check_finite=False)
+    coef = solve_factored(np.linalg.cholesky(K), targets)
     # The kernel has a cusp at distance zero, which the floor rounds off.
     slopes = np.exp(-outward / width) / np.maximum(outward, 0.05 * width)
     yield from ((slopes * a) @ Z - (slopes @ a)[:, None] * probe for a in coef.T)

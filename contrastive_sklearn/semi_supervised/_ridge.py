@@ -6,14 +6,23 @@ Each fit minimises Σ wᵢ ‖yᵢ − f(xᵢ) − b‖² + penalty · ‖f‖²
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import linalg
 
-from .._geometry import Coordinates, Mixture, gram, in_blocks
-from .._linalg import independent_landmarks
-from .._utils import Array
+from .._geometry import Coordinates, KernelSum, Mixture, gram, in_blocks
+from .._linalg import independent_landmarks, invert_factor, solve_factored
+from .._utils import (
+    NUMPY,
+    Array,
+    Backend,
+    arange,
+    library_of,
+    like,
+    side_by_side,
+    thread_map,
+    to_numpy,
+)
 from ._labels import Labels
 
 #: The folds for kernels that read labels, and for fits on landmarks.
@@ -41,38 +50,46 @@ class ExactRidge:
 
     labels: Labels
     centres: Coordinates
+    backend: Backend = NUMPY
 
     def __call__(self, mixture: Mixture, wanted: Array) -> RidgeFits:
         """Return the path, with held-out predictions for the rows that are marked as `wanted`.
 
         With A the inverse of the penalised kernel on the functions of mean zero, the residuals of a
-        unit u that is left out are (A[u, u])⁻¹ (A y)[u].
+        unit u that is left out are (A[u, u])⁻¹ (A y)[u]. The wanted rows go last, so that their
+        part of A comes from the last block of a Cholesky factor.
         """
-        labels, penalties = self.labels, np.array(FEW_LABEL_PENALTIES)
-        root, share = np.sqrt(labels.weights), labels.weights / labels.weights.sum()
-        K = gram(mixture, self.centres, self.centres)
-        means = share @ K
-        K -= means + (means - means @ share)[:, None]
-        # The constant gets the largest eigenvalue, and is then dropped.
-        K += 2 * share @ K.diagonal() + 1
-        values, V = np.linalg.eigh(K * root * root[:, None])
-        inverse, V = 1 / (np.maximum(values[:-1, None], 0) + penalties), V[:, :-1]
-        projected = V.T @ (labels.targets * root[:, None])
-        dual = np.tensordot(V, inverse[:, :, None] * projected[:, None], 1)
-        residuals = np.zeros_like(dual)
-        for members in _by_size(labels.units, wanted):
-            block = V[members]
-            for j, factors in enumerate(inverse.T):
-                A = (block * factors) @ block.transpose(0, 2, 1)
-                residuals[members, j] = np.linalg.solve(A, dual[members, j])
-        coef, root = dual * root[:, None, None], root[:, None, None]
-        held_out = (labels.targets[:, None] - residuals / root)[wanted]
-        return RidgeFits(coef, share @ labels.targets - np.tensordot(means, coef, 1), held_out)
+        labels, order, xp = self.labels, np.argsort(wanted, stable=True), self.backend.xp
+        centres, total, first = self.centres.take(order), labels.weights.sum(), np.sum(~wanted)
+        K = gram(mixture, replace(centres, backend=self.backend), centres)
+        share, root = like(labels.weights[order] / total, K), like(labels.weights[order] ** 0.5, K)
+        means, mean = share @ K, labels.weights @ labels.targets / total
+        # Once K is centred and raised by 1, the constant is an eigenvector, of eigenvalue `total`.
+        K -= means
+        K -= (means - means @ share - 1)[:, None]
+        K *= root
+        K *= root[:, None]
+        y, every = like(labels.targets[order] - mean, K) * root[:, None], arange(len(K), K)
+        diagonal = K.diagonal() + 1e-15 * len(K) * K.diagonal().max()  # This covers K's rounding.
+        units, coef, residuals = [*_by_size(labels.units[wanted])], [], []
+        for penalty in FEW_LABEL_PENALTIES:
+            K[every, every] = diagonal + penalty
+            dual = solve_factored(L := xp.linalg.cholesky(K), y)
+            coef.append(dual * root[:, None])
+            inverse, dual = invert_factor(L[first:, first:]).T, dual[first:]
+            for members in units:
+                block, constant = inverse[members], root[first:][members][..., None]
+                A = block @ block.mT - constant * constant.mT / float(total * (total + penalty))
+                dual[members] = xp.linalg.solve(A, dual[members])
+            residuals.append(dual / root[first:, None])
+        found, errors = (to_numpy(xp.stack(each, 1)) for each in (coef, residuals))
+        intercept = mean - np.tensordot(to_numpy(means), found, 1)
+        return RidgeFits(found[np.argsort(order)], intercept, labels.targets[wanted, None] - errors)
 
     @property
     def is_parallel(self) -> bool:
         """Whether several mixtures are best solved at once. Small ones would wait for Python."""
-        return len(self.labels) > FEW_LABELS
+        return len(self.labels) > FEW_LABELS and self.backend.device is None
 
 
 @dataclass
@@ -92,16 +109,18 @@ class LandmarkRidge:
         # The constant changes nothing beside a free intercept, and keeps the matrix from zero.
         kept = independent_landmarks(G + 1)[0]
         centres, G, shift = self.centres.take(kept), G[np.ix_(kept, kept)] + 1, G[:, kept].mean(0)
-        centres = centres.only(kernel.view for kernel in mixture)
+        kernels = KernelSum(mixture, centres := centres.only(k.view for k in mixture))
 
         def features(rows: Coordinates) -> Array:
-            return np.column_stack([gram(mixture, rows, centres) - shift, np.ones(len(rows))])
+            K = kernels.of(rows)
+            return side_by_side([K - like(shift, K), K[:, :1] ** 0])
 
         def chunks(fold: Array) -> Iterator[tuple[Array, Array]]:
-            places = np.flatnonzero(fold)
-            for F in in_blocks(features, self.pool, self.labels.rows[places], centres, self.n_jobs):
-                some, places = np.split(places, [len(F)])
-                yield some, F
+            for some in np.array_split(np.flatnonzero(fold), fold.sum() // 4096 + 1):
+                blocks = in_blocks(
+                    features, self.pool, self.labels.rows[some], centres, self.n_jobs
+                )
+                yield some, self.pool.backend.xp.vstack([*blocks])
 
         folds = self.labels.folds(KERNEL_FOLDS)
         sums = []
@@ -109,16 +128,20 @@ class LandmarkRidge:
             sums.append(np.zeros((len(G) + 1, len(G) + 1 + self.labels.targets.shape[1])))
             for some, F in chunks(fold):
                 root = np.sqrt(self.labels.weights[some, None])
-                F *= root
-                sums[-1] += np.hstack([F.T @ F, F.T @ (self.labels.targets[some] * root)])
+                F *= like(root, F)
+                y = like(self.labels.targets[some] * root, F)
+                sums[-1] += to_numpy(side_by_side([F.T @ F, F.T @ y]))
         total = sum(sums[1:], sums[0])
-        solution = _solve(total, G)
-        held_out = np.empty((len(self.labels), *solution.shape[1:]), dtype=np.float32)
+        shape = len(self.labels), len(FEW_LABEL_PENALTIES), self.labels.targets.shape[1]
+        held_out = np.empty(shape, dtype=np.float32)
         for fold, own in zip(folds, sums, strict=True):
             if wanted[fold].any():
-                without = _solve(total - own, G)
+                solution = _solve(total - own, G)
                 for some, F in chunks(fold):
-                    held_out[some] = np.tensordot(F, without, 1)
+                    held_out[some] = to_numpy(library_of(F).tensordot(F, like(solution, F), 1))
+        # A mixture that serves one fold is only needed without that fold.
+        if wanted.all() or not wanted.any():
+            solution = _solve(total, G)
         coef = np.zeros((len(self.centres), *solution.shape[1:]))
         coef[kept] = solution[:-1]
         return RidgeFits(
@@ -129,18 +152,17 @@ class LandmarkRidge:
 def _solve(sums: Array, G: Array) -> Array:
     """Return the solutions at each penalty, given F'WF beside F'Wy. The last feature is 1."""
     C, right = np.split(sums, [len(sums)], axis=1)
-    solutions = []
-    for penalty in FEW_LABEL_PENALTIES:
-        A = C + np.diag(1e-14 * len(C) * np.abs(C.diagonal()))  # This covers the sums' rounding.
-        A[:-1, :-1] += penalty * G
-        solutions.append(linalg.cho_solve(linalg.cho_factor(A, overwrite_a=True), right))
-    return np.stack(solutions, axis=1)
+    C = C + np.diag(1e-14 * len(C) * np.abs(C.diagonal()))  # This covers the sums' rounding.
+
+    def at(penalty: float) -> Array:
+        return solve_factored(np.linalg.cholesky(C + np.pad(penalty * G, (0, 1))), right)
+
+    return np.stack([*thread_map(at, FEW_LABEL_PENALTIES)], axis=1)
 
 
-def _by_size(units: Array, wanted: Array) -> Iterator[Array]:
-    """Yield the wanted rows, in an array for each size of unit, with a row for each unit."""
+def _by_size(units: Array) -> Iterator[Array]:
+    """Yield the rows, in an array for each size of unit, with a row for each unit."""
     order = np.argsort(units, kind="stable")
-    order = order[wanted[order]]
     sizes = np.bincount(units)[units[order]]
     for size in np.unique(sizes):
         yield order[sizes == size].reshape(-1, size)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._geometry import in_blocks
-from .._utils import Array, as_column, has_value, labeled_rows, progress_bar, sample_rows
+from .._utils import Array, as_column, has_value, labeled_rows, on_device, progress_bar, sample_rows
 from ._average import Averaging
 from ._base import FewLabelModel
 from ._copies import MOST_NEAR_COPIES, near_copies
@@ -44,13 +44,15 @@ def likeliest(pool: Pool, cases: Array, options: Array, taken: Array, n_rows: in
     rows = np.r_[options[background], np.flatnonzero(~np.isnan(cases))]
     y = np.nan_to_num(cases[rows])
     column = Column.of(X, rows, y, y.astype(np.intp), np.ones(len(y)), None)
-    with progress_bar("Kernels", None, False, "fits") as bar:
+    with on_device(pool.device), progress_bar("Kernels", None, False, "fits") as bar:
         function, held_out = Averaging(pool, False, None, bar)(column.labels)
     blocks = in_blocks(function.of, pool.rows, options, function.kernels.centres, None)
     promise = np.concatenate([*blocks])[:, 0]
     promise[background] = held_out[column.places[: len(background)], 0]
     best = options[np.argsort(-promise, kind="stable")[: n_rows * MOST_NEAR_COPIES]]
     leading = pool.geometry.leading
-    sets = near_copies(leading.of_rows(X, np.r_[taken, best]), leading(pool.geometry.sample))
+    sets = near_copies(
+        leading.of_rows(pool.rows, np.r_[taken, best]), leading(pool.geometry.sample)
+    )
     is_first = np.isin(np.arange(len(best)) + len(taken), np.unique(sets, return_index=True)[1])
     return best[np.argsort(~is_first, kind="stable")[:n_rows]]

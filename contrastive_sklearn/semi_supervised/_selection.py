@@ -1,6 +1,7 @@
 """Greedy choices of rows, given their Gram matrix.
 
-In each, the first `len(masses)` rows of K may be chosen, and the others already have a label.
+In each, the first `len(masses)` rows of K may be chosen, and the others already have a label. K is
+overwritten.
 """
 
 import heapq
@@ -8,8 +9,9 @@ import heapq
 import numpy as np
 from scipy import linalg
 
+from .._geometry import Between
 from .._linalg import squares_from_products
-from .._utils import Array
+from .._utils import Array, Matrix, slices
 
 #: The first suggestion that comes from the rows beyond this quantile of distance to a label. One in
 #: every five cost a point of accuracy, so the later ones come at doubling intervals.
@@ -21,17 +23,17 @@ TYPICAL_LABELS = 10
 SUGGESTION_NOISE = 0.5
 
 
-def by_coverage(K: Array, products: Array, masses: Array, n_rows: int) -> Array:
+def by_coverage(K: Array, Z: Matrix, masses: Array, n_rows: int) -> Array:
     """Return rows that each most lower Σ mass · (squared distance to the nearest labelled row).
 
     Such rows are all central, and would miss a diffuse class. So once there are some labels, every
     second row instead makes them most like the pool, and at doubling intervals one is distant.
-    Distant rows are found by plain inner `products`, since under a bounded kernel few stand out.
+    Distant rows are found by their plain coordinates Z, since under a bounded kernel few stand out.
     """
     n, labeled = len(masses), list(range(len(masses), len(K)))
-    squares, plain = (
-        squares_from_products(G[:n], G.diagonal()[:n], G.diagonal()) for G in (K, products)
-    )
+    plain, diagonal, squares = Between.of(Z[:n], Z).squares, K.diagonal().copy(), K[:n]
+    for some in slices(n, 512):
+        squares[some] = squares_from_products(squares[some], diagonal[some], diagonal)
     nearest = squares[:, n:].min(axis=1) if labeled else squares.max(axis=1)
     to_pool = np.sqrt(squares[:, :n]) @ masses / (masses.sum() or 1)
     to_labels, is_free = np.sqrt(squares[:, n:]).sum(axis=1), np.ones(n, dtype=bool)
@@ -82,7 +84,8 @@ def by_variance(K: Array, masses: Array, n_rows: int) -> Array:
     n, noise = len(masses), SUGGESTION_NOISE
     means = K[:, :n] @ masses / masses.sum()
     # The intercept is unknown too, so the centred kernel gets a constant.
-    K = K - means - means[:, None] + (means[:n] @ masses / masses.sum() + 1)
+    K -= means
+    K -= (means - means[:n] @ masses / masses.sum() - 1)[:, None]
     factor = linalg.cholesky(K[n:, n:] + noise * np.eye(len(K) - n), lower=True)
     explained = linalg.solve_triangular(factor, K[n:, :n], lower=True)
     C = K[:n, :n] - explained.T @ explained

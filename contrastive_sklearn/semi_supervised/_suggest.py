@@ -16,7 +16,7 @@ from .._utils import (
     MatrixLike,
     Seed,
     as_column,
-    check_fits_in_memory,
+    check_device,
     check_integer,
     count_rows,
     draw_seed,
@@ -24,6 +24,7 @@ from .._utils import (
     issparse,
     labeled_rows,
     sample_rows,
+    slices,
     take_rows,
     to_dense,
     warn,
@@ -38,6 +39,8 @@ from ._selection import by_coverage, by_variance
 
 #: The most rows among which suggestions are made, unless more than half as many are asked for.
 SUGGESTION_ROWS = 3000
+#: More than those are divided into rounds of this many.
+ROUND_ROWS = 2000
 #: The most rows that are searched for a class.
 SOUGHT_ROWS = 100_000
 #: More excluded rows than this are a part of the pool, and no batch that will soon have labels.
@@ -123,6 +126,7 @@ def suggest_rows(
     if (geometry := getattr(given, "_geometry", None)) is not None:
         given._check(received)
         pool = Pool(geometry, Coordinates(rows), Coordinates(geometry.probe), seed, columns, [])
+        pool.device = None if model.device is None else check_device(model.device)
     else:
         if model.random_state is None and model.memory is None:
             model.set_params(random_state=seed)
@@ -136,21 +140,29 @@ def suggest_rows(
     if cases is not None:
         return likeliest(pool, cases, options, labeled, n_rows)
 
-    places = pool.rows.take(np.r_[options, labeled])
-    check_fits_in_memory(64.0 * len(places) ** 2, f"Choosing {n_rows:,} rows", "Lower n_rows.")
-    mixture, doubt = pool.geometry.first_guess(model._IS_CLASSES), np.ones(len(options))
+    mixture = pool.geometry.first_guess(model._IS_CLASSES)
     both = zip(outputs, known, strict=True)
     if parts := [p for p, own in both if len(np.unique(as_column(p)[own].astype(str))) > 1]:
         model._fit_columns(pool, model._read(rows, parts, columns))
         # The first guess stays in, since it shows what the labels have not met yet.
         mixture = mix([mixture, model._mixture], [1, 1])
-        doubt = model._doubt(places.take(slice(len(options))))
-    K = gram(mixture, places, places)
-    n_rows = min(n_rows, len(options))
-    if model._IS_CLASSES:
-        Z = places[pool.geometry.standard]
-        return options[by_coverage(K, to_dense(Z @ Z.T), masses * doubt, n_rows)]
-    return options[by_variance(K, masses, n_rows)]
+        masses = masses * model._map(pool.rows.take(options), model._doubt)
+    # Many rows are chosen in rounds, each among other options, so that the cost is linear.
+    n_rounds = 1 if len(options) <= SUGGESTION_ROWS else -(-len(options) // ROUND_ROWS)
+    chosen = np.empty(0, np.intp)
+    for i, share in enumerate(np.array_split(range(min(n_rows, len(options))), n_rounds)):
+        own, taken = slice(i, None, n_rounds), np.r_[labeled, chosen]
+        taken = taken[sample_rows(len(taken), EXACT_LABELS, rng)]
+        places = pool.rows.take(np.r_[options[own], taken]).only(k.view for k in mixture)
+        K = np.empty((len(places),) * 2)
+        for some in slices(len(places), 512):
+            K[some] = gram(mixture, places.take(some), places)
+        if model._IS_CLASSES:
+            found = by_coverage(K, places[pool.geometry.standard], masses[own], len(share))
+        else:
+            found = by_variance(K, masses[own], len(share))
+        chosen = np.r_[chosen, options[own][found]]
+    return chosen
 
 
 def _as_mask(exclude: ArrayLike | Set[int], n_rows: int) -> Array:

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from .._geometry import Between, Coordinates, View
-from .._utils import Array, Matrix, sample_rows, slices
+from .._utils import Array, Matrix, issparse, sample_rows, side_by_side, slices, to_numpy
 from ..linear_model import group_codes
 from ._average import EXACT_LABELS
 from ._labels import Labels
@@ -35,15 +35,18 @@ class Support:
         variances = [Between.of(probe[view]).squares.mean() / 2 or 1.0 for view in centres.known]
         return cls([*centres.known], [*centres.known.values()], variances)
 
-    def to_each(self, rows: Coordinates) -> Array:
-        """Return the distance from each row to each centre. Rounding does not part equal rows."""
-        parts = zip(self.views, self.centres, self.variances, strict=True)
-        squares = sum(Between.of(rows[view], Z).squares / variance for view, Z, variance in parts)
-        return np.sqrt(squares * (squares > 1e-10))
+    def squares(self, rows: Coordinates) -> Array:
+        """Return the squared distance from each row to each centre."""
+        parts = zip(self.views, self.centres, np.sqrt(self.variances).tolist(), strict=True)
+        scaled = [(rows.floats(view) / root, Z / root) for view, Z, root in parts]
+        if not any(issparse(A) or issparse(B) for A, B in scaled):  # One product serves all views.
+            scaled = [tuple(side_by_side([*side]) for side in zip(*scaled, strict=True))]
+        first, *others = (Between.of(A, B, None, rows.backend).squares for A, B in scaled)
+        return sum(others, first)
 
     def distances(self, rows: Coordinates) -> Array:
         """Return each row's distance to the nearest centre."""
-        return self.to_each(rows).min(axis=1)
+        return _root(to_numpy(rows.backend.xp.amin(self.squares(rows), 1)))
 
     def trust(self, distances: Array, least_radius: float = 0.0) -> Array:
         """Return min(1, radius / distance)²."""
@@ -73,7 +76,7 @@ class Survey:
         units = labels.units[order[labels.rows.searchsorted(some.rows, sorter=order)]]
         gaps, apart = np.empty((2, len(labels)))
         for part in slices(len(labels), 1024):
-            D = support.to_each(pool.rows.take(labels.rows[part]))
+            D = _root(support.squares(pool.rows.take(labels.rows[part])))
             D[labels.units[part, None] == units] = np.inf
             gaps[part], apart[part] = D.min(axis=1), D.min(axis=1, where=D > 0, initial=np.inf)
         gaps[np.isinf(gaps)] = 0  # The centres may all be of one unit.
@@ -114,3 +117,8 @@ class Survey:
             return 0.0
         excess = np.mean(new.searchsorted(self.gaps)) / len(new) - 0.5
         return float(max(excess, 0) * np.sqrt(12 / (1 / len(self.gaps) + 1 / len(new))))
+
+
+def _root(squares: Array) -> Array:
+    """Return distances, under which rounding does not part equal rows."""
+    return np.sqrt(squares * (squares > 1e-10))

@@ -174,11 +174,11 @@ def test_own_threads_keeps_blas_serial_and_still_shares_out_work():
     threads._libraries.cache_clear()
     with threadpool_limits(2):
         before = threadpool_info()
-        with own_threads(100):
+        with own_threads():
             assert {i["num_threads"] for i in threadpool_info() if i["user_api"] == "blas"} == {1}
             assert threading.get_ident() not in thread_map(lambda _: threading.get_ident(), "ab")
         assert threadpool_info() == before
-    with threadpool_limits(1), own_threads(100):
+    with threadpool_limits(1), own_threads():
         assert set(thread_map(lambda _: threading.get_ident(), "ab")) == {threading.get_ident()}
 
 

@@ -122,7 +122,7 @@ def test_many_labels_move_to_landmarks_and_a_sampled_pool(curve, groups, tune):
     X, y, _ = curve
     exact = FewLabelRegressor(random_state=0).fit(X, y, groups)
     sizes = {"EXACT_LABELS": 80, "SCREENING_LABELS": 60, "FEWEST_LABEL_LANDMARKS": 40}
-    for name, size in (sizes | {"POOL_ROWS": 100}).items():
+    for name, size in (sizes | {"POOL_ROWS": 100, "UNSCREENED_LABELS": 70}).items():
         tune(name, size)
     with config_context(working_memory=0.2):
         model = FewLabelRegressor(random_state=0, n_jobs=2).fit(X, y, groups)
