@@ -1,14 +1,8 @@
 """What the benchmarks share: the command line, a timer, and the few-label yardstick."""
 
 import argparse
-import importlib.util
-import subprocess
-import sys
-import tarfile
-import tempfile
 import time
-from functools import cache
-from io import BytesIO
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -16,10 +10,6 @@ from sklearn.decomposition import KernelPCA
 from sklearn.metrics import pairwise_distances
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.parallel import Parallel, delayed
-
-#: The commit of the latest release, which the benchmarks of speed compare with.
-RELEASE = "624c20c"
-_FOLDERS = []
 
 
 def parse(description, parts):
@@ -43,6 +33,15 @@ def best_time(function, repeats=3):
     return min(times), result
 
 
+def peak_megabytes(function):
+    """Return the most memory that NumPy and Python hold during a call, above what they held."""
+    tracemalloc.start()
+    function()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak / 1e6
+
+
 def median_times(functions, rounds):
     """Return each function's median seconds. They take turns, so that a drift affects all alike.
 
@@ -59,21 +58,6 @@ def median_times(functions, rounds):
 def in_parallel(function, items):
     """Yield the results of untimed work in order, from one process for each core."""
     return Parallel(n_jobs=-1, return_as="generator")(delayed(function)(item) for item in items)
-
-
-@cache
-def release():
-    """Return the released package, from the repository's history, as a module of another name."""
-    command = ["git", "archive", RELEASE, "contrastive_sklearn"]
-    archive = subprocess.check_output(command, cwd=Path(__file__).parents[1])
-    _FOLDERS.append(folder := tempfile.TemporaryDirectory())
-    with tarfile.open(fileobj=BytesIO(archive)) as files:
-        files.extractall(folder.name, filter="data")
-    start = Path(folder.name, "contrastive_sklearn", "__init__.py")
-    spec = importlib.util.spec_from_file_location("released", start)
-    sys.modules[spec.name] = module = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module
 
 
 def load_pool(path, pool_size=6000):

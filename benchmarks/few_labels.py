@@ -4,14 +4,15 @@ Our models get the rows in their own units. The peers get them standardised.
 """
 
 import tempfile
-import tracemalloc
 import warnings
+from functools import partial
 
 import numpy as np
 import pandas as pd
-from _common import best_time, in_parallel, parse
+from _common import best_time, in_parallel, parse, peak_megabytes
 from real_pairs import graph_pairs
 from sklearn.base import clone
+from sklearn.decomposition import PCA
 from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import (
@@ -369,16 +370,28 @@ def speed(data):
 
 
 def many(data):
-    """Every row labelled: generated rows of 20 columns."""
-    X = np.random.default_rng(0).normal(size=(105_000, 20))
-    y = np.sin(2 * X[:, 0]) + X[:, 1] * X[:, 2] + X[:, 3] > 0
-    for n in (2000, 2001, 25_000, 50_000, 100_000):
-        tracemalloc.start()
-        seconds, model = best_time(lambda n=n: model_for(False).fit(X[:n], y[:n]), 1)
-        peak = tracemalloc.get_traced_memory()[1] / 1e6
-        tracemalloc.stop()
-        score = 100 * model.score(X[-5000:], y[-5000:])
-        print(f"{n:,} labels: {seconds:.0f} s, {peak:.0f} MB, accuracy {score:.1f}", flush=True)
+    """Every row labelled, against a forest: 26 handwritten characters, on 16 principal axes."""
+    with np.load(data / "pools" / "one_devanagari.npz") as file:
+        X, y = (values[file["y"] < 26] for values in (file["X"], file["y"]))
+    order = np.random.default_rng(0).permutation(len(y))
+    X, y = PCA(16, random_state=0).fit_transform(X)[order], y[order]
+    for n in (250, 500, 1000, 1500, 1501, 2000, 2001, 4000, 20_000):
+        models = model_for(False), RandomForestClassifier(100, random_state=0)
+        ours, trees = (best_time(partial(model.fit, X[:n], y[:n]), 1)[0] for model in models)
+        scores = np.round([100 * model.score(X[20_000:], y[20_000:]) for model in models], 1)
+        print(f"{n:,} labels: {ours:.1f} s, {ours / trees:.1f} forests, {scores}", flush=True)
+
+
+def large(data):
+    """Generated rows of 20 columns in 500 classes, of which 2,000 have a label."""
+    rng, y = np.random.default_rng(0), np.arange(120_000) % 500
+    X = rng.normal(size=(500, 20))[y] + 0.7 * rng.normal(size=(120_000, 20))
+    model = model_for(False).fit(X[:5000], only(y[:5000], np.arange(2000)))
+    runs = {f"predict, {n:,} rows": partial(model.predict, X[:n]) for n in (40_000, 120_000)}
+    for n in (10, 4000, 8000):
+        runs[f"suggest {n:,} rows"] = partial(suggest_rows, model_for(False), X[:20_000], n_rows=n)
+    for name, run in runs.items():
+        print(f"{name}: {best_time(run, 1)[0]:.1f} s, {peak_megabytes(run):.0f} MB", flush=True)
 
 
 if __name__ == "__main__":
@@ -397,6 +410,7 @@ if __name__ == "__main__":
         pairs,
         speed,
         many,
+        large,
     ]
     folder, chosen = parse(__doc__, names := {part.__name__: part for part in PARTS})
     for part in chosen:

@@ -1,6 +1,7 @@
 """Speed against peers in one process, with quality beside every time."""
 
 import tempfile
+import warnings
 from functools import partial
 from itertools import product
 
@@ -13,13 +14,13 @@ from _common import (
     median_gamma,
     median_times,
     parse,
-    release,
 )
 from scipy import signal
 from sklearn.base import clone
 from sklearn.datasets import load_digits
 from sklearn.decomposition import PCA
 from sklearn.kernel_approximation import Nystroem
+from sklearn.manifold import SpectralEmbedding
 from sklearn.pipeline import make_pipeline
 
 from contrastive_sklearn import ContrastiveKernelPCA, PositivePairEigenbasis
@@ -31,13 +32,9 @@ def nystroem_pca(X):
     return make_pipeline(nystroem, PCA(64, svd_solver="covariance_eigh"))
 
 
-def ours_and_released():
-    """Return both closed-form estimators with their defaults, and the released eigenbasis."""
-    return {
-        "PositivePairEigenbasis": PositivePairEigenbasis(64, random_state=0),
-        "ContrastiveKernelPCA": ContrastiveKernelPCA(64, random_state=0),
-        "released eigenbasis": release().PositivePairEigenbasis(64, random_state=0),
-    }
+def ours():
+    kinds = PositivePairEigenbasis, ContrastiveKernelPCA
+    return {kind.__name__: kind(64, random_state=0) for kind in kinds}
 
 
 def small(data):
@@ -46,62 +43,72 @@ def small(data):
     for n_rows, rounds in [(600, 31), (1797, 9)]:
         X = digits[:n_rows]
         peers = {f"KernelPCA, {s}": kernel_pca(X, 64, s) for s in ("auto", "arpack", "randomized")}
-        models = peers | ours_and_released()
+        models = peers | ours()
         times = median_times({name: partial(m.fit, X) for name, m in models.items()}, rounds)
         for name, seconds in times.items():
-            share = seconds / times["KernelPCA, auto"]
-            print(f"{n_rows:5} rows, {name:24}{1000 * seconds:6.0f} ms {share:5.2f} of KernelPCA")
+            ratio = times["KernelPCA, auto"] / seconds
+            print(f"{n_rows:5} rows, {name:24}{1000 * seconds:6.0f} ms {ratio:5.2f}× KernelPCA")
 
 
 def fit(data):
     """64 components of 20,000 MNIST rows. KernelPCA's dense solver is far slower than these two."""
+    from umap import UMAP
+
     X, y, X_test, y_test = load_pool(data / "mnist.npz", 20000)
-    models = ours_and_released() | {"Nystroem + PCA": nystroem_pca(X)}
+    graph = PositivePairEigenbasis(64, kernel="graph", blend=0, random_state=0)
+    models = ours() | {"graph alone": graph, "Nystroem + PCA": nystroem_pca(X)}
     times = median_times({name: partial(model.fit, X) for name, model in models.items()}, 5)
-    for solver, repeats in [("randomized", 2), ("arpack", 1)]:
-        models[name := f"KernelPCA, {solver}"] = kernel_pca(X, 64, solver)
-        times[name] = best_time(partial(models[name].fit, X), repeats)[0]
-    peer = min(seconds for name, seconds in times.items() if name.startswith("KernelPCA"))
-    for name, seconds in times.items():
-        Z, Z_test = models[name].transform(X[:3000]), models[name].transform(X_test)
-        accuracy = few_label_accuracy(Z, y[:3000], Z_test, y_test)
-        print(f"fit, {name:24}{seconds:6.2f} s {peer / seconds:5.1f}×  accuracy {accuracy:.1f}")
+    slow = {f"KernelPCA, {s}": kernel_pca(X, 64, s) for s in ("randomized", "arpack")}
+    for solver in "amg", "lobpcg":  # ARPACK takes minutes.
+        slow[f"SpectralEmbedding, {solver}"] = SpectralEmbedding(
+            64, n_neighbors=10, eigen_solver=solver, random_state=0, n_jobs=-1
+        )
+    slow["UMAP"] = UMAP()  # Its first run compiles. With a seed it would use one core.
+    times |= {name: best_time(partial(model.fit, X), 2)[0] for name, model in slow.items()}
+    for name, model in (models | slow).items():
+        accuracy = np.nan
+        if hasattr(model, "transform"):
+            Z, Z_test = model.transform(X[:3000]), model.transform(X_test)
+            accuracy = few_label_accuracy(Z, y[:3000], Z_test, y_test, name != "UMAP")
+        ratio = times[name] / times["graph alone" if "Spectral" in name else next(iter(models))]
+        print(f"fit, {name:28}{times[name]:6.2f} s, {ratio:5.1f} of ours, accuracy {accuracy:.1f}")
 
 
 def cache(data):
-    """Five values of `regularization` under `memory=` against one fit, on 20,000 MNIST rows."""
+    """Five values of a parameter under `memory=` against one fit, on 20,000 MNIST rows."""
     X = load_pool(data / "mnist.npz", 20000)[0]
     basis = PositivePairEigenbasis(64, random_state=0)
 
-    def sweep():
+    def sweep(name):
         with tempfile.TemporaryDirectory() as folder:
-            for value in (0.005, 0.02, 0.05, 0.2, 0.5):
-                clone(basis).set_params(memory=folder, regularization=value).fit(X)
+            for value in (0.02, 0.05, 0.2, 0.5, 0.8):
+                clone(basis).set_params(memory=folder, **{name: value}).fit(X)
 
-    runs = [(best_time(lambda: basis.fit(X), 1)[0], best_time(sweep, 1)[0]) for _ in range(7)]
-    one, five = np.median(runs, axis=0)
-    print(f"one fit {one:.2f} s, five cached fits {five:.2f} s: {five / one:.2f} fits")
+    runs = {name: partial(sweep, name) for name in ("regularization", "blend")}
+    times = median_times(runs | {"one fit": partial(basis.fit, X)}, 3)
+    for name, seconds in times.items():
+        print(f"cache, {name:15}{seconds:.2f} s, {seconds / times['one fit']:.2f} fits")
 
 
 def transform(data):
-    """20,000 rows and one row: of MNIST, and of generated tables on both sides of 32 columns."""
+    """20,000 rows and one row: of MNIST, and of generated tables.
+
+    The blend compares ranks by their L1 distance up to 32 columns, and uses ranks up to 256.
+    """
     rng = np.random.default_rng(0)
     sets = [load_pool(data / "mnist.npz", 20000)[0]]
-    sets += [rng.normal(size=(20000, width)) for width in (200, 32, 8)]
+    sets += [rng.normal(size=(20000, width)) for width in (256, 64, 32, 8)]
     for rows, dtype in product(sets, (np.float32, np.float64)):
         X = rows.astype(dtype)
-        models = {
-            "PositivePairEigenbasis": PositivePairEigenbasis(64, random_state=0).fit(X),
-            "ContrastiveKernelPCA": ContrastiveKernelPCA(64, random_state=0).fit(X),
-            "Nystroem + PCA": nystroem_pca(X).fit(X),
-        }
+        models = {"ours": PositivePairEigenbasis(random_state=0), "Nystroem + PCA": nystroem_pca(X)}
+        methods = {name: model.fit(X).transform for name, model in models.items()}
         many, one = (
-            median_times({name: partial(m.transform, A) for name, m in models.items()}, rounds)
+            median_times({name: partial(method, A) for name, method in methods.items()}, rounds)
             for A, rounds in [(X, 3), (X[:1], 101)]
         )
         for name in models:
             print(
-                f"transform, {X.shape[1]:3} columns, {X.dtype}, {name:24}{many[name]:6.3f} s, "
+                f"transform, {X.shape[1]:3} columns, {X.dtype}, {name:16}{many[name]:6.3f} s, "
                 f"one row {1000 * one[name]:.2f} ms"
             )
 
@@ -153,6 +160,7 @@ def tica(data):
 
 
 if __name__ == "__main__":
+    warnings.simplefilter("ignore")  # LOBPCG warns that it has not reached its tolerance.
     PARTS = {"small": small, "fit": fit, "cache": cache, "transform": transform, "tica": tica}
     folder, chosen = parse(__doc__, PARTS)
     for part in chosen:

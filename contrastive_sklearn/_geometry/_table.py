@@ -148,7 +148,7 @@ class NeighborTable(View):
             return squared_norms(steps.reshape(-1, steps.shape[2])).reshape(-1, k)
 
         width = k * table.shape[1]
-        size = rows_per_chunk(24 * width, 2**18 // width + 1 if xp is np else None)
+        size = rows_per_chunk(24 * width, 2**19 // width + 1 if xp is np else None)
         squares = xp.vstack([*thread_map(measure, slices(n_rows, size), xp is np)])
         order = arange(n_rows, index)[:, None], xp.argsort(squares, stable=True)
         return index[order], astype(squares[order], np.float64)

@@ -238,7 +238,7 @@ class Ranks(View):
             self.ranks[j] = doubled / (2 * len(Z)) - 0.5
 
     def of(self, rows: Coordinates) -> DeviceArray:
-        Z = rows.backend.asarray(to_dense(rows.floats(self.source)), np.float64)
+        Z = rows.backend.asarray(to_dense(rows.floats(self.source)))
         return interpolate(Z, arange(Z.shape[1], Z), self.knots, self.ranks)
 
 

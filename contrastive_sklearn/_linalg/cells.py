@@ -105,12 +105,14 @@ def _search(cells: Cells, Z: Array, probes: Array, k: int) -> Array:
             points, visitors = table[starts[cell] : starts[cell + 1]], order[stop - counts[cell] :]
             for some in slices(counts[cell], _block_rows(points)):
                 rows = visitors[some]
-                queries = like(centres[cell] - Z[rows], table)
-                block, norms = queries @ points.T, squared_norms(queries[:, :-1]) / 4
+                queries = xp.asarray(centres[cell] - Z[rows], dtype=table.dtype)
+                block, steps = queries @ points.T, queries[:, :-1]
+                norms = xp.einsum("ij,ij->i", steps, steps) / 4
                 if not is_first:
                     places = xp.where((block < (limits[rows] - norms)[:, None]).ravel())[0]
                     if len(places) <= 2 * k * len(rows):  # Heavy tails may let in many more.
-                        row, point = places // len(points), places % len(points)
+                        row = places // len(points)
+                        point = places - row * len(points)
                         squares = block.ravel()[places] + norms[row]
                         found.append((rows[row], point + starts[cell], squares))
                         continue

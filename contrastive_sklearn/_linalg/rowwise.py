@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy import sparse
 
-from .._utils import Array, DeviceArray, Matrix, issparse, library_of, like
+from .._utils import Array, DeviceArray, Matrix, astype, issparse, library_of, like
 
 
 def squared_norms(Z: DeviceArray) -> Array:
@@ -20,7 +20,7 @@ def squares_from_products(products: Array, norms: Array, other_norms: Array) -> 
     squares = -2 * products
     squares += norms[:, None]
     squares += other_norms
-    return library_of(squares).clip(squares, 0, None, out=squares)
+    return library_of(squares).abs(squares, out=squares)  # Rounding may have passed zero.
 
 
 def scale_rows(Z: DeviceArray, factors: Array) -> DeviceArray:
@@ -48,12 +48,14 @@ def interpolate(x: Array, own: Array, knots: Array, values: Array) -> Array:
     """Return `numpy.interp` of each x, between the knots and values in its `own` row of those."""
     size = knots.shape[1] - 1
     knots, values = like(knots, x).ravel(), like(values, x).ravel()
-    place = library_of(x).broadcast_to(own * (size + 1), x.shape)
+    place = library_of(x).zeros_like(x, dtype=own.dtype)
+    place += own * (size + 1)
     while half := size // 2:  # One binary search serves all rows at once.
-        place, size = place + (knots[half:].take(place) <= x) * half, size - half
+        place += astype(knots[half:].take(place) <= x, np.int8) * half
+        size -= half
     start, first = knots.take(place), values.take(place)
     length = knots[1:].take(place) - start
-    share = (x - start).clip(0 * length, length) / (length + (length == 0))
+    share = ((x - start) / (length + (length == 0))).clip(0, 1)
     return first + (values[1:].take(place) - first) * share
 
 

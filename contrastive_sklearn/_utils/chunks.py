@@ -1,5 +1,6 @@
 """Chunk sizes that honour scikit-learn's `working_memory`, and refusals of what cannot fit."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
@@ -52,12 +53,13 @@ def check_fits_in_memory(n_bytes: float, what: str, remedy: str) -> None:
 def _memory_limit() -> int:
     """Return the least of physical memory, the cgroups' limits and what `ulimit -v` leaves."""
     limit = _total_memory()
-    if psutil.LINUX:
-        process = psutil.Process()
-        addresses = process.rlimit(psutil.RLIMIT_AS)[0]
-        if addresses != psutil.RLIM_INFINITY:
+    if sys.platform == "linux":
+        import resource
+
+        addresses = resource.getrlimit(resource.RLIMIT_AS)[0]
+        if addresses != resource.RLIM_INFINITY:
             # Libraries and the stacks of threads take much of the address space.
-            limit = min(limit, max(addresses - process.memory_info().vms, 0))
+            limit = min(limit, max(addresses - psutil.Process().memory_info().vms, 0))
     return limit
 
 

@@ -30,4 +30,4 @@ Weighting: TypeAlias = str | Callable[[Array], ArrayLike]
 
 def issparse(X: object) -> TypeGuard[SparseMatrix]:
     """Tell whether X is sparse, in a way that narrows its static type."""
-    return bool(sparse.issparse(X))
+    return not isinstance(X, np.ndarray) and bool(sparse.issparse(X))

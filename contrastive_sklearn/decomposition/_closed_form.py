@@ -86,7 +86,9 @@ class ClosedFormTransformer(ContrastiveTransformer[Fit]):
             for part in pairing.parts:
                 if getattr(part.pairs, "mutual", None) == "auto":
                     part.pairs.set_params(mutual="graded")
-        links = super()._links(pairing, rows if earlier else with_column_step(rows), cache, earlier)
+        links = super()._links(
+            pairing, rows if earlier else with_column_step(rows, cache), cache, earlier
+        )
         seed = links.seed_of("subsample")
         links.rows = subsampled(links.rows, size, links.pairing, builder, seed)
         if len(links.rows) < len(rows):
@@ -108,7 +110,7 @@ class ClosedFormTransformer(ContrastiveTransformer[Fit]):
                     "first, and wrap it in FrozenEstimator."
                 )
             rows = _dask.sample(rows, seed, len(rows) if builder.kind == "graph" else 0)
-        rows = with_column_step(rows)
+        rows = with_column_step(rows, cache)
         chosen = builder.choose_rows(rows, rng)
         links.rows = replace(links.rows, column_step=rows.column_step) if chosen is rows else chosen
         links.pairing.fit_sources(rows, seed, cache)

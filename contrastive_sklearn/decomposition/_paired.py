@@ -249,6 +249,7 @@ class ContrastiveTransformer(StagedTransformer[F]):
             self.feature_names_in_ = rows.names
         pairing = self._check_parameters()
         check_rows_vary(rows.X)
+        rows = replace(rows, device=self._solver().device)
         cache = StageCache(self.memory, replace(rows, column_step=None))  # The key of a plain fit.
         links = self._links(pairing, rows, cache, None)
         fit = self._feature_map(links, cache, None)
@@ -288,8 +289,9 @@ class ContrastiveTransformer(StagedTransformer[F]):
         return NeighborPairs() if name == "pairs" else super()._default_for(name)
 
 
-def with_column_step(rows: Rows) -> Rows:
+def with_column_step(rows: Rows, cache: StageCache) -> Rows:
     """Return rows that hold points and are in memory with a column step, unless they have one."""
     if rows.column_step is not None or rows.is_kernel or is_dask(rows.X):
         return rows
-    return replace(rows, column_step=ColumnStep.fit(rows._with_weight().X))
+    step = cache.stage("columns", len(rows), lambda: ColumnStep.fit(rows._with_weight().X))
+    return replace(rows, column_step=step)

@@ -154,7 +154,7 @@ class Joined(FeatureMap):
 
     def of(self, rows: Coordinates) -> DeviceArray:
         if self.sides is None:
-            return side_by_side([rows.backend.asarray(rows[p], np.float64) for p in self.parts])
+            return side_by_side([rows.backend.asarray(rows[part]) for part in self.parts])
         inputs = zip(
             self.parts,
             (side(rows.X, dtype=float_dtype(rows.X)) for side in self.sides),

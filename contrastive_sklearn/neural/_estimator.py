@@ -323,7 +323,7 @@ class NeuralContrastiveKernel(ContrastiveTransformer[NeuralFit]):
         self._survey(pairing, rows)
         pairing.fit_sources(rows, seed, cache)
         number = earlier.running.n_chunks if earlier else 0
-        links = LinkSearch(pairing, with_column_step(rows), seed, number)
+        links = LinkSearch(pairing, with_column_step(rows, cache), seed, number)
         links.hold(cache)  # Training draws from all of them at every step.
         return links
 
