@@ -22,13 +22,13 @@ BLOCK = 100_000
 GROUP_SIZE = 4
 
 
-def block(number):
-    """Return rows of 50 columns in ten overlapping classes, as replicates, and their labels."""
-    centres = np.random.default_rng(0).normal(size=(10, 50)) * 0.6
+def block(number, width=50):
+    """Return rows in ten overlapping classes, as replicates, and their labels."""
+    centres = np.random.default_rng(0).normal(size=(10, width)) * 0.6
     rng = np.random.default_rng([1, number])
     y = rng.integers(10, size=BLOCK // GROUP_SIZE)
-    shared = np.float32(centres[y] + 0.5 * rng.normal(size=(len(y), 50)))
-    X = np.repeat(shared, GROUP_SIZE, axis=0) + rng.standard_normal((BLOCK, 50), np.float32)
+    shared = np.float32(centres[y] + 0.5 * rng.normal(size=(len(y), width)))
+    X = np.repeat(shared, GROUP_SIZE, axis=0) + rng.standard_normal((BLOCK, width), np.float32)
     return X, np.repeat(y, GROUP_SIZE)
 
 
@@ -40,10 +40,10 @@ def private_bytes():
 
 @contextmanager
 def stored(n_rows, storage):
-    """Yield the rows as an array, a memmap, or a Dask array that two processes generate lazily."""
+    """Yield an array or memmap of 50 columns, or as a lazy Dask array of 10."""
     numbers = range(n_rows // BLOCK)
     if storage == "cluster":
-        blocks = [da.from_delayed(delayed(block)(i)[0], (BLOCK, 50), "f4") for i in numbers]
+        blocks = [da.from_delayed(delayed(block)(i, 10)[0], (BLOCK, 10), "f4") for i in numbers]
         cluster = LocalCluster(n_workers=2, threads_per_worker=1, dashboard_address=None)
         with cluster, cluster.get_client():
             yield da.concatenate(blocks)
@@ -83,7 +83,7 @@ def measure(method, n_rows, storage):
         costs = f"fit {watched(lambda: model.fit(X, groups=groups), before)}"
         if storage == "cluster":
             costs += f", transform {watched(lambda: model.transform(X).mean(0).compute(), before)}"
-    (A, y), (B, y_test) = block(0), block(10**6)
+    (A, y), (B, y_test) = block(0, X.shape[1]), block(10**6, X.shape[1])
     Z, Z_test = model.transform(A[:8000:4]), model.transform(B[::4])
     return f"{costs}, accuracy {few_label_accuracy(Z, y[:8000:4], Z_test, y_test[::4]):.1f}"
 

@@ -11,7 +11,7 @@ from .landmarks import independent_landmarks
 from .laplacian import DENSE_NODES, Laplacian, components, contrasts, settle_ties
 from .moments import Moments
 from .multilevel import rough_eigenfunctions
-from .neighbors import EXACT_SEARCH_ROWS, REGION_SIZE, nearest_neighbors, regions
+from .neighbors import REGION_SIZE, is_searched_exactly, nearest_neighbors, regions
 from .rowwise import (
     are_far,
     by_value,

@@ -21,11 +21,16 @@ RESOLVED_SQUARE = 1e-10
 
 def nearest_neighbors(Z: Array, k: int, rng: np.random.Generator) -> Array:
     """Return k other rows near each row: the nearest for few rows or columns, else most of them."""
-    if len(Z) <= EXACT_SEARCH_ROWS or Z.shape[1] <= 4 or k > CELL_SIZE // 4:
+    if is_searched_exactly(Z, k):
         return _exactly(Z, k)
     Z = Z - like(np.median(to_numpy(Z[:: len(Z) // 256]), axis=0), Z)
     order, cells = sort_into_cells(Z, k + 1, rng)
     return _without_self(order[to_numpy(search_cells(cells, Z, k + 1))])
+
+
+def is_searched_exactly(Z: Array, k: int) -> bool:
+    """Tell whether `nearest_neighbors` finds the very nearest."""
+    return len(Z) <= EXACT_SEARCH_ROWS or Z.shape[1] <= 4 or k > CELL_SIZE // 4
 
 
 def _exactly(Z: Array, k: int) -> Array:

@@ -89,6 +89,7 @@ class Graph:
         placed = (neighbors or NeighborPairs())._placed(rows, rng, with_links=bool(neighbors))
         table, first, points, lengths = placed.table, placed.first, placed.points, placed.lengths
         joint = _joint(placed.found if neighbors else pairing.links(rows, rng), placed.numbers)
+        del placed
         if not neighbors:
             linked = np.flatnonzero(np.diff(joint.indptr))
             first, points, lengths = first[linked], points[linked], lengths[linked]
@@ -103,8 +104,8 @@ class Graph:
             nodes = points[masses._sample(builder.n_landmarks or 0, rng)[0]]
         if nodes is None:
             order = table.fill(points, rng)
-            first, joint, nodes = first[order], joint[order][:, order], points[order]
-            W = joint
+            first, points = first[order], (nodes := points[order])
+            W = joint = joint[order][:, order]
         else:
             W, nodes = _on_nodes(joint, table, points, nodes, rng)
         if W.shape[0] < 2:

@@ -21,9 +21,9 @@ from .._geometry import (
     search_space,
 )
 from .._linalg import (
-    EXACT_SEARCH_ROWS,
     REGION_SIZE,
     columns_in_use,
+    is_searched_exactly,
     nearest_neighbors,
     regions,
     select_columns,
@@ -41,7 +41,6 @@ from .._utils import (
     check_fits_in_memory,
     check_integer,
     draw_seed,
-    dtype_of,
     issparse,
     like,
     reads_labels,
@@ -281,7 +280,7 @@ class NeighborPairs(PairSource):
         if self.metric == "cosine" and (is_empty := ~(Z != 0).any(1)).any():
             # An empty row has the cosine 0 with all others, so it gets an axis of its own.
             Z = side_by_side([Z, like(is_empty, Z)[:, None]])
-        if len(Z) <= EXACT_SEARCH_ROWS or dtype_of(Z) == np.float64:
+        if is_searched_exactly(Z, k):  # The other search shuffles the rows to break ties.
             Z, squares = astype(Z, np.float64, copy=True), to_numpy(squared_norms(Z))
             # If most rows are at the origin, the others set the scale. Ties would slow a tree.
             typical = np.median(squares) or squares[squares > 0].min(initial=1)
