@@ -24,7 +24,7 @@ GROUP_SIZE = 4
 
 def block(number, width=50):
     """Return rows in ten overlapping classes, as replicates, and their labels."""
-    centres = np.random.default_rng(0).normal(size=(10, width)) * 0.6
+    centres = np.random.default_rng(0).normal(size=(10, width)) * 0.6 * (50 / width) ** 0.5
     rng = np.random.default_rng([1, number])
     y = rng.integers(10, size=BLOCK // GROUP_SIZE)
     shared = np.float32(centres[y] + 0.5 * rng.normal(size=(len(y), width)))
