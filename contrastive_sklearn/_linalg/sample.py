@@ -75,10 +75,7 @@ class PairSample:
         if len(order) > most:
             order = np.argpartition(-self.priority, most)[: most + 1]
         order = order[np.argsort(-self.priority[order])]
-        ends, n_ends = self.ends[order].ravel(), 2 * len(order)
-        first_uses = np.full(self.views.shape[0], n_ends)
-        np.minimum.at(first_uses, ends, np.arange(n_ends))
-        first_uses = np.sort(first_uses[first_uses < n_ends]) // 2
+        first_uses = np.sort(np.unique(self.ends[order], return_index=True)[1]) // 2
         n_kept = min(first_uses[capacity] if len(first_uses) > capacity else len(order), most)
         threshold = max(self.threshold, self.priority[order[n_kept]] if n_kept < len(order) else 0)
         kept = order[self.priority[order] > threshold]

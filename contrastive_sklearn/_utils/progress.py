@@ -4,18 +4,23 @@ import warnings
 from collections.abc import Callable
 from functools import cache
 from importlib import import_module
-from typing import Protocol, Self
+from typing import Self
 
 from tqdm import TqdmWarning
 
 
-class ProgressBar(Protocol):
-    """The part of tqdm's interface that the package uses."""
+class ProgressBar:
+    """The part of tqdm's interface that the package uses, as a bar that shows nothing.
 
-    n: int
-    total: float | None
+    A disabled tqdm would still take a lock and start a thread.
+    """
 
-    def __enter__(self) -> Self: ...
+    n = 0
+    total: float | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
     def __exit__(self, *exception: object) -> None: ...
     def update(self, n: float = 1) -> None: ...
     def set_postfix(self, **values: object) -> None: ...
@@ -25,7 +30,7 @@ def progress_bar(
     description: str, total: float | None, verbose: bool, unit: str = "rows"
 ) -> ProgressBar:
     """Return a tqdm bar, to be used in a `with` block. It is silent unless `verbose`."""
-    return _tqdm()(desc=description, total=total, unit=f" {unit}") if verbose else _Silent()
+    return _tqdm()(desc=description, total=total, unit=f" {unit}") if verbose else ProgressBar()
 
 
 @cache
@@ -34,22 +39,3 @@ def _tqdm() -> Callable[..., ProgressBar]:
         # Without ipywidgets tqdm warns, then draws a text bar, which serves as well.
         warnings.simplefilter("ignore", TqdmWarning)
         return import_module("tqdm.auto").tqdm
-
-
-class _Silent:
-    """A bar that costs nothing: a disabled tqdm still takes a lock and starts a thread."""
-
-    n = 0
-    total: float | None = None
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        return None
-
-    def update(self, n: float = 1) -> None:
-        return None
-
-    def set_postfix(self, **values: object) -> None:
-        return None

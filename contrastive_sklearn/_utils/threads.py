@@ -35,7 +35,9 @@ def thread_map(
     items = list(items)
     n_threads = 1
     if allowed and len(items) > 1 and _may_limit():
-        n_threads = min(_n_threads() if n_jobs is None else effective_n_jobs(n_jobs), len(items))
+        n_threads = _n_threads() if n_jobs is None else effective_n_jobs(n_jobs)
+        if len(items) < n_threads:  # BLAS may use the cores better, unless it is held back.
+            n_threads = len(items) if n_jobs or _allowed.get() else 1
     if n_threads == 1:
         yield from map(function, items)
         return
@@ -71,14 +73,14 @@ def even_slices(n_rows: int, most: int, step: int) -> Iterator[slice]:
 
 
 @contextmanager
-def own_threads() -> Iterator[None]:
+def own_threads(condition: bool = True) -> Iterator[None]:
     """Keep BLAS serial for a series of steps, but let `thread_map` use threads.
 
     After one threaded product, BLAS's idle threads would spin on the cores for the next few steps.
     """
-    token = _allowed.set(_n_threads() if _may_limit() else None)
+    token = _allowed.set(_n_threads() if condition and _may_limit() else _allowed.get())
     try:
-        with serial_if(True):
+        with serial_if(condition):
             yield
     finally:
         _allowed.reset(token)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from abc import ABCMeta, abstractmethod
 from collections.abc import Mapping
-from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar, Generic, Self, TypeAlias, TypeVar
@@ -35,7 +34,6 @@ from .._utils import (
     is_auto,
     is_dask,
     on_device,
-    own_threads,
 )
 from ..pairs import SINGLE_ROWS, Pairing, hedge
 from . import _dask, _nuisance
@@ -108,7 +106,7 @@ class StagedTransformer(
         """Return the fit on checked rows."""
         rows = replace(rows, device=self._solver().device)
         cache = StageCache(None if is_chunk else self.memory, rows)
-        with on_device(self.device), own_threads() if pairing.neighbors else nullcontext():
+        with on_device(self.device):
             links = self._links(pairing, rows, cache, earlier)
             fit = self._moments(self._feature_map(links, cache, earlier), links, cache)
             return self._output(self._nuisance(fit, links, cache), links, cache, is_chunk)

@@ -10,11 +10,13 @@ from sklearn.base import clone
 from sklearn.utils import Tags
 
 from .._utils import (
+    SMALL,
     MatrixLike,
     Rows,
     StageCache,
     draw_seed,
     is_dask,
+    own_threads,
     progress_bar,
     without_underflow,
 )
@@ -58,7 +60,10 @@ class ClosedFormTransformer(ContrastiveTransformer[Fit]):
                 "use kernel='rbf'."
             )
         if not (is_graph and is_chunk):
-            return super()._stages(pairing, rows, earlier, is_chunk)
+            # A fit on neighbours is a long series of small steps, unless the user adds large ones.
+            is_small = is_graph or (self.n_landmarks or 0) <= SMALL
+            with own_threads(pairing.guessed > 0 and is_small and not self._builder().fits_on_rows):
+                return super()._stages(pairing, rows, earlier, is_chunk)
         # A graph cannot be added to. So a chunk joins a sample, on which the stages run later.
         seed = earlier.seed if earlier else draw_seed(self.random_state)
         pool = with_rows(pool, rows, gathered_size(rows, self.subsample), seed)

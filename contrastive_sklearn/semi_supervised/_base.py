@@ -42,7 +42,7 @@ from ..decomposition import LARGEST
 from ..exceptions import ScoreWarning
 from ..linear_model import PartlyLabeled, labeled_targets, labeled_weights
 from ..pairs import NeighborPairs, Pairing, PairsLike
-from ._average import Averaging
+from ._average import EXACT_LABELS, Averaging
 from ._estimates import Estimate
 from ._geometry import Geometry
 from ._importance import column_importances
@@ -319,7 +319,7 @@ class FewLabelModel(PartlyLabeled, Generic[OutputT], metaclass=ABCMeta):
         leading, results = pool.geometry.leading, []
         with (
             on_device(pool.device),
-            own_threads(),
+            own_threads(max(len(column.labels) for column in columns) <= EXACT_LABELS),
             progress_bar("Kernels", None, self.verbose, "fits") as bar,
         ):
             average = Averaging(pool, self._IS_CLASSES, self.n_jobs, bar)

@@ -86,3 +86,15 @@ def test_refusals(blobs):
             suggest_rows(*arguments)
     with pytest.raises(TypeError, match="n_samples"):
         suggest_rows(FewLabelClassifier(), X, n_samples=3)
+
+
+@pytest.mark.parametrize("kind", [FewLabelClassifier, FewLabelRegressor])
+def test_many_rows_are_chosen_in_rounds_that_keep_away_from_each_other(kind, tune):
+    tune("SUGGESTION_ROWS", 40)
+    tune("ROUND_ROWS", 30)
+    X, y = make_blobs(60, 8, centers=15, cluster_std=0.05, random_state=0)
+    rows = suggest_rows(kind(), X, n_rows=31, random_state=0)
+    assert len(set(rows)) == 31
+    counts = np.bincount(y[rows], minlength=15)
+    assert counts.min() >= 1
+    assert counts.max() <= 3
