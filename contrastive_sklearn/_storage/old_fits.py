@@ -1,4 +1,4 @@
-"""Converters of the transformers' fitted state, as formats 1 and 2 stored it."""
+"""Converters of the fitted state of transformers and augmenters, as formats 1 and 2 stored it."""
 
 from typing import Any
 
@@ -79,3 +79,13 @@ def _two_views(state: State) -> None:
     state["_sides"] = fit.features.sides
     if fit.solved is not None:
         fit.solved.features = None
+
+
+@converts("column_view", "likelihood_adapter")
+def _renamed(old: Any) -> object:
+    return build("lazy_columns" if old.kind == "column_view" else "augmenter_adapter", **vars(old))
+
+
+@converts("MultinomialSampling")
+def _multinomial_sampling(state: State) -> None:
+    state["_table"] = {}

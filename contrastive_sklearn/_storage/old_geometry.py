@@ -31,6 +31,7 @@ def _sum(mixture: dict[Any, float], landmarks: dict[Any, Any], **fields: object)
 @converts("named_kernel", "precomputed", "side", "either_view", "partners", "blend", "nuisance")
 @converts("probe", "few_label_frame", "direction", "neural.solver", "neural.projection_kernel")
 @converts("rayleigh_ritz", "principal_components", "canonical_correlation", "few_label_residuals")
+@converts("contrasts", "splines", "triangles", "mixture_table")
 def _part(old: Any) -> object:
     return old  # It is read by the converter of what holds it.
 
@@ -109,11 +110,8 @@ def _nystrom(old: Any) -> object:
     family = (
         "learned" if state.get("is_learned") else "linear" if state.get("is_linear") else "kernel"
     )
-    same = {
-        name: state[name]
-        for name in ("n_features", "shift", "allows_float32", "resolution")
-        if name in state
-    }
+    names = state.keys() & {"n_features", "shift", "allows_float32", "resolution"}
+    same = {name: state[name] for name in names}
     tables = {"at_landmarks": old._at_landmarks, "kept": old._kept}
     return build("nystrom", source=source, family=family, **same, **tables)
 
@@ -218,12 +216,9 @@ def _factors(old: Any) -> object:
 
 @converts("few_label_basis")
 def _transformed(old: Any) -> object:
-    frame = (
-        {"names": np.array(old.frame.names, object), "library": old.frame.library}
-        if old.frame
-        else {}
-    )
-    view = build("transformed", transformer=old.transformer, **frame)
+    view = build("transformed", transformer=old.transformer)
+    if old.frame:
+        view.names, view.library = np.array(old.frame.names, object), old.frame.library
     return _linear(view, is_unit=True) if old.by_direction else view
 
 

@@ -6,11 +6,6 @@ from .format_1 import _public
 from .records import build, converts
 
 
-@converts("contrasts", "splines", "triangles")
-def _part(old: Any) -> object:
-    return old  # `_eigenfunctions` reads it while converting the object that holds it.
-
-
 @converts("waves", "harmonics", "representation_entries", "tabulated_functions")
 @converts("element_functions", "product_functions", "split_functions")
 def _eigenfunctions(old: Any) -> object:

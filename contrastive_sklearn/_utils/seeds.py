@@ -1,12 +1,14 @@
 """Random generators that never touch the global state."""
 
 import hashlib
+from itertools import pairwise
 from numbers import Integral
 
 import numpy as np
 from scipy import sparse
 
-from .types import Array, Matrix, Seed, issparse
+from .types import Array, Matrix, Seed
+from .validation import canonical
 
 
 def as_generator(random_state: Seed) -> np.random.Generator:
@@ -41,18 +43,10 @@ def sample_rows(n_rows: int, size: int, rng: np.random.Generator) -> Array:
 
 def hash_rows(X: Matrix) -> Array:
     """Return a 64-bit hash of each row's values, whatever their dtype or sparse format."""
+    X = canonical(sparse.csr_array(X, dtype=np.float64))
     hashes = np.empty(X.shape[0], dtype=np.uint64)
-    if issparse(X):
-        X = sparse.csr_array(X, copy=True)
-        X.sum_duplicates()
-        X.eliminate_zeros()
-    for i in range(len(hashes)):
-        if issparse(X):
-            span = slice(X.indptr[i], X.indptr[i + 1])
-            columns, values = X.indices[span], X.data[span]
-        else:
-            columns = np.flatnonzero(X[i])
-            values = X[i][columns]
+    for i, ends in enumerate(pairwise(X.indptr)):
+        columns, values = X.indices[slice(*ends)], X.data[slice(*ends)]
         content = columns.astype("<i8").tobytes() + values.astype("<f8").tobytes()
         hashes[i] = int.from_bytes(hashlib.blake2b(content, digest_size=8).digest(), "little")
     return hashes

@@ -6,9 +6,7 @@ from typing import TypeVar
 T = TypeVar("T", bound=type)
 
 _FRAGMENTS = {
-    "{shared_parameters}": """n_components : int, default=64
-        How many columns to return. With one seed, the first d columns do not depend on it. If
-        fewer exist, those are returned with a warning.
+    "{shared_parameters}": """{n_components}
     pairs : pair source or augmenter, default=None
         Which rows should get similar predictions: an object of `contrastive_sklearn.pairs`, or
         one of `contrastive_sklearn.augment`, two of whose views of a row make a pair.
@@ -20,10 +18,14 @@ _FRAGMENTS = {
         Whether to subtract the mean under the pairs' marginal, which removes the constant.
     n_transform_views : int, default=None
         If set, `transform` takes clean rows and averages the features of this many views of each.
-    memory : path or joblib.Memory, default=None
+    {run_parameters}""",
+    "{n_components}": """n_components : int, default=64
+        How many columns to return. With one seed, the first d columns do not depend on it. If
+        fewer exist, those are returned with a warning.""",
+    "{run_parameters}": """memory : path or joblib.Memory, default=None
         Caches each stage of `fit`. A search over `n_components` or `weighting` then solves once
-        per fold, and one over `regularization` or `nuisance_penalty` repeats only the solve. A
-        stage that runs your own code is not stored, nor are later ones: a `CacheWarning` says so.
+        per fold, and one over a penalty repeats only the solve. A stage that runs your own code
+        is not stored, nor are later ones: a `CacheWarning` says so.
     device : str, default=None
         A torch device, such as "cuda", for the heavy arithmetic. None is the CPU.
     verbose : bool, default=False
@@ -62,7 +64,8 @@ _FRAGMENTS = {
         neighbours or views of one row. For a graph it caps the sample of a whole stream.""",
     "{shared_attributes}": """blend_ : float
         The share of the plain geometry that was used.
-    n_components_ : int
+    {shapes}""",
+    "{shapes}": """n_components_ : int
         The number of output columns.
     n_features_in_ : int
         The number of columns seen in `fit`.

@@ -51,11 +51,10 @@ class _WithConstant(FeatureMap):
     def __init__(self, g: Projection) -> None:
         self.g = g
         self.n_features = len(g.offset) + 1
+        self.block_rows = rows_per_chunk(24 * g.features.n_features, self.block_rows)
 
     def of(self, rows: Coordinates) -> Matrix:
-        chunks = slices(len(rows), rows_per_chunk(24 * self.g.features.n_features))
-        columns = np.vstack([self.g.of_views(rows.X[chunk]) for chunk in chunks])
-        return np.column_stack([columns, np.ones(len(columns))])
+        return np.column_stack([self.g.of_views(rows.X), np.ones(len(rows))])
 
 
 def _independent_units(groups: list[Array], mass: Array) -> list[Array]:

@@ -37,6 +37,7 @@ from ..pairs import SINGLE_ROWS, Pairing
 from . import _dask
 from ._base import NO_ROWS, Metadata, StagedTransformer
 from ._checks import check_rows_vary
+from ._docs import with_shared_docs
 from ._drift import Coverage, can_miss, probe_of
 from ._fit import Fit, Stream
 from ._moment_pass import LinkSearch
@@ -45,6 +46,7 @@ from ._settings import Settings, settings_of
 from ._weighting import column_weights
 
 
+@with_shared_docs
 class TwoViewEigenbasis(StagedTransformer[Fit]):
     """Ordered features that two views of the same items share, such as two instruments' readings.
 
@@ -55,9 +57,7 @@ class TwoViewEigenbasis(StagedTransformer[Fit]):
 
     Parameters
     ----------
-    n_components : int, default=64
-        How many columns to return. With one seed, the first d columns do not depend on it. If
-        fewer exist, those are returned with a warning.
+    {n_components}
     weighting : {"auto", "unit", "sqrt_eigenvalue"} or callable, default="auto"
         Rescales the columns of both views alike. "auto" gives more weight to those that agree
         better, which suits a search for partners by cosine and a linear model. "unit" gives unit
@@ -72,28 +72,14 @@ class TwoViewEigenbasis(StagedTransformer[Fit]):
     regularization : "auto" or float, default="auto"
         The penalty on a function's kernel norm, relative to the mean variance of its view's
         features. "auto" takes the one under which held-out items correlate best.
-    memory : path or joblib.Memory, default=None
-        Caches each stage of `fit`. A search over `n_components` or `weighting` then solves once
-        per fold, and one over `regularization` repeats only the solve. A kernel that is your own
-        code is not cached.
-    device : str, default=None
-        A torch device, such as "cuda", for the heavy arithmetic. None is the CPU.
-    verbose : bool, default=False
-        Whether to show the progress of each long stage.
-    random_state : int, RandomState or Generator, default=None
-        Seeds the choice of landmarks.
+    {run_parameters}
 
     Attributes
     ----------
     eigenvalues_ : ndarray of shape (`n_components_`,)
         Each column's correlation λ between the two views of the training rows. They are sorted
         only at `regularization=0`.
-    n_components_ : int
-        The number of output columns.
-    n_features_in_ : int
-        The number of columns of X seen in `fit`.
-    feature_names_in_ : ndarray of shape (`n_features_in_`,)
-        Their names, if X had string names.
+    {shapes}
 
     See Also
     --------
@@ -275,9 +261,9 @@ class TwoViewEigenbasis(StagedTransformer[Fit]):
         view = _dask.check_lazily(y, check=_check_as_y)
         if reset:
             self._y_names = names
-        elif view.shape[1] != (
-            width := cast(slice, self._sides[1].columns).stop - self.n_features_in_
-        ):
+            return view
+        width = cast(slice, self._sides[1].columns).stop - self.n_features_in_
+        if view.shape[1] != width:
             raise ValueError(
                 f"y has {view.shape[1]} columns, but had {width} in fit. Pass the views in the "
                 "same order as there."

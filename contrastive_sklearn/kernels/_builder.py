@@ -31,11 +31,11 @@ from .._utils import (
     reads_labels,
     to_dense,
 )
+from ..pairs import Pairing
 from ._base import FeatureMap
 from ._landmarks import (
     BLENDED_LANDMARKS,
     LANDMARKS,
-    Pairs,
     check_basis_size,
     distinct_rows,
     draw_landmarks,
@@ -118,7 +118,7 @@ class Builder:
         """Whether building may read `y`."""
         return self.fits_on_rows and reads_labels(self.kernel)
 
-    def check(self, pairs: Pairs) -> None:
+    def check(self, pairs: Pairing) -> None:
         """Refuse pairs that cannot go with the kernel."""
         if self.role == "two views" and (self.kind in _SPECIAL or self.fits_on_rows):
             raise ValueError(
@@ -164,7 +164,7 @@ class Builder:
         check_basis_size(len(landmarks))
         return landmarks.X.astype(float_dtype(landmarks.X))
 
-    def build(self, rows: Rows, pairs: Pairs, rng: np.random.Generator) -> FeatureMap:
+    def build(self, rows: Rows, pairs: Pairing, rng: np.random.Generator) -> FeatureMap:
         """Return any feature map but a graph's, for rows in memory and fitted augmenters."""
         if self.role == "two views":  # Copies count as one heavier row, and take one landmark.
             rows = replace(distinct_rows(rows), column_step=ColumnStep.fit(rows.X))
@@ -176,12 +176,12 @@ class Builder:
         }
         return special.get(self.kind, self._by_formula)(rows, pairs, rng)
 
-    def _landmarks(self, rows: Rows, pairs: Pairs, size: int, rng: np.random.Generator) -> Matrix:
+    def _landmarks(self, rows: Rows, pairs: Pairing, size: int, rng: np.random.Generator) -> Matrix:
         if (given := self.given_landmarks(rows)) is not None:
             return given[canonical_order(given)]
         return draw_landmarks(rows, pairs, self.n_landmarks or size, rng)
 
-    def _gaussian(self, rows: Rows, pairs: Pairs, rng: np.random.Generator) -> FeatureMap:
+    def _gaussian(self, rows: Rows, pairs: Pairing, rng: np.random.Generator) -> FeatureMap:
         size, gamma = LANDMARKS, self.params.get("gamma")
         if self.role == "blend":
             size = BLENDED_LANDMARKS
@@ -205,7 +205,7 @@ class Builder:
         is_wide = self.role == "two views" and _dimension(Coordinates(landmarks)[step]) > 10
         return gaussian(step, landmarks, gamma, 4 if is_wide else 1, pairs.traces_neighbors)
 
-    def _by_formula(self, rows: Rows, pairs: Pairs, rng: np.random.Generator) -> FeatureMap:
+    def _by_formula(self, rows: Rows, pairs: Pairing, rng: np.random.Generator) -> FeatureMap:
         """Return the map of a kernel that the user has named or written, or of an estimator's."""
         kind, shape, params = self.kind, self.kernel, dict(self.params)
         landmarks = self._landmarks(rows, pairs, LANDMARKS, rng)
@@ -261,7 +261,7 @@ class Builder:
             rows._check_columns(width, names, "The frozen kernel")
         return kernel._kernel_parts() if hasattr(kernel, "_kernel_parts") else (None, kernel.gram)
 
-    def _precomputed(self, rows: Rows, pairs: Pairs, rng: np.random.Generator) -> FeatureMap:
+    def _precomputed(self, rows: Rows, pairs: Pairing, rng: np.random.Generator) -> FeatureMap:
         K = rows.X
         if self.landmarks is None:
             columns = rows._sample(self.n_landmarks or LANDMARKS, rng)[0]
@@ -273,7 +273,7 @@ class Builder:
         block = to_dense(K[columns][:, columns] if issparse(K) else K[np.ix_(columns, columns)])
         return Nystrom(block.astype(float_dtype(block)), lambda kept: Linear(columns=columns[kept]))
 
-    def _discrete(self, rows: Rows, pairs: Pairs, rng: np.random.Generator) -> FeatureMap:
+    def _discrete(self, rows: Rows, pairs: Pairing, rng: np.random.Generator) -> FeatureMap:
         if (ids := self.given_landmarks(rows)) is None:
             listed = [states for states in pairs.listed_views if states is not None]
             if len(listed) < len(pairs.listed_views):
@@ -284,7 +284,7 @@ class Builder:
         check_basis_size(states.n_features, "Merge rare states, or describe them by features.")
         return states
 
-    def _exact(self, rows: Rows, pairs: Pairs, rng: np.random.Generator) -> FeatureMap:
+    def _exact(self, rows: Rows, pairs: Pairing, rng: np.random.Generator) -> FeatureMap:
         given, rows = self.given_landmarks(rows), rows._with_weight()
         return ExactPosterior.over(pairs.exact_augmenter, rows if given is None else Rows(given))
 

@@ -1,13 +1,11 @@
 """Which rows are the landmarks, and the Gaussian kernel on them."""
 
-from collections.abc import Sequence
-from typing import Any, Protocol
-
 import numpy as np
 
 from .._geometry import GAUSSIAN, Between, Coordinates, Kernel, KernelSum, View
 from .._linalg import canonical_order, find_copies
-from .._utils import Array, Matrix, Rows, check_fits_in_memory, issparse, serial_if_small
+from .._utils import Matrix, Rows, check_fits_in_memory, issparse, serial_if_small
+from ..pairs import Pairing
 from ._spans import Nystrom
 
 #: With this many landmarks, the eigenproblem takes a fraction of a second.
@@ -16,20 +14,6 @@ LANDMARKS = 1000
 BLENDED_LANDMARKS = 640
 #: How often the default bandwidth may be halved to follow shapes in few dimensions.
 BANDWIDTH_HALVINGS = 3
-
-
-class Pairs(Protocol):
-    """What a builder needs to know about the pairs. `pairs.Pairing` is the implementation."""
-
-    @property
-    def augmenters(self) -> Sequence[object]: ...
-    @property
-    def exact_augmenter(self) -> Any: ...
-    @property
-    def listed_views(self) -> list[Array | None]: ...
-    @property
-    def traces_neighbors(self) -> bool: ...
-    def view(self, X: Matrix, rng: np.random.Generator) -> Matrix: ...
 
 
 def check_basis_size(
@@ -57,7 +41,7 @@ def distinct_rows(rows: Rows) -> Rows:
     return Rows(rows.X[first], weights=np.bincount(numbers, rows.weights).astype(float))
 
 
-def draw_landmarks(rows: Rows, pairs: Pairs, size: int, rng: np.random.Generator) -> Matrix:
+def draw_landmarks(rows: Rows, pairs: Pairing, size: int, rng: np.random.Generator) -> Matrix:
     """Return views of up to `size` rows, drawn by weight."""
     check_basis_size(size if pairs.augmenters else min(size, len(rows)))
     if pairs.augmenters:
