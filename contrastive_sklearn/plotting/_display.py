@@ -1,73 +1,42 @@
-"""What all Displays share: a constructor, parts of docstrings, axes, and checks of arrays."""
+"""What all Displays share: a constructor, axes, and checks of arrays."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from inspect import cleandoc, unwrap
-from typing import TYPE_CHECKING, TypeAlias, TypeVar, dataclass_transform
+from typing import TYPE_CHECKING, TypeAlias, dataclass_transform
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .._utils import Array, MatrixLike, as_column, check_ids, check_integer, to_dense
-from ..decomposition import with_docs
 from ._canvas import pyplot
+from ._docs import complete_docs
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-D = TypeVar("D", bound="Display")
+#: Where to draw one panel: in the given Axes, or in a new figure.
+OneAxes: TypeAlias = "Axes | None"
 #: Where to draw several panels: one Axes to be divided, one for each panel, or a new figure.
 PanelAxes: TypeAlias = "Axes | Sequence[Axes] | Array | None"
 
-_FRAGMENTS = {
-    "{estimator}": """estimator : estimator
-        One of the package's fitted estimators, or a pipeline that holds one.""",
-    "{estimator_or_chain}": """estimator : estimator or PositivePairChain
-        One of the package's fitted estimators, a pipeline that holds one, or a chain.""",
-    "{legend_name}": """name : str, default=None
-        The label in the legend.""",
-    "{title_name}": """name : str, default=None
-        The title.""",
-    "{ax}": """ax : matplotlib Axes, default=None
-        Where to draw; by default in a new figure.""",
-    "{panel_axes}": """ax : matplotlib Axes or array-like of them, default=None
-        One for each panel, or one to be divided; by default a new figure.""",
-    "{colorbar}": """colorbar : bool, default=True
-        Whether to add a colour bar.""",
-    "{ax_ and figure_}": """ax_ : matplotlib Axes
-        The axes.
-    figure_ : matplotlib Figure
-        Their figure.""",
-    "{axes_ and figure_}": """axes_ : ndarray of matplotlib Axes
-        The panels.
-    figure_ : matplotlib Figure
-        Their figure.""",
-}
-_RETURNS = "\n\nReturns\n-------\ndisplay : {name}\n    "
-#: The last lines of these methods' docstrings, which are the same in every Display.
-_ENDINGS = {
-    "plot": _RETURNS + "Itself.",
-    "from_estimator": "\nax, **kwargs\n    As in `plot`." + _RETURNS + "The drawn display.",
-}
-
 
 @dataclass_transform(eq_default=False)
-def display_class(cls: type[D]) -> type[D]:
-    """Give a Display a constructor that stores its fields, and complete its docstrings."""
-    for name, ending in _ENDINGS.items():
-        function = unwrap(vars(cls)[name])
-        # Without its indentation, a method's docstring takes the same fragments as a class's.
-        function.__doc__ = cleandoc(function.__doc__ or "") + ending.format(name=cls.__name__)
-        with_docs(_FRAGMENTS)(function)
-    return dataclass(with_docs(_FRAGMENTS)(cls), eq=False, repr=False)
-
-
 class Display:
-    """The base of the Displays. Its methods find the axes to draw on, and record them."""
+    """The base of the Displays. Its methods find the axes to draw on, and record them.
 
-    def _one_panel(self, ax: Axes | None, size: tuple[float, float] = (5.6, 4.0)) -> Axes:
+    Each Display is a dataclass of its arrays. Its docstrings leave out what `_docs.py` describes.
+    """
+
+    def __init_subclass__(cls) -> None:
+        if Display in cls.__bases__:  # A user's subclass of a Display is left as it is.
+            has_docs = cls.__doc__ is not None  # `python -OO` strips them.
+            dataclass(cls, eq=False, repr=False)
+            if has_docs:
+                complete_docs(cls)
+
+    def _one_panel(self, ax: OneAxes, size: tuple[float, float] = (5.6, 4.0)) -> Axes:
         """Set `ax_` and `figure_`, and return the given axes or those of a new figure."""
         plt = pyplot()
         if ax is None:
@@ -87,13 +56,11 @@ class Display:
     ) -> Array:
         """Set `axes_` and `figure_`, and return the given axes, parts of one, or a new figure's."""
         plt, shape = pyplot(), grid_shape(n_panels, n_cols)
-        from matplotlib.axes import Axes  # After pyplot(), which explains a missing matplotlib.
-
         if ax is None:
             figure = plt.figure(figsize=size, layout="constrained")
             grid = figure.add_gridspec(*shape, height_ratios=heights)
             ax = [figure.add_subplot(grid[i]) for i in range(n_panels)]
-        elif isinstance(ax, Axes) and n_panels > 1:
+        elif isinstance(ax, plt.Axes) and n_panels > 1:
             if (spec := ax.get_subplotspec()) is None:
                 raise ValueError(f"Only a subplot can be divided. Pass a list of {n_panels} axes.")
             figure, grid = ax.figure, spec.subgridspec(*shape, height_ratios=heights)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -27,13 +27,9 @@ from .._utils import (
 )
 from ..semi_supervised import last_input, last_model
 from ._canvas import draw_bars, plain, pyplot, style
-from ._display import Display, PanelAxes, display_class, numbers
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from ._display import Display, OneAxes, PanelAxes, numbers
 
 
-@display_class
 class ImportanceDisplay(Display):
     """The kernels and the columns on which a few-label model relies most.
 
@@ -43,14 +39,11 @@ class ImportanceDisplay(Display):
         The share of each kernel, by name.
     feature_importances : array-like of shape (n_features,)
         The share of each column.
-    feature_names : list of str, default=None
-        The names of the columns. By default they are numbered.
 
     Attributes
     ----------
     kernel_bars_, feature_bars_ : matplotlib BarContainer
         The bars of each of the two panels.
-    {axes_ and figure_}
     """
 
     kernel_weights: Mapping[str, float]
@@ -59,16 +52,7 @@ class ImportanceDisplay(Display):
     feature_names: Sequence[str] | Array | None = None
 
     def plot(self, ax: PanelAxes = None, *, n_bars: int = 10, **kwargs: Any) -> Self:
-        """Draw the largest shares.
-
-        Parameters
-        ----------
-        {panel_axes}
-        n_bars : int, default=10
-            The most bars in a panel.
-        **kwargs : dict
-            Passed to `Axes.barh`.
-        """
+        """Draw the largest shares, with `Axes.barh`."""
         weights = numbers([*self.kernel_weights.values()], "kernel_weights", 1)
         importances = numbers(self.feature_importances, "feature_importances", 1)
         left, right = self._panels(ax, 2, 2, (11, 4))
@@ -95,7 +79,6 @@ class ImportanceDisplay(Display):
         return display.plot(ax, **kwargs)
 
 
-@display_class
 class PoolDisplay(Display):
     """A map of the rows, coloured by prediction, with the labelled and the suggested ones marked.
 
@@ -114,7 +97,6 @@ class PoolDisplay(Display):
     ----------
     scatter_, labeled_, suggestions_ : matplotlib PathCollection
         All rows, and the marks of the two kinds.
-    {ax_ and figure_}
     """
 
     embedding: ArrayLike
@@ -124,15 +106,8 @@ class PoolDisplay(Display):
     suggestions: ArrayLike | None = None
     is_classes: bool = True
 
-    def plot(self, ax: Axes | None = None, **kwargs: object) -> Self:
-        """Draw the map.
-
-        Parameters
-        ----------
-        {ax}
-        **kwargs : dict
-            Passed to `Axes.scatter`.
-        """
+    def plot(self, ax: OneAxes = None, **kwargs: object) -> Self:
+        """Draw the map, with `Axes.scatter`."""
         values = as_column(self.predictions)
         points = numbers(self.embedding, "embedding", 2, len(values))
         ax = self._one_panel(ax, (7.2, 5.2))
@@ -173,7 +148,7 @@ class PoolDisplay(Display):
         suggestions: ArrayLike | None = None,
         max_rows: int = 2000,
         random_state: Seed = 0,
-        ax: Axes | None = None,
+        ax: OneAxes = None,
         **kwargs: Any,
     ) -> Self:
         """Lay the rows out by t-SNE, from their distances under the model's whole kernel.

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import KW_ONLY
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,13 +14,9 @@ from .._utils import Array
 from ..diagnostics import steps_of
 from ..linear_model import TruncatedSearch
 from ._canvas import colour_range, plain, style, whole_ticks
-from ._display import Display, display_class, numbers
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from ._display import Display, OneAxes, numbers
 
 
-@display_class
 class SearchSurfaceDisplay(Display):
     """The validation score of every dimension and penalty, with the chosen pair marked.
 
@@ -45,7 +41,6 @@ class SearchSurfaceDisplay(Display):
         The surface.
     marker_ : matplotlib Line2D
         The chosen pair.
-    {ax_ and figure_}
     """
 
     scores: ArrayLike
@@ -56,15 +51,10 @@ class SearchSurfaceDisplay(Display):
     penalty_name: str = "Penalty"
     score_name: str = "Validation score"
 
-    def plot(self, ax: Axes | None = None, *, colorbar: bool = True, **kwargs: Any) -> Self:
-        """Draw the surface. Scores below the median share one colour, so that the best stand out.
+    def plot(self, ax: OneAxes = None, *, colorbar: bool = True, **kwargs: Any) -> Self:
+        """Draw the surface, with `Axes.pcolormesh`.
 
-        Parameters
-        ----------
-        {ax}
-        {colorbar}
-        **kwargs : dict
-            Passed to `Axes.pcolormesh`.
+        Scores below the median share one colour, so that the best stand out.
         """
         scores = np.ma.masked_invalid(numbers(self.scores, "scores", 2))
         dims = numbers(self.dims, "dims", 1, scores.shape[0])
@@ -93,9 +83,7 @@ class SearchSurfaceDisplay(Display):
         return self
 
     @classmethod
-    def from_estimator(
-        cls, estimator: BaseEstimator, *, ax: Axes | None = None, **kwargs: Any
-    ) -> Self:
+    def from_estimator(cls, estimator: BaseEstimator, *, ax: OneAxes = None, **kwargs: Any) -> Self:
         """Draw the search of a fitted linear model.
 
         Parameters
@@ -155,7 +143,6 @@ def _score_label(scoring: str | None) -> str:
     return plain(scoring).replace("neg_", "negative ").replace("_", " ")
 
 
-@display_class
 class TrainingCurveDisplay(Display):
     """A network's loss in each epoch.
 
@@ -167,13 +154,11 @@ class TrainingCurveDisplay(Display):
         The loss on held-out pairs; NaN where it was not measured.
     steps : array-like of shape (n_epochs,), default=None
         The steps taken by the end of each epoch. None counts epochs.
-    {legend_name}
 
     Attributes
     ----------
     line_, valid_line_ : matplotlib Line2D
         The curves; the second is None without `valid_loss`.
-    {ax_ and figure_}
     """
 
     train_loss: ArrayLike
@@ -182,15 +167,8 @@ class TrainingCurveDisplay(Display):
     steps: ArrayLike | None = None
     name: str | None = None
 
-    def plot(self, ax: Axes | None = None, **kwargs: object) -> Self:
-        """Draw the curves.
-
-        Parameters
-        ----------
-        {ax}
-        **kwargs : dict
-            Passed to `Axes.plot`, for the training loss.
-        """
+    def plot(self, ax: OneAxes = None, **kwargs: object) -> Self:
+        """Draw the curves. Keywords style the training loss, which `Axes.plot` draws."""
         loss = numbers(self.train_loss, "train_loss", 1)
         x = np.arange(1, len(loss) + 1) if self.steps is None else self.steps
         x, prefix = numbers(x, "steps", 1, len(loss)), f"{self.name}, " if self.name else ""
@@ -212,7 +190,7 @@ class TrainingCurveDisplay(Display):
         estimator: BaseEstimator,
         *,
         name: str | None = None,
-        ax: Axes | None = None,
+        ax: OneAxes = None,
         **kwargs: Any,
     ) -> Self:
         """Draw the history of a fitted network.
@@ -222,7 +200,6 @@ class TrainingCurveDisplay(Display):
         estimator : estimator
             A fitted `NeuralContrastiveKernel`, a pipeline that holds one, or an estimator that has
             a frozen one as its `kernel`.
-        {legend_name}
         """
         steps = list(steps_of(estimator))
         steps += [inner for step in steps for inner in steps_of(getattr(step, "kernel", None))]

@@ -13,10 +13,9 @@ from sklearn.base import BaseEstimator
 from .._utils import Array, MatrixLike, check_rows, column_names
 from ..diagnostics import PositivePairChain, inspect_fit
 from ._canvas import colour_range, in_plane, plain, style, whole_ticks
-from ._display import Display, PanelAxes, chosen_components, display_class, grid_shape, numbers
+from ._display import Display, PanelAxes, chosen_components, grid_shape, numbers
 
 
-@display_class
 class EigenfunctionDisplay(Display):
     """One panel for each function, whose values colour the points of a two-dimensional embedding.
 
@@ -35,7 +34,6 @@ class EigenfunctionDisplay(Display):
     ----------
     scatters_ : list of matplotlib PathCollection
         The points of each panel.
-    {axes_ and figure_}
     """
 
     embedding: ArrayLike
@@ -53,18 +51,9 @@ class EigenfunctionDisplay(Display):
         colorbar: bool = True,
         **kwargs: object,
     ) -> Self:
-        """Draw the panels, on one colour scale that is symmetric about zero.
+        """Draw the panels with `Axes.scatter`, whose `s` may hold a size for each view.
 
-        Parameters
-        ----------
-        {panel_axes}
-        components : int or list of int, default=6
-            How many leading functions to draw, or which.
-        n_cols : int, default=3
-            Panels in a row.
-        {colorbar}
-        **kwargs : dict
-            Passed to `Axes.scatter`. `s` may hold a size for each view.
+        They share one colour scale, which is symmetric about zero.
         """
         values = numbers(self.values, "values", 2)
         points = numbers(self.embedding, "embedding", 2, len(values))
@@ -113,9 +102,6 @@ class EigenfunctionDisplay(Display):
 
         Parameters
         ----------
-        {estimator}
-        X : {array-like, sparse matrix} of shape (n_views, n_features)
-            Views, as for `transform`.
         embedding : array-like of shape (n_views, 2), default=None
             Where to draw each view, such as the output of t-SNE. By default the columns that reach
             the estimator, or their first two principal components if there are more.
@@ -129,7 +115,6 @@ class EigenfunctionDisplay(Display):
         return display.plot(ax, **kwargs)
 
 
-@display_class
 class TargetExpansionDisplay(Display):
     """A target's coefficient on each eigenfunction, and the error left by the first d of them.
 
@@ -141,7 +126,6 @@ class TargetExpansionDisplay(Display):
         c = E[g f] for orthonormal functions f.
     mean_square : float, default=None
         E g², of which the functions explain Σ c². None means that they explain all of it.
-    {title_name}
 
     Attributes
     ----------
@@ -149,7 +133,6 @@ class TargetExpansionDisplay(Display):
         The coefficients, in the upper panel.
     line_ : matplotlib Line2D
         The share of E g² that remains after each component, in the lower panel.
-    {axes_ and figure_}
     """
 
     coefficients: ArrayLike
@@ -158,14 +141,7 @@ class TargetExpansionDisplay(Display):
     name: str | None = None
 
     def plot(self, ax: PanelAxes = None, **kwargs: Any) -> Self:
-        """Draw the two panels.
-
-        Parameters
-        ----------
-        {panel_axes}
-        **kwargs : dict
-            Passed to `Axes.bar`.
-        """
+        """Draw the coefficients with `Axes.bar`, and below them the error."""
         c = numbers(self.coefficients, "coefficients", 1)
         total = c @ c if self.mean_square is None else self.mean_square
         if not total > 0:
@@ -199,12 +175,10 @@ class TargetExpansionDisplay(Display):
 
         Parameters
         ----------
-        {estimator_or_chain}
         X : {array-like, sparse matrix} of shape (n_views, n_features) or None
             Many more views than components. A chain uses all its views, and takes None.
         y : array-like of shape (n_views,)
             The target on those views, such as the indicator of a class.
-        {title_name}
         """
         if isinstance(estimator, PositivePairChain) and X is None:
             return cls(estimator.expand(y), name=name).plot(ax, **kwargs)

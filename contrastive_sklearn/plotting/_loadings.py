@@ -12,10 +12,9 @@ from sklearn.base import BaseEstimator
 from .._utils import Array, MatrixLike, check_integer
 from ..diagnostics import component_loadings
 from ._canvas import draw_bars
-from ._display import Display, PanelAxes, chosen_components, display_class, grid_shape, numbers
+from ._display import Display, PanelAxes, chosen_components, grid_shape, numbers
 
 
-@display_class
 class LoadingsDisplay(Display):
     """One panel for each component, with its strongest correlations with the input columns.
 
@@ -23,14 +22,11 @@ class LoadingsDisplay(Display):
     ----------
     loadings : array-like of shape (n_components, n_features)
         Signed correlations.
-    feature_names : list of str, default=None
-        The names of the columns. By default they are numbered.
 
     Attributes
     ----------
     bars_ : list of matplotlib BarContainer
         The bars of each panel.
-    {axes_ and figure_}
     """
 
     loadings: ArrayLike
@@ -46,20 +42,7 @@ class LoadingsDisplay(Display):
         n_bars: int = 8,
         **kwargs: Any,
     ) -> Self:
-        """Draw the panels, with positive bars in red and negative ones in blue.
-
-        Parameters
-        ----------
-        {panel_axes}
-        components : int or list of int, default=3
-            How many leading components to draw, or which.
-        n_cols : int, default=3
-            Panels in a row.
-        n_bars : int, default=8
-            The most columns in a panel.
-        **kwargs : dict
-            Passed to `Axes.barh`.
-        """
+        """Draw the panels with `Axes.barh`: positive bars in red, and negative ones in blue."""
         loadings = numbers(self.loadings, "loadings", 2)
         chosen = chosen_components(components, len(loadings))
         n_rows, n_cols = grid_shape(len(chosen), n_cols)

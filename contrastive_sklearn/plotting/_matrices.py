@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import KW_ONLY
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,13 +12,9 @@ from sklearn.base import BaseEstimator
 from .._utils import Array, MatrixLike, check_choice, check_fits_in_memory, check_integer
 from ..diagnostics import PositivePairChain, alignment_matrix, inspect_fit
 from ._canvas import colour_range, plain, whole_ticks
-from ._display import Display, display_class, numbers, row_labels
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from ._display import Display, OneAxes, numbers, row_labels
 
 
-@display_class
 class AlignmentDisplay(Display):
     """Squared cosines between the functions of two bases. Equal bases give the diagonal.
 
@@ -26,30 +22,19 @@ class AlignmentDisplay(Display):
     ----------
     alignment : array-like of shape (n_first, n_second)
         As from `diagnostics.alignment_matrix`.
-    names : (str, str), default=("First basis", "Second basis")
-        What the rows and the columns are.
 
     Attributes
     ----------
     im_ : matplotlib AxesImage
         The matrix.
-    {ax_ and figure_}
     """
 
     alignment: ArrayLike
     _: KW_ONLY
     names: tuple[str, str] = ("First basis", "Second basis")
 
-    def plot(self, ax: Axes | None = None, *, colorbar: bool = True, **kwargs: Any) -> Self:
-        """Draw the matrix.
-
-        Parameters
-        ----------
-        {ax}
-        {colorbar}
-        **kwargs : dict
-            Passed to `Axes.imshow`.
-        """
+    def plot(self, ax: OneAxes = None, *, colorbar: bool = True, **kwargs: Any) -> Self:
+        """Draw the matrix, with `Axes.imshow`."""
         values = numbers(self.alignment, "alignment", 2)
         ax = self._one_panel(ax, (5, 4))
         kwargs = {"cmap": "Blues", "interpolation": "nearest"} | colour_range(0, 1, kwargs) | kwargs
@@ -69,22 +54,17 @@ class AlignmentDisplay(Display):
         other: BaseEstimator | MatrixLike,
         n_components: int = 32,
         names: tuple[str, str] = ("First basis", "Second basis"),
-        ax: Axes | None = None,
+        ax: OneAxes = None,
         **kwargs: Any,
     ) -> Self:
         """Compare two fitted estimators on the same views.
 
         Parameters
         ----------
-        {estimator}
-        X : {array-like, sparse matrix} of shape (n_views, n_features)
-            Views, as for `transform`.
         other : estimator or array-like of shape (n_views, n_second)
             Another such estimator, or the values of any functions on X.
         n_components : int, default=32
             The most functions to show of each.
-        names : (str, str), default=("First basis", "Second basis")
-            What to call the two.
         """
         d = check_integer(n_components, "n_components")
 
@@ -97,7 +77,6 @@ class AlignmentDisplay(Display):
         return cls(alignment, names=names).plot(ax, **kwargs)
 
 
-@display_class
 class GramDisplay(Display):
     """A kernel's values between views, sorted by label if there are labels.
 
@@ -107,7 +86,6 @@ class GramDisplay(Display):
         The kernel values.
     labels : array-like of shape (n_views,), default=None
         A class or group for each view. None keeps the given order.
-    {title_name}
 
     Attributes
     ----------
@@ -115,7 +93,6 @@ class GramDisplay(Display):
         The matrix.
     order_ : ndarray of shape (n_views,)
         The views in the order in which they are drawn.
-    {ax_ and figure_}
     """
 
     gram: ArrayLike
@@ -123,16 +100,11 @@ class GramDisplay(Display):
     labels: ArrayLike | None = None
     name: str | None = None
 
-    def plot(self, ax: Axes | None = None, *, colorbar: bool = True, **kwargs: Any) -> Self:
-        """Draw the matrix. Colours end at its 1st and 99th percentiles, unless told otherwise.
+    def plot(self, ax: OneAxes = None, *, colorbar: bool = True, **kwargs: Any) -> Self:
+        """Draw the matrix, with `Axes.imshow`.
 
-        Parameters
-        ----------
-        {ax}
-        {colorbar}
-        **kwargs : dict
-            Passed to `Axes.imshow`. Give two displays one `vmin` and `vmax`, or one `norm`, to
-            compare them.
+        By default the colours end at its 1st and 99th percentiles. Give two displays one `vmin` and
+        `vmax`, or one `norm`, to compare them.
         """
         gram = numbers(self.gram, "gram", 2)
         self.order_ = np.arange(len(gram))
@@ -169,14 +141,13 @@ class GramDisplay(Display):
         *,
         truncated: bool = False,
         name: str | None = None,
-        ax: Axes | None = None,
+        ax: OneAxes = None,
         **kwargs: Any,
     ) -> Self:
         """Draw a fitted estimator's kernel between some views.
 
         Parameters
         ----------
-        {estimator_or_chain}
         X : {array-like, sparse matrix} of shape (n_views, n_features), default=None
             Views, as for `transform`. A chain shows all its views, and takes None.
         y : array-like of shape (n_views,), default=None
@@ -184,7 +155,6 @@ class GramDisplay(Display):
         truncated : bool, default=False
             Whether to draw Σ λ f(a) f(b) over the constant and the fitted components, in place of
             `gram`. An estimator without `gram` always does.
-        {title_name}
         """
         check_choice(truncated, "truncated", [True, False])
         if isinstance(estimator, PositivePairChain) and X is None:

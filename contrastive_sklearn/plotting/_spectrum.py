@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import KW_ONLY
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,13 +12,9 @@ from sklearn.base import BaseEstimator
 from .._utils import MatrixLike, Seed
 from ..diagnostics import Diagnosis, PositivePairChain, diagnose, inspect_fit
 from ._canvas import style, whole_ticks
-from ._display import Display, display_class, numbers
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from ._display import Display, OneAxes, numbers
 
 
-@display_class
 class SpectrumDisplay(Display):
     """The eigenvalue of each component, in the order of the columns.
 
@@ -30,13 +26,11 @@ class SpectrumDisplay(Display):
         1 − discrepancy / 2 on held-out pairs, drawn beside them.
     standard_error : array-like of shape (n_components,), default=None
         The standard errors of `held_out`; a band shows two of them.
-    {legend_name}
 
     Attributes
     ----------
     line_, held_out_line_ : matplotlib Line2D
         The curves; the second is None without `held_out`.
-    {ax_ and figure_}
     """
 
     eigenvalues: ArrayLike
@@ -45,15 +39,8 @@ class SpectrumDisplay(Display):
     standard_error: ArrayLike | None = None
     name: str | None = None
 
-    def plot(self, ax: Axes | None = None, **kwargs: object) -> Self:
-        """Draw the spectrum.
-
-        Parameters
-        ----------
-        {ax}
-        **kwargs : dict
-            Passed to `Axes.plot`.
-        """
+    def plot(self, ax: OneAxes = None, **kwargs: object) -> Self:
+        """Draw the spectrum, with `Axes.plot`."""
         values = numbers(self.eigenvalues, "eigenvalues", 1)
         ax, index = self._one_panel(ax), np.arange(len(values))
         label = self.name or (None if self.held_out is None else "fitted")
@@ -88,19 +75,17 @@ class SpectrumDisplay(Display):
         n_pairs: int | None = None,
         random_state: Seed = 0,
         name: str | None = None,
-        ax: Axes | None = None,
+        ax: OneAxes = None,
         **kwargs: Any,
     ) -> Self:
         """Draw a fitted estimator's eigenvalues and, given X, their estimates on those rows.
 
         Parameters
         ----------
-        {estimator_or_chain}
         X : {array-like, sparse matrix} of shape (n_samples, n_features), default=None
             Held-out rows.
         y, groups, times, node_ids, n_pairs, random_state
             As in `diagnostics.diagnose`.
-        {legend_name}
         """
         if isinstance(estimator, PositivePairChain) and X is None:
             return cls(estimator.eigenvalues, name=name).plot(ax, **kwargs)
@@ -121,7 +106,6 @@ class SpectrumDisplay(Display):
         return display.plot(ax, **kwargs)
 
 
-@display_class
 class DiscrepancyDisplay(Display):
     """Each component's measured discrepancy against its eigenvalue, with the line 2 − 2λ.
 
@@ -135,13 +119,11 @@ class DiscrepancyDisplay(Display):
         E(f(a) − f(b))² of each component, scaled to E f² = 1.
     standard_error : array-like of shape (n_components,), default=None
         The standard errors of `discrepancy`; bars show two of them.
-    {legend_name}
 
     Attributes
     ----------
     points_, line_ : matplotlib Line2D
         The components, and the line 2 − 2λ.
-    {ax_ and figure_}
     """
 
     eigenvalues: ArrayLike
@@ -150,15 +132,8 @@ class DiscrepancyDisplay(Display):
     standard_error: ArrayLike | None = None
     name: str | None = None
 
-    def plot(self, ax: Axes | None = None, **kwargs: object) -> Self:
-        """Draw the points, and the line unless these axes already have it.
-
-        Parameters
-        ----------
-        {ax}
-        **kwargs : dict
-            Passed to `Axes.plot`, for the points.
-        """
+    def plot(self, ax: OneAxes = None, **kwargs: object) -> Self:
+        """Draw the points with `Axes.plot`, and the line unless these axes already have it."""
         values = numbers(self.eigenvalues, "eigenvalues", 1)
         measured = numbers(self.discrepancy, "discrepancy", 1, len(values))
         ax = self._one_panel(ax)
@@ -191,7 +166,7 @@ class DiscrepancyDisplay(Display):
         n_pairs: int | None = None,
         random_state: Seed = 0,
         name: str | None = None,
-        ax: Axes | None = None,
+        ax: OneAxes = None,
         **kwargs: Any,
     ) -> Self:
         """Measure a fitted estimator's components on pairs among some rows, and draw them.
@@ -201,12 +176,10 @@ class DiscrepancyDisplay(Display):
 
         Parameters
         ----------
-        {estimator}
         X : {array-like, sparse matrix} of shape (n_samples, n_features)
             Rows, held out if overfitting is to show.
         y, groups, times, node_ids, n_pairs, random_state
             As in `diagnostics.diagnose`.
-        {legend_name}
         """
         report = diagnose(
             estimator,

@@ -14,17 +14,17 @@ from .._utils import Array, MatrixLike, Seed, as_generator, check_integer, sampl
 from ..augment import check_image_shape
 from ..diagnostics import PairedRows, PositivePairChain, inspect_fit, sample_trajectory
 from ._canvas import draw_images, in_plane, plain, style, whole_ticks
-from ._display import Display, PanelAxes, chosen_components, display_class, numbers, row_labels
+from ._display import Display, PanelAxes, chosen_components, numbers, row_labels
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-@display_class
 class TrajectoryDisplay(Display):
     """The eigenfunctions along a walk of the chain, under pictures of its sources and views.
 
-    The first functions should change most slowly.
+    The first functions should change most slowly. There is a panel for each strip of pictures, one
+    for the posteriors if they are drawn, and last that of the functions.
 
     Parameters
     ----------
@@ -34,8 +34,6 @@ class TrajectoryDisplay(Display):
         The views, as flat rows. They are drawn if there is an `image_shape`.
     sources : array-like of shape (n_steps, n_features), default=None
         The source drawn at each step, which makes the next view; drawn likewise.
-    image_shape : tuple of int, default=None
-        (height, width) or (height, width, channels).
     posteriors : array-like of shape (n_steps, n_sources), default=None
         The probability of each source given each view. It is drawn if there are `source_labels`.
     source_labels : array-like of shape (n_sources,), default=None
@@ -48,10 +46,6 @@ class TrajectoryDisplay(Display):
         The functions.
     images_ : list of matplotlib AxesImage
         The strips of sources and of views, where drawn.
-    axes_ : ndarray of matplotlib Axes
-        A panel for each strip, one for the posteriors if drawn, and last that of the functions.
-    figure_ : matplotlib Figure
-        Their figure.
     """
 
     features: ArrayLike
@@ -63,16 +57,7 @@ class TrajectoryDisplay(Display):
     source_labels: ArrayLike | None = None
 
     def plot(self, ax: PanelAxes = None, *, components: ArrayLike = 5, **kwargs: object) -> Self:
-        """Draw the walk.
-
-        Parameters
-        ----------
-        {panel_axes}
-        components : int or list of int, default=5
-            How many leading functions to draw, or which.
-        **kwargs : dict
-            Passed to `Axes.plot`.
-        """
+        """Draw the walk. Keywords style the functions, which `Axes.plot` draws."""
         F = numbers(self.features, "features", 2)
         chosen = chosen_components(components, F.shape[1])
         strips = {
@@ -132,11 +117,8 @@ class TrajectoryDisplay(Display):
 
         Parameters
         ----------
-        {estimator_or_chain}
         X, y, n_steps, start, groups, times, node_ids, random_state
             As in `diagnostics.sample_trajectory`.
-        image_shape : tuple of int, default=None
-            If given, the sources and views are drawn as images.
         source_labels : array-like of shape (n_sources,), default=None
             The class of each row of X, or else of each of the estimator's `sources_`. If given,
             the posteriors are drawn.
@@ -181,9 +163,8 @@ def _draw_posteriors(ax: Axes, posteriors: Array, labels: Array) -> None:
     ax.legend(loc="center left", bbox_to_anchor=(1.07, 0.5), frameon=False)
 
 
-@display_class
 class PairsDisplay(Display):
-    """Positive pairs: as two strips of images, or as segments in the plane.
+    """Positive pairs: as two panels of images, or as one of segments in the plane.
 
     Rows of more than two columns are drawn on their first two principal components.
 
@@ -193,8 +174,6 @@ class PairsDisplay(Display):
         The members of each pair, as from `pairs.sample_pairs`.
     background : {array-like, sparse matrix} of shape (n_samples, n_features), default=None
         Rows to draw in grey behind the segments.
-    image_shape : tuple of int, default=None
-        (height, width) or (height, width, channels), if the rows are images.
 
     Attributes
     ----------
@@ -202,10 +181,6 @@ class PairsDisplay(Display):
         The two strips; empty without `image_shape`.
     lines_ : list of matplotlib Line2D
         The segments; empty with `image_shape`.
-    axes_ : ndarray of matplotlib Axes
-        Two panels for images, and otherwise one.
-    figure_ : matplotlib Figure
-        Their figure.
     """
 
     first: MatrixLike
@@ -215,14 +190,7 @@ class PairsDisplay(Display):
     image_shape: Sequence[int] | None = None
 
     def plot(self, ax: PanelAxes = None, **kwargs: object) -> Self:
-        """Draw the pairs.
-
-        Parameters
-        ----------
-        {panel_axes}
-        **kwargs : dict
-            Passed to `Axes.imshow` for images, and otherwise to `Axes.plot`.
-        """
+        """Draw the pairs: images with `Axes.imshow`, and segments with `Axes.plot`."""
         first = numbers(self.first, "first", 2)
         second, n = numbers(self.second, "second", 2, len(first)), len(first)
         self.images_, self.lines_ = [], []
@@ -267,15 +235,12 @@ class PairsDisplay(Display):
 
         Parameters
         ----------
-        {estimator}
         X : {array-like, sparse matrix} of shape (n_samples, n_features)
             The rows among which pairs are formed.
         y, groups, times, node_ids, random_state
             As in `diagnostics.diagnose`.
         n_pairs : int, default=None
             How many pairs; by default 10 of images, and otherwise 40.
-        image_shape : tuple of int, default=None
-            If given, the rows are drawn as images.
         """
         if n_pairs is None:
             n_pairs = 40 if image_shape is None else 10
