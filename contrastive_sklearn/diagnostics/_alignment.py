@@ -55,14 +55,8 @@ def subspace_score(
 
     Parameters
     ----------
-    A : array-like of shape (n_views, n_a)
-        Functions evaluated on some views.
-    B : array-like of shape (n_views, n_b)
-        Other functions on the same views.
-    center : bool, default=False
-        Whether to subtract each column's mean.
-    sample_weight : array-like of shape (n_views,), default=None
-        The probability of each view, up to a factor.
+    A, B, center, sample_weight
+        As in `alignment_matrix`.
 
     Returns
     -------

@@ -88,10 +88,8 @@ def worst_case_error(
 
     Parameters
     ----------
-    spectrum : PositivePairChain, estimator or array-like of shape (n_eigenvalues,)
-        An array must be as `chain_spectrum` returns it.
-    d : int or array-like of int, default=None
-        Dimensions, counting the constant. None means 1 to n_eigenvalues − 1.
+    spectrum, d
+        As in `worst_case_discrepancy`.
     epsilon : float
         The bound on the target's discrepancy; see `estimate_epsilon`.
 
@@ -134,10 +132,8 @@ def risk_bound(
 
     Parameters
     ----------
-    spectrum : PositivePairChain, estimator or array-like of shape (n_eigenvalues,)
-        An array must be as `chain_spectrum` returns it.
-    d : int or array-like of int, default=None
-        Dimensions, counting the constant. None means 1 to n_eigenvalues − 1.
+    spectrum, d
+        As in `worst_case_discrepancy`.
     epsilon : float
         The bound on the discrepancy of the best predictor g, the conditional median.
     n_labels : int
@@ -180,10 +176,8 @@ def suggest_dimension(
 
     Parameters
     ----------
-    spectrum : PositivePairChain, estimator or array-like of shape (n_eigenvalues,)
-        An array must be as `chain_spectrum` returns it.
-    epsilon : float
-        The bound on the target's discrepancy.
+    spectrum, epsilon
+        As in `worst_case_error`.
     n_labels : int, default=None
         If given, `risk_bound` is minimised.
     max_error : float, default=None

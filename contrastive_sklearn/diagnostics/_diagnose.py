@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from functools import reduce
-
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
 from .._utils import MatrixLike, Seed, as_generator, gather_rows, sample_rows, to_dense
 from ..semi_supervised import FewLabelModel
-from ._evidence import gather
+from ._evidence import Evidence
 from ._few_labels import FewLabelDiagnosis, diagnose_model
 from ._findings import conclude, judge_components, judge_fit
 from ._fitted import holds_transformer, inspect_fit, steps_of
@@ -18,6 +16,11 @@ from ._held_out import PairedRows
 from ._loadings import correlations
 from ._report import Diagnosis
 from ._shortcuts import find_shortcuts
+
+_SPARSER = (
+    "Neighbours among these rows may lie further apart than they did in the fit, which raises "
+    "every discrepancy, so overfitting is reported only where it is gross."
+)
 
 
 def diagnose(
@@ -34,14 +37,11 @@ def diagnose(
 ) -> Diagnosis | FewLabelDiagnosis:
     """Check on held-out rows, without labels, whether a fit worked and what to change if not.
 
-    Pairs are formed among the rows as in `fit`, except that `n_neighbors` is scaled by their number
-    so that neighbours lie as far apart as they did there. Each component's discrepancy is compared
-    with the 2 − 2λ that the fit predicts, and with the 2 of unrelated rows. The report also
-    says if the leading components mostly identify ids or follow one input column.
+    Pairs are formed as in `fit`, with `n_neighbors` scaled by the number of rows. Each component's
+    discrepancy is compared with the 2 − 2λ that the fit predicts, and with the 2 of unrelated rows.
 
-    For a few-label model, only X is read, and it may be the pool of the fit. The report says how
-    good the model is, which classes are confused, which labels look wrong, and how many rows of X
-    are unlike any labelled row.
+    For a few-label model only X is read, and it may be the pool of the fit. The report gives the
+    model's score, confused classes, doubtful labels and the share of rows unlike any labelled row.
 
     Parameters
     ----------
@@ -81,12 +81,14 @@ def diagnose(
     """
     *earlier, last = steps_of(estimator)
     if isinstance(last, FewLabelModel) and not holds_transformer(estimator):
-        return diagnose_model(last, reduce(lambda rows, step: step.transform(rows), earlier, X))
+        for step in earlier:
+            X = step.transform(X)
+        return diagnose_model(last, X)
     fit, X = inspect_fit(estimator, X)
-    paired = PairedRows.like_fit(fit, X, y, groups=groups, times=times, node_ids=node_ids)
+    paired = PairedRows.like_fit(fit, X, y=y, groups=groups, times=times, node_ids=node_ids)
     n_pairs = paired.count_pairs(n_pairs)
     rng, basis = as_generator(random_state), fit.basis
-    evidence = gather(fit, paired, n_pairs, rng)
+    evidence = Evidence(fit, paired, n_pairs, rng)
     verdicts = judge_components(evidence)
     findings = judge_fit(fit, evidence, verdicts)
     rows = gather_rows(fit.check(X), nuisance=nuisance, groups=groups)
@@ -111,7 +113,7 @@ def diagnose(
         closest_columns=closest,
         loadings=loadings,
         feature_names=fit.names,
-        caveat=evidence.caveat,
+        caveat=_SPARSER if paired.is_sparser else None,
         estimator_name=fit.name,
         n_rows=len(rows),
         n_pairs=n_pairs,

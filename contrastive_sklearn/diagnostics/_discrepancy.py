@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -27,7 +27,7 @@ from .._utils import (
 )
 from ..pairs import Links, PairsLike
 from ._fitted import holds_transformer, inspect_fit
-from ._held_out import PairAverager, PairedRows, squares
+from ._held_out import OnViews, PairAverager, PairedRows, squares
 
 
 def pair_discrepancy(
@@ -57,17 +57,13 @@ def pair_discrepancy(
         cannot go with an augmenter.
     X : {array-like, sparse matrix} of shape (n_samples, n_features)
         The rows among which pairs are formed.
-    y : array-like of shape (n_samples,), default=None
-        Labels, read only by `LabelPairs`, or the second view for `TwoViewEigenbasis`.
+    y, groups, times, node_ids, n_pairs
+        As in `diagnose`.
     pairs : pair source or augmenter, default=None
         None means the estimator's own pairs, formed as in `diagnose`, or else `NeighborPairs()`.
-    groups, times, node_ids : array-like of shape (n_samples,), default=None
-        What the pair source needs to know about each row. `groups` also enter the errors.
     normalize : bool, default=False
         Whether to divide by each column's variance, so that unrelated pairs give 2 whatever the
         scale. A constant column gives 0.
-    n_pairs : int, default=None
-        How many pairs to draw; by default 16 a row, from 4,096 to 32,768 (8,192 with augmenters).
     random_state : int, RandomState or Generator, default=None
         Seeds the draw.
 
@@ -88,20 +84,20 @@ def pair_discrepancy(
     array([9.])
     """
     check_choice(normalize, "normalize", [True, False])
-    metadata = {"groups": groups, "times": times, "node_ids": node_ids}
+    metadata = {"y": y, "groups": groups, "times": times, "node_ids": node_ids}
     rng, width = as_generator(random_state), 0
-    function: Callable[[Matrix], Array] | None = None
+    function: OnViews | None = None
     if holds_transformer(features):
         fit, X = inspect_fit(features, X)
         project = fit.unit_projection()
         function, width = project.of_views, project.features.n_features
         if pairs is None:
-            paired = PairedRows.like_fit(fit, X, y, **metadata)
+            paired = PairedRows.like_fit(fit, X, **metadata)
         else:
-            paired = PairedRows.of(pairs, X, y, **metadata)
-            paired.located = fit.locate(fit.rows(X, paired.pairing, 1, y=y, **metadata))
+            paired = PairedRows.of(pairs, X, **metadata)
+            paired.located = fit.locate(fit.rows(X, paired.pairing, 1, **metadata))
     else:
-        paired = PairedRows.of(pairs, X, y, **metadata)
+        paired = PairedRows.of(pairs, X, **metadata)
         if callable(features) or hasattr(features, "fit"):
             function = _on_views(features, X)
     n_pairs = paired.count_pairs(n_pairs)
@@ -173,7 +169,7 @@ def estimate_epsilon(
     """
     if categorical is not None:
         check_choice(categorical, "categorical", [True, False])
-    paired = PairedRows.of(pairs, X, y, groups=groups, times=times, node_ids=node_ids)
+    paired = PairedRows.of(pairs, X, y=y, groups=groups, times=times, node_ids=node_ids)
     if paired.pairing.uses_labels or paired.pairing.joins("views"):
         raise ValueError(
             "These pairs join two views of one row, or two rows of one class, so their labels "
@@ -236,7 +232,7 @@ def _labeled_edges(links: Links, known: Array, rng: np.random.Generator) -> Iter
             yield Links(np.column_stack([sets.ravel(), np.roll(sets, shift, 1).ravel()]), weight)
 
 
-def _on_views(features: Any, X: Any) -> Callable[[Matrix], Array]:
+def _on_views(features: Any, X: Any) -> OnViews:
     """Return the user's function or transformer as a checked function of arrays of views."""
     if not callable(features) and not hasattr(features, "transform"):
         raise ValueError(

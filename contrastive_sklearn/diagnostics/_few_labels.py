@@ -42,8 +42,9 @@ class FewLabelDiagnosis(Report):
     doubtful_rows: Array
     unfamiliar_share: float
 
-    def _opening(self) -> list[tuple[str, str]]:
-        return [("No problem found." if self.ok else "This model needs attention.", self.summary)]
+    def _paragraphs(self) -> list[tuple[str, str]]:
+        lead = "No problem found." if self.ok else "This model needs attention."
+        return [(lead, self.summary), *super()._paragraphs()]
 
 
 def diagnose_model(model: FewLabelModel, X: MatrixLike) -> FewLabelDiagnosis:

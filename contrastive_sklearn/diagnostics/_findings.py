@@ -6,7 +6,7 @@ import numpy as np
 
 from .._utils import Array
 from ..decomposition import Inspection
-from ._evidence import FAINT, FLAT, N_LEADING, Evidence, margin
+from ._evidence import FAINT, FLAT, N_LEADING, Evidence
 from ._report import Finding, count_reliable
 
 #: A component is overfitted if it loses this much correlation, and this share of what it had.
@@ -24,10 +24,10 @@ def judge_components(evidence: Evidence) -> Array:
     """Return one word for each component; later rules override earlier ones."""
     value, error = evidence.held_out, evidence.error
     verdicts = np.full(len(value), "trusted", dtype=object)
-    unsure = value - margin(evidence.n_units) * error <= 0
+    unsure = value - evidence.margin() * error <= 0
     verdicts[unsure] = "uncertain"
     verdicts[(value < FAINT) | (unsure & (value + 2 * error < 0.3))] = "not invariant"
-    share = _LOST_SHARE if evidence.caveat is None else _GROSS_SHARE
+    share = _GROSS_SHARE if evidence.is_sparser else _LOST_SHARE
     loss = evidence.fitted - (value + 2 * error)
     verdicts[loss > np.maximum(_LOSS, share * evidence.fitted)] = "overfitted"
     verdicts[evidence.variance < FLAT] = "collapsed"
@@ -138,10 +138,8 @@ def _collapse(fit: Inspection, evidence: Evidence, verdicts: Array) -> Finding |
             "narrow to reach new rows: lower its gamma, or leave it at the default.",
         )
     n_found = min(len(evidence.fitted), fit.features.n_features)  # A blend adds columns.
-    if (
-        fit.features.family == "learned"
-        and n_found <= min(fit.solver.n_components, fit.n_inputs, 16) / 4
-    ):
+    n_expected = min(fit.solver.n_components, fit.n_inputs, 16)
+    if fit.features.family == "learned" and n_found <= n_expected / 4:
         return Finding(
             "collapse",
             f"The learned kernel spans only {n_found} of the {fit.solver.n_components} components "

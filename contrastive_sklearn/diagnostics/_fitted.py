@@ -1,7 +1,5 @@
 """Reaching the package's estimator inside whatever the user fitted."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import TypeVar
 

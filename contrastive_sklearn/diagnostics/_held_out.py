@@ -1,10 +1,8 @@
 """Positive pairs among the user's rows, and means over those pairs with their standard errors."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -29,6 +27,9 @@ from ..augment import view_width
 from ..decomposition import Inspection
 from ..pairs import Pairing, PairSampler, PairsLike
 
+#: A function that gives a row of values for each view.
+OnViews: TypeAlias = Callable[[Matrix], Array]
+
 
 @dataclass
 class PairedRows:
@@ -44,33 +45,22 @@ class PairedRows:
     is_sparser: bool = False
 
     @classmethod
-    def of(
-        cls,
-        pairs: PairsLike,
-        X: MatrixLike,
-        y: ArrayLike | None = None,
-        **metadata: ArrayLike | None,
-    ) -> Self:
+    def of(cls, pairs: PairsLike, X: MatrixLike, **metadata: ArrayLike | None) -> Self:
         """Pair the rows as `pairs` says, fitting its augmenters on them."""
         pairing = Pairing.of(pairs)
-        y = y if pairing.uses_labels else None
-        rows = gather_rows(check_rows(X, min_rows=2), X, y=y, **metadata)
+        if not pairing.uses_labels:
+            metadata["y"] = None
+        rows = gather_rows(check_rows(X, min_rows=2), X, **metadata)
         return cls(rows, rows, pairing.fit(rows))
 
     @classmethod
-    def like_fit(
-        cls,
-        fit: Inspection,
-        X: MatrixLike,
-        y: ArrayLike | None = None,
-        **metadata: ArrayLike | None,
-    ) -> Self:
+    def like_fit(cls, fit: Inspection, X: MatrixLike, **metadata: ArrayLike | None) -> Self:
         """Pair the rows as a fitted estimator paired its own.
 
         The k nearest of fewer rows are further away, which would look like overfitting. So k is
         scaled to cover the same share of the rows as it did in the fit.
         """
-        rows = fit.rows(X, fit.pairing, 2, y=y, **metadata)
+        rows = fit.rows(X, fit.pairing, 2, **metadata)
         parts, is_sparser = [], False
         for part in fit.pairing.parts:
             pairs, is_further = part.pairs._for_fewer_rows(len(rows) / fit.chunk_rows)
@@ -90,11 +80,7 @@ class PairedRows:
         return PairSampler(self.pairing, self.rows.X, self.pairing.links(self.located, rng))
 
     def evaluate(
-        self,
-        function: Callable[[Matrix], Array],
-        n_pairs: int,
-        rng: np.random.Generator,
-        width: int = 0,
+        self, function: OnViews, n_pairs: int, rng: np.random.Generator, width: int
     ) -> tuple[Array, Array, Array]:
         """Return a function's values on both members of random pairs, and their row numbers.
 

@@ -1,7 +1,6 @@
 """The result of `diagnose`, and how it prints as text and in a notebook."""
 
 import textwrap
-from abc import ABCMeta, abstractmethod
 from dataclasses import dataclass
 from html import escape
 
@@ -42,7 +41,7 @@ class Finding:
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
-class Report(metaclass=ABCMeta):
+class Report:
     """Findings by their code, which print as paragraphs."""
 
     findings: dict[str, Finding]
@@ -52,13 +51,9 @@ class Report(metaclass=ABCMeta):
         """Whether no finding is a problem."""
         return not any(finding.is_problem for finding in self.findings.values())
 
-    @abstractmethod
-    def _opening(self) -> list[tuple[str, str]]:
-        """Return the paragraphs before the findings."""
-
     def _paragraphs(self) -> list[tuple[str, str]]:
         """Return each paragraph as its opening words, which HTML shows in bold, and the rest."""
-        paragraphs = self._opening()
+        paragraphs = []
         for finding in self.findings.values():
             lead = finding.code.replace("_", " ").capitalize()
             lead += "." if finding.is_problem else " (a note)."
@@ -184,12 +179,10 @@ class Diagnosis(Report):
             f"<thead><tr>{head}</tr></thead><tbody>{body}</tbody></table></div>{after}"
         )
 
-    def _opening(self) -> list[tuple[str, str]]:
-        title = f"on {self.n_pairs:,} pairs among {self.n_rows:,} held-out rows"
-        return [(self.estimator_name, title), self._summary()]
-
     def _paragraphs(self) -> list[tuple[str, str]]:
-        return super()._paragraphs() + ([("Caveat.", self.caveat)] if self.caveat else [])
+        title = f"on {self.n_pairs:,} pairs among {self.n_rows:,} held-out rows"
+        caveats = [("Caveat.", self.caveat)] if self.caveat else []
+        return [(self.estimator_name, title), self._summary(), *super()._paragraphs(), *caveats]
 
     def _summary(self) -> tuple[str, str]:
         """Return the overall verdict, and a sentence that counts the trusted components."""
