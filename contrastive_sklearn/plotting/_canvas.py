@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from sklearn.decomposition import PCA
@@ -17,6 +17,9 @@ if TYPE_CHECKING:
     from matplotlib.axis import Axis
     from matplotlib.container import BarContainer
     from matplotlib.image import AxesImage
+
+#: A name for each column, or None to number them.
+Names: TypeAlias = Sequence[str] | Array | None
 
 
 def pyplot() -> ModuleType:
@@ -68,12 +71,7 @@ def in_plane(X: Matrix, names: Array | None = None) -> tuple[Array, list[str]]:
 
 
 def draw_bars(
-    ax: Axes,
-    values: Array,
-    names: Sequence[str] | Array | None,
-    n_bars: int,
-    options: dict[str, Any],
-    signed: bool = False,
+    ax: Axes, values: Array, names: Names, n_bars: int, given: dict[str, Any], signed: bool = False
 ) -> BarContainer:
     """Draw the `n_bars` values of largest size as named bars, coloured by sign if `signed`."""
     if names is not None and len(names) != len(values):
@@ -81,27 +79,23 @@ def draw_bars(
     top = np.argsort(-np.abs(values), kind="stable")[: check_integer(n_bars, "n_bars")][::-1]
     labels = [f"x{j}" if names is None else plain(np.asarray(names)[j]) for j in top]
     ax.set_yticks(range(len(top)), labels)
-    if signed:
-        options = {"color": np.where(values[top] > 0, "C3", "C0")} | options
-    return ax.barh(range(len(top)), values[top], **options)
+    colours: dict[str, Any] = {"color": np.where(values[top] > 0, "C3", "C0")} if signed else {}
+    return ax.barh(range(len(top)), values[top], **colours | given)
 
 
 def draw_images(
-    ax: Axes, rows: Array, image_shape: Sequence[int] | None, **kwargs: Any
+    ax: Axes, rows: Array, image_shape: Sequence[int] | None, name: str, **kwargs: Any
 ) -> AxesImage:
     """Draw flat rows as a strip of images, the i-th centred on x = i, each scaled to its range."""
     rows = to_dense(check_rows(rows)).astype(np.float64)
     height, width, channels = check_image_shape(image_shape, rows.shape[1])
     rows -= rows.min(axis=1, keepdims=True)
     rows /= np.maximum(rows.max(axis=1, keepdims=True), 1e-300)
-    images = rows.reshape(-1, height, width, channels)
-    is_colour = channels == 3
-    if not is_colour:
-        images = images.mean(axis=3, keepdims=True)
-    strip = np.hstack(list(images))
+    strip = np.hstack(list(rows.reshape(-1, height, width, channels)))
     kwargs = {"cmap": "gray_r", "interpolation": "nearest"} | kwargs
     extent = (-0.5, len(rows) - 0.5, 0, height / width)
-    image = ax.imshow(strip if is_colour else strip[..., 0], extent=extent, **kwargs)
+    image = ax.imshow(strip if channels == 3 else strip.mean(axis=2), extent=extent, **kwargs)
     ax.vlines(np.arange(len(rows) - 1) + 0.5, 0, height / width, color="0.6", linewidth=0.6)
     ax.set(xticks=[], yticks=[])
+    ax.set_ylabel(name, rotation=0, ha="right", va="center")
     return image

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import KW_ONLY
 from typing import Any, Self
 
@@ -26,7 +26,7 @@ from .._utils import (
     sample_rows,
 )
 from ..semi_supervised import last_input, last_model
-from ._canvas import draw_bars, plain, pyplot, style
+from ._canvas import Names, draw_bars, plain, pyplot, style
 from ._display import Display, OneAxes, PanelAxes, numbers
 
 
@@ -49,7 +49,7 @@ class ImportanceDisplay(Display):
     kernel_weights: Mapping[str, float]
     feature_importances: ArrayLike
     _: KW_ONLY
-    feature_names: Sequence[str] | Array | None = None
+    feature_names: Names = None
 
     def plot(self, ax: PanelAxes = None, *, n_bars: int = 10, **kwargs: Any) -> Self:
         """Draw the largest shares, with `Axes.barh`."""
@@ -110,6 +110,8 @@ class PoolDisplay(Display):
         """Draw the map, with `Axes.scatter`."""
         values = as_column(self.predictions)
         points = numbers(self.embedding, "embedding", 2, len(values))
+        labeled = _positions(self.labeled, len(points), "labeled")
+        suggestions = _positions(self.suggestions, len(points), "suggestions")
         ax = self._one_panel(ax, (7.2, 5.2))
         x, y = points[:, 0], points[:, 1]
         options: dict[str, object] = {"s": 9, "linewidth": 0, "c": values}
@@ -123,15 +125,12 @@ class PoolDisplay(Display):
         if not self.is_classes:
             ax.figure.colorbar(self.scatter_, ax=ax, label="Prediction")
 
-        def mark(rows: ArrayLike | None, name: str, marker: str, size: int) -> object:
-            at = _positions(rows, len(points), name)
+        def mark(at: Array, name: str, marker: str, size: int) -> object:
             label = name if len(at) else None
-            return ax.scatter(
-                x[at], y[at], size, "none", marker=marker, edgecolors="k", label=label
-            )
+            return ax.scatter(x[at], y[at], size, "none", marker=marker, ec="k", label=label)
 
-        self.labeled_ = mark(self.labeled, "labelled", "o", 30)
-        self.suggestions_ = mark(self.suggestions, "suggested", "*", 140)
+        self.labeled_ = mark(labeled, "labelled", "o", 30)
+        self.suggestions_ = mark(suggestions, "suggested", "*", 140)
         if ax.get_legend_handles_labels()[0]:
             beside = {"loc": "upper left", "bbox_to_anchor": (1, 1), "title": "Prediction"}
             ax.legend(**beside if self.is_classes else {})
@@ -179,8 +178,8 @@ class PoolDisplay(Display):
         if y is None and len(getattr(model, "transduction_", ())) == n_rows:
             labeled = model.labeled_rows_
         labeled = labeled[sample_rows(len(labeled), max_rows, rng)]
-        marked = labeled, _positions(suggestions, n_rows, "suggestions")
-        shown = np.unique(np.concatenate([sample_rows(n_rows, max_rows, rng), *marked]))
+        suggestions = _positions(suggestions, n_rows, "suggestions")
+        shown = np.unique(np.r_[sample_rows(n_rows, max_rows, rng), labeled, suggestions])
         predictions, distances = model._chart(rows[shown])
         layout = TSNE(
             perplexity=min(30, len(shown) / 4),
@@ -191,8 +190,8 @@ class PoolDisplay(Display):
         display = cls(
             layout.fit_transform(distances),
             predictions.reshape(len(shown), -1)[:, 0],
-            labeled=np.searchsorted(shown, marked[0]),
-            suggestions=np.searchsorted(shown, marked[1]),
+            labeled=np.searchsorted(shown, labeled),
+            suggestions=np.searchsorted(shown, suggestions),
             is_classes=is_classifier(model),
         )
         return display.plot(ax, **kwargs)

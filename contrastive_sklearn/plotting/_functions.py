@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import KW_ONLY
 from typing import Any, Self
 
@@ -10,9 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
-from .._utils import Array, MatrixLike, check_rows, column_names
+from .._utils import MatrixLike, check_rows, column_names
 from ..diagnostics import PositivePairChain, inspect_fit
-from ._canvas import colour_range, in_plane, plain, style, whole_ticks
+from ._canvas import Names, colour_range, in_plane, plain, style, whole_ticks
 from ._display import Display, PanelAxes, chosen_components, grid_shape, numbers
 
 
@@ -40,7 +39,7 @@ class EigenfunctionDisplay(Display):
     values: ArrayLike
     _: KW_ONLY
     eigenvalues: ArrayLike | None = None
-    axis_names: Sequence[str] | Array | None = None
+    axis_names: Names = None
 
     def plot(
         self,
@@ -108,7 +107,7 @@ class EigenfunctionDisplay(Display):
         """
         fit, X = inspect_fit(estimator, X)
         values = fit.unit_columns(X)
-        names: Sequence[str] | Array | None = column_names(embedding)
+        names: Names = column_names(embedding)
         if embedding is None:
             embedding, names = in_plane(check_rows(X), fit.names)
         display = cls(embedding, values, eigenvalues=fit.basis.eigenvalues, axis_names=names)

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import KW_ONLY
 from typing import Any, Self
 
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
-from .._utils import Array, MatrixLike, check_integer
+from .._utils import MatrixLike, check_integer
 from ..diagnostics import component_loadings
-from ._canvas import draw_bars
+from ._canvas import Names, draw_bars
 from ._display import Display, PanelAxes, chosen_components, grid_shape, numbers
 
 
@@ -31,7 +30,7 @@ class LoadingsDisplay(Display):
 
     loadings: ArrayLike
     _: KW_ONLY
-    feature_names: Sequence[str] | Array | None = None
+    feature_names: Names = None
 
     def plot(
         self,

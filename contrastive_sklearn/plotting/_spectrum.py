@@ -91,17 +91,8 @@ class SpectrumDisplay(Display):
             return cls(estimator.eigenvalues, name=name).plot(ax, **kwargs)
         display = cls(inspect_fit(estimator, None)[0].basis.eigenvalues, name=name)
         if X is not None:
-            report = diagnose(
-                estimator,
-                X,
-                y=y,
-                groups=groups,
-                times=times,
-                node_ids=node_ids,
-                n_pairs=n_pairs,
-                random_state=random_state,
-            )
-            assert isinstance(report, Diagnosis)
+            metadata = {"y": y, "groups": groups, "times": times, "node_ids": node_ids}
+            report = _diagnose(estimator, X, n_pairs=n_pairs, random_state=random_state, **metadata)
             display.held_out, display.standard_error = report.invariance, report.standard_error / 2
         return display.plot(ax, **kwargs)
 
@@ -171,9 +162,6 @@ class DiscrepancyDisplay(Display):
     ) -> Self:
         """Measure a fitted estimator's components on pairs among some rows, and draw them.
 
-        Kernel PCA reports variances, which lie on the line only if its kernel is the contrastive
-        kernel of these pairs.
-
         Parameters
         ----------
         X : {array-like, sparse matrix} of shape (n_samples, n_features)
@@ -181,19 +169,16 @@ class DiscrepancyDisplay(Display):
         y, groups, times, node_ids, n_pairs, random_state
             As in `diagnostics.diagnose`.
         """
-        report = diagnose(
-            estimator,
-            X,
-            y=y,
-            groups=groups,
-            times=times,
-            node_ids=node_ids,
-            n_pairs=n_pairs,
-            random_state=random_state,
-        )
-        if not isinstance(report, Diagnosis):
-            raise ValueError("A few-label model has no spectrum. Use ImportanceDisplay.")
+        metadata = {"y": y, "groups": groups, "times": times, "node_ids": node_ids}
+        report = _diagnose(estimator, X, n_pairs=n_pairs, random_state=random_state, **metadata)
         display = cls(
             report.eigenvalues, report.discrepancy, standard_error=report.standard_error, name=name
         )
         return display.plot(ax, **kwargs)
+
+
+def _diagnose(estimator: BaseEstimator, X: MatrixLike, **options: Any) -> Diagnosis:
+    report = diagnose(estimator, X, **options)
+    if not isinstance(report, Diagnosis):
+        raise ValueError("A few-label model has no spectrum. Use ImportanceDisplay.")
+    return report

@@ -80,8 +80,7 @@ class TrajectoryDisplay(Display):
         self.images_ = []
         for panel, (name, rows) in zip(self.axes_, strips.items(), strict=False):
             # A fixed aspect would shrink the strip, so the images would not be above their steps.
-            self.images_.append(draw_images(panel, rows, self.image_shape, aspect="auto"))
-            panel.set_ylabel(name, rotation=0, ha="right", va="center")
+            self.images_.append(draw_images(panel, rows, self.image_shape, name, aspect="auto"))
         if self.source_labels is not None:
             P = numbers(self.posteriors, "posteriors", 2, len(F))
             _draw_posteriors(self.axes_[-2], P, row_labels(self.source_labels, P.shape[1]))
@@ -123,21 +122,13 @@ class TrajectoryDisplay(Display):
             The class of each row of X, or else of each of the estimator's `sources_`. If given,
             the posteriors are drawn.
         """
+        options: dict[str, Any] = {"n_steps": n_steps, "start": start, "random_state": random_state}
         if isinstance(estimator, PositivePairChain) and X is None:
-            walk = estimator.sample_trajectory(n_steps, start=start, random_state=random_state)
+            walk = estimator.sample_trajectory(**options)
             display = cls(walk.features, posteriors=walk.posteriors, source_labels=source_labels)
             return display.plot(ax, **kwargs)
-        walk = sample_trajectory(
-            estimator,
-            X,
-            y,
-            n_steps=n_steps,
-            start=start,
-            groups=groups,
-            times=times,
-            node_ids=node_ids,
-            random_state=random_state,
-        )
+        options |= {"groups": groups, "times": times, "node_ids": node_ids}
+        walk = sample_trajectory(estimator, X, y, **options)
         display = cls(
             walk.features,
             views=walk.views,
@@ -197,10 +188,9 @@ class PairsDisplay(Display):
         if self.image_shape is not None:
             height, width, _ = check_image_shape(self.image_shape, first.shape[1])
             side = min(0.8, 14 / n)
-            self._panels(ax, 2, 1, (side * n + 0.8, 2 * side * height / width + 0.3))
-            for panel, rows, name in zip(self.axes_, (first, second), "ab", strict=True):
-                self.images_.append(draw_images(panel, rows, self.image_shape, **kwargs))
-                panel.set_ylabel(f"View {name}", rotation=0, ha="right", va="center")
+            top, bottom = self._panels(ax, 2, 1, (side * n + 0.8, 2 * side * height / width + 0.3))
+            for panel, rows, name in [(top, first, "View a"), (bottom, second, "View b")]:
+                self.images_.append(draw_images(panel, rows, self.image_shape, name, **kwargs))
         else:
             behind = [] if self.background is None else [numbers(self.background, "background", 2)]
             points, names = in_plane(np.vstack([first, second, *behind]))
@@ -251,7 +241,7 @@ class PairsDisplay(Display):
                 "them in. Draw what they map to, with "
                 "`PairsDisplay(*basis.transform(X, y)).plot()`."
             )
-        paired = PairedRows.like_fit(fit, X, y, groups=groups, times=times, node_ids=node_ids)
+        paired = PairedRows.like_fit(fit, X, y=y, groups=groups, times=times, node_ids=node_ids)
         rng, X = as_generator(random_state), paired.rows.X
         first, second = paired.sampler(rng).draw(check_integer(n_pairs, "n_pairs"), rng)
         n_behind = min(2000, 2**22 // X.shape[1] + 1)
