@@ -47,3 +47,5 @@ def test_the_map_separates_classes_and_marks_the_right_rows():
     assert legend == [*"012345", "labelled", "suggested"]
     with pytest.raises(ValueError, match=r"`suggestions`.*0 to 119"):
         PoolDisplay.from_estimator(model, X, suggestions=[120])
+    with pytest.raises(ValueError, match=r"`labeled`.*0 to 119"):
+        PoolDisplay(points, Y, labeled=[120]).plot()
