@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
-from .._utils import MatrixLike, check_rows, column_names
+from .._utils import Array, MatrixLike, check_rows, column_names
 from ..diagnostics import PositivePairChain, inspect_fit
 from ._canvas import Names, colour_range, in_plane, plain, style, whole_ticks
 from ._display import Display, PanelAxes, chosen_components, grid_shape, numbers
@@ -191,8 +191,19 @@ class TargetExpansionDisplay(Display):
             )
         if fit.solver.center:
             F, g = F - F.mean(axis=0), g - g.mean()
-        Q, R = np.linalg.qr(F)
-        # A component that the earlier ones already span on these views gets the coefficient 0.
-        is_new = np.abs(np.diag(R)) > 1e-9 * np.sqrt(len(F))
-        c = is_new * np.sign(np.diag(R)) * (g @ Q) / np.sqrt(len(F))
+        c = _orthonormal(F) @ g / len(g)
         return cls(c, mean_square=float(np.mean(g**2)), name=name).plot(ax, **kwargs)
+
+
+def _orthonormal(F: Array) -> Array:
+    """Return the columns as rows, made orthonormal in order. One that earlier ones span becomes 0.
+
+    A QR would give that one an arbitrary direction, and take this out of all the later ones.
+    """
+    Q = np.zeros(F.shape[::-1])
+    for j, f in enumerate(F.T):
+        for _ in range(2):  # The second pass removes the rounding errors of the first.
+            f = f - (Q[:j] @ f / len(f)) @ Q[:j]
+        size = np.sqrt(np.mean(f**2))
+        Q[j] = f / size if size > 1e-9 else 0
+    return Q

@@ -6,7 +6,7 @@ import matplotlib
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import sparse
+from scipy import linalg, sparse
 from sklearn.datasets import load_digits
 from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
@@ -23,7 +23,7 @@ from contrastive_sklearn import (
     TruncatedRidgeCV,
     plotting,
 )
-from contrastive_sklearn.augment import GaussianNoise
+from contrastive_sklearn.augment import FiniteAugmenter, GaussianNoise
 from contrastive_sklearn.datasets import make_finite_chain
 from contrastive_sklearn.diagnostics import PositivePairChain, diagnose
 from contrastive_sklearn.model_selection import LabeledOnly
@@ -113,6 +113,17 @@ def test_docstrings_are_filled_in_and_describe_every_parameter(name):
         assert ("figure_ : " if part is kind else f"Returns\n-------\ndisplay : {name}\n") in text
 
 
+def test_a_subclass_keeps_its_own_constructor_and_docstring():
+    class Halved(SpectrumDisplay):
+        """Half of each eigenvalue."""
+
+        def __init__(self, eigenvalues):
+            super().__init__(np.divide(eigenvalues, 2))
+
+    assert Halved.__doc__ == "Half of each eigenvalue."
+    assert_allclose(Halved([1, 0.5]).plot().line_.get_ydata(), [0.5, 0.25])
+
+
 @pytest.mark.parametrize("alias", ["lw", "linewidth", "linewidths"])
 def test_a_pool_takes_the_width_of_its_markers_edges(alias):
     display = plotting.PoolDisplay(*FROM_ARRAYS["PoolDisplay"]).plot(**{alias: 2})
@@ -174,6 +185,15 @@ def test_expansion_leaves_the_error_of_least_squares(basis):
     r2 = [LinearRegression().fit(F[:, :d], target).score(F[:, :d], target) for d in range(1, 7)]
     display = TargetExpansionDisplay.from_estimator(basis, X, target)
     assert_allclose(1 - display.line_.get_ydata(), r2, atol=1e-9)
+
+
+def test_a_component_that_is_constant_on_the_views_costs_the_later_ones_nothing():
+    table = linalg.block_diag([[0.7, 0.3, 0], [0.2, 0.5, 0.3], [0, 0.4, 0.6]], [[0.6, 0.4]])
+    model = ContrastiveKernelPCA(3, pairs=FiniteAugmenter(table)).fit(np.arange(4)[:, None])
+    views, target = np.tile([0, 1, 2], 2)[:, None], np.tile([0, 3, 1], 2)
+    r = np.corrcoef(model.transform(views)[:, 1], target)[0, 1]
+    display = TargetExpansionDisplay.from_estimator(model, views, target)
+    assert_allclose(display.line_.get_ydata(), [1, 1 - r**2, 0], atol=1e-9)
 
 
 @pytest.mark.parametrize(
