@@ -281,6 +281,14 @@ def test_a_vanishing_kernel_warns():
         d.DiffusionKernel(d.Hamming(4), normalize=False)(np.zeros((1, 900)))
 
 
+@pytest.mark.parametrize("factor", [d.Cycle(7), d.Graph(STAR)])
+def test_a_large_product_is_scaled_by_default_and_warns_if_it_is_not(factor):
+    space, X = d.Product([d.Hamming(4), factor]), np.eye(2, 61)
+    assert_allclose(d.DiffusionKernel(space)(X), d.DiffusionKernel(space, normalize=True)(X))
+    with pytest.warns(KernelWarning, match="normalize=True"):
+        d.DiffusionKernel(space, normalize=False)(X)
+
+
 @pytest.mark.parametrize("length", [12, 900])
 def test_the_default_kernel_on_strings_suits_a_default_model(length):
     rng = np.random.default_rng(0)

@@ -123,6 +123,13 @@ class Product(ExpandedSpace):
         parts = zip(self.spaces, self._split(A), strict=True)
         return np.sum([space._log_diagonal(a, g) for space, a in parts], axis=0)
 
+    def _log_scale(self, A: Matrix, g: Filter) -> float | None:
+        if g._heat_time() is None:
+            return None
+        # A factor with no typical diagonal, such as a graph, counts as 1.
+        parts = zip(self.spaces, self._split(A), strict=True)
+        return sum(space._log_scale(a, g) or 0.0 for space, a in parts)
+
     def _basis(self, width: int, n: int) -> Eigenfunctions:
         factors = [space._basis(w, n) for space, _, w in self._parts(width)]
         eigenvalues, terms = lowest_terms([factor.eigenvalues for factor in factors], n)
