@@ -19,11 +19,9 @@ from ._spaces.base import MAX_LISTED, Space, check_space
 class Diffuse(LikelihoodAugmenter):
     """Draw a view by letting the row diffuse over its space for a time t.
 
-    The likelihood is the heat kernel, p(a | x) = H_t(x, a). Two views of one row are a time 2t
-    apart, so with uniform sources the contrastive eigenfunctions are the Laplacian's, with
-    eigenvalues exp(−2tμ). On a normalised graph the walk's generator is I − D⁻¹W, and the same
-    holds for sources in proportion to their degrees. Up to 5,040 points, the estimators sum over
-    every view and sample none.
+    The likelihood is the heat kernel, p(a | x) = H_t(x, a). With uniform sources the contrastive
+    eigenfunctions are the Laplacian's, with eigenvalues exp(−2tμ). On a normalised graph the walk's
+    generator is I − D⁻¹W, and the same holds for sources in proportion to their degrees.
 
     Parameters
     ----------
@@ -53,14 +51,13 @@ class Diffuse(LikelihoodAugmenter):
 
     def _fit(self, X: Matrix) -> None:
         space, width = check_space(self.space), X.shape[1]
-        for rows in slices(X.shape[0], rows_per_chunk(32 * width)):
-            points = space._from_rows(X[rows])
+        space._check_all(X)
         if self.t is None:
             self.t_ = space._default_walk_time(width)
         else:
             self.t_ = check_number(self.t, "t", above=True)
         # One trial step is taken, so that a space which cannot be sampled raises here.
-        space._walk(points[:1], self.t_, np.random.default_rng(0))
+        space._walk(space._from_rows(X[:1]), self.t_, np.random.default_rng(0))
 
     def _sample(self, X: Matrix, rng: np.random.Generator) -> Matrix:
         views = self.space._walk(self.space._from_rows(X), self.t_, rng)

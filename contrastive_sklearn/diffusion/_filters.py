@@ -44,8 +44,8 @@ class Filter(Estimator, metaclass=ABCMeta):
         It is None when there is no space, and the eigenvalues then lie in [0, 2]. Settling a filter
         a second time must not change it.
     `_log(mu)`
-        Return log g(μ) of a settled filter, as an array of the shape of `mu`. Where g is zero,
-        return minus infinity.
+        Return log g(μ) of a settled filter, as an array of the shape of `mu`, with minus infinity
+        where g is zero. On a wide spectrum, g itself would underflow.
     """
 
     #: Whether g is known to have no jumps or kinks, so that a polynomial approximates it well.
@@ -69,12 +69,10 @@ class Filter(Estimator, metaclass=ABCMeta):
         return np.exp(self._on(None, 1)._log(np.asarray(eigenvalues, dtype=float)))
 
     @abstractmethod
-    def _on(self, space: Spectrum | None, width: int) -> Filter:
-        """Return a checked copy with every parameter settled for the space."""
+    def _on(self, space: Spectrum | None, width: int) -> Filter: ...
 
     @abstractmethod
-    def _log(self, mu: Array) -> Array:
-        """Return log g(μ) of a settled filter. On a wide spectrum, g itself would underflow."""
+    def _log(self, mu: Array) -> Array: ...
 
     def _signed(self, mu: Array, dtype: type) -> Array:
         """Return g(μ) for smoothing in `dtype`, where negative values are allowed."""
@@ -99,13 +97,9 @@ class Filter(Estimator, metaclass=ABCMeta):
         """
         return None
 
-    def _name(self) -> str:
-        """Return what error messages call the filter."""
-        return type(self).__name__
-
     def _refusal(self, owner: str, reason: str) -> ValueError:
         """Return the error to raise when `owner` cannot use this filter but can use `Heat`."""
-        return ValueError(f"{owner} cannot take {self._name()}: {reason}. Use Heat.")
+        return ValueError(f"{owner} cannot take {self!r}: {reason}. Use Heat.")
 
 
 class Heat(Filter):
@@ -114,8 +108,7 @@ class Heat(Filter):
     Parameters
     ----------
     t : float, default=None
-        The diffusion time. None means the space's `default_time`, which never depends on the
-        rows. Without a space, as in `weighting=Heat()`, None means 5.
+        The diffusion time. None means the space's `default_time`, or 5 in `weighting=Heat()`.
     scale : float, default=1.0
         Multiplies the time. Search it, with `t=None`, to try multiples of the default.
 
@@ -238,7 +231,7 @@ class CallableFilter(Filter):
     def _on(self, space: Spectrum | None, width: int) -> CallableFilter:
         return self
 
-    def _name(self) -> str:
+    def __repr__(self) -> str:
         return "a callable filter"
 
     def _signed(self, mu: Array, dtype: type) -> Array:
@@ -276,13 +269,6 @@ def as_filter(filter: object) -> Filter:
             f"array of eigenvalues; got {filter!r}."
         )
     return filter if isinstance(filter, Filter) else CallableFilter(filter)
-
-
-def column_scales(filter: object, space: Spectrum, width: int, eigenvalues: Array) -> Array:
-    """Return √g(μ) for each column of a transformer, which also takes `filter="unit"`."""
-    if isinstance(filter, str) and filter == "unit":
-        return np.ones(len(eigenvalues))
-    return np.exp(as_filter(filter)._on(space, width)._log(eigenvalues) / 2)
 
 
 def heat_time(g: Filter, owner: str, reason: str) -> float:

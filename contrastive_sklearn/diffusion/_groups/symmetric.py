@@ -66,12 +66,30 @@ class Symmetric(Group):
         return [young.represent(s, A, np.eye(young.dimension(s))) for s in self.shapes]
 
     def transform(self, f: Array) -> Array:
-        return np.hstack([block.reshape(len(f), -1) for block in young.transform(f, self.width)])
+        # Clausen's recursion joins the transforms on k cosets of S_{k−1} into one on S_k.
+        level: dict[young.Shape, Array] = {(1,): f.reshape(-1, 1, 1)}
+        for k in range(2, self.width + 1):
+            below, level = level, {}
+            for shape in young.partitions(k):
+                columns = [
+                    np.hstack(list(R)) @ below[smaller].reshape(-1, k * R.shape[2], R.shape[2])
+                    for smaller, _, R in young.cosets(shape)
+                ]
+                level[shape] = np.concatenate(columns, axis=2)
+        return np.hstack([block.reshape(len(f), -1) for block in level.values()])
 
     def inverse_transform(self, F: Array) -> Array:
         parts = np.split(F, np.cumsum(np.square(self.dimensions))[:-1], axis=1)
-        blocks = [part.reshape(-1, d, d) for part, d in zip(parts, self.dimensions, strict=True)]
-        return young.inverse_transform(blocks, self.width)
+        level = dict(zip(self.shapes, parts, strict=True))
+        for k in range(self.width, 1, -1):
+            above, level = level, {}
+            for shape, entries in above.items():
+                for smaller, block, R in young.cosets(shape):
+                    _, d, size = R.shape
+                    columns = entries.reshape(-1, d, d)[:, :, block]
+                    part = (d / (k * size) * np.hstack(list(R)).T) @ columns
+                    level[smaller] = level.get(smaller, 0) + part.reshape(-1, size, size)
+        return level[(1,)].reshape(len(F), -1)
 
     def random(self, size: int, rng: np.random.Generator) -> Array:
         return rng.permuted(np.tile(np.arange(self.width), (size, 1)), axis=1)

@@ -130,7 +130,7 @@ def adjacent_laplacian(shape: Shape) -> Array:
     return sum((identity - swap(shape, i, identity) for i in range(sum(shape) - 1)), 0 * identity)
 
 
-def _cosets(shape: Shape) -> list[tuple[Shape, slice, Array]]:
+def cosets(shape: Shape) -> list[tuple[Shape, slice, Array]]:
     """Return each smaller shape, its block, and that block's columns of ρ(s_{j−1} ... s_0)."""
     matrices = [np.eye(dimension(shape))]
     for i in range(sum(shape) - 1):
@@ -141,34 +141,3 @@ def _cosets(shape: Shape) -> list[tuple[Shape, slice, Array]]:
         result.append((smaller, block, np.ascontiguousarray(stack[:, :, block])))
         start = block.stop
     return result
-
-
-def transform(f: Array, n: int) -> list[Array]:
-    """Return Σ f(x) ρ(x) for each row of f and each partition, by Clausen's recursion on cosets."""
-    level: dict[Shape, Array] = {(1,): f.reshape(-1, 1, 1)}
-    for k in range(2, n + 1):
-        level = {
-            shape: np.concatenate(
-                [
-                    np.hstack(list(R)) @ level[smaller].reshape(-1, k * R.shape[2], R.shape[2])
-                    for smaller, _, R in _cosets(shape)
-                ],
-                axis=2,
-            )
-            for shape in partitions(k)
-        }
-    return list(level.values())
-
-
-def inverse_transform(blocks: list[Array], n: int) -> Array:
-    """Undo `transform`. Each block has shape (n_functions, dimension, dimension)."""
-    level = dict(zip(partitions(n), blocks, strict=True))
-    for k in range(n, 1, -1):
-        below: dict[Shape, Array] = {}
-        for shape, F in level.items():
-            for smaller, block, R in _cosets(shape):
-                _, d, size = R.shape
-                part = (d / (k * size) * np.hstack(list(R)).T) @ F[:, :, block]
-                below[smaller] = below.get(smaller, 0) + part.reshape(-1, size, size)
-        level = below
-    return level[(1,)].reshape(len(blocks[0]), -1)

@@ -1,7 +1,5 @@
 """Kernels from class functions on a finite group."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import numpy as np
@@ -9,7 +7,7 @@ from numpy.typing import ArrayLike
 from sklearn.gaussian_process.kernels import Hyperparameter
 
 from ..._utils import Array, Matrix
-from .._fourier import characters, conjugacy_classes, factors_of, quotient_class
+from .._fourier import DirectProduct, characters, conjugacy_classes
 from .._spaces.base import Space, by_blocks, check_space
 from .base import SpaceKernel
 
@@ -17,9 +15,7 @@ from .base import SpaceKernel
 class ClassFunctionKernel(SpaceKernel):
     """The kernel k(x, y) = f(y x⁻¹) of a class function f = Σ c χ on a finite group.
 
-    It is positive semidefinite exactly when every coefficient c is at least 0, and is refused
-    otherwise. Only conjugacy classes are listed, never the elements. Give one of `func` and
-    `coefficients`.
+    Give one of `func` and `coefficients`. A negative c makes the kernel indefinite, and is refused.
 
     Parameters
     ----------
@@ -59,8 +55,8 @@ class ClassFunctionKernel(SpaceKernel):
         return check_space(self.group)
 
     def _gram(self, A: Matrix, B: Matrix, quiet: bool) -> Array:
-        values, factors = self._values(), factors_of(self.group)
-        return by_blocks(A, B, lambda a: values[quotient_class(factors, a, B)])
+        values, G = self._values(), DirectProduct(self.group)
+        return by_blocks(A, B, lambda a: values[G.quotient_class(a, B)])
 
     def _diagonal(self, A: Matrix) -> Array:
         return np.full(A.shape[0], self._values()[0])
@@ -93,9 +89,9 @@ class ClassFunctionKernel(SpaceKernel):
             )
         if callable(self.func):
             # At random elements, a class function has the values of their classes.
-            factors, rng = factors_of(self.group), np.random.default_rng(0)
-            sample = np.hstack([factor.random(256, rng) for factor in factors])
-            expected = values[quotient_class(factors, representatives[:1], sample)[0]]
+            G, rng = DirectProduct(self.group), np.random.default_rng(0)
+            sample = np.hstack([factor.random(256, rng) for factor in G.factors])
+            expected = values[G.quotient_class(representatives[:1], sample)[0]]
             if (errors := np.abs(self.func(sample) - expected)).max() > zero:
                 raise ValueError(
                     f"func is not a class function: its value at {sample[errors.argmax()]} "

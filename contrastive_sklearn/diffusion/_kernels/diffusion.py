@@ -1,7 +1,5 @@
 """A space and a filter as a scikit-learn kernel."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np
@@ -29,9 +27,8 @@ class DiffusionKernel(SpaceKernel):
     filter : filter or callable, default=None
         The non-negative function g of the eigenvalues. None means `Heat()`.
     normalize : "auto" or bool, default="auto"
-        Divide by √(k(x, x) k(y, y)), for a diagonal of 1. The plain heat kernel is a probability
-        density, which on a large space is far too small for the default penalty of a model. "auto"
-        does so on a space, other than a `Graph`, where `Heat()` has a diagonal beyond 1/30 to 30.
+        Divide by √(k(x, x) k(y, y)), for a diagonal of 1, which suits a model's default penalty.
+        "auto" does so where `Heat()` has a diagonal beyond 1/30 to 30, except on a `Graph`.
     t_bounds : pair of float or "fixed", default=(1e-5, 1e5)
         The range in which a Gaussian process learns the `t` of `Heat`, or the `sigma` of
         `RegularizedLaplacian`. Where t is None and the space takes its dimension from X, it

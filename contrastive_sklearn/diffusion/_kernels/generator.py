@@ -9,9 +9,8 @@ from ..._utils import Array, MatrixLike, check_number, check_rows, float_dtype, 
 def kernel_generator(K: MatrixLike, t: float = 1.0) -> Array:
     """Return the symmetric matrix L with K = exp(−tL), which is −log(K) / t.
 
-    If K is the heat kernel on all nodes of a graph, L is that graph's Laplacian. Any other positive
-    definite K has an L too, but it need not be a Laplacian: its entries off the diagonal can be
-    positive, and its rows need not sum to 0. In either case exp(−sL) is a kernel for every s.
+    If K is the heat kernel on all nodes of a graph, L is that graph's Laplacian. For any other K it
+    need not be a Laplacian, but exp(−sL) is still a kernel for every s.
 
     Parameters
     ----------

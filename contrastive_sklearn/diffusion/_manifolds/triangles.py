@@ -41,9 +41,8 @@ class Triangles:
         vertices = _check_vertices(vertices)
         faces = _check_faces(faces, len(vertices))
         vertices, merged = _merge(vertices, faces)
-        faces = np.unique(
-            np.sort(merged[(merged != np.roll(merged, 1, axis=1)).all(axis=1)]), axis=0
-        )
+        has_three_corners = (merged != np.roll(merged, 1, axis=1)).all(axis=1)
+        faces = np.unique(np.sort(merged[has_three_corners]), axis=0)
         areas, is_flat = _areas(vertices[faces])
         if is_flat.all():
             raise ValueError(

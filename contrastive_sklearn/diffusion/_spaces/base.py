@@ -1,10 +1,10 @@
 """The base classes of the spaces and of their eigenfunctions."""
 
-from __future__ import annotations
-
 import copy
 from abc import ABCMeta, abstractmethod
+from collections import UserDict
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
@@ -40,9 +40,6 @@ class Eigenfunctions(metaclass=ABCMeta):
     comes first. A subclass sets `eigenvalues` and writes `__call__(A)`, which takes points as the
     space's `_points` returns them, and returns an array of shape (n_points, n_functions).
 
-    A fitted `DiffusionFeatures` holds the instance. For that to be picklable, define the subclass
-    at the top level of a module.
-
     Attributes
     ----------
     eigenvalues : ndarray of shape (n_functions,)
@@ -52,8 +49,7 @@ class Eigenfunctions(metaclass=ABCMeta):
     eigenvalues: Array
 
     @abstractmethod
-    def __call__(self, A: Matrix) -> Array:
-        """Return the functions at some points, with shape (n_points, n_functions)."""
+    def __call__(self, A: Matrix) -> Array: ...
 
 
 class _Evaluator(Protocol):
@@ -62,40 +58,30 @@ class _Evaluator(Protocol):
 
 
 @stored_as("space_functions")
+@dataclass(eq=False, repr=False)
 class SpaceFunctions(Eigenfunctions):
     """The eigenfunctions of a built-in space, which its `_evaluate` computes from plain `data`."""
 
-    def __init__(self, space: _Evaluator, eigenvalues: Array, data: object) -> None:
-        self.space = space
-        self.eigenvalues = eigenvalues
-        self.data = data
+    space: _Evaluator
+    eigenvalues: Array
+    data: object
 
     def __call__(self, A: Matrix) -> Array:
         return self.space._evaluate(A, self.data)
 
 
-class _Cache(dict[str, Any]):
-    """What a space has computed from its parameters.
-
-    It is a subclass so that `Estimator.__getstate__`, which iterates over plain dicts, skips it.
-    Iterating would fail if another thread added an entry meanwhile.
-    """
-
-
 class Space(Estimator, metaclass=ABCMeta):
     """Base class of the spaces, whose points are the rows of X.
 
-    Subclass it to add a space, or subclass `HomogeneousSpace` if k(a, a) is the same everywhere.
-    As in any scikit-learn estimator, `__init__` stores its parameters unchanged.
-
     Notes
     -----
-    A subclass writes the hooks below. In them, `width` is the number of columns of X, `A` and `B`
-    hold one point per row, and `g` is a `Filter`, to be called on an array of eigenvalues. The
-    kernel is k(a, b) = Σ g(μ) v(a) v(b) over orthonormal eigenfunctions v, so on a finite space it
-    is the matrix g(L).
+    A subclass stores its parameters unchanged in `__init__`, and writes the hooks below. In them,
+    `width` is the number of columns of X, `A` and `B` hold one point per row, and `g` is a
+    `Filter`, to be called on an array of eigenvalues. The kernel is k(a, b) = Σ g(μ) v(a) v(b) over
+    orthonormal eigenfunctions v, so on a finite space it is the matrix g(L).
 
-    These five are required, and are enough for `DiffusionKernel` and a `Product` under `Heat`.
+    The first five are enough for `DiffusionKernel` and a `Product` under `Heat`, and each later one
+    adds a use. Subclass `HomogeneousSpace` if k(a, a) is the same everywhere.
 
     `_width()`
         Return the number of columns of a point, or None if any number will do.
@@ -110,9 +96,6 @@ class Space(Estimator, metaclass=ABCMeta):
         it by √(k(a, a) k(b, b)).
     `_log_diagonal(A, g)`
         Return log k(a, a), with shape (n_A,).
-
-    Each of the others adds a use.
-
     `_basis(width, n)`
         For `DiffusionFeatures`. Return an `Eigenfunctions` that holds the n functions with the
         smallest eigenvalues, or all of them if there are fewer.
@@ -162,6 +145,11 @@ class Space(Estimator, metaclass=ABCMeta):
         self._check_width(X.shape[1])
         return self._points(X)
 
+    def _check_all(self, X: Matrix) -> None:
+        """Refuse rows outside the space, without holding all of their points at once."""
+        for rows in slices(X.shape[0], rows_per_chunk(32 * X.shape[1])):
+            self._from_rows(X[rows])
+
     def _check_width(self, width: int) -> None:
         if self._width() not in (None, width):
             raise ValueError(
@@ -171,32 +159,26 @@ class Space(Estimator, metaclass=ABCMeta):
             )
 
     @abstractmethod
-    def _width(self) -> int | None:
-        """Return the number of columns of a point, or None if X decides."""
+    def _width(self) -> int | None: ...
 
     @abstractmethod
-    def _points(self, X: Matrix) -> Matrix:
-        """Return checked rows, with the same shape, in the form that the other methods take."""
+    def _points(self, X: Matrix) -> Matrix: ...
 
     @abstractmethod
-    def _default_time(self, width: int) -> float:
-        """Return the time that `Heat(t=None)` takes."""
+    def _default_time(self, width: int) -> float: ...
 
     def _default_walk_time(self, width: int) -> float:
         """Return the time of `Diffuse(t=None)`. It is short, so that a view stays near its row."""
         return self._default_time(width) / 10
 
     def _spectral_bound(self, width: int) -> float:
-        """Return an upper bound on the Laplacian's eigenvalues."""
         return np.inf
 
     @abstractmethod
-    def _kernel(self, A: Matrix, B: Matrix, g: Filter, normalize: bool) -> Array:
-        """Return the kernel of a settled filter between two sets of points."""
+    def _kernel(self, A: Matrix, B: Matrix, g: Filter, normalize: bool) -> Array: ...
 
     @abstractmethod
-    def _log_diagonal(self, A: Matrix, g: Filter) -> Array:
-        """Return log k(a, a) for each point."""
+    def _log_diagonal(self, A: Matrix, g: Filter) -> Array: ...
 
     def _log_scale(self, A: Matrix, g: Filter) -> float | None:
         """Return a typical log k(a, a) that holds for all rows, if one is at hand."""
@@ -215,11 +197,7 @@ class Space(Estimator, metaclass=ABCMeta):
         """Return the number of parts of the space between which nothing diffuses."""
         return 1
 
-    def _check_as_factor(self) -> None:
-        """Raise if this space cannot be a factor of a `Product`."""
-
     def _basis(self, width: int, n: int) -> Eigenfunctions:
-        """Return the first n eigenfunctions, or all if there are fewer."""
         raise ValueError(
             f"{type(self).__name__} has a continuous spectrum, so it has no leading "
             "eigenfunctions. Use Nystroem(DiffusionKernel(space)), or DiffusionMap for a point "
@@ -227,15 +205,12 @@ class Space(Estimator, metaclass=ABCMeta):
         )
 
     def _n_states(self, width: int) -> int | None:
-        """Return the number of points, or None if there are infinitely many."""
         return None
 
     def _states(self, width: int) -> Array:
-        """Return every point of a finite space, in lexicographic order."""
         raise TypeError(f"{type(self).__name__} is infinite, so its points cannot be listed.")
 
     def _walk(self, A: Matrix, t: float, rng: np.random.Generator) -> Array:
-        """Return where a diffusion from each point is after time t."""
         raise ValueError(
             f"Diffuse cannot sample on {type(self).__name__}. It takes the finite spaces, "
             "Euclidean, and their products."
@@ -256,9 +231,12 @@ class Space(Estimator, metaclass=ABCMeta):
             "SymmetricGroup, FiniteGroup or a Product of them."
         )
 
+    def _results(self) -> UserDict[str, Any]:
+        # `Estimator.__getstate__` iterates over a plain dict, which fails if a thread adds to it.
+        return self.__dict__.setdefault("_cache", UserDict())
+
     def _cached(self, key: str, compute: Callable[[], T]) -> T:
-        """Return the result of `compute()`, calling it only the first time for each key."""
-        cache = self.__dict__.setdefault("_cache", _Cache())
+        cache = self._results()
         if key not in cache:
             cache[key] = compute()
         return cache[key]
@@ -270,7 +248,7 @@ class Space(Estimator, metaclass=ABCMeta):
 
     def __sklearn_clone__(self) -> Self:
         twin = copy.copy(self)
-        twin.__dict__["_cache"] = self.__dict__.setdefault("_cache", _Cache())
+        twin.__dict__["_cache"] = self._results()
         return twin
 
     def __getstate__(self) -> State:
@@ -292,12 +270,10 @@ class HomogeneousSpace(Space):
     """
 
     @abstractmethod
-    def _correlation(self, A: Matrix, B: Matrix, g: Filter) -> Array:
-        """Return k(a, b) / k(a, a) in a new array."""
+    def _correlation(self, A: Matrix, B: Matrix, g: Filter) -> Array: ...
 
     @abstractmethod
-    def _log_peak(self, width: int, g: Filter) -> float:
-        """Return log k(a, a)."""
+    def _log_peak(self, width: int, g: Filter) -> float: ...
 
     def _kernel(self, A: Matrix, B: Matrix, g: Filter, normalize: bool) -> Array:
         K = self._correlation(A, B, g)

@@ -5,16 +5,8 @@ from scipy import fft, special
 
 from ..._utils import Array, Matrix, check_fits_in_memory, check_ids, check_integer, to_dense
 from .._filters import Filter
-from .._groups.base import Group
-from .._groups.cyclic import Cyclic
-from .base import (
-    Eigenfunctions,
-    HomogeneousSpace,
-    SpaceFunctions,
-    by_blocks,
-    shares,
-    time_for_trace,
-)
+from .._groups.base import Cyclic, Group
+from .base import HomogeneousSpace, SpaceFunctions, by_blocks, shares, time_for_trace
 
 
 class Cycle(HomogeneousSpace):
@@ -49,7 +41,7 @@ class Cycle(HomogeneousSpace):
 
     def _default_time(self, width: int) -> float:
         # Frequencies above 64 add nothing to the trace at the times that are tried.
-        mu = _eigenvalue((np.arange(min(self.n, 129)) + 1) // 2, self.n)
+        mu = self._basis(width, 129).eigenvalues
         return time_for_trace(lambda t: special.logsumexp(-t * mu), self.n, 1 / mu[1])
 
     def _spectral_bound(self, width: int) -> float:
@@ -62,7 +54,7 @@ class Cycle(HomogeneousSpace):
         f = fft.fft(shares(g._log(self._eigenvalues()))).real
         return by_blocks(A, B, lambda a: f[np.abs(a - B.T)])
 
-    def _basis(self, width: int, n: int) -> Eigenfunctions:
+    def _basis(self, width: int, n: int) -> SpaceFunctions:
         count = min(n, self.n)
         return SpaceFunctions(self, _eigenvalue((np.arange(count) + 1) // 2, self.n), count)
 

@@ -18,9 +18,9 @@ from ..._utils import (
     slices,
     to_dense,
 )
+from .._chebyshev import apply_series, chebyshev_series
 from .._filters import DEFAULT_STEPS, Filter, Heat
-from .._graphs.chebyshev import apply_series, chebyshev_series
-from .base import Eigenfunctions, Space, SpaceFunctions, penalty, shares
+from .base import Space, SpaceFunctions, penalty, shares
 
 #: Up to this many nodes the eigenvectors are so cheap that polynomials are never tried.
 _SMALL = 512
@@ -32,8 +32,6 @@ class Graph(Space):
     The Laplacian is L = D − W, with D the diagonal matrix of degrees, and the kernel of a filter
     g is g(L). Small or dense graphs are diagonalised once, and clones share the result. On large
     sparse graphs only the columns asked for are computed, by Chebyshev polynomials.
-
-    The default time is 5 over the mean degree, or 5 if `normalized`.
 
     Parameters
     ----------
@@ -93,14 +91,7 @@ class Graph(Space):
     def _n_connected_components(self) -> int:
         return self._laplacian().labels.max() + 1
 
-    def _check_as_factor(self) -> None:
-        if self.normalized:
-            raise ValueError(
-                "Product cannot take Graph(normalized=True): the normalised Laplacian of a "
-                "product is not the sum of its factors'. Use normalized=False."
-            )
-
-    def _basis(self, width: int, n: int) -> Eigenfunctions:
+    def _basis(self, width: int, n: int) -> SpaceFunctions:
         return SpaceFunctions(self, *self._laplacian().eigenfunctions(n))
 
     def _evaluate(self, A: Array, table: Array) -> Array:

@@ -20,9 +20,8 @@ from ..._utils import (
     to_dense,
 )
 from .._filters import Filter, Heat
-from .._groups.base import Group
-from .._groups.cyclic import Cyclic
-from .base import Eigenfunctions, HomogeneousSpace, SpaceFunctions, shares, time_for_trace
+from .._groups.base import Cyclic, Group
+from .base import HomogeneousSpace, SpaceFunctions, shares, time_for_trace
 from .product import Terms, cartesian, lowest_terms, multiply
 
 
@@ -120,7 +119,7 @@ class Hamming(HomogeneousSpace):
         )
         return reduce(np.add, terms) + self._log_peak(width, Heat(t))
 
-    def _basis(self, width: int, n: int) -> Eigenfunctions:
+    def _basis(self, width: int, n: int) -> SpaceFunctions:
         spectra = [np.r_[0.0, np.full(min(q, n) - 1, q)] for q in self._counts(width)]
         return SpaceFunctions(self, *lowest_terms(spectra, n))
 

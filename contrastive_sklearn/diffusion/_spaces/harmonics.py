@@ -27,9 +27,8 @@ def levels(n: int, size: int) -> tuple[Array, Array]:
 def sum_series(C: Array, weights: Array, n: int) -> Array:
     """Overwrite cosines c with Σ w_l G_l(c), for Gegenbauer polynomials scaled to G_l(1) = 1."""
     degree = max(len(weights) - 1, 1)
-    cosines = (
-        fft.dct(_recur(np.cos(np.linspace(0, np.pi, degree + 1)), weights, n), type=1) / degree
-    )
+    nodes = np.cos(np.linspace(0, np.pi, degree + 1))
+    cosines = fft.dct(_recur(nodes, weights, n), type=1) / degree
     cosines[[0, -1]] /= 2
     if degree <= _SHORT:
         powers = np.polynomial.chebyshev.cheb2poly(cosines)

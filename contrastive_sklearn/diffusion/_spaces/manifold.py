@@ -13,7 +13,7 @@ from .._filters import Filter
 from .._manifolds.spectrum import ElementSpectrum
 from .._manifolds.splines import Splines
 from .._manifolds.triangles import Triangles
-from .base import Eigenfunctions, ExpandedSpace, SpaceFunctions, shares, time_for_trace
+from .base import ExpandedSpace, SpaceFunctions, shares, time_for_trace
 
 #: A kernel leaves out the eigenfunctions with less than this share of the largest weight.
 _NEGLIGIBLE = 1e-7
@@ -46,7 +46,7 @@ class Manifold(ExpandedSpace):
         mu = spectrum.eigenvalues(spectrum.n_parts + 63)[spectrum.n_parts - 1 :]
         return time_for_trace(lambda t: special.logsumexp(-t * mu), len(mu), 1 / mu[1])
 
-    def _basis(self, width: int, n: int) -> Eigenfunctions:
+    def _basis(self, width: int, n: int) -> SpaceFunctions:
         spectrum = self._spectrum()
         data = spectrum.eigenvectors(n), astuple(self._elements())
         return SpaceFunctions(self, spectrum.eigenvalues(n), data)

@@ -18,30 +18,17 @@ class Mesh(Manifold):
     Parameters
     ----------
     vertices : array-like of shape (n_vertices, n_features)
-        Coordinates, in two or more dimensions. Vertices at the same place, up to 2e-7 of the mesh's
-        size, are merged, and those in no face are ignored. They are read once: do not change them
-        in place afterwards.
+        Coordinates, in two or more dimensions. Vertices within 2e-7 of the mesh's size are merged.
+        They are read once: do not change them in place afterwards.
     faces : array-like of shape (n_faces, 3)
-        The vertex numbers of each triangle, counted from 0, in any orientation. Faces may have no
-        area. A loose piece with under 1% of the largest one's area is left out of the spectrum, and
-        its points take the values of the nearest part of the surface.
+        The vertex numbers of each triangle, counted from 0, in any orientation. A loose piece with
+        under 1% of the largest one's area takes the values of the nearest part of the surface.
     max_distance : float, default=None
         A row within this distance of the surface stands for the nearest point of it, and any other
         is refused. None means 2% of the diagonal of the surface's bounding box.
     n_eigenpairs : int, default=None
         The terms of a kernel's sum. None takes those with over 1e-7 of the filter's largest weight,
         but at most 1,024 on a mesh of more than 4,096 vertices.
-
-    Examples
-    --------
-    >>> import numpy as np
-    >>> from scipy.spatial import ConvexHull
-    >>> from contrastive_sklearn.diffusion import DiffusionFeatures, Mesh
-    >>> points = np.random.default_rng(0).normal(size=(2000, 3))
-    >>> points /= np.linalg.norm(points, axis=1, keepdims=True)
-    >>> globe = Mesh(points, ConvexHull(points).simplices)
-    >>> DiffusionFeatures(globe, 8).fit([[0.6, 0, 0.8]]).eigenvalues_.round(1)
-    array([2., 2., 2., 6., 6., 6., 6., 6.])
     """
 
     _element_type = Triangles

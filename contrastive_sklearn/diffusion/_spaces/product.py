@@ -1,9 +1,9 @@
 """Cartesian products of spaces."""
 
 import heapq
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from math import prod
-from typing import Self, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 from sklearn.base import clone
@@ -12,6 +12,7 @@ from ..._utils import Array, Matrix, check_integer
 from .._filters import Filter
 from .._groups.base import Group
 from .base import MAX_LISTED, Eigenfunctions, ExpandedSpace, Space, SpaceFunctions
+from .graph import Graph
 
 #: Products of eigenfunctions. Each lists (factor, eigenfunction) for its non-constant factors.
 Terms: TypeAlias = list[list[tuple[int, int]]]
@@ -21,8 +22,7 @@ class Product(ExpandedSpace):
     """The Cartesian product of spaces. X holds the columns of each factor, side by side.
 
     The Laplacian is the sum of the factors' Laplacians, so the heat kernel is the product of their
-    heat kernels. Other filters do not factorise, and need a finite product of at most 5,040
-    points. The default time is the geometric mean of the factors' default times.
+    heat kernels. Other filters do not factorise, and need a finite product of at most 5,040 points.
 
     Parameters
     ----------
@@ -45,8 +45,11 @@ class Product(ExpandedSpace):
                 "spaces must be a list of spaces, as in Product([Cycle(7), Cycle(24)]); got "
                 f"{self.spaces!r}."
             )
-        for space in spaces:
-            space._check_as_factor()
+        if any(isinstance(space, Graph) and space.normalized for space in spaces):
+            raise ValueError(
+                "Product cannot take Graph(normalized=True): the normalised Laplacian of a "
+                "product is not the sum of its factors'. Use normalized=False."
+            )
         if self.n_columns is None:
             widths = [space._width() for space in spaces]
             if widths.count(None) > 1:
@@ -84,8 +87,10 @@ class Product(ExpandedSpace):
             space._from_rows(X[:, columns])
         return X
 
-    def _split(self, A: Matrix) -> list[Matrix]:
-        return [space._points(A[:, columns]) for space, columns, _ in self._parts(A.shape[1])]
+    def _split(self, *sets: Matrix) -> Iterator[tuple[Any, ...]]:
+        """Yield each factor, followed by its own points in each set of rows."""
+        for space, columns, _ in self._parts(sets[0].shape[1]):
+            yield space, *(space._points(A[:, columns]) for A in sets)
 
     def _default_time(self, width: int) -> float:
         return float(np.exp(np.log([s._default_time(w) for s, _, w in self._parts(width)]).mean()))
@@ -109,7 +114,7 @@ class Product(ExpandedSpace):
         if g._heat_time() is None:
             return super()._kernel(A, B, g, normalize)
         K = np.ones((A.shape[0], B.shape[0]))
-        for space, a, b in zip(self.spaces, self._split(A), self._split(B), strict=True):
+        for space, a, b in self._split(A, B):
             K *= space._kernel(a, b, g, normalize)
         return K
 
@@ -120,23 +125,22 @@ class Product(ExpandedSpace):
     def _log_diagonal(self, A: Matrix, g: Filter) -> Array:
         if g._heat_time() is None:
             return super()._log_diagonal(A, g)
-        parts = zip(self.spaces, self._split(A), strict=True)
-        return np.sum([space._log_diagonal(a, g) for space, a in parts], axis=0)
+        return np.sum([space._log_diagonal(a, g) for space, a in self._split(A)], axis=0)
 
     def _log_scale(self, A: Matrix, g: Filter) -> float | None:
         if g._heat_time() is None:
             return None
         # A factor with no typical diagonal, such as a graph, counts as 1.
-        parts = zip(self.spaces, self._split(A), strict=True)
-        return sum(space._log_scale(a, g) or 0.0 for space, a in parts)
+        return sum(space._log_scale(a, g) or 0.0 for space, a in self._split(A))
 
-    def _basis(self, width: int, n: int) -> Eigenfunctions:
+    def _basis(self, width: int, n: int) -> SpaceFunctions:
         factors = [space._basis(w, n) for space, _, w in self._parts(width)]
         eigenvalues, terms = lowest_terms([factor.eigenvalues for factor in factors], n)
         return SpaceFunctions(self, eigenvalues, (factors, terms))
 
     def _evaluate(self, A: Matrix, data: tuple[list[Eigenfunctions], Terms]) -> Array:
-        (factors, terms), points = data, self._split(A)
+        factors, terms = data
+        points = [a for _, a in self._split(A)]
         return multiply(terms, A.shape[0], lambda i: factors[i](points[i]))
 
     def _n_states(self, width: int) -> int | None:
@@ -147,12 +151,11 @@ class Product(ExpandedSpace):
         return cartesian([space._states(w) for space, _, w in self._parts(width)])
 
     def _walk(self, A: Matrix, t: float, rng: np.random.Generator) -> Array:
-        parts = zip(self.spaces, self._split(A), strict=True)
-        return np.hstack([space._walk(a, t, rng) for space, a in parts])
+        return np.hstack([space._walk(a, t, rng) for space, a in self._split(A)])
 
     def _log_transition(self, A: Matrix, B: Matrix, t: float) -> Array:
         result = np.zeros((A.shape[0], B.shape[0]))
-        for space, a, b in zip(self.spaces, self._split(A), self._split(B), strict=True):
+        for space, a, b in self._split(A, B):
             result += space._log_transition(a, b, t)
         return result
 

@@ -32,17 +32,7 @@ class Riemannian(Manifold):
         The cells along each coordinate. None means 512 for one coordinate, and about 1,600 or 1,728
         in all for two or three, shared by their lengths.
     n_eigenpairs : int, default=None
-        The terms of a kernel's sum. None takes those with over 1e-7 of the filter's largest weight,
-        but at most 1,024 if there are more than 4,096 splines.
-
-    Examples
-    --------
-    >>> import numpy as np
-    >>> from contrastive_sklearn.diffusion import DiffusionFeatures, Riemannian
-    >>> bounds = [(0, np.pi), (0, 2 * np.pi)]
-    >>> globe = Riemannian(lambda x: [1, np.sin(x[0]) ** 2], bounds, periodic=[False, True])
-    >>> DiffusionFeatures(globe, 8).fit([[0.5, 1.0]]).eigenvalues_.round(2)
-    array([2., 2., 2., 6., 6., 6., 6., 6.])
+        The terms of a kernel's sum, as in `Mesh`, with splines in place of vertices.
     """
 
     _element_type = Splines

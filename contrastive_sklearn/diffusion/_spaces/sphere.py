@@ -10,7 +10,7 @@ from ..._linalg import unit_rows
 from ..._utils import Array, Matrix, check_choice, check_integer, issparse, to_dense
 from .._filters import Filter, heat_time
 from . import harmonics
-from .base import Eigenfunctions, HomogeneousSpace, SpaceFunctions, shares, time_for_trace
+from .base import HomogeneousSpace, SpaceFunctions, shares, time_for_trace
 
 _MAX_TERMS = 2**16
 
@@ -77,7 +77,7 @@ class _Spherical(HomogeneousSpace):
             return harmonics.short_time_correlation(_cosines(A, B), t, width - 1)
         return harmonics.sum_series(_cosines(A, B), shares(self._log_weights(width, g)), width - 1)
 
-    def _basis(self, width: int, n: int) -> Eigenfunctions:
+    def _basis(self, width: int, n: int) -> SpaceFunctions:
         labels = list(islice(harmonics.all_labels(width - 1), n))
         degree = np.array([len(label) for label in labels], dtype=float)
         return SpaceFunctions(self, self._scale * degree * (degree + width - 2), labels)
@@ -91,8 +91,7 @@ class Sphere(_Spherical):
 
     The kernel is Σ N_l g(l(l + n − 1)) G_l(x·y) / volume, where N_l counts the harmonics of degree
     l and G_l is the Gegenbauer polynomial scaled to G_l(1) = 1. The series is summed until the rest
-    is under 1e-16 of the diagonal, or 1e-7 for a callable that falls slowly. Where `Heat` would
-    need over 32,768 terms, the kernel's expansion for short times takes its place.
+    is under 1e-16 of the diagonal, or 1e-7 for a callable that falls slowly.
 
     Parameters
     ----------
@@ -171,7 +170,7 @@ class Simplex(_Spherical):
         K /= -t
         return np.exp(K, out=K)
 
-    def _basis(self, width: int, n: int) -> Eigenfunctions:
+    def _basis(self, width: int, n: int) -> SpaceFunctions:
         if self.form != "series":
             raise ValueError("The Lafferty–Lebanon form has no eigenfunctions. Use form='series'.")
         return super()._basis(width, n)

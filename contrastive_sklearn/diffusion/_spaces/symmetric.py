@@ -1,7 +1,7 @@
 """Rankings: the symmetric group under all transpositions or adjacent ones."""
 
 from itertools import groupby, permutations
-from math import factorial, lgamma
+from math import ceil, factorial, lgamma
 
 import numpy as np
 from scipy import special
@@ -11,14 +11,7 @@ from .._filters import Filter
 from .._groups import young
 from .._groups.base import Group
 from .._groups.symmetric import Symmetric
-from .base import (
-    Eigenfunctions,
-    HomogeneousSpace,
-    SpaceFunctions,
-    by_blocks,
-    shares,
-    time_for_trace,
-)
+from .base import HomogeneousSpace, SpaceFunctions, by_blocks, shares, time_for_trace
 
 _MAX_ITEMS = {"transpositions": 20, "adjacent": 10}
 
@@ -29,7 +22,7 @@ class SymmetricGroup(HomogeneousSpace):
     Two rankings are neighbours when two items exchange ranks. With all transpositions the kernel
     is f(y x⁻¹) = Σ d χ(y x⁻¹) g(μ) / n! over the partitions of n, with χ the character and d its
     dimension. With adjacent ones it is the inverse Fourier transform of g(Σ (I − ρ(s))), which is
-    not the Mallows kernel. Values under 1e-16 of the diagonal are lost to rounding.
+    not the Mallows kernel.
 
     Parameters
     ----------
@@ -112,24 +105,20 @@ class SymmetricGroup(HomogeneousSpace):
         return by_blocks(A, B, lambda a: f[group.quotient_class(a, B)])
 
     def _adjacent_function(self, weights: Array) -> Array:
-        """Return f(x) / f(identity) at every permutation.
-
-        The latest result is cached, since a model's `predict` asks for the same weights as `fit`.
-        """
+        """Return f(x) / f(identity) at every permutation. The latest is kept, for `predict`."""
         latest: dict[bytes, Array] = self._cached("latest", dict)
         f = latest.get(weights.tobytes())
         if f is None:
             parts = np.split(weights, np.cumsum(self._group().dimensions)[:-1])
             pairs = zip(self._blocks(), parts, strict=True)
-            f = young.inverse_transform(
-                [(U * w @ U.T / len(w))[None] for (_, U), w in pairs], self.n
-            )
-            f = f[0] / f[0, 0]
+            entries = np.concatenate([(U * w @ U.T / len(w)).ravel() for (_, U), w in pairs])
+            f = self._group().inverse_transform(entries[None])[0]
+            f /= f[0]
             latest.clear()
             latest[weights.tobytes()] = f
         return f
 
-    def _basis(self, width: int, n: int) -> Eigenfunctions:
+    def _basis(self, width: int, n: int) -> SpaceFunctions:
         group, (mu, _) = self._group(), self._levels()
         adjacent = self.generators == "adjacent"
         owners = np.repeat(np.arange(len(group.shapes)), group.dimensions if adjacent else 1)
@@ -145,8 +134,7 @@ class SymmetricGroup(HomogeneousSpace):
                 u = self._blocks()[owner][1][:, level - np.argmax(owners == owner)]
                 vectors = [u * np.sign(u[np.argmax(np.abs(u) > 1e-6)])]
             else:
-                needed = min(d, -((len(eigenvalues) - n) // d))
-                vectors = list(np.eye(needed, d))
+                vectors = list(np.eye(min(d, ceil((n - len(eigenvalues)) / d)), d))
             parts += [(shape, u) for u in vectors]
             eigenvalues += [mu[level]] * (d * len(vectors))
             if len(eigenvalues) >= n:

@@ -16,8 +16,7 @@ class RegularTree(HomogeneousSpace):
 
     With q = k − 1 and z = 2t√q, the heat kernel at distance d is the positive series
     exp(−kt) Σ q^(−m/2) (2(m + 1) / z) I_{m+1}(z) over m = d, d + 2, ..., which keeps its relative
-    accuracy at any distance. Other filters are integrated over the spectrum, k ± 2√q. The default
-    time is 5 / k.
+    accuracy at any distance. Other filters are integrated over the spectrum, k ± 2√q.
 
     Parameters
     ----------

@@ -1,11 +1,12 @@
 """What the transformers of a Laplacian and a filter share."""
 
+import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin
 
 from ..._storage import RowTransformer
 from ..._utils import Array, warn
 from ...exceptions import DimensionWarning, PairsWarning
-from .._filters import Filter, Heat
+from .._filters import Filter, FilterLike, Heat, Spectrum, as_filter
 
 
 class FilteredTransformer(ClassNamePrefixFeaturesOutMixin, RowTransformer):
@@ -19,9 +20,10 @@ class OrderedFeatures(FilteredTransformer):
     """A transformer whose columns are eigenfunctions, ordered by eigenvalue and filtered."""
 
     n_components: int
+    filter: FilterLike | str
 
-    def _record(self, eigenvalues: Array, owner: str) -> None:
-        """Store one eigenvalue per column, and warn if there are fewer than were asked for."""
+    def _record(self, eigenvalues: Array, owner: str, n_classes: int, remedy: str) -> None:
+        """Store the eigenvalues. Warn if they are too few, or if all belong to class indicators."""
         self.eigenvalues_ = eigenvalues
         self.n_components_ = self._n_features_out = len(eigenvalues)
         if self.n_components_ < self.n_components:
@@ -30,14 +32,16 @@ class OrderedFeatures(FilteredTransformer):
                 f"{self.n_components_}. All of them are returned.",
                 DimensionWarning,
             )
+        if n_classes > 1 and not eigenvalues.any():
+            warn(
+                f"The graph has {n_classes} disconnected classes, so the {len(eigenvalues)} "
+                "column(s) only tell classes apart and are constant within each. Ask for more than "
+                f"{n_classes} components, or {remedy}.",
+                PairsWarning,
+            )
 
-
-def warn_if_disconnected(n_classes: int, eigenvalues: Array, remedy: str) -> None:
-    """Warn if the columns do nothing but tell the connected components apart."""
-    if n_classes > 1 and not eigenvalues.any():
-        warn(
-            f"The graph has {n_classes} disconnected classes, so the {len(eigenvalues)} column(s) "
-            "only tell classes apart and are constant within each. Ask for more than "
-            f"{n_classes} components, or {remedy}.",
-            PairsWarning,
-        )
+    def _column_scales(self, space: Spectrum, width: int) -> Array:
+        """Return √g(μ) for each column."""
+        if isinstance(self.filter, str) and self.filter == "unit":
+            return np.ones(self.n_components_)
+        return np.exp(as_filter(self.filter)._on(space, width)._log(self.eigenvalues_) / 2)

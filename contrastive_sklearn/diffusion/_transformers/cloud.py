@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from ..._geometry import Linear, NeighborTable, squared_distances
+from ..._geometry import ColumnStep, Linear, NeighborTable, squared_distances
 from ..._linalg import DENSE_NODES
 from ..._utils import Array, Matrix, SparseMatrix, check_fits_in_memory, issparse, to_dense, warn
 from ...exceptions import OutlierWarning
@@ -25,7 +25,7 @@ _GAP = 10
 _JOINED = 4
 
 #: More isolated rows than this share may be the shape of the data, so they are kept.
-MOST_ISOLATED = 0.25
+_MOST_ISOLATED = 0.25
 
 #: Isolated rows are outliers if this share of them lie beyond a gap. A heavy tail thins out
 #: gradually, so more of its rows lie within the gap.
@@ -54,9 +54,8 @@ class Cloud:
         self.points, self.counts = points[self.order], counts[self.order]
         self.index, self.squares = near(self.points, self.points, self.table)
         # Products cannot tell smaller distances from zero.
-        others = np.where(
-            self.squares > 1e-13 * self.squares.max(axis=1).min(), self.squares, np.inf
-        )
+        zero = 1e-13 * self.squares.max(axis=1).min()
+        others = np.where(self.squares > zero, self.squares, np.inf)
         k = min(_N_NEIGHBORS, np.isfinite(others).sum(axis=1).max()) - 1
         nearest = np.partition(others, [0, k], axis=1)
         self.reach = nearest[:, 0] / 4
@@ -89,20 +88,49 @@ class Cloud:
         # Isolated rows are outliers if most are very far, or if few other rows are nearly isolated.
         if _most(is_far, is_alone) or _most(reach > _JOINED * narrow, reach > narrow):
             is_out |= is_alone
-        if np.average(is_out, weights=counts) > MOST_ISOLATED:
+        if np.average(is_out, weights=counts) > _MOST_ISOLATED:
             return is_tail, is_alone
         if (is_out != is_tail).any():
-            warn(
+            _warn_of_strays(
                 f"{counts @ is_out} of the {counts.sum():,} rows used are far from the others, "
-                f"alone or in groups of up to {_N_NEIGHBORS} distinct rows. They are left out of "
-                "the Laplacian, and get the values of their nearest rows. If they hold codes for "
-                "missing values, impute those first. To keep them, raise epsilon.",
-                OutlierWarning,
+                f"alone or in groups of up to {_N_NEIGHBORS} distinct rows.",
+                " To keep them, raise epsilon.",
             )
         return is_out, is_alone & (wide > far)
 
     def _groups(self, epsilon: float) -> Array:
         return connected_components(self.links(self.squares < 4 * _JOINED * epsilon))[1]
+
+
+def are_stray(X: Matrix, step: ColumnStep | None, numbers: Array) -> Array:
+    """Mark the rows with a far value, unless over ten distinct values lie near that value.
+
+    So codes and scattered errors are marked, and a rare class that lies far out is not.
+    """
+    is_stray = np.zeros(X.shape[0], dtype=bool)
+    if step is None:
+        return is_stray
+    rows, columns = step.wild_cells(X)
+    for j in np.unique(columns):
+        values = to_dense(X[rows[columns == j], j : j + 1]) - step.bounds[:2, j].mean()
+        near = np.maximum(0.05 * np.abs(values), np.ptp(step.bounds[:2, j]) / 2)
+        n_near = np.sum(np.abs(values - np.unique(values)) < near, axis=1)
+        is_stray[rows[columns == j][n_near <= 10]] = True
+    is_stray &= is_stray.mean() <= _MOST_ISOLATED
+    if is_stray.any():
+        _warn_of_strays(
+            f"{is_stray.sum()} of the {len(is_stray):,} rows used, such as row "
+            f"{numbers[is_stray][0]}, are far from all the others."
+        )
+    return is_stray
+
+
+def _warn_of_strays(which: str, remedy: str = "") -> None:
+    warn(
+        f"{which} They are left out of the Laplacian, and get the values of their nearest rows. If "
+        f"they hold codes for missing values, impute those first.{remedy}",
+        OutlierWarning,
+    )
 
 
 def near(Z: Matrix, points: Matrix, table: NeighborTable | None) -> tuple[Array, Array]:

@@ -14,9 +14,9 @@ from ..._utils import (
     rows_per_chunk,
     slices,
 )
-from .._filters import FilterLike, column_scales
+from .._filters import FilterLike
 from .._spaces.base import Space, check_space
-from .base import OrderedFeatures, warn_if_disconnected
+from .base import OrderedFeatures
 
 
 class DiffusionFeatures(OrderedFeatures):
@@ -78,17 +78,16 @@ class DiffusionFeatures(OrderedFeatures):
         X = check_rows(X, self, reset=True)
         self._space = space = clone(check_space(self.space))
         width, self._first = X.shape[1], int(self.center)
-        for rows in slices(X.shape[0], rows_per_chunk(32 * width)):
-            space._from_rows(X[rows])
+        space._check_all(X)
         count = min(n + self._first, space._n_states(width) or n + 1)
         check_fits_in_memory(
             count * (400 + 4 * X.shape[0]), f"{n:,} components", "Lower n_components."
         )
         self._basis = space._basis(width, count)
-        self._record(self._basis.eigenvalues[self._first :], f"this {type(space).__name__}")
-        self._scales = column_scales(self.filter, space, width, self.eigenvalues_)
+        eigenvalues = self._basis.eigenvalues[self._first :]
         n_classes = space._n_connected_components()
-        warn_if_disconnected(n_classes, self.eigenvalues_, "add edges that join them")
+        self._record(eigenvalues, f"this {type(space).__name__}", n_classes, "join them by edges")
+        self._scales = self._column_scales(space, width)
 
     def _transform(self, X: MatrixLike) -> Array:
         X = check_rows(X, self)

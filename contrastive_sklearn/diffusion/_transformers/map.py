@@ -1,7 +1,5 @@
 """Diffusion maps: the Laplacian of the manifold that a point cloud was drawn from."""
 
-from __future__ import annotations
-
 import numpy as np
 from scipy import sparse, special
 
@@ -21,14 +19,11 @@ from ..._utils import (
     rows_per_chunk,
     sample_rows,
     slices,
-    to_dense,
-    warn,
 )
 from ...decomposition import check_rows_vary
-from ...exceptions import OutlierWarning
-from .._filters import DEFAULT_STEPS, FilterLike, column_scales
-from .base import OrderedFeatures, warn_if_disconnected
-from .cloud import LINKS, MOST_ISOLATED, Cloud, as_matrix, near, warn_if_localized
+from .._filters import DEFAULT_STEPS, FilterLike
+from .base import OrderedFeatures
+from .cloud import LINKS, Cloud, are_stray, as_matrix, near, warn_if_localized
 
 #: Squared distances between larger values overflow.
 _LARGEST = 1e150
@@ -46,9 +41,7 @@ class DiffusionMap(OrderedFeatures):
 
     Past 2,048 distinct landmarks, a row is linked only to its nearest 128, so time and memory are
     linear in their number and the results hold to a few percent. An `epsilon` above twice the
-    default still links all.
-
-    Stray rows are not landmarks, so they follow the nearest ones and take no column of their own.
+    default still links all. Stray rows are not landmarks, and follow the nearest ones.
 
     Parameters
     ----------
@@ -137,22 +130,19 @@ class DiffusionMap(OrderedFeatures):
                 f"epsilon={self.epsilon_:g} is so large that all rows look alike. Lower it, "
                 "or leave it as None."
             )
-        self._record(mu[kept] / self.epsilon_, "the point cloud")
-        warn_if_disconnected(components(W, mass).max() + 1, self.eigenvalues_, "raise epsilon")
+        n_classes = components(W, mass).max() + 1
+        self._record(mu[kept] / self.epsilon_, "the point cloud", n_classes, "raise epsilon")
         warn_if_localized(F[:, kept], mass, is_isolated)
-        scales = column_scales(self.filter, self, 1, self.eigenvalues_)
         self._log_correction = np.log(correction)
-        self._coefficients = F[:, kept] * (scales / (1 - mu[kept]))
+        self._coefficients = F[:, kept] * (self._column_scales(self, 1) / (1 - mu[kept]))
 
     def _transform(self, X: MatrixLike) -> Array:
         X = check_rows(X, self, largest=_LARGEST)
         result = np.empty((X.shape[0], self.n_components_), dtype=float_dtype(X))
         width = 0 if issparse(X) else X.shape[1]
         m = self.landmarks_.shape[0]
-        size = rows_per_chunk(
-            32 * (width + (LINKS if self._table else m)), 8192 if self._table else 512
-        )
-        for rows in slices(len(result), size):
+        n_links, most = (LINKS, 8192) if self._table else (m, 512)
+        for rows in slices(len(result), rows_per_chunk(32 * (width + n_links), most)):
             Z = Coordinates(X[rows].astype(np.float64))[self._column_step]
             index, squares = near(Z, self.landmarks_, self._table)
             logits = self._log_correction[index] - squares / (4 * self.epsilon_)
@@ -164,17 +154,8 @@ class DiffusionMap(OrderedFeatures):
         m = min(check_integer(self.n_landmarks, "n_landmarks", 2), X.shape[0])
         rows = sample_rows(X.shape[0], m, as_generator(self.random_state))
         X = X[rows].astype(np.float64)
-        step = self._column_step = ColumnStep.for_far_values(X)
-        is_stray = np.zeros(m, dtype=bool) if step is None else _are_stray(X, step)
-        X = Coordinates(X)[step]
-        if 0 < is_stray.mean() <= MOST_ISOLATED:
-            warn(
-                f"{is_stray.sum()} of the {m:,} rows used, such as row {rows[is_stray][0]}, are "
-                "far from all the others. They are left out of the Laplacian, and get the values "
-                "of their nearest rows. If they hold codes for missing values, impute those first.",
-                OutlierWarning,
-            )
-            X = X[~is_stray]
+        self._column_step = ColumnStep.for_far_values(X)
+        X = Coordinates(X)[self._column_step][~are_stray(X, self._column_step, rows)]
         check_rows_vary(X)
         first, numbers = find_copies(X)
         return X[first], np.bincount(numbers)
@@ -184,17 +165,3 @@ class DiffusionMap(OrderedFeatures):
 
     def _spectral_bound(self, width: int) -> float:
         return 2 / self.epsilon_
-
-
-def _are_stray(X: Matrix, step: ColumnStep) -> Array:
-    """Mark the rows with a far value, unless over ten distinct values lie near that value.
-
-    So codes and scattered errors are marked, and a rare class that lies far out is not.
-    """
-    is_stray, (rows, columns) = np.zeros(X.shape[0], dtype=bool), step.wild_cells(X)
-    for j in np.unique(columns):
-        values = to_dense(X[rows[columns == j], j : j + 1]) - step.bounds[:2, j].mean()
-        near = np.maximum(0.05 * np.abs(values), np.ptp(step.bounds[:2, j]) / 2)
-        n_near = np.sum(np.abs(values - np.unique(values)) < near, axis=1)
-        is_stray[rows[columns == j][n_near <= 10]] = True
-    return is_stray

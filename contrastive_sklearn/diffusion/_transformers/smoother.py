@@ -1,7 +1,5 @@
 """Node features smoothed over a graph."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np
@@ -25,8 +23,8 @@ from ..._utils import (
     slices,
     to_dense,
 )
+from .._chebyshev import MAX_TERMS, apply_series, chebyshev_series
 from .._filters import Filter, FilterLike, as_filter
-from .._graphs.chebyshev import MAX_TERMS, apply_series, chebyshev_series
 from .._spaces.graph import Graph
 from .base import FilteredTransformer
 

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 from scipy import fft, sparse
 
-from ..._utils import Array, Matrix, SparseMatrix, rows_per_chunk, slices, to_dense
+from .._utils import Array, Matrix, SparseMatrix, rows_per_chunk, slices, to_dense
 
 MAX_TERMS = 2**14
 #: About as many bytes as stay in the processor's cache.

@@ -1,1 +1,0 @@
-"""Linear algebra on a graph's Laplacian, shared by the spaces and the transformers."""
