@@ -4,11 +4,17 @@ import doctest
 import importlib
 import pkgutil
 import re
+import runpy
 import shutil
 from pathlib import Path
 
 import matplotlib.pyplot as plt
+import numpy as np
 import pytest
+from sklearn.base import clone
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
 
 import contrastive_sklearn
 
@@ -30,12 +36,34 @@ def scratch_folder(tmp_path, monkeypatch):
     plt.close("all")
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_page_runs(page):
+def run(page):
+    """Return the variables that a page's code leaves behind."""
     text, namespace = page.read_text(encoding="utf-8"), {"__name__": "page"}
     for block in BLOCK.finditer(text):
         padding = "\n" * text.count("\n", 0, block.start(1))  # So that errors give the right line.
         exec(compile(padding + block[1], str(page), "exec"), namespace)
+    return namespace
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_page_runs(page):
+    run(page)
+
+
+def test_the_first_page_fails_loudly_without_its_wrapper_or_its_splitter():
+    """Under a marker of -1, a bare classifier would score high and predict the marker."""
+    page = run(ROOT / "docs" / "quickstart.md")
+    basis = clone(page["basis"]).set_params(memory=None)
+    bare, wrapped = LogisticRegression(), page["pipeline"]["model"]
+    for model, cv in [(bare, 3), (bare, page["search"].cv), (wrapped, 3)]:
+        search = GridSearchCV(make_pipeline(basis, model), {}, cv=cv, error_score="raise")
+        with np.errstate(invalid="ignore"), pytest.raises(ValueError, match="y contains NaN"):
+            search.fit(page["X"][:300], page["y"][:300])
+
+
+def test_a_space_of_your_own_matches_the_matrix_exponential(monkeypatch):
+    monkeypatch.setattr(plt, "show", lambda: None)
+    runpy.run_path("examples/plot_10_own_space.py")
 
 
 def test_docstring_examples():

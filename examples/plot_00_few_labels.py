@@ -42,13 +42,13 @@ plt.show()
 # %%
 # Accuracy against the number of labels
 # -------------------------------------
-# The classifier skips the rows marked -1, and chooses the number of columns and the penalty by
+# The classifier skips the rows marked NaN, and chooses the number of columns and the penalty by
 # leave-one-out error. The bands are one standard deviation over five draws of the labels.
 
 
 def keep_labels(per_class, seed):
     rng = np.random.default_rng(seed)
-    labels = np.full(len(y_pool), -1)
+    labels = np.full(len(y_pool), np.nan)
     for digit in range(10):
         labels[rng.choice(np.flatnonzero(y_pool == digit), per_class, replace=False)] = digit
     return labels
