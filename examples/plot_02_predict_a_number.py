@@ -48,7 +48,7 @@ with TemporaryDirectory() as cache:
 # %%
 # Predictions with intervals
 # --------------------------
-# The intervals are wider for dearer flats, whose errors are larger.
+# The intervals grow with the price, and further for flats that are unlike any appraised one.
 
 predicted, bounds = model.predict(X_test, return_interval=0.9)
 is_inside = (bounds[:, 0] <= y_test) & (y_test <= bounds[:, 1])
@@ -57,6 +57,7 @@ figure, ax = plt.subplots(figsize=(6, 4.5), layout="constrained")
 ax.vlines(predicted, *bounds.T, color="lightgrey", label="90% interval")
 ax.plot(predicted, y_test, ".", markersize=4, label="true price")
 ax.set(xlabel="Predicted price, in thousands", ylabel="Price, in thousands")
+ax.set(xscale="log", yscale="log")
 ax.set_title(f"{is_inside.mean():.0%} of the held-out prices lie in their interval")
 ax.legend()
 plt.show()
