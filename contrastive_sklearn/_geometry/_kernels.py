@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from copy import copy
 from dataclasses import dataclass, field
 from typing import Any, Self, TypeAlias
 
@@ -75,6 +76,12 @@ class Between:
     # Python 3.11's cached_property has one lock for all instances, which would hold up the threads.
     _products: Array | None = None
 
+    def __post_init__(self) -> None:
+        if self.A.backend.device is not None:  # B is fitted, and stays on the CPU.
+            self.B = B = copy(self.B)
+            B.norms = like(B.norms, self.A.norms)
+            B.values = B.values if issparse(B.values) else like(B.values, self.A.norms)
+
     @classmethod
     def of(
         cls,
@@ -85,7 +92,7 @@ class Between:
     ) -> Self:
         """Compare the rows of A with those of B, or with each other."""
         points = Points(A, origin, backend)
-        return cls(points, points if B is None else Points(B, origin, backend))
+        return cls(points, points if B is None else Points(B, origin))
 
     @property
     def products(self) -> Array:

@@ -9,7 +9,7 @@ from itertools import chain
 import numpy as np
 
 from .._storage import State, stored_as
-from .._utils import Array, DeviceArray, Matrix, like, to_numpy
+from .._utils import Array, DeviceArray, Matrix, issparse, like, to_numpy
 from ._kernels import LINEAR, Between, Mixture, Points
 from ._views import Coordinates, View
 
@@ -54,12 +54,12 @@ class KernelSum(View):
     def terms(self, rows: Coordinates, factors: list[float]) -> Iterator[tuple[int, DeviceArray]]:
         """Yield the number of each kernel, and its values times its factor, unless that is 0."""
         dtype = np.dtype(rows.dtype if self.allows_float32 else np.float64)
-        # The landmarks are prepared once for each device and precision.
+        # The landmarks are prepared once for each precision.
         prepared = vars(self).setdefault("_points", {})
         used = [number for number, factor in enumerate(factors) if factor]
         for view, origin in {self.kernels[j].view: self.kernels[j].origin for j in used}.items():
-            if (key := (view, rows.backend.device, dtype)) not in prepared:
-                prepared[key] = Points(self.centres[view], origin, rows.backend, dtype)
+            if (key := (view, dtype)) not in prepared:
+                prepared[key] = Points(self.centres[view], origin, dtype=dtype)
             between = Between(Points(rows[view], origin, rows.backend, dtype), prepared[key])
             for number in used:
                 if self.kernels[number].view is view:
@@ -132,5 +132,6 @@ def in_blocks(
     n_jobs: int | None,
 ) -> Iterator[Array]:
     """Yield, for consecutive chunks of `rows`, a function of the views that the centres have."""
+    width = sum(Z.shape[1] for Z in centres.known.values() if not issparse(Z)) + len(centres)
     size = max(2**17 // len(centres), 256)
-    return pool.map(function, len(centres), size, rows, centres.known, n_jobs=n_jobs)
+    return pool.map(function, width, size, rows, centres.known, n_jobs=n_jobs)

@@ -24,6 +24,7 @@ from .._utils import (
     arange,
     astype,
     dtype_of,
+    float_dtype,
     issparse,
     library_of,
     like,
@@ -108,7 +109,8 @@ class NeighborTable(View):
 
     def of(self, rows: Coordinates) -> DeviceArray:
         if self.source is not None:  # The user's space may change its input in place.
-            rows = Coordinates(self.source(rows.X.copy()), backend=rows.backend)
+            Z = self.source(rows.X.astype(float_dtype(rows.X)))
+            rows = Coordinates(Z, backend=rows.backend)
         return self.weights(*self.locate(rows, np.arange(len(rows))))
 
     def weights(self, points: Matrix, lengths: Array) -> DeviceArray:

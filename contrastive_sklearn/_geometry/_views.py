@@ -31,7 +31,6 @@ from .._utils import (
     even_slices,
     float_dtype,
     issparse,
-    library_of,
     like,
     rows_per_chunk,
     slices,
@@ -137,17 +136,16 @@ class Coordinates:
     ) -> Iterator[Array]:
         """Yield a function's results on consecutive chunks of the rows, or of those in `which`.
 
-        The function gets blocks, and may take `width` numbers a row. On the CPU they have at most
+        The function gets blocks, of which a row takes `width` numbers. On the CPU they have at most
         `block_rows`, so that they stay in its cache, and threads share them if it `is_safe`. The
-        views that are `held` are computed first, for a whole chunk. A device gets each chunk once.
+        views that are `held` are computed first, for larger chunks. A device gets each row once.
         """
         on_cpu, held = self.backend.device is None, [view for view in held if view is not None]
+        n_rows = len(self if which is None else which)
         size = rows_per_chunk(48 * width, block_rows if on_cpu else None)
-        n_rows, n_columns = len(self if which is None else which), self.X.shape[1]
-        most = rows_per_chunk(32 * (n_columns * (not issparse(self.X)) + 128 * len(held)) + 1024)
-        chunks = slices(n_rows, size if on_cpu else most)
+        chunks = slices(n_rows, size)
         if on_cpu and held:
-            chunks = even_slices(n_rows, min(most, CHUNK_ROWS), size)
+            chunks = even_slices(n_rows, rows_per_chunk(24 * width, CHUNK_ROWS), size)
 
         def of_chunk(rows: slice) -> Array:
             chunk = self.take(rows if which is None else which[rows])
@@ -155,8 +153,7 @@ class Coordinates:
             if len(chunk) <= size:
                 return function(chunk)
             blocks = map(chunk.take, slices(len(chunk), size))
-            results = [*thread_map(function, blocks, on_cpu and is_safe, n_jobs)]
-            return library_of(results[0]).concatenate(results)
+            return np.concatenate([*thread_map(function, blocks, is_safe, n_jobs)])
 
         is_parallel = on_cpu and is_safe and all(view.is_thread_safe for view in held)
         return thread_map(of_chunk, chunks, is_parallel, n_jobs)

@@ -58,14 +58,15 @@ def sort_into_cells(Z: Array, k: int, rng: np.random.Generator) -> tuple[Array, 
     order = order[np.argsort(labels[order].astype(np.int16), kind="stable")]
     dtype = np.float32 if 1e-15 < abs(centres).max() < 1e15 else np.float64
     parts = np.array_split(order, len(Z) // 32768 + 1)
-    offsets = [astype(Z[rows] - like(centres, Z)[labels[rows]], dtype) for rows in parts]
+    blocks = (astype(Z[rows] - like(centres, Z)[labels[rows]], dtype) for rows in parts)
+    offsets = library_of(Z).vstack([*blocks])
     sizes = np.bincount(labels)
     n_runs = -(-sizes // LARGEST_CELL)
     starts = np.r_[0, np.cumsum(np.repeat(sizes / n_runs, n_runs))].round().astype(np.intp)
     return order, (
         np.repeat(centres, n_runs, axis=0),
         starts,
-        with_norms(library_of(Z).vstack(offsets)),
+        with_norms(offsets),
     )
 
 

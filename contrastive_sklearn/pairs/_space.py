@@ -9,6 +9,7 @@ from .._utils import (
     as_frame,
     check_rows,
     fit_clone,
+    float_dtype,
     rows_per_chunk,
     slices,
     stack,
@@ -30,9 +31,8 @@ def fit_space(space: BaseEstimator, rows: Rows, seed: int) -> FrozenEstimator:
     rows = rows._with_weight()
     given = rows.metadata | ({} if rows.weights is None else {"sample_weight": rows.weights})
     y = given.pop("y", None)
-    return FrozenEstimator(
-        fit_clone(space, as_frame(rows.X, rows.names, rows.library), y, given, seed)
-    )
+    X = as_frame(rows.X.astype(float_dtype(rows.X), copy=False), rows.names, rows.library)
+    return FrozenEstimator(fit_clone(space, X, y, given, seed))
 
 
 def as_view(space: FrozenEstimator, rows: Rows) -> Transformed:
@@ -50,7 +50,9 @@ def embed(space: FrozenEstimator, rows: Rows) -> Rows:
     blocks = []
     for chunk in slices(len(rows), rows_per_chunk(8 * rows.X.shape[1], 1024)):
         # The chunk is copied, since a user's function may scale its input in place.
-        output = space.transform(as_frame(rows.X[chunk].copy(), names, rows.library))
+        output = space.transform(
+            as_frame(rows.X[chunk].astype(float_dtype(rows.X)), names, rows.library)
+        )
         try:
             blocks.append(check_rows(output))
             if blocks[-1].shape[0] != chunk.stop - chunk.start:

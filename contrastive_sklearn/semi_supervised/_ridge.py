@@ -64,13 +64,14 @@ class ExactRidge:
         K = gram(mixture, replace(centres, backend=self.backend), centres)
         share, root = like(labels.weights[order] / total, K), like(labels.weights[order] ** 0.5, K)
         means, mean = share @ K, labels.weights @ labels.targets / total
+        rounding = 1e-15 * len(K) * (K.diagonal() * root**2).max()
         # Once K is centred and raised by 1, the constant is an eigenvector, of eigenvalue `total`.
         K -= means
         K -= (means - means @ share - 1)[:, None]
         K *= root
         K *= root[:, None]
         y, every = like(labels.targets[order] - mean, K) * root[:, None], arange(len(K), K)
-        diagonal = K.diagonal() + 1e-15 * len(K) * K.diagonal().max()  # This covers K's rounding.
+        diagonal = K.diagonal() + rounding
         units, coef, residuals = [*_by_size(labels.units[wanted])], [], []
         for penalty in FEW_LABEL_PENALTIES:
             K[every, every] = diagonal + penalty

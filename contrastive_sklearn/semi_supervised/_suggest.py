@@ -16,9 +16,9 @@ from .._utils import (
     MatrixLike,
     Seed,
     as_column,
-    check_device,
     check_integer,
     count_rows,
+    device_is_present,
     draw_seed,
     find_marker,
     issparse,
@@ -126,7 +126,7 @@ def suggest_rows(
     if (geometry := getattr(given, "_geometry", None)) is not None:
         given._check(received)
         pool = Pool(geometry, Coordinates(rows), Coordinates(geometry.probe), seed, columns, [])
-        pool.device = None if model.device is None else check_device(model.device)
+        pool.device = str(model.device) if device_is_present(model.device) else None
     else:
         if model.random_state is None and model.memory is None:
             model.set_params(random_state=seed)

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from .._geometry import Between, Coordinates, View
-from .._utils import Array, Matrix, issparse, sample_rows, side_by_side, slices, to_numpy
+from .._utils import Array, Matrix, sample_rows, slices, to_numpy
 from ..linear_model import group_codes
 from ._average import EXACT_LABELS
 from ._labels import Labels
@@ -37,12 +37,12 @@ class Support:
 
     def squares(self, rows: Coordinates) -> Array:
         """Return the squared distance from each row to each centre."""
-        parts = zip(self.views, self.centres, np.sqrt(self.variances).tolist(), strict=True)
-        scaled = [(rows.floats(view) / root, Z / root) for view, Z, root in parts]
-        if not any(issparse(A) or issparse(B) for A, B in scaled):  # One product serves all views.
-            scaled = [tuple(side_by_side([*side]) for side in zip(*scaled, strict=True))]
-        first, *others = (Between.of(A, B, None, rows.backend).squares for A, B in scaled)
-        return sum(others, first)
+        total: Any = 0
+        for view, Z, variance in zip(self.views, self.centres, self.variances, strict=True):
+            squares = Between.of(rows[view], Z, None, rows.backend).squares
+            squares *= 1 / float(variance)
+            total += squares
+        return total
 
     def distances(self, rows: Coordinates) -> Array:
         """Return each row's distance to the nearest centre."""

@@ -1,6 +1,7 @@
 """The device path against NumPy's results, under a GPU's rules, with its transfers counted."""
 
-import pickle
+import gc
+from types import FunctionType, ModuleType
 
 import numpy as np
 import pytest
@@ -52,6 +53,17 @@ def table(n_rows, width):
     return X, t
 
 
+def holds_tensors(model):
+    seen, waiting = set(), [model]
+    while waiting:
+        if torch.is_tensor(value := waiting.pop()):
+            return True
+        if id(value) not in seen and not isinstance(value, type | ModuleType | FunctionType):
+            seen.add(id(value))
+            waiting += gc.get_referents(value)
+    return False
+
+
 def assert_same_geometry(A, B, tolerance):
     """Compare inner products, which do not depend on the basis among nearly tied columns."""
     A, B = (Z[:500] @ Z[:500].T for Z in (A, B))
@@ -80,7 +92,7 @@ def test_a_fit_on_a_device_gives_numpys_columns(device, params, width, form):
     assert transfers.down
     assert model.blend_ == expected.blend_
     assert_same_geometry(found, expected.transform(1.01 * X), 2e-3)
-    assert b"torch" not in pickle.dumps(model)
+    assert not holds_tensors(model)
 
 
 def test_the_rows_go_to_the_device_once_and_the_results_come_back_once(device):
@@ -92,16 +104,17 @@ def test_the_rows_go_to_the_device_once_and_the_results_come_back_once(device):
             model = clone(expected).set_params(device=device).fit(X)
         with config_context(working_memory=memory), AsOnGpu() as transform:
             found = model.transform(X)
-        assert [shape for shape in fit.up if shape[1:] == (70,) and shape[0] > 3072] == [X.shape]
-        assert [shape for shape in transform.up if shape[1:] == (70,) and shape[0] > 600] == [
-            X.shape
-        ]
+        # A fit also sends the blend's sample, and a transform a few hundred landmarks and centres.
+        assert [s for s in fit.up if s[1:] == (70,) and s[0] > 3072] == [X.shape]
+        assert 9000 <= sum(s[0] for s in transform.up if s[1:] == (70,)) < 9000 + 1400
         # These are the labels of the cells, the neighbours, the table and the graph's functions.
         assert {shape[1:] for shape in fit.down if shape[0] == 9000} == {(), (15,), (71,), (81,)}
         assert fit.down.count((9000, 81)) == fit.down.count((9000, 71)) == 1
         assert transform.up.count((9000, 81)) == transform.up.count((9000, 71)) == 1
         # The vectors count the rows that visit each cell.
-        assert [shape for shape in transform.down if len(shape) > 1] == [found.shape]
+        chunks = [shape for shape in transform.down if len(shape) > 1]
+        assert np.sum(chunks, axis=0).tolist() == [9000, 20 * len(chunks)]
+        assert len(chunks) == 1 or memory == 64
         counts.append(sum(len(shape) > 1 for shape in fit.down))
         assert_same_geometry(found, expected.transform(X), 0.03)
     assert counts[0] == counts[1]
@@ -123,7 +136,8 @@ def test_few_label_models_on_a_device_predict_as_with_numpy(device, exact_labels
         assert transfers.down
         assert_allclose(found, getattr(expected, method)(X), atol=1e-4)
         assert_array_equal(rows, suggest_rows(expected, X, y, random_state=0))
-        assert b"torch" not in pickle.dumps(model)
+        assert not holds_tensors(model)
         assert_allclose(getattr(model.set_params(device="cuda:99"), method)(X), found, atol=1e-6)
+        assert_array_equal(suggest_rows(model, X, y, random_state=0), rows)
     with pytest.raises(ValueError, match="no such device"):
         model.fit(X, few)

@@ -10,6 +10,7 @@ from sklearn.datasets import load_digits, make_blobs, make_circles, make_moons
 from sklearn.decomposition import PCA
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import kneighbors_graph
+from sklearn.preprocessing import FunctionTransformer
 
 from contrastive_sklearn import ContrastiveKernelPCA, PositivePairEigenbasis
 from contrastive_sklearn._linalg import rough_eigenfunctions
@@ -200,3 +201,11 @@ def test_a_sampled_chunk_counts_for_all_its_rows():
     model = ContrastiveKernelPCA(2, subsample=300, random_state=0).fit(rng.normal(size=(3000, 2)))
     sources = model.partial_fit(rng.normal(size=(1000, 2)) + 20).sources_
     assert np.mean(sources[:, 0] > sources[:, 0].min() + 10) == pytest.approx(0.25, abs=0.07)
+
+
+def test_a_space_gets_integer_rows_as_floats():
+    U = np.random.default_rng(0).integers(256, size=(300, 4), dtype=np.uint8)
+    model = clone(GRAPH).set_params(pairs=NeighborPairs(space=FunctionTransformer(np.diff)))
+    expected = model.fit_transform(U.astype(float))
+    assert_allclose(model.transform(U), expected)
+    assert_allclose(model.fit_transform(U), expected)

@@ -177,3 +177,13 @@ def test_progress_threads_and_a_stateless_basis(curve, capsys):
     loud = FewLabelRegressor(n_jobs=2, verbose=True, **params).fit(X, y)
     assert "Kernels: 100%" in capsys.readouterr().err
     assert_allclose(loud.predict(X), quiet.predict(X), atol=1e-6)
+
+
+def test_a_basis_far_from_its_origin_is_fitted_despite_the_rounding_of_its_products():
+    X = np.random.default_rng(0).normal(size=(500, 3))
+    y = X[:, 0] + X[:, 2]
+    X[:, 2] = 1.7e9 + 1900 * X[:, 2]
+    assert (
+        FewLabelRegressor(bases=[FunctionTransformer()], random_state=0).fit(X, y).score(X, y)
+        > 0.999
+    )
