@@ -5,10 +5,8 @@ from ._base import PairSource
 from ._batches import Batch, batches
 from ._graph import GraphPairs
 from ._groups import GroupPairs, LabelPairs
-from ._hedge import FEWEST_REFUSED_PAIRS as FEWEST_REFUSED_PAIRS
-from ._hedge import NoSignalError as NoSignalError
-from ._hedge import hedge as hedge
-from ._links import Links
+from ._hedge import FEWEST_REFUSED_PAIRS, NoSignalError, hedge
+from ._links import Links, sets_by_size
 from ._listed import ListedPairs
 from ._mixed import MixedPairs
 from ._neighbors import NeighborPairs

@@ -34,6 +34,11 @@ class PairSource(Estimator, metaclass=ABCMeta):
     #: What a pair joins: two "views" of one row, "neighbors", rows of separate "groups" that were
     #: sampled independently, rows at different "times" of a series, or any "rows".
     _joins = "rows"
+    #: The cause and the remedy, for the error that is raised if `_links` yields no pair.
+    _if_no_pairs = (
+        "none has a positive weight. Pass more rows, and a sample_weight that is not zero for both "
+        "members of some pairs."
+    )
 
     @property
     def _is_local(self) -> bool:
@@ -52,14 +57,14 @@ class PairSource(Estimator, metaclass=ABCMeta):
 
     @abstractmethod
     def _links(self, rows: Rows, rng: np.random.Generator) -> Iterable[Links]:
-        """Yield every pair, or raise if there is none."""
+        """Yield every pair."""
 
     def _fitted(self, rows: Rows, seed: int, cache: StageCache) -> Self:
         """Return a source that keeps what it learns from a fit's rows, to pair later rows alike."""
         return self
 
     def _checked_links(self, rows: Rows, rng: np.random.Generator) -> Iterator[Links]:
-        """Yield the pairs that have a positive weight under the rows' weights."""
+        """Yield the pairs of positive weight under the rows' weights, or raise if there is none."""
         name, is_empty = type(self).__name__, True
         for links in self._links(rows, rng):
             links = links._with_pairs()
@@ -74,10 +79,7 @@ class PairSource(Estimator, metaclass=ABCMeta):
                 is_empty = False
                 yield links
         if is_empty:
-            raise ValueError(
-                f"{name} found no pairs of positive weight. Pass more rows, and a sample_weight "
-                "that is not zero for both members of some pairs."
-            )
+            raise ValueError(f"{name} found no pairs: {self._if_no_pairs}")
 
     def _survey(self, rows: Rows) -> None:
         """Look at a fit's rows before any method is chosen. The source is the fit's own copy."""

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from .._utils import MatrixLike, Rows, SparseMatrix, check_adjacency, check_ids
+from .._utils import Array, MatrixLike, Rows, SparseMatrix, check_adjacency, check_ids
 from ..augment import AugmenterLike
 from ._base import PairSource
 from ._links import Links
@@ -18,11 +18,8 @@ class GraphPairs(PairSource):
     """Pair the two ends of an edge, in proportion to its weight.
 
     Row i of X describes node `node_ids[i]`, or node i if X has every node in order. Edges that
-    lead to nodes outside X are left out, so cross-validation does not leak through them. Under
-    `sample_weight`, every copy of a node has its edges, so an edge is multiplied by both weights.
-
-    Rows without an edge get no partner. If they are many, `blend="auto"` adds pairs of neighbours.
-    For nodes that have names, use `ListedPairs`.
+    lead to nodes outside X are left out, so cross-validation does not leak through them. If many
+    rows have no edge, `blend="auto"` adds pairs of neighbours. For named nodes, use `ListedPairs`.
 
     Parameters
     ----------
@@ -35,6 +32,10 @@ class GraphPairs(PairSource):
     """
 
     _uses_weights = True
+    _if_no_pairs = (
+        "no edge has both ends among these rows. Check that `node_ids` index the adjacency matrix, "
+        "or use more nodes of positive weight."
+    )
 
     def __init__(
         self,
@@ -49,11 +50,6 @@ class GraphPairs(PairSource):
 
     def _links(self, rows: Rows, rng: np.random.Generator) -> Iterator[Links]:
         edges = sparse.triu(self._among(rows), format="coo")
-        if not edges.nnz:
-            raise ValueError(
-                "GraphPairs found no pairs: no edge has both ends among these rows. Check that "
-                "`node_ids` index the adjacency matrix, or use more nodes of positive weight."
-            )
         weight = np.where(edges.row == edges.col, edges.data, 2 * edges.data)
         yield Links(np.column_stack([edges.row, edges.col]), weight)
 
@@ -65,27 +61,27 @@ class GraphPairs(PairSource):
 
     def _among(self, rows: Rows) -> SparseMatrix:
         """Return the weights between the rows, times the rows' own weights."""
-        W = self._subgraph(rows)
+        W = check_adjacency(self.adjacency, self.symmetrize)
+        if "node_ids" in rows.metadata or len(rows) != W.shape[0]:
+            nodes = _as_nodes(rows.require("node_ids", self), W.shape[0])
+            W = W[nodes][:, nodes]
         if rows.weights is not None:
             W = sparse.csr_array(W * rows.weights * rows.weights[:, None])
             W.eliminate_zeros()
         return W
 
-    def _subgraph(self, rows: Rows) -> SparseMatrix:
-        W = check_adjacency(self.adjacency, self.symmetrize)
-        if "node_ids" not in rows.metadata and len(rows) == W.shape[0]:
-            return W
-        ids = rows.require("node_ids", self)
-        if ids.dtype.kind not in "biuf":
-            raise ValueError(
-                f"`node_ids` must be whole numbers from 0 to {W.shape[0] - 1}; got {ids.dtype}. "
-                "For ids of another type, give the edges as a list to ListedPairs."
-            )
-        nodes = check_ids(ids, W.shape[0], "`node_ids`")
-        counts = np.bincount(nodes)
-        if counts.max() > 1:
-            raise ValueError(
-                f"`node_ids` names node {counts.argmax()} {counts.max()} times. Give each node "
-                "one row, or use GroupPairs to pair the rows of a node."
-            )
-        return W[nodes][:, nodes]
+
+def _as_nodes(ids: Array, n_nodes: int) -> Array:
+    if ids.dtype.kind not in "biuf":
+        raise ValueError(
+            f"`node_ids` must be whole numbers from 0 to {n_nodes - 1}; got {ids.dtype}. "
+            "For ids of another type, give the edges as a list to ListedPairs."
+        )
+    nodes = check_ids(ids, n_nodes, "`node_ids`")
+    counts = np.bincount(nodes)
+    if counts.max() > 1:
+        raise ValueError(
+            f"`node_ids` names node {counts.argmax()} {counts.max()} times. Give each node "
+            "one row, or use GroupPairs to pair the rows of a node."
+        )
+    return nodes

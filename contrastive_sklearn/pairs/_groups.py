@@ -1,13 +1,11 @@
 """Pairs of rows that share an id or a label."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from .._utils import Array, Rows, encode_ids, find_marker, is_auto, is_unlabeled
 from ..augment import AugmenterLike
 from ._base import PairSource
-from ._links import Links, with_others
+from ._links import Links, sets_by_size, with_others
 
 
 class GroupPairs(PairSource):
@@ -31,18 +29,16 @@ class GroupPairs(PairSource):
     """
 
     _uses_weights, _joins = True, "groups"
+    _if_no_pairs = (
+        "no two rows share a `groups` value. Give rows that belong together the same id, and keep "
+        "them together when splitting (GroupKFold)."
+    )
 
     def __init__(self, *, augmenter: AugmenterLike | None = None):
         self.augmenter = augmenter
 
-    def _links(self, rows: Rows, rng: np.random.Generator) -> Iterator[Links]:
-        links = _within(encode_ids(rows.require("groups", self)), rows.weights)
-        if not links:
-            raise ValueError(
-                "GroupPairs found no pairs: no two rows share a `groups` value. Give rows that "
-                "belong together the same id, and keep them together when splitting (GroupKFold)."
-            )
-        return iter(links)
+    def _links(self, rows: Rows, rng: np.random.Generator) -> list[Links]:
+        return _within(encode_ids(rows.require("groups", self)), rows.weights)
 
 
 class LabelPairs(PairSource):
@@ -60,23 +56,20 @@ class LabelPairs(PairSource):
     """
 
     _uses_labels = _uses_weights = True
+    _if_no_pairs = (
+        "no two labelled rows share a class. Label at least two rows of a class, or use "
+        "NeighborPairs, which needs no labels."
+    )
 
     def __init__(self, unlabeled: object = "auto", *, augmenter: AugmenterLike | None = None):
         self.unlabeled = unlabeled
         self.augmenter = augmenter
 
-    def _links(self, rows: Rows, rng: np.random.Generator) -> Iterator[Links]:
+    def _links(self, rows: Rows, rng: np.random.Generator) -> list[Links]:
         y = rows.require("y", self)
         # Unless the fit has met -1 as a class, it marks rows in later chunks and held-out rows.
         marker = -1 if is_auto(self.unlabeled) else self.unlabeled
-        codes = np.where(is_unlabeled(y, marker), -1, encode_ids(y))
-        links = _within(codes, rows.weights)
-        if not links:
-            raise ValueError(
-                "LabelPairs found no pairs: no two labelled rows share a class. Label at least "
-                "two rows of a class, or use NeighborPairs, which needs no labels."
-            )
-        return iter(links)
+        return _within(np.where(is_unlabeled(y, marker), -1, encode_ids(y)), rows.weights)
 
     def _survey(self, rows: Rows) -> None:
         y = rows.require("y", self)
@@ -93,32 +86,16 @@ def _within(codes: Array, weights: Array | None) -> list[Links]:
     than 1 is taken as one light copy, so in general D = S (1 − 1/N) for N = Σ max(wᵢ, 1) copies.
     """
     if weights is None:
-        return _by_size(codes)
+        return [Links.uniform(members, members.shape[1]) for members in sets_by_size(codes, 2)]
     codes = np.where(weights > 0, codes, -1)
     total = np.bincount(codes + 1, weights)
     n_copies = np.maximum(np.bincount(codes + 1, np.maximum(weights, 1)), 1)
     divisor = (total * (n_copies - 1) / n_copies)[codes + 1]
     links = []
-    for sets in _by_size(codes):
-        affinity = weights[sets.members]
-        weight = with_others(affinity).sum(axis=1) / divisor[sets.members[:, 0]]
-        links.append(Links(sets.members, weight, affinity))
+    for members in sets_by_size(codes, 2):
+        weight = with_others(weights[members]).sum(axis=1) / divisor[members[:, 0]]
+        links.append(Links(members, weight, weights[members]))
     heavy = np.flatnonzero((weights > 1) & (codes >= 0))
     if len(heavy):
         links.append(Links(heavy[:, None], weights[heavy] * (weights[heavy] - 1) / divisor[heavy]))
-    return links
-
-
-def _by_size(codes: Array) -> list[Links]:
-    """Return the groups of two or more rows, gathered by size."""
-    counts = np.bincount(codes + 1)
-    counts[0] = 1
-    sizes = counts.astype(np.int32)[codes + 1]
-    order = np.lexsort((codes, sizes))
-    n_groups = np.bincount(counts[counts > 1])
-    links, start = [], np.count_nonzero(sizes == 1)
-    for size in np.flatnonzero(n_groups):
-        stop = start + size * n_groups[size]
-        links.append(Links.uniform(order[start:stop].reshape(-1, size), float(size)))
-        start = stop
     return links

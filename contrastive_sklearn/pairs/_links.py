@@ -34,16 +34,16 @@ class Links:
     affinity: Array | None = None
 
     def __post_init__(self) -> None:
-        self.members, self.weight = np.asarray(self.members), np.asarray(self.weight, np.float64)
+        self.members = np.asarray(self.members)
         if self.members.ndim != 2 or self.members.dtype.kind not in "iu" or not self.size:
             raise ValueError(
                 "The members of Links must be whole row numbers, with a row for each set; got "
                 f"{self.members.dtype} of shape {self.members.shape}."
             )
-        _check_sizes(self.weight, "weight", self.members.shape[:1])
+        shape = self.members.shape
+        self.weight = checked_weights(self.weight, "The weight of Links", shape[:1], "sets")
         if self.affinity is not None:
-            self.affinity = np.asarray(self.affinity, np.float64)
-            _check_sizes(self.affinity, "affinity", self.members.shape)
+            self.affinity = checked_weights(self.affinity, "The affinity of Links", shape, "rows")
 
     @classmethod
     def uniform(cls, members: ArrayLike, weight: float = 1.0) -> Self:
@@ -114,10 +114,26 @@ def with_others(affinity: Array) -> Array:
     return affinity * others
 
 
-def _check_sizes(values: Array, name: str, shape: tuple[int, ...]) -> None:
-    if values.shape != shape or not 0 <= values.min(initial=0) <= values.max(initial=0) < np.inf:
+def sets_by_size(codes: Array, fewest: int = 1) -> list[Array]:
+    """Return the sets of `fewest` or more rows that share a code, in one array for each size.
+
+    Each array has a row for each set. Rows with the code -1 are in no set.
+    """
+    counts = np.bincount(codes + 1, minlength=1).astype(np.int32)
+    counts[0] = 0
+    sizes = counts[codes + 1]
+    order, n_rows = np.lexsort((codes, sizes)), np.bincount(sizes)
+    ends, found = np.cumsum(n_rows), np.flatnonzero(n_rows)
+    return [order[ends[size - 1] : ends[size]].reshape(-1, size) for size in found[found >= fewest]]
+
+
+def checked_weights(given: ArrayLike, name: str, shape: tuple[int, ...], items: str) -> Array:
+    """Return finite, non-negative numbers in this shape as float64, and refuse any others."""
+    values = np.asarray(given, np.float64)
+    low, high = values.min(initial=0), values.max(initial=0)
+    if values.shape != shape or not 0 <= low <= high < np.inf:
         raise ValueError(
-            f"The {name} of Links must hold finite, non-negative numbers in the shape {shape}; got "
-            f"shape {values.shape}, with values from {values.min(initial=0):g} to "
-            f"{values.max(initial=0):g}."
+            f"{name} must hold a finite, non-negative number for each of the {np.prod(shape)} "
+            f"{items}, in the shape {shape}; got {values.shape}, from {low:g} to {high:g}."
         )
+    return values

@@ -15,7 +15,7 @@ from ..augment import AugmenterLike
 from ..exceptions import PairsWarning
 from ._base import PairSource
 from ._id_lists import as_id_columns, as_row_numbers, rows_named
-from ._links import Links
+from ._links import Links, checked_weights
 from ._neighbors import NeighborPairs
 
 
@@ -36,9 +36,8 @@ class ListedPairs(PairSource):
         The relative weight of each pair, such as a count. None gives equal weights.
     fill : {"neighbors", None}, default="neighbors"
         "neighbors" pairs each row that the list does not reach with its nearest rows, and gives
-        both kinds of rows the same mean weight. The filled rows are a guess, which
-        `blend="auto"` hedges. A row that is listed only with its exact copies is filled too,
-        except on Dask or under an augmenter. With None, rows outside the list get no partner.
+        both kinds of rows the same mean weight. The filled rows are a guess, which `blend="auto"`
+        hedges. With None, they get no partner.
     augmenter : augmenter, default=None
         Applied to both members of each pair.
 
@@ -52,6 +51,10 @@ class ListedPairs(PairSource):
     """
 
     _uses_weights, _may_miss_rows = True, False
+    _if_no_pairs = (
+        "no listed pair of positive weight joins two different rows of X. Check that the list and "
+        "`node_ids` hold the same ids, and keep listed rows together when splitting."
+    )
     _neighbors = NeighborPairs()
     #: The number of rows in the fit, to which row numbers refer.
     _n_rows: int | None = None
@@ -73,15 +76,6 @@ class ListedPairs(PairSource):
 
     def _links(self, rows: Rows, rng: np.random.Generator) -> Iterator[Links]:
         listed = self._among(rows)
-        if not len(listed.members):
-            message = (
-                "ListedPairs found no listed pair of positive weight that joins two different rows "
-                "of X. Check that the list and `node_ids` hold the same ids, and keep listed rows "
-                "together when splitting."
-            )
-            if self.fill is None:
-                raise ValueError(message)
-            warn(f"{message} Every row is paired with its neighbours.", PairsWarning)
         if self.fill is None:
             yield listed
             return
@@ -90,6 +84,9 @@ class ListedPairs(PairSource):
             # A row's neighbours share its weight, so the listed pairs share that of their rows.
             mass = np.sum(~unreached if rows.weights is None else rows.weights[~unreached])
             yield Links(listed.members, listed.weight / listed.weight.sum() * mass)
+        else:
+            message = f"ListedPairs found no pairs: {self._if_no_pairs}"
+            warn(f"{message} Every row is paired with its neighbours.", PairsWarning)
         for start, block in _blocks_with(unreached, rows):
             for links in self._neighbors._checked_links(block, rng):
                 links = Links(links.members + start, links.weight)
@@ -120,7 +117,10 @@ class ListedPairs(PairSource):
             ends = rows_named(columns, rows.require("node_ids", self))
         else:
             ends = as_row_numbers(columns, len(rows))
-        weight = self._checked_weights(len(ends))
+        if self.weights is not None and isinstance(self.pairs, set | frozenset):
+            raise ValueError("A set of pairs has no order for `weights` to follow. Pass a list.")
+        given = np.ones(len(ends)) if self.weights is None else self.weights
+        weight = checked_weights(given, "weights", (len(ends),), "listed pairs")
         if rows.weights is not None:
             weight = weight * rows.weights[ends].prod(axis=1)
         is_kept = (ends >= 0).all(axis=1) & (ends[:, 0] != ends[:, 1])
@@ -139,20 +139,6 @@ class ListedPairs(PairSource):
                 "differences do not matter. List rows that differ, or use NeighborPairs."
             )
         return listed._take((first != second) | (self.augmenter is not None))
-
-    def _checked_weights(self, n_pairs: int) -> Array:
-        if self.weights is None:
-            return np.ones(n_pairs)
-        if isinstance(self.pairs, set | frozenset):
-            raise ValueError("A set of pairs has no order for `weights` to follow. Pass a list.")
-        weights = np.asarray(self.weights, dtype=np.float64)
-        if weights.shape != (n_pairs,) or not (np.isfinite(weights) & (weights >= 0)).all():
-            raise ValueError(
-                f"weights must hold a finite, non-negative number for each of the {n_pairs} listed "
-                f"pairs; got shape {weights.shape}, with values from {weights.min(initial=0):g} to "
-                f"{weights.max(initial=0):g}."
-            )
-        return weights
 
 
 def _unreached(listed: Links, rows: Rows) -> Array:

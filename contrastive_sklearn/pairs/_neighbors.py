@@ -81,12 +81,9 @@ class Placed:
 class NeighborPairs(PairSource):
     """Pair each row with one of its nearest rows. This is the default source of pairs.
 
-    Exact copies of a row are not its neighbours. They count as one heavier row, so that ratings and
-    one-hot tables work. Ties between equal distances are broken at random, not by row order.
-
-    The search is exact up to 8,192 rows and approximate beyond. Past 32,768 rows, unless the kernel
-    is the graph, it runs within regions of nearby rows, so that memory is bounded. Under
-    `sample_weight`, a row chooses among its neighbours in proportion to their weights.
+    Exact copies of a row count as one heavier row, and are not its neighbours. Ties are broken at
+    random. The search is exact up to 8,192 rows and approximate beyond. Past 32,768 rows, unless
+    the kernel is the graph, it runs within regions of nearby rows, so that memory is bounded.
 
     Parameters
     ----------
@@ -225,9 +222,9 @@ class NeighborPairs(PairSource):
         X, kept = rows.X, distinct.rows
         k = self._count(len(kept), len(rows) if rows.is_kernel else min(len(rows), REGION_SIZE))
         if rows.is_kernel:
-            diagonal, noise = X.diagonal()[kept], _noise(distinct, np.arange(len(kept)))
-            found = _kernel_neighbors(lambda some: X[kept[some]][:, kept], diagonal, k, noise)
-            yield np.arange(len(kept)), found
+            every, diagonal = np.arange(len(kept)), X.diagonal()[kept]
+            found = _by_kernel(lambda some: X[kept[some]][:, kept], diagonal, distinct, every, k)
+            yield every, found
             return
         if isinstance(rows.column_step, Linear):
             rows = replace(rows, X=(X := select_columns(X, columns_in_use(X))))
@@ -276,7 +273,11 @@ class NeighborPairs(PairSource):
     ) -> Array:
         """Return the neighbours among a region's coordinates."""
         if issparse(Z):
-            return _sparse_neighbors(Z, self.metric, k, _noise(distinct, region))
+            used = select_columns(Z, columns_in_use(Z))
+            transposed = sparse.csr_array(used.T)
+            # Under the cosine an empty row must not be nearer than rows that share some columns.
+            diagonal = np.ones(len(region)) if self.metric == "cosine" else squared_norms(used)
+            return _by_kernel(lambda some: used[some] @ transposed, diagonal, distinct, region, k)
         if self.metric == "cosine" and (is_empty := ~(Z != 0).any(1)).any():
             # An empty row has the cosine 0 with all others, so it gets an axis of its own.
             Z = side_by_side([Z, like(is_empty, Z)[:, None]])
@@ -306,23 +307,13 @@ def _on_device(rows: Rows) -> Coordinates:
     return Coordinates(rows.X, backend=Backend(rows.device))
 
 
-def _noise(distinct: DistinctRows, region: Array) -> Array:
-    """Return tiny vectors whose inner products break ties where rows have no coordinates."""
-    return distinct.jittered(region, np.zeros((len(region), 4)))
-
-
-def _sparse_neighbors(X: Matrix, metric: str, k: int, noise: Array) -> Array:
-    """Return the exact neighbours of sparse rows, from blocks of their inner products."""
-    X = select_columns(X, columns_in_use(X))
-    transposed, norms = sparse.csr_array(X.T), squared_norms(X)
-    # Under the cosine an empty row must not be nearer than rows that share some columns.
-    diagonal = np.ones(len(norms)) if metric == "cosine" else norms
-    return _kernel_neighbors(lambda rows: X[rows] @ transposed, diagonal, k, noise)
-
-
-def _kernel_neighbors(K: Callable[[slice], Matrix], diagonal: Array, k: int, noise: Array) -> Array:
+def _by_kernel(
+    K: Callable[[slice], Matrix], diagonal: Array, distinct: DistinctRows, region: Array, k: int
+) -> Array:
     """Return neighbours under d² = Kii + Kjj − 2Kij, whose first term changes no ranking."""
     diagonal = diagonal.astype(np.float64)
+    # These rows have no coordinates to move, so the products of tiny vectors break the ties.
+    noise = distinct.jittered(region, np.zeros((len(region), 4)))
     scaled_noise = noise.T * np.median(np.abs(diagonal)) / TIE_JITTER
     neighbors = np.empty((len(diagonal), k), dtype=np.intp)
     for rows in slices(len(diagonal), rows_per_chunk(32 * len(diagonal), 1024)):

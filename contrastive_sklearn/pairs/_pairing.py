@@ -127,13 +127,15 @@ class Pairing:
         """Return the disconnected classes that the pair source knows of; 1 for a mixture."""
         return self.parts[0].pairs._count_classes(rows) if len(self.parts) == 1 else 1
 
-    def view(self, X: Matrix, rng: np.random.Generator) -> Matrix:
-        """Return a view of each row, by a part drawn according to the shares."""
+    def view(self, X: Matrix, rng: np.random.Generator, kinds: Array | None = None) -> Matrix:
+        """Return a view of each row, by the part that `kinds` names or one drawn by the shares."""
         if len(self.parts) == 1 or not self.augmenters:
             return self.parts[0].view(X, rng)
-        chosen = rng.choice(len(self.parts), X.shape[0], p=[part.share for part in self.parts])
-        views = [self.parts[i].view(X[chosen == i], rng) for i in np.unique(chosen)]
-        return stack(views)[np.argsort(np.argsort(chosen, kind="stable"))]
+        if kinds is None:
+            shares = [part.share for part in self.parts]
+            kinds = rng.choice(np.arange(len(shares)), X.shape[0], p=shares)
+        views = [self.parts[kind].view(X[kinds == kind], rng) for kind in np.unique(kinds)]
+        return stack(views)[np.argsort(np.argsort(kinds, kind="stable"))]
 
     def check_views(self, X: Matrix) -> None:
         """Raise if no part could have produced the rows as views."""

@@ -16,7 +16,6 @@ from .._utils import (
     check_rows,
     gather_rows,
     issparse,
-    stack,
 )
 from ..augment import draw_entries, running_sum
 from ._links import Links
@@ -59,13 +58,7 @@ class PairSampler:
 
     def view(self, ends: Array, kinds: Array, rng: np.random.Generator) -> Matrix:
         """Return views of chosen pairs, each pair's two in consecutive rows."""
-        if len(self.parts) == 1:
-            return self.parts[0].view(self.X[ends.ravel()], rng)
-        views = [
-            self.parts[kind].view(self.X[ends[kinds == kind].ravel()], rng)
-            for kind in np.unique(kinds)
-        ]
-        return stack(views)[np.argsort(np.argsort(np.repeat(kinds, 2), kind="stable"))]
+        return Pairing(self.parts).view(self.X[ends.ravel()], rng, np.repeat(kinds, 2))
 
 
 def _draw_tables(links: Links) -> tuple[Array, Array] | None:
