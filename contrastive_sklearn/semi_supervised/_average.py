@@ -1,8 +1,6 @@
 """A ridge fit on each candidate at each penalty, and their average as the labels weigh it."""
 
-from __future__ import annotations
-
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy import linalg
@@ -11,7 +9,7 @@ from scipy.special import softmax
 
 from .._geometry import Expansion, Kernel, KernelSum, mix
 from .._utils import Array, Backend, ProgressBar, thread_map
-from ._candidates import Candidate, Proposer
+from ._candidates import Candidate, propose
 from ._labels import Labels
 from ._pool import Pool
 from ._ridge import ExactRidge, LandmarkRidge, RidgeFits
@@ -41,15 +39,14 @@ class Averaging:
 
     pool: Pool
     is_classes: bool
-    n_jobs: int | None
-    bar: ProgressBar
+    n_jobs: int | None = None
+    bar: ProgressBar = field(default_factory=ProgressBar)
 
     def __call__(self, labels: Labels) -> tuple[Expansion, Array]:
         """Return the averaged function, and its held-out outputs."""
         candidates, solver = self._plan(labels)
         paths = self._paths(candidates, solver)
-        held_out = np.stack([path.held_out for path in paths], axis=1)
-        weights, averaged = self._weigh(held_out, labels)
+        weights, averaged = self._weigh(paths, labels)
         weights *= (weights.sum(axis=1).max(axis=1) > SMALLEST_SHARE)[:, None, None]
         weights /= weights.sum(axis=(0, 1))
 
@@ -69,16 +66,15 @@ class Averaging:
 
     def _plan(self, labels: Labels) -> tuple[list[Candidate], ExactRidge | LandmarkRidge]:
         """Return the candidates and their solver. With many labels, a sample picks a few."""
-        pool, candidates = self.pool, Proposer(self.pool)(labels)
+        pool, candidates = self.pool, propose(self.pool, labels)
         backend = Backend(pool.device)
         if len(labels) > UNSCREENED_LABELS:
             some = labels.sample(SCREENING_LABELS, pool.seed + 1)
             if not some.units.any():  # The sample holds one group only, so its rows are held out.
                 some = replace(some, units=np.arange(len(some)))
             solver = ExactRidge(some, pool.rows.take(some.rows), backend)
-            paths = self._paths(Proposer(pool)(some), solver)
-            held_out = np.stack([path.held_out for path in paths], axis=1)
-            shares = self._weigh(held_out, some)[0].sum(axis=(1, 2))
+            paths = self._paths(propose(pool, some), solver)
+            shares = self._weigh(paths, some)[0].sum(axis=(1, 2))
             best = np.argsort(-shares, kind="stable")[:SCREENED_KERNELS]
             candidates = [candidates[i] for i in best if shares[i] > SMALLEST_SHARE]
         if len(labels) <= EXACT_LABELS:
@@ -97,33 +93,36 @@ class Averaging:
         tasks = []
         for candidate in candidates:
             tasks.append((candidate.mixture, ~everywhere if candidate.without else everywhere))
-            tasks += [(mixture, fold) for fold, mixture in candidate.without or ()]
+            tasks += [(mixture, fold) for fold, mixture in candidate.without]
         # Views may run the user's code, so they are computed before the threads start.
         solver.centres = solver.centres.only(k.view for mixture, _ in tasks for k in mixture)
         self.bar.total = self.bar.n + len(tasks)
-        results = []
-        for path in thread_map(lambda task: solver(*task), tasks, solver.is_parallel, self.n_jobs):
-            results.append(path)
-            self.bar.update()
+        fits = thread_map(lambda task: solver(*task), tasks, solver.is_parallel, self.n_jobs)
         paths = []
         for candidate in candidates:
-            paths.append(path := results.pop(0))
+            paths.append(path := next(fits))
             if candidate.without:
                 shape = len(everywhere), *path.intercept.shape
                 path.held_out = np.empty(shape, path.held_out.dtype)
-                for fold, _ in candidate.without:
-                    path.held_out[fold] = results.pop(0).held_out
+            for fold, _ in candidate.without:
+                path.held_out[fold] = next(fits).held_out
+            self.bar.update(1 + len(candidate.without))
         return paths
 
-    def _weigh(self, held_out: Array, labels: Labels) -> tuple[Array, Array]:
+    def _weigh(self, paths: list[RidgeFits], labels: Labels) -> tuple[Array, Array]:
         """Return the weights (candidates, penalties, outputs) and the averaged predictions.
 
         Each fold's predictions are averaged under weights that were found without that fold.
         """
+        held_out = np.stack([path.held_out for path in paths], axis=1)
         models = held_out.reshape(len(labels), -1, held_out.shape[-1])
         sets, per_power = np.zeros(1), LABELS_PER_POWER_OF_VALUES
         if self.is_classes:
-            models += _shift_of_mean(labels)[:, None]
+            # Leaving a row out makes its class rarer. Unless that shift of the mean is added back,
+            # labels without signal are predicted worse than by chance. A whole group's shift is
+            # not added back, since it would give the group's label away.
+            mean = np.average(labels.targets, axis=0, weights=labels.weights)
+            models += ((labels.targets - mean) / (len(labels) - 1))[:, None]
             sets, per_power = labels.is_common, LABELS_PER_POWER_OF_CLASSES
         weights, averaged = np.empty(models.shape[1:]), np.empty(labels.targets.shape)
         folds, scored = labels.folds(10), labels.predictable
@@ -160,14 +159,3 @@ def combine(errors: Array, n_labels: int, labels_per_power: float) -> Array:
     stacked = nnls(system, np.r_[np.zeros(len(root)), 1], maxiter=100 * len(root))[0]
     share = n_labels / (n_labels + STACKING_LABELS)
     return (1 - share) * by_power + share * stacked / stacked.sum()
-
-
-def _shift_of_mean(labels: Labels) -> Array:
-    """Return how far the mean target moves when one row of average weight is left out.
-
-    Leaving a row out makes its own class rarer. Unless that is added back, labels that carry no
-    signal are predicted worse than by chance. A whole group's shift is not added back, since it
-    would give the group's label away.
-    """
-    mean = np.average(labels.targets, axis=0, weights=labels.weights)
-    return (labels.targets - mean) / (len(labels) - 1)

@@ -10,7 +10,8 @@ from typing import ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, clone
+from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
@@ -239,11 +240,11 @@ class FewLabelModel(PartlyLabeled, Generic[OutputT], metaclass=ABCMeta):
         return self._map(rows, lambda some: np.stack([function(o, some) for o in self._outputs], 1))
 
     def _values(self, rows: Coordinates) -> Array:
-        return self._each(rows, lambda output, some: output.values(some))
+        """Return the outputs' values on one block of rows, by row and output."""
+        return np.stack([output.values(rows) for output in self._outputs], axis=1)
 
     def _predict(self, rows: Coordinates) -> Array:
-        values = np.stack([output.values(rows) for output in self._outputs], axis=1)
-        return self._shaped(self._predictions(values))
+        return self._shaped(self._predictions(self._values(rows)))
 
     def _shaped(self, by_output: Array) -> Array:
         return by_output[:, 0] if self._is_flat else by_output
@@ -347,7 +348,7 @@ class FewLabelModel(PartlyLabeled, Generic[OutputT], metaclass=ABCMeta):
             self._known[own, j] = known[column.places]
         if (is_empty := np.isnan(self._known)).any():
             # An output has never seen a row whose cell is empty, so its own values are held out.
-            self._held_out[is_empty] = self._values(pool.rows.take(rows))[is_empty]
+            self._held_out[is_empty] = self._map(pool.rows.take(rows), self._values)[is_empty]
         self.held_out_predictions_ = self._shaped(self._predictions(self._held_out))
         score, low, high = np.mean([result.estimate for result in results], axis=0).tolist()
         doubt = None
@@ -387,3 +388,26 @@ class FewLabelModel(PartlyLabeled, Generic[OutputT], metaclass=ABCMeta):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = tags.input_tags.allow_nan = True
         return tags
+
+
+def last_model(estimator: BaseEstimator) -> FewLabelModel:
+    """Return the model itself, or the one in which a Pipeline ends."""
+    if isinstance(estimator, Pipeline):
+        return last_model(estimator[-1])
+    if not isinstance(estimator, FewLabelModel):
+        raise ValueError(
+            "Expected a FewLabelClassifier or FewLabelRegressor, or a Pipeline that ends in one; "
+            f"got {type(estimator).__name__}. For a search, pass its best_estimator_."
+        )
+    return estimator
+
+
+def last_input(estimator: BaseEstimator, X: MatrixLike, y: object = None) -> MatrixLike:
+    """Return X after the steps before the model. If that is unfitted, their copies are fitted."""
+    is_fitted = last_model(estimator).__sklearn_is_fitted__()
+    while isinstance(estimator, Pipeline):
+        *steps, estimator = (step for _, step in estimator.steps)
+        # A sliced Pipeline would count as unfitted if its last step keeps no state.
+        for step in (step for step in steps if step not in (None, "passthrough")):
+            X = step.transform(X) if is_fitted else clone(step).fit_transform(X, y)
+    return X

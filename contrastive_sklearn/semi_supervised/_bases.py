@@ -1,7 +1,5 @@
 """Transformers as views: the package's slow functions, and the bases that a user supplies."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from contextlib import nullcontext
 from copy import deepcopy

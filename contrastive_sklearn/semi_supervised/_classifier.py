@@ -26,24 +26,26 @@ from ._average import Averaging
 from ._base import FewLabelModel, Result
 from ._docs import FRAGMENTS
 from ._estimates import estimate_accuracy
-from ._labels import Column
+from ._labels import Column, Labels
 from ._outputs import ClassOutput, log_shares
 from ._pool import Pool
-from ._prior import class_prior
 from ._support import Survey
 
 #: A row counts by this power of one less the margin between its two likeliest classes.
 DOUBT_POWER = 2
+#: The labels' shares keep this weight, divided by the evidence that the pool's shares differ.
+PRIOR_CAUTION = 1.2
+#: Labels that were spread by design differ from the pool in X, which says little of the classes.
+#: The evidence is divided by one plus this many times the square of their spread.
+SPREAD_CAUTION = 0.25
 
 
 @with_docs(FRAGMENTS)
 class FewLabelClassifier(LogitClassifier, FewLabelModel[ClassOutput]):
     """A classifier for many rows and few labels, which needs no scaling and no tuning.
 
-    It learns several views of all the rows: their columns as given, standardised, ranked and
-    whitened, and the slow functions of their neighbours. It fits kernel ridge regression to the
-    one-hot labels on each of several kernels, and averages the fits by their held-out errors. It
-    works with one label a class, and with a label on every row.
+    {method}
+    It works with one label a class, and with a label on every row.
 
     Parameters
     ----------
@@ -66,10 +68,6 @@ class FewLabelClassifier(LogitClassifier, FewLabelModel[ClassOutput]):
     held_out_proba_ : ndarray of shape (n_labeled, n_classes)
         The probabilities behind `held_out_predictions_`.
     {attributes}
-
-    See Also
-    --------
-    suggest_rows : Which rows to label next.
 
     Examples
     --------
@@ -127,11 +125,11 @@ class FewLabelClassifier(LogitClassifier, FewLabelModel[ClassOutput]):
         return logits[..., 1] - logits[..., 0] if logits.shape[-1] == 2 else logits
 
     def _doubt(self, rows: Coordinates) -> Array:
-        P = np.sort(softmax(np.stack([o.values(rows) for o in self._outputs], 1), axis=2))
+        P = np.sort(softmax(self._values(rows), axis=2))
         return np.mean((1 - (P[..., -1] - P[..., -2])) ** DOUBT_POWER, axis=1)
 
     def _logits(self, X: MatrixLike) -> Array:
-        return self._shaped(self._values(self._coordinates(X)))
+        return self._shaped(self._map(self._coordinates(X), self._values))
 
     def _predictions(self, values: Array) -> Array:
         return self.classes_[values.argmax(axis=2)]
@@ -156,22 +154,21 @@ class FewLabelClassifier(LogitClassifier, FewLabelModel[ClassOutput]):
         shares, known = labels.shares(labels.masses), labels.predictable
         weights = labels.masses * self._factors(shares)[labels.classes]
         labels = replace(labels, weights=weights / weights.mean())
-        (function, held_out), survey = average(labels), Survey.of(average.pool, labels, column.rows)
+        (function, held_out), survey = average(labels), Survey.of(average.pool, column)
         unlabeled = function.of(survey.rows)
         temperature = fit_temperature(
             log_shares(held_out[known]), labels.classes[known], labels.weights[known], known.sum()
         )
         own, others = log_shares(held_out) / temperature, log_shares(unlabeled) / temperature
-        prior = class_prior(labels, own, others, survey)
+        prior = _class_prior(labels, own, others, survey)
         source, target = np.log(labels.shares(weights)), np.log(prior * self._factors(prior))
         output = ClassOutput(function, survey.support, temperature, source, target)
         held_out = output.logits(held_out, survey.gaps)
         new = output.logits(unlabeled, survey.distances)[survey.is_new]
         weights = labels.masses * (prior / shares)[labels.classes]
         estimate = estimate_accuracy(labels, weights, held_out, new, survey.new_share)
-        return Result(
-            output, column, held_out, estimate.allowing_for(survey.unknown_share, 0), prior
-        )
+        estimate = estimate.allowing_for(survey.unknown_share, 0)
+        return Result(output, column, held_out, estimate, prior)
 
     def _factors(self, shares: Array) -> Array:
         if self.class_weight is None:
@@ -191,3 +188,26 @@ class FewLabelClassifier(LogitClassifier, FewLabelModel[ClassOutput]):
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_label = True
         return tags
+
+
+def _class_prior(labels: Labels, held_out: Array, unlabeled: Array, survey: Survey) -> Array:
+    """Return the classes' shares, given logits of held-out labels and of the surveyed rows.
+
+    This is the EM iteration of Saerens, Latinne and Decaestecker (2002), after a calibration of
+    each class's bias. Each step is pulled towards the labels' shares, and wholly so if the pool's
+    mean probabilities differ from those by no more than chance.
+    """
+    prior = shares = labels.shares(labels.masses)
+    if not (survey.n_unlabeled and labels.predictable.any()):
+        return shares
+    bias = np.zeros(len(shares))
+    for _ in range(20):
+        bias += np.log(shares / np.average(softmax(held_out + bias, 1), 0, labels.masses))
+    own, P = softmax(held_out + bias, axis=1), softmax(unlabeled + bias, axis=1)
+    variance = np.maximum(own.var(axis=0), P.var(axis=0)) * (1 / labels.n_units + 1 / len(P))
+    evidence = np.mean((P.mean(axis=0) - shares) ** 2 / (variance + 1e-9))
+    caution = PRIOR_CAUTION * (1 + SPREAD_CAUTION * survey.spread**2)
+    pull, ratios = caution / max(evidence, caution), P / shares
+    for _ in range(100):
+        prior = (1 - pull) * prior * (1 / (ratios @ prior) @ ratios) / len(P) + pull * shares
+    return np.average([prior, shares], axis=0, weights=[survey.n_unlabeled, len(labels)])

@@ -1,6 +1,9 @@
 """Descriptions that the two models have in common."""
 
 FRAGMENTS = {
+    "{method}": """It learns several views of all the rows: their columns as given, standardised,
+    ranked and whitened, and the slow functions of their neighbours. For each output it fits kernel
+    ridge regression on each of several kernels, and averages the fits by their held-out errors.""",
     "{candidates}": """pairs : pair source or augmenter, default=None
         Which rows should get similar predictions, if you know. The slow functions of these pairs
         become further candidates, which get no weight unless they help.
@@ -38,5 +41,9 @@ FRAGMENTS = {
     n_features_in_ : int
         The number of columns seen in `fit`.
     feature_names_in_ : ndarray of shape (`n_features_in_`,)
-        Their names, if X had string names.""",
+        Their names, if X had string names.
+
+    See Also
+    --------
+    suggest_rows : Which rows to label next.""",
 }

@@ -1,13 +1,11 @@
 """All that a few-label model learns without labels: the views of the pool, and kernels on them."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 from scipy import linalg
-from sklearn.base import BaseEstimator
 
 from .._geometry import (
     CITYBLOCK,
@@ -75,7 +73,7 @@ class Geometry:
     @classmethod
     def fit(
         cls, X: Matrix, present: Array | None, seed: int, bar: ProgressBar, device: str | None
-    ) -> Geometry:
+    ) -> Self:
         """Learn from the distinct rows among those that are `present`, or from a sample of them."""
         rng = np.random.default_rng([seed, 7])
         X = X if present is None else X[present]
@@ -108,21 +106,17 @@ class Geometry:
         filled = ColumnStep.for_gaps(pool.X)
         geometry = cls(probe, sample, filled, given, standard, robust, shape, leading, whitened)
         slow = []
-        for view, kernel in (
-            (given, "graph"),
-            (standard, "graph"),
-            (standard, "rbf"),
-            (robust, "rbf"),
-        ):
-            slow.append(_slow_view(view, pool[view], slow_functions(kernel, device=device), seed))
-            bar.update()
-        geometry.mixtures = geometry.fitted(geometry._recipes(*slow))
+        for kernel, views in ("graph", [given, standard]), ("rbf", [standard, robust]):
+            for view in views:
+                slow.append(_slow_view(view, pool[view], kernel, seed, device))
+                bar.update()
+        geometry.mixtures = geometry.fitted(geometry._recipes(*slow), Coordinates(probe))
         return geometry
 
-    def fitted(self, recipes: list[Recipe], probe: Coordinates | None = None) -> list[Mixture]:
+    def fitted(self, recipes: list[Recipe], probe: Coordinates) -> list[Mixture]:
         """Return the mixture of each recipe that has any view. Equal kernels are shared."""
         kernels = {(k.view, k.shape): k for mixture in self.mixtures for k in mixture}
-        probe, mixtures = probe or Coordinates(self.probe), []
+        mixtures = []
         for recipe in recipes:
             mixture = {}
             for view, shape, share in recipe:
@@ -161,9 +155,10 @@ class Geometry:
         slow = {k.view for m in self.mixtures for k in m if k.view and k.view.name == name}
         return [self.standard, self.robust, *slow]
 
-    def around(self, basis: View) -> list[Recipe]:
+    def around(self, basis: View, probe: Coordinates) -> list[Mixture]:
         """Return a basis by itself, and beside the plain geometry."""
-        return [[(basis, LINEAR, 1), (basis, GAUSSIAN, 0.3)], [(basis, LINEAR, 4), *self.plain()]]
+        alone = [(basis, LINEAR, 1), (basis, GAUSSIAN, 0.3)]
+        return self.fitted([alone, [(basis, LINEAR, 4), *self.plain()]], probe)
 
     def __getstate__(self) -> State:
         # A stored record cannot be the key of a dict.
@@ -197,11 +192,11 @@ def _kernel(view: View, shape: str, among: Between) -> Kernel:
     return kernel.with_unit_variance(kernel(among))
 
 
-def _slow_view(view: View, Z: Matrix, basis: BaseEstimator, seed: int) -> View | None:
+def _slow_view(view: View, Z: Matrix, kernel: str, seed: int, device: str | None) -> View | None:
     if len(find_copies(Z)[0]) < FEWEST_POOL_ROWS:
         return None
     # These pairs are the model's own guess, and the labels judge it.
     with caught_warnings(PairsWarning):
-        name = f"{'graph' if basis.kernel == 'graph' else 'slow functions'} of {view.name}"
-        slow = Unfitted(name, Transformed(basis, view), True)
+        name = f"{'graph' if kernel == 'graph' else 'slow functions'} of {view.name}"
+        slow = Unfitted(name, Transformed(slow_functions(kernel, device=device), view), True)
         return slow.with_fitted(slow.fit(Z, None, {}, seed))

@@ -7,7 +7,7 @@ from scipy import sparse
 
 from .._geometry import Coordinates
 from .._utils import Array, Matrix, issparse, rows_per_chunk, slices, to_dense
-from ._copies import cells_differ
+from ._labels import cells_differ
 
 #: About this many changed rows are evaluated, which takes a second or two.
 _CHANGES = 20_000
@@ -26,11 +26,8 @@ def column_importances(function: Callable[[Coordinates], Array], sample: Matrix)
     quota = _CHANGES // max(int(np.count_nonzero(counts)), 1) + 1
     columns = np.repeat(np.arange(width), counts)
     kept = np.arange(len(columns)) - differ.indptr[columns] < quota
-    takers, donors, columns = (
-        takers[differ.indices[kept]],
-        donors[differ.indices[kept]],
-        columns[kept],
-    )
+    places, columns = differ.indices[kept], columns[kept]
+    takers, donors = takers[places], donors[places]
     before, total = function(Coordinates(sample)), np.zeros(width)
     for some in slices(len(columns), rows_per_chunk(24 * sample.size / n_rows, 4096)):
         changed, cells = sample[takers[some]], (np.arange(len(columns[some])), columns[some])

@@ -1,4 +1,4 @@
-"""The labelled rows of a fit, and the units in which they are held out."""
+"""The labelled rows of a fit, and the units, such as groups or copies, that are held out whole."""
 
 from __future__ import annotations
 
@@ -7,16 +7,27 @@ from typing import Self
 
 import numpy as np
 from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial import KDTree
 
+from .._geometry import ColumnStep
 from .._linalg import find_copies
-from .._utils import Array, Matrix
+from .._utils import Array, Matrix, float_dtype
 from ..linear_model import deal_folds, group_codes
-from ._copies import come_again, near_copies
 
 #: A sample of the labels keeps this many of each class, and of each column that is seldom set.
 RARE_LABELS = 8
 #: A class is rare if it weighs under this share of the largest.
 RARE_CLASS = 0.02
+#: A row that occurs this often in the pool may be one that comes again, and no copy.
+COMMON_ROW = 5
+#: It is, if it occurs this many times as often as the median row.
+DOMINANT_ROW = 10
+#: Near copies lie within this share of the usual distance between rows, and the next row is this
+#: many times as far. There are at most this many, and they are at most a twentieth of the rows.
+NEAR_SHARE = 0.05
+NEAR_GAP = 10
+MOST_NEAR_COPIES = 64
 
 
 @dataclass
@@ -105,7 +116,7 @@ class Column:
         """
         cells, apart = find_copies(X[rows])[1], np.zeros(len(rows), dtype=np.intp)
         if cells.max() + 1 < len(rows):
-            apart = np.where(come_again(X, rows) | (not cells.any()), np.arange(len(rows)) + 1, 0)
+            apart = np.where(_come_again(X, rows) | (not cells.any()), np.arange(len(rows)) + 1, 0)
         units, n_groups = _renumbered(cells * (len(rows) + 1) + apart), 0
         if groups is not None:
             n_groups = len(np.unique(groups := group_codes(groups, X.shape[0])[rows]))
@@ -118,7 +129,7 @@ class Column:
                 "got 1 sample. Label more; suggest_rows says which."
             )
         masses, codes = np.bincount(places.ravel(), weights), codes[first]
-        weights, turns = masses / masses.mean(), turns_of(X[rows[first]], codes)
+        weights, turns = masses / masses.mean(), _turns(X[rows[first]], codes)
         units, y = _renumbered(units[first]), y[first]
         labels = Labels(rows[first], y, y[:, None], weights, masses, codes, units, turns)
         return cls(rows, labels, places.ravel(), n_groups)
@@ -137,7 +148,7 @@ class Column:
         return replace(self, rows=self.rows[kept], labels=self.labels.take(is_kept), places=places)
 
 
-def turns_of(X: Matrix, classes: Array) -> Array:
+def _turns(X: Matrix, classes: Array) -> Array:
     """Return `Labels.turns`. The rows take their turns in a fixed random order."""
     order, n = np.random.default_rng(0).permutation(len(classes)), len(classes)
     is_set = X != 0
@@ -150,6 +161,44 @@ def turns_of(X: Matrix, classes: Array) -> Array:
     turns = np.full(n, n)
     np.minimum.at(turns, order[kinds.indices], places)
     return turns
+
+
+def cells_differ(A: Matrix, B: Matrix) -> Matrix:
+    """Mark the cells in which two sets of rows differ. Gaps are equal."""
+    filled = ColumnStep(fill=np.full(A.shape[1], np.finfo(float_dtype(A)).max))
+    return filled(A) != filled(B)
+
+
+def _come_again(X: Matrix, rows: Array) -> Array:
+    """Mark the `rows` that new data will repeat, so that their labels are separate observations.
+
+    A common row does if it dominates the pool, or if the columns have so few values that rows are
+    equal by chance. Otherwise its repeats are taken to come from a join.
+    """
+    sets = find_copies(X)[1]
+    counts = np.bincount(sets)
+    A, B = (X[some] for some in np.random.default_rng(0).integers(len(sets), size=(2, 1000)))
+    by_chance = len(sets) * np.prod(1 - np.ravel(cells_differ(A, B).mean(axis=0)))
+    fewest = max(COMMON_ROW, 0 if by_chance > 0.3 else DOMINANT_ROW * np.median(counts))
+    return counts[sets[rows]] >= fewest
+
+
+def near_copies(Z: Array, others: Array) -> Array:
+    """Give the rows of Z numbers, which are equal for near copies.
+
+    Distances are those in a random projection. `others` is a sample of the pool, which shows where
+    close rows belong to a cluster.
+    """
+    projection = np.random.default_rng(0).normal(size=(Z.shape[1], 8))
+    first, places = find_copies(joined := np.vstack([Z, others]).astype(np.float32))
+    points, own = joined[first] @ projection, np.unique(places[: len(Z)])
+    limit = NEAR_SHARE * np.sqrt(2 * points.var(axis=0).sum())
+    k = np.clip(len(points) // 20, 1, MOST_NEAR_COPIES) + 2
+    D, nearest = KDTree(points).query(points[own], k, distance_upper_bound=NEAR_GAP * limit)
+    is_last = (D[:, :-1] <= limit) & (D[:, 1:] > NEAR_GAP * D[:, :-1])
+    rows, ranks = np.nonzero(np.logical_or.accumulate(is_last[:, ::-1], axis=1)[:, ::-1])
+    links = sparse.csr_array((ranks + 1, (own[rows], nearest[rows, ranks])), (len(points),) * 2)
+    return connected_components(links, directed=False)[1][places[: len(Z)]]
 
 
 def _renumbered(ids: Array) -> Array:

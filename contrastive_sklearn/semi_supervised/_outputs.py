@@ -1,7 +1,5 @@
 """What a fitted model keeps for each output: a function, and how its values become predictions."""
 
-from __future__ import annotations
-
 from abc import ABCMeta, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -176,16 +174,8 @@ def _from_one_function(state: State) -> None:
         state["_is_flat"] = True
         return
     mean, deviation, (least, most) = (state.pop(name) for name in ("_mean", "_scale", "_limits"))
-    state["_outputs"] = [
-        ValueOutput(
-            Expansion(
-                function.kernels, [c[:, [j]] for c in function.coef], function.intercept[[j]]
-            ),
-            support,
-            mean[j],
-            deviation[j],
-            (least[j], most[j]),
-            residuals=Residuals(**vars(residuals)),
-        )
-        for j, residuals in enumerate(state.pop("_residuals"))
-    ]
+    state["_outputs"] = outputs = []
+    for j, residuals in enumerate(state.pop("_residuals")):
+        own = Expansion(old.kernels, [c[:, [j]] for c in old.coef], old.intercept[[j]])
+        outputs.append(ValueOutput(own, support, mean[j], deviation[j], (least[j], most[j])))
+        outputs[j].residuals = Residuals(**vars(residuals))

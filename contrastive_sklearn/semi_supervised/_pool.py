@@ -1,9 +1,7 @@
 """The label-free stages of a fit, each of which `memory=` can keep."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self, TypeAlias
 
 import numpy as np
@@ -19,7 +17,6 @@ from ._geometry import POOL_ROWS, POOL_VALUES, Geometry
 #: The `nuisance_penalty` of the slow functions, when `nuisance` is given.
 NUISANCE_PENALTY = 20.0
 
-
 #: The column names and the library of the user's data frame, on which a basis may rely.
 Frame: TypeAlias = tuple[Array | None, str | None]
 
@@ -34,9 +31,9 @@ class Pool:
     probe: Coordinates
     seed: int
     metadata: dict[str, Array]
+    device: str | None
     #: The bases that wait for labels.
-    supervised: list[Unfitted]
-    device: str | None = None
+    supervised: list[Unfitted] = field(default_factory=list)
 
     @classmethod
     def fit(
@@ -60,7 +57,7 @@ class Pool:
 
         geometry, of_rows, of_probe = cache.stage("geometry", (present, seed), learn)
         rows, probe = Coordinates(X, of_rows), Coordinates(geometry.probe, of_probe)
-        return cls(geometry, rows, probe, seed, metadata, [], device)
+        return cls(geometry, rows, probe, seed, metadata, device)
 
     def add_pairs(self, pairs: PairsLike, frame: Frame, cache: StageCache) -> None:
         """Add the slow functions of the user's pairs, kept from telling the nuisance ids apart."""
@@ -104,7 +101,7 @@ class Pool:
         self.probe.known[view] = on_probe
         if on_rows is not None:
             self.rows.known[view] = on_rows
-        self.geometry.mixtures += self.geometry.fitted(self.geometry.around(view), self.probe)
+        self.geometry.mixtures += self.geometry.around(view, self.probe)
 
 
 def _is_held(X: Matrix) -> bool:

@@ -17,9 +17,9 @@ from ._average import Averaging
 from ._base import FewLabelModel, Result
 from ._docs import FRAGMENTS
 from ._estimates import Residuals, estimate_r2
-from ._labels import Column, Labels
+from ._labels import Column
 from ._outputs import SCALES, Trend, ValueOutput
-from ._support import Support, Survey
+from ._support import Survey
 
 #: From this skewness, a target that is never negative is also tried on a compressed scale.
 SKEWED = 0.75
@@ -31,9 +31,7 @@ TREND_LABELS = 1000
 class FewLabelRegressor(RegressorMixin, FewLabelModel[ValueOutput]):
     """A regressor for many rows and few labels, which needs no scaling and no tuning.
 
-    It learns several views of all the rows: their columns as given, standardised, ranked and
-    whitened, and the slow functions of their neighbours. It fits kernel ridge regression on each
-    of several kernels, and averages the fits by their held-out errors, separately for each output.
+    {method}
     A positive, skewed target is also fitted on a logarithmic scale, which is kept if it errs less.
 
     Predictions stay near the range of the labels. They pass each end of it by no more than that
@@ -51,10 +49,6 @@ class FewLabelRegressor(RegressorMixin, FewLabelModel[ValueOutput]):
     Attributes
     ----------
     {attributes}
-
-    See Also
-    --------
-    suggest_rows : Which rows to label next.
 
     Examples
     --------
@@ -133,13 +127,11 @@ class FewLabelRegressor(RegressorMixin, FewLabelModel[ValueOutput]):
         return check_numbers(y).ravel(), np.zeros(len(y), dtype=np.intp)
 
     def _fit_column(self, average: Averaging, column: Column) -> Result[ValueOutput]:
+        output, held_out, survey = _on_best_scale(average, column)
+        if (is_wild := wild_rows(column.labels.y, held_out, column.labels.rows)).any():
+            column = column.take(~is_wild)
+            output, held_out, survey = _on_best_scale(average, column)
         pool, labels = average.pool, column.labels
-        survey = Survey.of(pool, labels, column.rows)
-        output, held_out = _on_best_scale(average, labels, survey.support)
-        if (is_wild := wild_rows(labels.y, held_out, labels.rows)).any():
-            labels = (column := column.take(~is_wild)).labels
-            survey = Survey.of(pool, labels, column.rows)
-            output, held_out = _on_best_scale(average, labels, survey.support)
         forward, some = SCALES[output.scale][0], labels.sample(TREND_LABELS, pool.seed)
         z, errors = forward(held_out), forward(labels.y) - forward(held_out)
         output.noise = max(np.abs(errors).mean() / output.deviation, 1e-6)
@@ -156,11 +148,10 @@ class FewLabelRegressor(RegressorMixin, FewLabelModel[ValueOutput]):
         return tags
 
 
-def _on_best_scale(
-    average: Averaging, labels: Labels, support: Support
-) -> tuple[ValueOutput, Array]:
-    """Return the output whose held-out predictions have the least squared error, and those."""
-    y, weights = labels.y, labels.weights
+def _on_best_scale(average: Averaging, column: Column) -> tuple[ValueOutput, Array, Survey]:
+    """Return the output of least held-out squared error, those predictions, and its survey."""
+    labels, survey = column.labels, Survey.of(average.pool, column)
+    y, weights, support = labels.y, labels.weights, survey.support
     least, low, high, most = np.quantile(y, [0, 0.1, 0.9, 1])
     floor, size = least / 10 if least >= 0 else -np.inf, most - least or 1
     limits = max(2 * least - low, floor), 2 * most - high
@@ -178,4 +169,4 @@ def _on_best_scale(
             errors = (z - mean - outputs[:, 0] * deviation).clip(-1, 1)
             output.factor = np.average(np.exp(errors), weights=weights)
         fits.append((output, output.restored(outputs[:, 0])))
-    return min(fits, key=lambda fit: weights @ ((fit[1] - y) / size) ** 2)
+    return *min(fits, key=lambda fit: weights @ ((fit[1] - y) / size) ** 2), survey

@@ -3,8 +3,6 @@
 Each fit minimises Σ wᵢ ‖yᵢ − f(xᵢ) − b‖² + penalty · ‖f‖².
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -23,6 +21,7 @@ from .._utils import (
     thread_map,
     to_numpy,
 )
+from ..pairs import sets_by_size
 from ._labels import Labels
 
 #: The folds for kernels that read labels, and for fits on landmarks.
@@ -72,7 +71,7 @@ class ExactRidge:
         K *= root[:, None]
         y, every = like(labels.targets[order] - mean, K) * root[:, None], arange(len(K), K)
         diagonal = K.diagonal() + rounding
-        units, coef, residuals = [*_by_size(labels.units[wanted])], [], []
+        units, coef, residuals = sets_by_size(labels.units[wanted]), [], []
         for penalty in FEW_LABEL_PENALTIES:
             K[every, every] = diagonal + penalty
             dual = solve_factored(L := xp.linalg.cholesky(K), y)
@@ -118,9 +117,8 @@ class LandmarkRidge:
 
         def chunks(fold: Array) -> Iterator[tuple[Array, Array]]:
             for some in np.array_split(np.flatnonzero(fold), fold.sum() // 4096 + 1):
-                blocks = in_blocks(
-                    features, self.pool, self.labels.rows[some], centres, self.n_jobs
-                )
+                rows = self.labels.rows[some]
+                blocks = in_blocks(features, self.pool, rows, centres, self.n_jobs)
                 yield some, self.pool.backend.xp.vstack([*blocks])
 
         folds = self.labels.folds(KERNEL_FOLDS)
@@ -145,9 +143,8 @@ class LandmarkRidge:
             solution = _solve(total, G)
         coef = np.zeros((len(self.centres), *solution.shape[1:]))
         coef[kept] = solution[:-1]
-        return RidgeFits(
-            coef, solution[-1] - np.tensordot(shift, solution[:-1], 1), held_out[wanted]
-        )
+        intercept = solution[-1] - np.tensordot(shift, solution[:-1], 1)
+        return RidgeFits(coef, intercept, held_out[wanted])
 
 
 def _solve(sums: Array, G: Array) -> Array:
@@ -159,11 +156,3 @@ def _solve(sums: Array, G: Array) -> Array:
         return solve_factored(np.linalg.cholesky(C + np.pad(penalty * G, (0, 1))), right)
 
     return np.stack([*thread_map(at, FEW_LABEL_PENALTIES)], axis=1)
-
-
-def _by_size(units: Array) -> Iterator[Array]:
-    """Yield the rows, in an array for each size of unit, with a row for each unit."""
-    order = np.argsort(units, kind="stable")
-    sizes = np.bincount(units)[units[order]]
-    for size in np.unique(sizes):
-        yield order[sizes == size].reshape(-1, size)

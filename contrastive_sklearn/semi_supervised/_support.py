@@ -1,7 +1,5 @@
 """How far rows are from the labelled ones, and what that says of the pool."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -11,7 +9,7 @@ from .._geometry import Between, Coordinates, View
 from .._utils import Array, Matrix, sample_rows, slices, to_numpy
 from ..linear_model import group_codes
 from ._average import EXACT_LABELS
-from ._labels import Labels
+from ._labels import Column
 from ._pool import Pool
 
 #: A model is trusted in full up to this quantile of the labelled rows' distances to each other.
@@ -68,8 +66,8 @@ class Survey:
     is_new: Array
 
     @classmethod
-    def of(cls, pool: Pool, labels: Labels, labeled: Array) -> Self:
-        """Survey the pool. `labeled` includes the copies that `labels` has merged."""
+    def of(cls, pool: Pool, column: Column) -> Self:
+        labels, labeled = column.labels, column.rows  # The rows include the labels' copies.
         some = labels.sample(EXACT_LABELS, pool.seed)
         support = Support.of(pool.rows.take(some.rows).only(pool.geometry.familiar), pool.probe)
         order = np.argsort(labels.rows)

@@ -6,8 +6,9 @@ from numpy.testing import assert_allclose
 from scipy import optimize, stats
 
 from contrastive_sklearn._geometry import GAUSSIAN, LINEAR, Between, Coordinates, Linear, gram
-from contrastive_sklearn.semi_supervised import _estimates, _relevance, _selection
+from contrastive_sklearn.semi_supervised import _estimates, _selection
 from contrastive_sklearn.semi_supervised._average import combine
+from contrastive_sklearn.semi_supervised._candidates import relevance
 from contrastive_sklearn.semi_supervised._geometry import _kernel
 from contrastive_sklearn.semi_supervised._labels import Labels
 from contrastive_sklearn.semi_supervised._ridge import (
@@ -61,11 +62,11 @@ def test_weights_go_from_a_power_of_the_error_to_the_best_convex_combination():
 
 def test_relevance_finds_the_column_and_the_direction_of_a_ridge_function():
     Z = np.random.default_rng(0).normal(size=(200, 6))
-    column = _relevance.relevance(Z, np.sin(Z[:, [2]]), np.ones(200), Z, by_column=True).factors
+    column = relevance(Z, np.sin(Z[:, [2]]), np.ones(200), Z, by_column=True)
     assert column[2] == 1
     assert np.delete(column, 2).max() < 0.2
     axis = np.array([1, -1, 0, 0, 1, 0]) / 3**0.5
-    M = _relevance.relevance(Z, np.sin(Z @ axis)[:, None], np.ones(200), Z, by_column=False).factors
+    M = relevance(Z, np.sin(Z @ axis)[:, None], np.ones(200), Z, by_column=False)
     assert_allclose(M @ axis, axis, atol=0.05)
     assert np.linalg.eigvalsh(M)[-2] < 0.2
 
