@@ -12,8 +12,7 @@ class GroupPairs(PairSource):
     """Pair two different rows that have the same `groups` value, such as replicates.
 
     Each row weighs the same, and the cost is linear in the size of a group. Rows that are alone
-    in their group, or whose id is missing, get no partner. Under `sample_weight`, a row of weight w
-    counts as w copies in its group, so with a weight above 1 it also pairs with itself.
+    in their group, or whose id is missing, get no partner.
 
     Parameters
     ----------

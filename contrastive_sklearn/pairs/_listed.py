@@ -22,9 +22,8 @@ from ._neighbors import NeighborPairs
 class ListedPairs(PairSource):
     """Pair the rows that a list names, such as duplicates that were found, or co-clicks.
 
-    The order within a pair does not matter, repeated pairs add up, and a row listed with itself is
-    ignored. Pairs with an id that `node_ids` lacks are left out, so cross-validation does not leak
-    through them. Under `sample_weight`, a listed pair is multiplied by both its rows' weights.
+    Repeats add up, in either order, and a row listed with itself is ignored. Pairs with an id that
+    `node_ids` lacks are left out, so cross-validation does not leak through them.
 
     Parameters
     ----------

@@ -137,10 +137,7 @@ class NeighborPairs(PairSource):
 
     @property
     def _uses_labels(self) -> bool:  # type: ignore[override]
-        if self.space is None:
-            return False
-        check_space(self.space)
-        return reads_labels(self.space)
+        return self.space is not None and reads_labels(check_space(self.space))
 
     @property
     def _guessed(self) -> float:

@@ -40,9 +40,8 @@ _REMEDY = (
 class TemporalPairs(PairSource):
     """Pair each row with the one `lag` later in `times`, in any row order, never across `groups`.
 
-    Without `times`, rows are taken to be in order, one step apart within each group. Pass `times`
-    whenever rows are shuffled or split at random. Rows whose time or group is missing get no
-    partner. Under `sample_weight`, a pair weighs the geometric mean of its rows' weights.
+    Without `times`, rows are taken to be in order, one step apart within each group, so pass it
+    if they are shuffled or split at random. Rows whose time or group is missing get no partner.
 
     Parameters
     ----------

@@ -53,10 +53,6 @@ from ._pool import Pool
 
 #: What `compact` drops, beside the geometry.
 _OF_THE_POOL = "transduction_", "held_out_predictions_", "held_out_proba_", "_held_out", "_known"
-_VECTORIZE = (
-    "Encode the table first, as in `make_pipeline(skrub.TableVectorizer(), {}())`. skrub comes "
-    "with the `tables` extra."
-)
 OutputT = TypeVar("OutputT", bound=Output)
 
 
@@ -278,7 +274,10 @@ class FewLabelModel(PartlyLabeled, Generic[OutputT], metaclass=ABCMeta):
         return rows.X, rows.metadata | weights
 
     def _check(self, X: MatrixLike, reset: bool = False) -> Matrix:
-        remedy = _VECTORIZE.format(type(self).__name__)
+        remedy = (
+            "Encode the table first, as in `make_pipeline(skrub.TableVectorizer(), "
+            f"{type(self).__name__}())`. skrub comes with the `tables` extra."
+        )
         return check_rows(
             X,
             self,

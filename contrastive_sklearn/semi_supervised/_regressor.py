@@ -34,8 +34,8 @@ class FewLabelRegressor(RegressorMixin, FewLabelModel[ValueOutput]):
     {method}
     A positive, skewed target is also fitted on a logarithmic scale, which is kept if it errs less.
 
-    Predictions stay near the range of the labels. They pass each end of it by no more than that
-    end's distance to the nearest decile, so a floor that many labels lie on is never crossed.
+    Predictions pass each end of the labels' range by no more than its distance to the nearest
+    decile, so a floor that many labels lie on is never crossed.
 
     Parameters
     ----------
@@ -94,10 +94,8 @@ class FewLabelRegressor(RegressorMixin, FewLabelModel[ValueOutput]):
     def predict_interval(self, X: MatrixLike, level: float = 0.9) -> Array:
         """Return bounds between which a row's target lies with about the given probability.
 
-        They come from the held-out residuals, as in conformal prediction, and widen towards
-        whichever end of the predictions had the larger errors. The probability holds on average
-        over rows like the labelled ones, not for each row. Away from those the bounds widen, and
-        take in a linear trend that goes on past them.
+        They are conformal bounds from the held-out residuals. The probability holds on average over
+        rows like the labelled ones, not for each row. Away from those the bounds widen.
 
         Parameters
         ----------

@@ -65,10 +65,8 @@ def suggest_rows(
 ) -> Array:
     """Return the positions of the unlabelled rows that are most worth labelling, best first.
 
-    For classes, the rows are typical of the parts of the pool that are far from any label or, given
-    `y`, that the model is unsure of. So that a diffuse class is not missed, some are distant rows,
-    and some make the labelled rows more like the pool. For regression, each row is the one that
-    most lowers the pool's mean posterior variance.
+    For classes, most are typical of parts of the pool that are far from any label or that the model
+    is unsure of. For regression, each most lowers the pool's mean posterior variance.
 
     Parameters
     ----------
