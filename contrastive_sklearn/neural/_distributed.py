@@ -1,25 +1,33 @@
 """Data-parallel training: each process embeds a share of every batch of pairs."""
 
 import atexit
+import os
+from dataclasses import dataclass
 from typing import Any, Self
 
 import torch
 from torch import Tensor, distributed, nn
 from torch.autograd.function import FunctionCtx
 
-from .._utils import Matrix, check_choice, hash_rows
+from .._utils import Device, Matrix, check_choice, hash_rows
 
 
+@dataclass
 class Processes:
-    """The processes that train one network together; by default this one alone."""
+    """The processes that train one network together, with the device and rank of this one."""
 
-    def __init__(self, rank: int = 0, count: int = 1) -> None:
-        self.rank, self.count = rank, count
+    device: str
+    rank: int = 0
+    count: int = 1
 
     @classmethod
-    def join(cls, mode: object, device: str) -> Self:
+    def join(cls, mode: object, device: Device) -> Self:
         """Return the processes for the parameter `distributed`, connecting them if need be."""
         check_choice(mode, "distributed", ("auto", True, False))
+        device = "cpu" if device is None else str(device)
+        if device == "cuda" and "LOCAL_RANK" in os.environ:  # torchrun gives each process a GPU.
+            device = f"cuda:{os.environ['LOCAL_RANK']}"
+            torch.cuda.set_device(device)
         if mode and distributed.is_available():
             is_member = distributed.is_initialized() or distributed.is_torchelastic_launched()
             if is_member and device.startswith("cuda:"):
@@ -28,13 +36,13 @@ class Processes:
                 distributed.init_process_group("nccl" if device.startswith("cuda") else "gloo")
                 atexit.register(_disconnect)
             if distributed.is_initialized():
-                return cls(distributed.get_rank(), distributed.get_world_size())
+                return cls(device, distributed.get_rank(), distributed.get_world_size())
         if mode and mode != "auto":
             raise ValueError(
                 "distributed=True, but this process belongs to no process group. Start the script "
                 "with torchrun, or call torch.distributed.init_process_group before fit."
             )
-        return cls()
+        return cls(device)
 
     def share(self, n_pairs: int) -> slice:
         """Return this process's part of a batch."""
@@ -62,13 +70,12 @@ class Processes:
         share = self.share(n_pairs)
         # Shares may differ in size, which all_gather forbids, so each is padded with zeros to the
         # whole batch and they are summed.
-        return sum_over_processes(
-            nn.functional.pad(rows, (0, 0, share.start, n_pairs - share.stop))
-        )
+        padded = nn.functional.pad(rows, (0, 0, share.start, n_pairs - share.stop))
+        return SumOverProcesses.apply(padded)
 
 
-class _Sum(torch.autograd.Function):
-    """A sum over processes. Each holds a copy of the result, so the gradient is a sum too."""
+class SumOverProcesses(torch.autograd.Function):
+    """A differentiable sum. Each process holds the result, so the gradient is a sum too."""
 
     @staticmethod
     def forward(ctx: FunctionCtx, values: Tensor) -> Tensor:
@@ -78,12 +85,7 @@ class _Sum(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: FunctionCtx, *gradients: Tensor) -> Tensor:
-        return sum_over_processes(gradients[0])
-
-
-def sum_over_processes(values: Tensor) -> Tensor:
-    """Return the differentiable sum of a tensor over all processes."""
-    return _Sum.apply(values)
+        return SumOverProcesses.apply(gradients[0])
 
 
 def _disconnect() -> None:

@@ -10,6 +10,7 @@ from .._storage import Estimator
 from .._utils import Matrix, check_choice, check_integer, check_number
 from ..augment import check_image_shape
 from ._layers import (
+    BatchNorm,
     EncoderModule,
     ImageNetwork,
     Perceptron,
@@ -91,17 +92,15 @@ class ConvNet(Encoder):
         self.mixed_precision = mixed_precision
 
     def _build(self, views: Matrix) -> EncoderModule:
-        shape = height, breadth, channels = check_image_shape(self.image_shape, views.shape[1])
-        width, freeze = check_integer(self.width, "width"), _check_freeze(self.freeze_batch_norm)
+        height, breadth, channels = check_image_shape(self.image_shape, views.shape[1])
+        width = n_out = check_integer(self.width, "width")
         layers: list[nn.Module] = []
-        n_out = width
         while not layers or max(height, breadth) > 4:
-            layers += convolution(channels, n_out, 3 if layers else 5, 2, freeze)
-            layers.append(nn.ReLU(inplace=True))
+            layers += [*convolution(channels, n_out, 3 if layers else 5, 2), nn.ReLU(inplace=True)]
             height, breadth = (height + 1) // 2, (breadth + 1) // 2
             channels, n_out = n_out, min(2 * n_out, 8 * width)
         layers += [nn.Flatten(), nn.Linear(channels * height * breadth, 8 * width), nn.ReLU()]
-        return _image_network(views, shape, layers, self.mixed_precision)
+        return _image_network(self, views, layers)
 
 
 class ResNet(Encoder):
@@ -122,12 +121,9 @@ class ResNet(Encoder):
         True starts, as ResNet-18 does, with a strided 7 × 7 convolution and a max pool. False
         starts with a 3 × 3 convolution, which keeps a small image's detail for 16 times the work.
     freeze_batch_norm : (float, float) or None, default=(0.7, 0.74)
-        The shares of the training steps between which normalisation blends from the batch's
-        statistics into frozen running ones. The last steps then train the very function that
-        `transform` computes. None trains on the batch's statistics throughout.
+        As in `ConvNet`. The last steps then train the very function that `transform` computes.
     mixed_precision : "auto" or bool, default="auto"
-        Whether training computes these layers in bfloat16. "auto" does where the hardware has
-        instructions for it. Weights, losses and `transform` keep full precision.
+        As in `ConvNet`.
     """
 
     def __init__(
@@ -148,20 +144,32 @@ class ResNet(Encoder):
         self.mixed_precision = mixed_precision
 
     def _build(self, views: Matrix) -> EncoderModule:
-        shape = check_image_shape(self.image_shape, views.shape[1])
-        width, freeze = check_integer(self.width, "width"), _check_freeze(self.freeze_batch_norm)
+        channels = check_image_shape(self.image_shape, views.shape[1])[2]
+        width = check_integer(self.width, "width")
         size, stride = (7, 2) if self.downsample_stem else (3, 1)
-        layers = [*convolution(shape[2], width, size, stride, freeze), nn.ReLU(inplace=True)]
+        layers = [*convolution(channels, width, size, stride), nn.ReLU(inplace=True)]
         if self.downsample_stem:
             layers.append(nn.MaxPool2d(3, 2, 1))
         channels = width
         for stage, n_blocks in enumerate(check_sizes(self.blocks, "blocks")):
             for block in range(n_blocks):
                 stride = 2 if stage and not block else 1
-                layers.append(ResidualBlock(channels, width * 2**stage, stride, freeze))
+                layers.append(ResidualBlock(channels, width * 2**stage, stride))
                 channels = width * 2**stage
-        layers += [nn.AdaptiveAvgPool2d(1), nn.Flatten()]
-        return _image_network(views, shape, layers, self.mixed_precision)
+        return _image_network(self, views, [*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten()])
+
+
+def _image_network(
+    encoder: ConvNet | ResNet, views: Matrix, layers: list[nn.Module]
+) -> ImageNetwork:
+    """Return a module that standardises each channel and then applies the layers."""
+    shape = check_image_shape(encoder.image_shape, views.shape[1])
+    check_choice(encoder.mixed_precision, "mixed_precision", ("auto", True, False))
+    network = ImageNetwork(shape, standardize(views, shape[2]), layers, encoder.mixed_precision)
+    for module in network.modules():
+        if isinstance(module, BatchNorm):
+            module.freeze = _check_freeze(encoder.freeze_batch_norm)
+    return network
 
 
 def _check_freeze(schedule: Sequence[float] | None) -> tuple[float, float] | None:
@@ -173,11 +181,3 @@ def _check_freeze(schedule: Sequence[float] | None) -> tuple[float, float] | Non
         )
     start = check_number(schedule[0], "The start of freeze_batch_norm", high=1, above=True)
     return start, check_number(schedule[1], "The end of freeze_batch_norm", start, 1)
-
-
-def _image_network(
-    views: Matrix, shape: tuple[int, int, int], layers: list[nn.Module], mixed_precision: bool | str
-) -> EncoderModule:
-    """Return a module that standardises each channel and then applies the layers."""
-    check_choice(mixed_precision, "mixed_precision", ("auto", True, False))
-    return ImageNetwork(shape, standardize(views, shape[2]), layers, mixed_precision)

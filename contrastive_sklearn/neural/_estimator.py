@@ -1,7 +1,7 @@
 """The scikit-learn transformer that learns a contrastive kernel with a neural network."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import fields, replace
 from typing import Any, Self
 
 import numpy as np
@@ -45,28 +45,12 @@ from ._distributed import Processes
 from ._encoders import MLP, Encoder
 from ._features import NeuralFit, column_invariance, span_of_kernel
 from ._heads import Head
-from ._losses import Criterion, Loss, choose_head
+from ._losses import Loss, choose_head
 from ._module import Embedder
 from ._net import ContrastiveNet
-from ._training import Training, sample_views, training_device
+from ._training import Training, sample_views
 
 _OUTPUTS = ["components", "embedding", "projection"]
-#: The parameters that training does not read, and that therefore stay out of its cache key. The
-#: seed enters through the links.
-_NOT_FOR_TRAINING = {
-    "blend",
-    "center",
-    "memory",
-    "n_components",
-    "n_transform_views",
-    "nuisance_penalty",
-    "output",
-    "random_state",
-    "regularization",
-    "verbose",
-    "warm_start",
-    "weighting",
-}
 #: How to reach into a parameter that has no parameters of its own.
 _INSTEAD_OF_NESTING = {
     "encoder": "Search over modules, or give a module class `net_params__module__<name>`.",
@@ -94,7 +78,8 @@ class NeuralContrastiveKernel(ContrastiveTransformer[NeuralFit]):
         "linear", "exponential", "scaled_exponential", "rational_quadratic", or an object such as
         `ExponentialHead(temperature=0.1)`. None suits the loss: a rational quadratic head of fixed
         shape for "nt_logistic", an exponential head at the fixed temperature 0.4 for "nt_xent",
-        "linear" for "spectral", and "scaled_exponential" for a mixed sum.
+        "linear" for "spectral", and "scaled_exponential" for a mixed sum. Nested keys such as
+        `head__temperature` also reach a head that is None or a name.
     loss : str, loss or dict, default=None
         "spectral", "nt_xent", "nt_logistic", or their weights in a sum, such as
         `{"nt_xent": 0.9, "nt_logistic": 0.1}`. None is "spectral" for a linear head, "nt_xent" for
@@ -254,18 +239,6 @@ class NeuralContrastiveKernel(ContrastiveTransformer[NeuralFit]):
         return fit.embedders["projection"].gram(first, second)
 
     def set_params(self, **params: Any) -> Self:
-        """Set parameters. A nested key works on a default too, and on a head given by name.
-
-        Parameters
-        ----------
-        **params : dict
-            Parameters, with `parent__child` for nested ones.
-
-        Returns
-        -------
-        self : object
-            The estimator.
-        """
         new = self.get_params(deep=False) | params
         for key in [key for key in params if "__" in key]:
             name = key.partition("__")[0]
@@ -319,7 +292,7 @@ class NeuralContrastiveKernel(ContrastiveTransformer[NeuralFit]):
         self, pairing: Pairing, rows: Rows, cache: StageCache, earlier: NeuralFit | None
     ) -> LinkSearch:
         seed = earlier.seed if earlier else cache.seed(self.random_state)
-        seed = self._processes().agree_on(seed, rows.X)
+        seed = Processes.join(self.distributed, self.device).agree_on(seed, rows.X)
         self._survey(pairing, rows)
         pairing.fit_sources(rows, seed, cache)
         number = earlier.running.n_chunks if earlier else 0
@@ -331,35 +304,30 @@ class NeuralContrastiveKernel(ContrastiveTransformer[NeuralFit]):
         self, links: LinkSearch, cache: StageCache, earlier: NeuralFit | None
     ) -> NeuralFit:
         rows, solver = links.rows, self._solver_for(links.pairing)
+        training, processes = self._training(), Processes.join(self.distributed, self.device)
+        solver.verbose = self.verbose and not processes.rank
 
         def train() -> NeuralFit:
             rng = np.random.default_rng(links.seed_of("training"))
-            device = training_device(self.device)
             pairing, before = links.pairing.fit(rows), earlier.net if earlier else None
             sampler = PairSampler(pairing, rows.X, links)
-            net = self._training().run(sampler, rows, rng, device, self._processes(), before)
-            embedders = {output: Embedder(net.module_, output, device) for output in _OUTPUTS[1:]}
+            net = training.run(sampler, rows, rng, processes, before, solver.verbose)
+            embedders = {key: Embedder(net.module_, key, processes.device) for key in _OUTPUTS[1:]}
             landmarks = sample_views(pairing, rows, self.n_landmarks, rng)
             features = span_of_kernel(embedders["projection"], landmarks)
             pairing.forget_rows()
-            fit = NeuralFit(
-                pairing, features, links.seed, solver, None, net=net, embedders=embedders
-            )
-            return replace(fit, invariance=column_invariance(embedders, sampler, rng))
+            invariance = column_invariance(embedders, sampler, rng)
+            fit = NeuralFit(pairing, features, links.seed, solver, stream=None)
+            return replace(fit, net=net, embedders=embedders, invariance=invariance)
 
-        params = self.get_params(deep=False)
-        settings = {name: params[name] for name in params if name not in _NOT_FOR_TRAINING}
-        fit = cache.stage("feature map", (type(self), settings, links.seed), train, "links")
+        key = type(self), training, self.pairs, self.n_landmarks, self.device, self.distributed
+        fit = cache.stage("feature map", (key, links.seed), train, "links")
         first = chunk = probe_of(rows, fit.pairing, fit.seed)
         if earlier and earlier.running.first_chunk is not None:
             # The landmarks come from the latest chunk, so they must cover the first.
             Coverage.of(chunk).after(first := earlier.running.first_chunk)
-        solver.verbose = self.verbose and not self._processes().rank
         stream = Stream(self._settings(), links.chunk_number, first_chunk=first)
         return replace(fit, solver=solver, stream=stream)
-
-    def _processes(self) -> Processes:
-        return Processes.join(self.distributed, training_device(self.device))
 
     def _settings(self) -> Settings:
         fixed = settings_of(self, "encoder", "head", "projection_dim", "random_state")
@@ -380,20 +348,7 @@ class NeuralContrastiveKernel(ContrastiveTransformer[NeuralFit]):
         return basis.select(slice(self.n_components))
 
     def _training(self) -> Training:
-        head = choose_head(self.head, self.loss)
-        return Training(
-            MLP() if self.encoder is None else self.encoder,
-            head,
-            Criterion(head._default_loss if self.loss is None else self.loss),
-            self.projection_dim,
-            self.max_steps,
-            self.batch_size,
-            self.learning_rate,
-            self.callbacks,
-            self.validation_fraction,
-            self.net_params,
-            self.verbose,
-        )
+        return Training(**{field.name: getattr(self, field.name) for field in fields(Training)})
 
     def _check_parameters(self) -> Pairing:
         check_choice(self.output, "output", _OUTPUTS)
@@ -415,7 +370,6 @@ class NeuralContrastiveKernel(ContrastiveTransformer[NeuralFit]):
         return Projection(fit.pairing, features, np.eye(size), np.zeros(size), fit.seed)
 
     def _kernel_parts(self) -> tuple[Embedder, Callable[[Array, Array], Array]]:
-        """Return a view, and the shape that the kernel has in it."""
         project = self._model().embedders["projection"]
         return project, project.gram
 

@@ -110,7 +110,6 @@ class PositiveSimilarity(Similarity, metaclass=ABCMeta):
                 last.weight[-1], last.bias[-1] = 0, math.atanh(max(log_scale / 5, -0.9))
 
     def _place(self, position: Tensor) -> Tensor:
-        """Return the positions h for the last layer's output, without its scale column."""
         return position
 
     @abstractmethod
@@ -306,3 +305,15 @@ HEADS: dict[str, type[Head]] = {
     "scaled_exponential": ScaledExponentialHead,
     "rational_quadratic": RationalQuadraticHead,
 }
+
+
+def head_for(losses: set[str]) -> Head:
+    """Return the default head for a sum of the losses with these names."""
+    # The shape or temperature for a single loss is not trained. If it were, the kernel would narrow
+    # until it told single pairs apart. A wide kernel learns the slowest functions, which suit few
+    # labels.
+    if losses == {"nt_logistic"}:
+        return RationalQuadraticHead(learn_alpha=False)
+    if losses == {"nt_xent"}:
+        return ExponentialHead(temperature=0.4, learn_temperature=False)
+    return LinearHead() if losses == {"spectral"} else ScaledExponentialHead()

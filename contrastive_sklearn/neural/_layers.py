@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
+from typing import cast
 
 import numpy as np
 import torch
@@ -12,7 +13,7 @@ from torch import Tensor, nn
 from .._geometry import ColumnStep
 from .._storage import stored_as
 from .._utils import Array, Matrix, check_integer, to_dense, to_numpy
-from ._distributed import sum_over_processes
+from ._distributed import SumOverProcesses
 
 
 def check_sizes(sizes: object, name: str) -> list[int]:
@@ -22,15 +23,15 @@ def check_sizes(sizes: object, name: str) -> list[int]:
     return [check_integer(size, f"Each entry of {name}") for size in sizes]
 
 
-def dense_layers(sizes: Sequence[int]) -> list[nn.Module]:
-    """Return a linear layer and a ReLU for each step from one size to the next."""
-    return [part for shape in pairwise(sizes) for part in (for_relu(nn.Linear(*shape)), nn.ReLU())]
-
-
-def for_relu(layer: nn.Linear) -> nn.Linear:
-    """Give a layer He initialisation, without which a deep ReLU stack maps all rows alike."""
-    nn.init.kaiming_uniform_(layer.weight, nonlinearity="relu")
-    return layer
+def dense_layers(sizes: Sequence[int], dropout: float = 0) -> list[nn.Module]:
+    """Return a linear layer, a ReLU and any dropout for each step from one size to the next."""
+    layers: list[nn.Module] = []
+    for n_in, n_out in pairwise(sizes):
+        linear = nn.Linear(n_in, n_out)
+        # Without He initialisation, a deep ReLU stack maps all rows alike.
+        nn.init.kaiming_uniform_(linear.weight, nonlinearity="relu")
+        layers += [linear, nn.ReLU(), nn.Dropout(dropout)] if dropout else [linear, nn.ReLU()]
+    return layers
 
 
 class EncoderModule(nn.Module):
@@ -84,12 +85,8 @@ class Perceptron(EncoderModule):
     def __init__(self, standardize: Standardize, sizes: Sequence[int], dropout: float) -> None:
         super().__init__()
         self.standardize = standardize
-        self.first = for_relu(nn.Linear(len(standardize.mean), sizes[0]))
-        self.rest = nn.Sequential()
-        for layer in [nn.ReLU(), *dense_layers(sizes)]:
-            self.rest.append(layer)
-            if dropout and isinstance(layer, nn.ReLU):
-                self.rest.append(nn.Dropout(dropout))
+        first, *rest = dense_layers([len(standardize.mean), *sizes], dropout)
+        self.first, self.rest = cast(nn.Linear, first), nn.Sequential(*rest)
 
     def add_columns(self, used: Array) -> None:
         """Give inputs to any of these columns that the module has skipped so far."""
@@ -97,10 +94,8 @@ class Perceptron(EncoderModule):
             return
         # Their weights start at zero, and they are scaled as constant columns are.
         pad, scaler = partial(nn.functional.pad, pad=(0, len(new))), self.standardize
-        scaler.mean, scaler.scale = (
-            pad(scaler.mean),
-            pad(scaler.scale, value=float(scaler.scale.max())),
-        )
+        scaler.mean = pad(scaler.mean)
+        scaler.scale = pad(scaler.scale, value=float(scaler.scale.max()))
         if (bounds := scaler.step.bounds).size:
             widest = np.repeat(bounds[:, [np.ptp(bounds[:2], axis=0).argmax()]], len(new), axis=1)
             scaler.step = replace(scaler.step, bounds=np.hstack([bounds, widest]))
@@ -149,9 +144,7 @@ class ImageNetwork(EncoderModule):
         self.shape, self.standardize, self.mixed_precision = shape, standardize, mixed_precision
         self.layers = nn.Sequential(*layers)
         # Rows hold their channels last. Weights in the same layout spare a copy of each batch.
-        for layer in self.layers.modules():
-            if isinstance(layer, nn.Conv2d):
-                layer.weight.data = layer.weight.data.to(memory_format=torch.channels_last)
+        nn.utils.convert_conv2d_weight_memory_format(self.layers, torch.channels_last)
 
     def forward(self, X: Tensor) -> Tensor:
         dtype = next(self.layers.parameters()).dtype
@@ -168,10 +161,8 @@ class ImageNetwork(EncoderModule):
             return torch.cuda.get_device_capability(device)[0] >= 8
         # Emulated bfloat16 is slower than float32, so the CPU must have instructions for it. Older
         # versions of torch cannot list a CPU's instructions, and then float32 is used.
-        features: dict[str, object] = getattr(torch.cpu, "get_capabilities", dict)()
-        return device.type == "cpu" and bool(
-            features.get("avx512_bf16") or features.get("amx_bf16")
-        )
+        flags: dict[str, object] = getattr(torch.cpu, "get_capabilities", dict)()
+        return device.type == "cpu" and bool(flags.get("avx512_bf16") or flags.get("amx_bf16"))
 
 
 @stored_as("neural.batch_norm")
@@ -184,10 +175,10 @@ class BatchNorm(nn.BatchNorm2d):
 
     running_mean: Tensor
     running_var: Tensor
-
-    def __init__(self, channels: int, freeze: tuple[float, float] | None) -> None:
-        super().__init__(channels)
-        self.freeze, self.frozen, self.across_processes = freeze, 0.0, False
+    #: The shares of the training steps between which `frozen` rises from 0 to 1.
+    freeze: tuple[float, float] | None = None
+    frozen = 0.0
+    across_processes = False
 
     def set_progress(self, progress: float) -> None:
         """Follow the schedule, given the share of the training steps that are done."""
@@ -214,14 +205,12 @@ class BatchNorm(nn.BatchNorm2d):
         return torch.addcmul(shift[:, None, None], values, gain[:, None, None]).to(X.dtype)
 
     def _total(self, values: Tensor) -> Tensor:
-        return sum_over_processes(values) if self.across_processes else values
+        return SumOverProcesses.apply(values) if self.across_processes else values
 
 
-def convolution(
-    n_in: int, n_out: int, size: int, stride: int, freeze: tuple[float, float] | None
-) -> list[nn.Module]:
+def convolution(n_in: int, n_out: int, size: int, stride: int) -> list[nn.Module]:
     """Return a padded convolution and its normalisation."""
-    return [nn.Conv2d(n_in, n_out, size, stride, size // 2, bias=False), BatchNorm(n_out, freeze)]
+    return [nn.Conv2d(n_in, n_out, size, stride, size // 2, bias=False), BatchNorm(n_out)]
 
 
 def run_layers(layers: nn.Sequential, X: Tensor) -> Tensor:
@@ -247,19 +236,12 @@ def run_layers(layers: nn.Sequential, X: Tensor) -> Tensor:
 class ResidualBlock(nn.Module):
     """ResNet-18's basic block: two 3 × 3 convolutions added to their input."""
 
-    def __init__(
-        self, n_in: int, n_out: int, stride: int, freeze: tuple[float, float] | None
-    ) -> None:
+    def __init__(self, n_in: int, n_out: int, stride: int) -> None:
         super().__init__()
-        self.branch = nn.Sequential(
-            *convolution(n_in, n_out, 3, stride, freeze),
-            nn.ReLU(inplace=True),
-            *convolution(n_out, n_out, 3, 1, freeze),
-        )
+        first, second = convolution(n_in, n_out, 3, stride), convolution(n_out, n_out, 3, 1)
+        self.branch = nn.Sequential(*first, nn.ReLU(inplace=True), *second)
         reshapes = stride != 1 or n_in != n_out
-        self.skip = nn.Sequential(
-            *(convolution(n_in, n_out, 1, stride, freeze) if reshapes else [])
-        )
+        self.skip = nn.Sequential(*(convolution(n_in, n_out, 1, stride) if reshapes else []))
 
     def forward(self, X: Tensor) -> Tensor:
         return torch.relu(run_layers(self.branch, X) + run_layers(self.skip, X))

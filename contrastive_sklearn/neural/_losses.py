@@ -6,41 +6,16 @@ would make the negatives dependent, which moves the minimiser of NT-Xent.
 
 from abc import ABCMeta, abstractmethod
 from collections.abc import Mapping
-from functools import cached_property
+from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
 
 from .._storage import Estimator, stored_as
 from .._utils import check_number
-from ._heads import (
-    HEADS,
-    ExponentialHead,
-    Head,
-    LinearHead,
-    RationalQuadraticHead,
-    ScaledExponentialHead,
-    Similarity,
-)
+from ._heads import HEADS, Head, Similarity, head_for
 
-
-class Comparison:
-    """The projections of a batch. The kernel matrix is computed once, for all terms of the loss."""
-
-    def __init__(self, similarity: Similarity, A: Tensor, B: Tensor) -> None:
-        self.similarity, self.A, self.B = similarity, A, B
-
-    @cached_property
-    def log_k(self) -> Tensor:
-        return self.similarity.log_gram(self.A, self.B)
-
-    def mean_over_negatives(self, values: Tensor) -> Tensor:
-        """Return the mean of the entries off the diagonal.
-
-        The diagonal is skipped, not subtracted, because it can be far larger than the rest.
-        """
-        n = len(values)
-        return values.flatten()[1:].view(n - 1, n + 1)[:, :-1].mean()
+T = TypeVar("T")
 
 
 class Loss(Estimator, metaclass=ABCMeta):
@@ -50,8 +25,8 @@ class Loss(Estimator, metaclass=ABCMeta):
     _name: str
 
     @abstractmethod
-    def _value(self, batch: Comparison) -> Tensor:
-        """Return the loss of a batch, as a scalar."""
+    def _value(self, log_k: Tensor) -> Tensor:
+        """Return the loss of a batch under a positive kernel, from the matrix log k(aᵢ, bⱼ)."""
 
 
 class SpectralLoss(Loss):
@@ -63,18 +38,18 @@ class SpectralLoss(Loss):
 
     _name = "spectral"
 
-    def _value(self, batch: Comparison) -> Tensor:
-        if batch.similarity.is_positive:
-            log_k = batch.log_k
-            return batch.mean_over_negatives((2 * log_k).exp()) - 2 * log_k.diagonal().exp().mean()
-        A, B, n = batch.A, batch.B, len(batch.A)
-        if not batch.similarity._is_dot_product:
-            k = batch.similarity.gram(A, B)
-            return batch.mean_over_negatives(k.square()) - 2 * k.diagonal().mean()
+    def _value(self, log_k: Tensor) -> Tensor:
+        return _mean_over_negatives((2 * log_k).exp()) - 2 * log_k.diagonal().exp().mean()
+
+    @staticmethod
+    def _signed_value(similarity: Similarity, A: Tensor, B: Tensor) -> Tensor:
+        if not similarity._is_dot_product:
+            k = similarity.gram(A, B)
+            return _mean_over_negatives(k.square()) - 2 * k.diagonal().mean()
         positive = (A * B).sum(1)
         # Σᵢⱼ (aᵢ·bⱼ)² = <A'A, B'B>
         squares = ((A.T @ A) * (B.T @ B)).sum() - positive.square().sum()
-        return squares / (n * (n - 1)) - 2 * positive.mean()
+        return squares / (len(A) * (len(A) - 1)) - 2 * positive.mean()
 
 
 class NTXentLoss(Loss):
@@ -86,8 +61,8 @@ class NTXentLoss(Loss):
 
     _name = "nt_xent"
 
-    def _value(self, batch: Comparison) -> Tensor:
-        log_k, entropy = batch.log_k, nn.functional.cross_entropy
+    def _value(self, log_k: Tensor) -> Tensor:
+        entropy = nn.functional.cross_entropy
         partners = torch.arange(len(log_k), device=log_k.device)
         return (entropy(log_k, partners) + entropy(log_k.T, partners)) / 2
 
@@ -101,14 +76,18 @@ class NTLogisticLoss(Loss):
 
     _name = "nt_logistic"
 
-    def _value(self, batch: Comparison) -> Tensor:
-        log_k, softplus = batch.log_k, nn.functional.softplus
-        return softplus(-log_k.diagonal()).mean() + batch.mean_over_negatives(softplus(log_k))
+    def _value(self, log_k: Tensor) -> Tensor:
+        softplus = nn.functional.softplus
+        return softplus(-log_k.diagonal()).mean() + _mean_over_negatives(softplus(log_k))
 
 
-LOSSES: dict[str, type[Loss]] = {
-    loss._name: loss for loss in (SpectralLoss, NTXentLoss, NTLogisticLoss)
-}
+def _mean_over_negatives(values: Tensor) -> Tensor:
+    # The diagonal is skipped, not subtracted, because it can be far larger than the rest.
+    n = len(values)
+    return values.flatten()[1:].view(n - 1, n + 1)[:, :-1].mean()
+
+
+LOSSES = {loss._name: loss for loss in (SpectralLoss, NTXentLoss, NTLogisticLoss)}
 
 
 @stored_as("neural.criterion")
@@ -137,39 +116,29 @@ class Criterion(nn.Module):
                 )
 
     def forward(self, similarity: Similarity, A: Tensor, B: Tensor) -> Tensor:
-        batch = Comparison(similarity, A, B)
-        return torch.stack([weight * term._value(batch) for term, weight in self.terms]).sum()
+        if not similarity.is_positive:  # Then every term is spectral.
+            total_weight = sum(weight for _, weight in self.terms)
+            return total_weight * SpectralLoss._signed_value(similarity, A, B)
+        log_k = similarity.log_gram(A, B)
+        return torch.stack([weight * term._value(log_k) for term, weight in self.terms]).sum()
 
 
 def choose_head(head: object, loss: object) -> Head:
     """Return the head that the parameter `head` stands for; None is one that suits `loss`."""
-    if isinstance(head, Head):
-        return head
-    if isinstance(head, str) and head in HEADS:
-        return HEADS[head]()
-    if head is not None:
-        raise ValueError(
-            f"head must be one of {', '.join(map(repr, HEADS))}, or an object such as "
-            f"contrastive_sklearn.neural.ExponentialHead(); got {head!r}."
-        )
-    names = {term._name for term, _ in Criterion("nt_logistic" if loss is None else loss).terms}
-    # The shape or temperature for a single loss is not trained. If it were, the kernel would narrow
-    # until it told single pairs apart. A wide kernel learns the slowest functions, which suit few
-    # labels.
-    suited = {
-        "spectral": LinearHead(),
-        "nt_xent": ExponentialHead(temperature=0.4, learn_temperature=False),
-        "nt_logistic": RationalQuadraticHead(learn_alpha=False),
-    }
-    return suited[names.pop()] if len(names) == 1 else ScaledExponentialHead()
+    if head is None:
+        terms = Criterion("nt_logistic" if loss is None else loss).terms
+        return head_for({term._name for term, _ in terms})
+    other = "an object such as contrastive_sklearn.neural.ExponentialHead()"
+    return head if isinstance(head, Head) else _by_name(head, "head", HEADS, other)
 
 
 def _as_loss(loss: object) -> Loss:
-    if isinstance(loss, Loss):
-        return loss
-    if isinstance(loss, str) and loss in LOSSES:
-        return LOSSES[loss]()
-    raise ValueError(
-        f"loss must be one of {', '.join(map(repr, LOSSES))}, a loss object, or a dict of their "
-        f"weights such as {{'nt_xent': 0.9, 'nt_logistic': 0.1}}; got {loss!r}."
-    )
+    other = "a loss object, or a dict of their weights such as {'nt_xent': 0.9, 'nt_logistic': 0.1}"
+    return loss if isinstance(loss, Loss) else _by_name(loss, "loss", LOSSES, other)
+
+
+def _by_name(value: object, parameter: str, classes: Mapping[str, type[T]], other: str) -> T:
+    if isinstance(value, str) and value in classes:
+        return classes[value]()
+    names = ", ".join(map(repr, classes))
+    raise ValueError(f"{parameter} must be one of {names}, or {other}; got {value!r}.")

@@ -2,9 +2,10 @@
 
 import copy
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any, Self, TypeAlias
+from itertools import pairwise
+from typing import Any, NoReturn, Self, TypeAlias
 
 import torch
 from skorch import NeuralNet
@@ -13,20 +14,18 @@ from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
 from .._storage import State, stored_as
-from .._utils import ProgressBar, progress_bar
-from ._batches import Epochs
+from .._utils import progress_bar
 from ._distributed import Processes
 from ._layers import BatchNorm
-from ._losses import Criterion
-from ._module import Network
 from ._user_modules import UserModule
 
-#: A batch as skorch passes it around: the views, and no targets.
-_Batch: TypeAlias = tuple[Tensor, None]
+#: A batch as skorch passes it around: this process's pairs, each in two consecutive rows, and no
+#: targets.
+Batch: TypeAlias = tuple[Tensor, None]
 
 
 class Objective(nn.Module):
-    """The map from a batch to its loss.
+    """The map from views, or their embeddings if `embedded`, to the loss of the whole batch.
 
     It is one module because DistributedDataParallel requires every parameter, the kernel's too, to
     be used inside the `forward` that it wraps.
@@ -34,34 +33,14 @@ class Objective(nn.Module):
 
     def __init__(self, net: "ContrastiveNet", processes: Processes, embedded: bool) -> None:
         super().__init__()
-        self.network: Network = net.module_
-        self.criterion: Criterion = net.criterion_
+        self.network, self.criterion = net.module_, net.criterion_
         self.processes, self.n_pairs, self.embedded = processes, net.batch_size, embedded
 
     def forward(self, batch: Tensor) -> Tensor:
-        pairs = self.network(batch, self.embedded).reshape(len(batch) // 2, -1)
+        projections = self.network(batch.to(self.processes.device), self.embedded)
+        pairs = projections.reshape(len(batch) // 2, -1)
         A, B = self.processes.gather(pairs, self.n_pairs).chunk(2, dim=1)
         return self.criterion(self.network.similarity, A, B)
-
-
-class _Run:
-    """The state of one training run. The net drops it afterwards and never pickles it."""
-
-    def __init__(
-        self, net: "ContrastiveNet", train: Epochs, processes: Processes, bar: ProgressBar
-    ) -> None:
-        self.step, self.n_steps, self.bar = 0, train.n_steps, bar
-        self.objective = Objective(net, processes, train.embedded)
-        self.synchronized: Callable[[Tensor], Tensor] = self.objective
-        self.norms = [module for module in net.module_.modules() if isinstance(module, BatchNorm)]
-        for norm in self.norms:
-            norm.across_processes = processes.count > 1
-        if processes.count > 1:
-            # Only a user's module may leave some of its parameters out of `forward`.
-            own = isinstance(net.module_.encoder, UserModule)
-            self.synchronized = DistributedDataParallel(self.objective, find_unused_parameters=own)
-        groups = net.optimizer_.param_groups
-        self.peaks = None if net._schedulers else [group["lr"] for group in groups]
 
 
 class _StoppedEarly(Exception):
@@ -72,36 +51,74 @@ class _StoppedEarly(Exception):
 class ContrastiveNet(NeuralNet):
     """A skorch net for positive pairs, which `NeuralContrastiveKernel` builds and trains."""
 
-    #: Set only during `_train_on`.
-    _run: _Run
-
     def _train_on(
         self,
-        train: Epochs,
-        valid: Epochs | None,
-        device: str,
-        processes: Processes,
+        objective: Objective,
+        train: Iterator[Batch],
+        valid: list[Batch] | None,
+        n_steps: int,
         verbose: bool,
     ) -> Self:
-        """Train for all the epochs of a stream, and leave the net on the CPU in eval mode."""
-        self._move(device)
-        with progress_bar("Training", train.n_steps, verbose, "steps") as bar:
-            self._run = _Run(self, train, processes, bar)
-            self.notify("on_train_begin", X=train, y=None)
-            with suppress(_StoppedEarly):
-                self.fit_loop((train, valid), epochs=train.n_epochs)
-            self.notify("on_train_end", X=train, y=None)
-        self._scale_learning_rates(1)
-        for norm in self._run.norms:
+        """Take `n_steps` in `max_epochs` epochs, and leave the net on the CPU in eval mode."""
+        self._move(objective.processes.device)
+        peaks = [group["lr"] for group in self.optimizer_.param_groups]
+        norms = [module for module in self.module_.modules() if isinstance(module, BatchNorm)]
+        synchronized: nn.Module = objective
+        if objective.processes.count > 1:
+            for norm in norms:
+                norm.across_processes = True
+            # Only a user's module may leave some of its parameters out of `forward`.
+            own = isinstance(self.module_.encoder, UserModule)
+            synchronized = DistributedDataParallel(objective, find_unused_parameters=own)
+
+        def batches(steps: range) -> Iterator[Batch]:
+            for step in steps:
+                self._set_rates(peaks, one_cycle((step + 0.5) / n_steps))
+                for norm in norms:
+                    norm.set_progress(step / n_steps)
+                yield next(train)
+                self._refuse_divergence(step + 1)
+                bar.update()
+
+        ends = [n_steps * epoch // self.max_epochs for epoch in range(self.max_epochs + 1)]
+        with progress_bar("Training", n_steps, verbose, "steps") as bar, suppress(_StoppedEarly):
+            self.notify("on_train_begin", X=None, y=None)
+            for start, stop in pairwise(ends):
+                # skorch's ProgressBar reads the number of pairs from the length of each data set.
+                sizes = {
+                    "dataset_train": range((stop - start) * self.batch_size),
+                    "dataset_valid": valid and range(len(valid) * self.batch_size),
+                }
+                self.notify("on_epoch_begin", **sizes)
+                self.module_.train()
+                epoch = batches(range(start, stop))
+                self.run_single_epoch(epoch, True, "train", self.train_step, model=synchronized)
+                self.run_single_epoch(valid, False, "valid", self.validation_step, model=objective)
+                self.notify("on_epoch_end", **sizes)
+                last = self.history[-1]
+                bar.set_postfix(**{key: last[key] for key in last if key.endswith("_loss")})
+        self.notify("on_train_end", X=None, y=None)
+        self._set_rates(peaks, 1)
+        for norm in norms:
             norm.across_processes = False
-        del self._run
         self.module_.eval().zero_grad()
         self._move("cpu")
         return self
 
-    @property
-    def _is_running(self) -> bool:
-        return "_run" in vars(self)
+    def _set_rates(self, peaks: list[float], share: float) -> None:
+        if not self._schedulers:
+            for group, peak in zip(self.optimizer_.param_groups, peaks, strict=True):
+                group["lr"] = peak * share
+
+    def _refuse_divergence(self, step: int) -> None:
+        loss = self.history[-1]["batches"][-1]["train_loss"]
+        if not math.isfinite(loss):
+            raise ValueError(
+                f"Training diverged: the loss is {loss} at step {step}. Lower learning_rate (now "
+                f"{self.lr:g}), raise the head's temperature, or standardise the input of your own "
+                "encoder. With an exponential head, 'nt_xent' and 'nt_logistic' are steadier than "
+                "'spectral'."
+            )
 
     @property
     def _schedulers(self) -> list[LRScheduler]:
@@ -121,9 +138,8 @@ class ContrastiveNet(NeuralNet):
         self.history.extend(copy.deepcopy(earlier.history.to_list()))
         old, new = earlier.optimizer_, self.optimizer_
         if type(old) is type(new):
-            for was, now in zip(
-                earlier.module_.parameters(), self.module_.parameters(), strict=True
-            ):
+            parameters = zip(earlier.module_.parameters(), self.module_.parameters(), strict=True)
+            for was, now in parameters:
                 if was in old.state and was.shape == now.shape:  # New columns widen a layer.
                     new.state[now] = copy.deepcopy(old.state[was])
         if self._schedulers and self._schedule_settings() == earlier._schedule_settings():
@@ -144,16 +160,8 @@ class ContrastiveNet(NeuralNet):
         # Loading casts the optimizer's moments to wherever their parameters now are.
         self.optimizer_.load_state_dict(self.optimizer_.state_dict())
 
-    def get_split_datasets(
-        self, X: tuple[Epochs, Epochs | None], y: object = None, **fit_params: object
-    ) -> tuple[Epochs, Epochs | None]:
-        if not self._is_running:
-            raise TypeError("net_ trains only on pairs. Call fit or partial_fit on its estimator.")
-        return X
-
-    def get_iterator(self, dataset: Epochs, training: bool = False) -> Iterable[Tensor]:
-        # Training reads its batches directly, since a DataLoader would triple a small step's time.
-        return dataset if self._is_running else super().get_iterator(dataset, training)
+    def fit_loop(self, *args: object, **kwargs: object) -> NoReturn:
+        raise TypeError("net_ trains only on pairs. Call fit or partial_fit on its estimator.")
 
     def notify(self, method_name: str, **cb_kwargs: Any) -> None:
         getattr(self, method_name)(self, **cb_kwargs)
@@ -170,71 +178,22 @@ class ContrastiveNet(NeuralNet):
                     raise _StoppedEarly from None
                 raise
 
-    def run_single_epoch(
-        self,
-        iterator: Epochs | None,
-        training: bool,
-        prefix: str,
-        step_fn: Callable[..., Mapping[str, Tensor | None]],
-        **fit_params: Any,
-    ) -> None:
-        if iterator is not None:
-            self.module_.train(training)
-            pairs = ((batch, None) for batch in iterator)
-            super().run_single_epoch(pairs, training, prefix, step_fn, **fit_params)
-
-    def train_step_single(self, batch: _Batch, **fit_params: object) -> dict[str, Tensor | None]:
+    def train_step_single(self, batch: Batch, model: nn.Module) -> dict[str, Tensor | None]:
         if not self.module_.training:  # A callback may have evaluated the net since the last step.
             self.module_.train()
-        loss = self._run.synchronized(batch[0].to(self.device))
+        loss = model(batch[0])
         loss.backward()
         return {"loss": loss, "y_pred": None}
 
-    def validation_step(self, batch: _Batch, **fit_params: object) -> dict[str, Tensor | None]:
-        with torch.no_grad():
-            return {"loss": self._run.objective(batch[0].to(self.device)), "y_pred": None}
-
-    def on_batch_begin(
-        self, net: NeuralNet, batch: _Batch | None = None, training: bool = False, **kwargs: Any
-    ) -> None:
-        super().on_batch_begin(net, batch, training, **kwargs)
-        if training:
-            run = self._run
-            self._scale_learning_rates(one_cycle((run.step + 0.5) / run.n_steps))
-            for norm in run.norms:
-                norm.set_progress(run.step / run.n_steps)
-
-    def on_batch_end(
-        self, net: NeuralNet, batch: _Batch | None = None, training: bool = False, **kwargs: Any
-    ) -> None:
-        if not training:
-            return
-        self._run.step += 1
-        self._run.bar.update()
-        loss = kwargs["loss"].item()
-        if not math.isfinite(loss):
-            raise ValueError(
-                f"Training diverged: the loss is {loss} at step {self._run.step}. Lower "
-                f"learning_rate (now {self.lr:g}), raise the head's temperature, or standardise "
-                "the input of your own encoder. With an exponential head, 'nt_xent' and "
-                "'nt_logistic' are steadier than 'spectral'."
-            )
-
-    def on_epoch_begin(self, net: NeuralNet, *args: Any, **kwargs: Any) -> None:
-        if self._run.step:
-            last = self.history[-1]
-            self._run.bar.set_postfix(**{key: last[key] for key in last if key.endswith("_loss")})
-        super().on_epoch_begin(net, *args, **kwargs)
-
-    def _scale_learning_rates(self, factor: float) -> None:
-        if self._run.peaks is not None:
-            for group, peak in zip(self.optimizer_.param_groups, self._run.peaks, strict=True):
-                group["lr"] = peak * factor
+    @torch.no_grad()
+    def validation_step(self, batch: Batch, model: nn.Module) -> dict[str, Tensor | None]:
+        self.module_.eval()
+        return {"loss": model(batch[0]), "y_pred": None}
 
     def __getstate__(self) -> State:
         # skorch's own method would serialise the modules with plain pickle, even under cloudpickle,
         # and so fail on classes defined in a notebook.
-        return {name: value for name, value in vars(self).items() if name != "_run"}
+        return dict(vars(self))
 
     def __setstate__(self, state: State) -> None:
         self.__dict__.update(state)

@@ -1,41 +1,37 @@
 """From an estimator's parameters and a sampler of pairs to a trained skorch net."""
 
 import copy
-import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import cycle, islice
+from itertools import islice
 from typing import Any
 
 import numpy as np
 import torch
 from skorch.callbacks import Callback, LoadInitState
-from torch import Tensor
 
 from .._linalg import columns_in_use, select_columns
 from .._utils import (
     Array,
-    Device,
     Matrix,
     Rows,
     check_fits_in_memory,
     check_integer,
     check_number,
     draw_seed,
+    encode_ids,
     full_precision,
     issparse,
     rows_per_chunk,
 )
 from ..augment import view_width
 from ..pairs import Pairing, PairSampler
-from ._batches import Epochs, choose_pairs, hold_out
 from ._distributed import Processes
 from ._encoders import MLP
-from ._heads import Head
 from ._layers import Perceptron
-from ._losses import Criterion
+from ._losses import Criterion, choose_head
 from ._module import Embedder, Network, as_tensor, seeded
-from ._net import ContrastiveNet
+from ._net import Batch, ContrastiveNet, Objective
 from ._user_modules import build_encoder
 
 #: By default a network takes one step for this many rows, so that it sees each row about 50 times.
@@ -59,15 +55,17 @@ _RESERVED = {
     "iterator_valid": "pairs",
 }
 _VALIDATION_PAIRS = 2048
+#: Pairs chosen at once. Choosing them for each batch would cost a tenth of a small step.
+_CHOSEN_AT_ONCE = 2**14
 
 
 @dataclass
 class Training:
-    """The parameters that describe a training run, checked on creation."""
+    """The parameters of the estimator that training reads, checked and filled in on creation."""
 
     encoder: object
-    head: Head
-    criterion: Criterion
+    head: Any
+    loss: object
     projection_dim: int | None
     max_steps: int | None
     batch_size: int
@@ -75,9 +73,11 @@ class Training:
     callbacks: Sequence[object] | None
     validation_fraction: float | None
     net_params: Any
-    verbose: bool
 
     def __post_init__(self) -> None:
+        self.encoder = MLP() if self.encoder is None else self.encoder
+        self.head = choose_head(self.head, self.loss)
+        self.criterion = Criterion(self.head._default_loss if self.loss is None else self.loss)
         similarity = self.head._similarity()
         self.criterion.check_suits(similarity)
         for name in ("projection_dim", "max_steps"):
@@ -102,63 +102,58 @@ class Training:
         sampler: PairSampler,
         rows: Rows,
         rng: np.random.Generator,
-        device: str,
         processes: Processes,
         earlier: ContrastiveNet | None,
+        verbose: bool,
     ) -> ContrastiveNet:
         """Return a newly trained net, or a further trained copy of the `earlier` one."""
-        check_integer(
-            self.batch_size, f"With {processes.count} processes, batch_size", processes.count
-        )
+        batch_size, device = self.batch_size, processes.device
+        check_integer(batch_size, f"With {processes.count} processes, batch_size", processes.count)
         n_steps = self.max_steps or min(max(len(rows) // ROWS_PER_STEP, FEWEST_STEPS), MOST_STEPS)
-        n_epochs = min(self.net_params.get("max_epochs", 20), n_steps)
         with seeded(draw_seed(rng)), full_precision("cpu"):
             views = sample_views(Pairing(sampler.parts), rows, 4096, rng)
-            network = (
-                self._new_network(views, rows.X) if earlier is None else _continued(earlier, rows.X)
-            )
-        net = self._new_net(network, n_epochs, earlier)
-        fraction = _held_out_share(self.validation_fraction, net)
-        held_out = hold_out(rows, fraction, rng) if fraction else None
-        embeddings = _fixed_embeddings(network, sampler, 2 * n_steps * self.batch_size, device)
-        share = processes.share(self.batch_size)
+            network = self._network(views, rows.X, earlier)
+        net = self._net(network, n_steps)
+        if earlier is not None:
+            net._resume(earlier)
+        held_out = _hold_out(rows, self._validation_share(net), rng)
+        embeddings = _fixed_embeddings(network, sampler, 2 * n_steps * batch_size, device)
+        share = processes.share(batch_size)
         # All processes choose the same pairs. Each draws its own views and its own dropout.
         own_rng = np.random.default_rng([draw_seed(rng), processes.rank])
 
-        def batches(validation: bool) -> Iterator[Tensor]:
-            for ends, kinds in choose_pairs(sampler, self.batch_size, rng, held_out, validation):
+        def batches(validation: bool) -> Iterator[Batch]:
+            for ends, kinds in _choose_pairs(sampler, batch_size, rng, held_out, validation):
                 if embeddings is None:
                     views = sampler.view(ends[share], kinds[share], own_rng)
-                    yield as_tensor(views, network.takes_sparse)
+                    yield as_tensor(views, network.takes_sparse), None
                 else:
-                    yield torch.from_numpy(embeddings[ends[share].ravel()]).float()
+                    yield torch.from_numpy(embeddings[ends[share].ravel()]).float(), None
 
-        valid = None
-        if held_out is not None:
-            fixed = list(islice(batches(True), -(-_VALIDATION_PAIRS // self.batch_size)))
-            valid = Epochs(cycle(fixed), self.batch_size, len(fixed))
-        train = Epochs(batches(False), self.batch_size, n_steps, n_epochs, embeddings is not None)
+        n_valid = -(-_VALIDATION_PAIRS // batch_size)
+        valid = None if held_out is None else list(islice(batches(True), n_valid))
+        objective = Objective(net, processes, embedded=embeddings is not None)
         with seeded(draw_seed(own_rng), device), full_precision(device):
-            return net._train_on(
-                train, valid, device, processes, self.verbose and not processes.rank
-            )
+            return net._train_on(objective, batches(False), valid, n_steps, verbose)
 
-    def _new_network(self, views: Matrix, X: Matrix) -> Network:
+    def _network(self, views: Matrix, X: Matrix, earlier: ContrastiveNet | None) -> Network:
+        """Return a new network, or a copy of the earlier one, that reads every column X uses."""
+        if earlier is not None:
+            network: Network = copy.deepcopy(earlier.module_)
+            if isinstance(network.encoder, Perceptron):
+                network.encoder.add_columns(X.indices if issparse(X) else np.arange(X.shape[1]))
+            return network
         arguments = {
             key.removeprefix("module__"): value
             for key, value in self.net_params.items()
             if key.startswith("module__")
         }
-        width = self.projection_dim or self.head._default_dim
         columns = columns_in_use(X) if issparse(views) and isinstance(self.encoder, MLP) else None
         encoder = build_encoder(self.encoder, select_columns(views, columns), arguments)
-        if columns is not None:
-            encoder.columns = columns
-        return Network(encoder, self.head, width, views)
+        encoder.columns = columns
+        return Network(encoder, self.head, self.projection_dim or self.head._default_dim, views)
 
-    def _new_net(
-        self, network: Network, n_epochs: int, earlier: ContrastiveNet | None
-    ) -> ContrastiveNet:
+    def _net(self, network: Network, n_steps: int) -> ContrastiveNet:
         self.criterion.check_suits(network.similarity)
         params: dict[str, Any] = {"verbose": 0}
         if "optimizer" not in self.net_params:
@@ -169,26 +164,64 @@ class Training:
         for key, value in self.net_params.items():
             if not key.startswith("module__"):
                 params[key] = copy.copy(value) if key.startswith("callbacks__") else value
-        net = ContrastiveNet(
-            network,
-            self.criterion,
-            lr=self.learning_rate,
-            batch_size=self.batch_size,
-            train_split=None,
-            callbacks=self.callbacks,
-            **params | {"max_epochs": n_epochs},
-        ).initialize()
-        if earlier is not None:
-            net._resume(earlier)
-        return net
+        params["max_epochs"] = min(params.get("max_epochs", 20), n_steps)
+        params |= {"lr": self.learning_rate, "batch_size": self.batch_size, "train_split": None}
+        net = ContrastiveNet(network, self.criterion, callbacks=self.callbacks, **params)
+        return net.initialize()
+
+    def _validation_share(self, net: ContrastiveNet) -> float:
+        """Return `validation_fraction`, for which None is 0.1 if a callback monitors validation."""
+        for name, callback in net.callbacks_:
+            if str(getattr(callback, "monitor", None)).startswith("valid"):
+                if self.validation_fraction != 0:
+                    return self.validation_fraction or 0.1
+                raise ValueError(
+                    f"The callback {name} monitors {callback.monitor!r}, but validation_fraction=0 "
+                    "holds out no rows. Leave validation_fraction at None, or monitor 'train_loss'."
+                )
+        return self.validation_fraction or 0.0
 
 
-def _continued(earlier: ContrastiveNet, X: Matrix) -> Network:
-    """Return a copy of the earlier network that reads every column in which X has values."""
-    network: Network = copy.deepcopy(earlier.module_)
-    if isinstance(network.encoder, Perceptron):
-        network.encoder.add_columns(np.unique(X.indices) if issparse(X) else np.arange(X.shape[1]))
-    return network
+def _hold_out(rows: Rows, fraction: float, rng: np.random.Generator) -> Array | None:
+    """Mark a share of the rows, if any. Whole groups are chosen if it is at least two groups."""
+    if not fraction:
+        return None
+    units = np.arange(len(rows))
+    if "groups" in rows.metadata:
+        codes = encode_ids(rows.metadata["groups"])
+        if round(fraction * (codes.max() + 1)) >= 2:
+            units = codes  # Rows without a group have code -1, and always train.
+    n_units = units.max() + 1
+    return np.isin(units, rng.choice(n_units, max(round(fraction * n_units), 1), replace=False))
+
+
+def _choose_pairs(
+    sampler: PairSampler,
+    n_pairs: int,
+    rng: np.random.Generator,
+    held_out: Array | None,
+    validation: bool,
+) -> Iterator[tuple[Array, Array]]:
+    """Yield the rows and kinds of `n_pairs` independent pairs at a time, without end.
+
+    A validation pair has a row that is `held_out`, and a training pair has none.
+    """
+    ends, kinds = np.empty((0, 2), dtype=np.intp), np.empty(0, dtype=np.intp)
+    while True:
+        more_ends, more_kinds = sampler.choose(max(_CHOSEN_AT_ONCE, n_pairs), rng)
+        if held_out is not None:
+            keep = held_out[more_ends].any(axis=1) == validation
+            if not keep.any():
+                raise ValueError(
+                    f"Holding out {held_out.sum()} of {len(held_out)} rows leaves no pairs for "
+                    f"{'validation. Raise' if validation else 'training. Lower'} "
+                    "validation_fraction, or pass more rows."
+                )
+            more_ends, more_kinds = more_ends[keep], more_kinds[keep]
+        ends, kinds = np.vstack([ends, more_ends]), np.concatenate([kinds, more_kinds])
+        while len(kinds) >= n_pairs:
+            yield ends[:n_pairs], kinds[:n_pairs]
+            ends, kinds = ends[n_pairs:], kinds[n_pairs:]
 
 
 def sample_views(pairing: Pairing, rows: Rows, n_views: int, rng: np.random.Generator) -> Matrix:
@@ -198,15 +231,6 @@ def sample_views(pairing: Pairing, rows: Rows, n_views: int, rng: np.random.Gene
         n_views = max(rows_per_chunk(32 * view_width(X, pairing.augmenters), n_views), 2)
     chosen = rows._spread(n_views, rng) if pairing.augmenters else rows._sample(n_views, rng)[0]
     return pairing.view(X[chosen], rng)
-
-
-def training_device(device: Device) -> str:
-    """Return the name of the device; under torchrun, "cuda" is each process's own."""
-    name = "cpu" if device is None else str(device)
-    if name == "cuda" and "LOCAL_RANK" in os.environ:
-        name = f"cuda:{os.environ['LOCAL_RANK']}"
-        torch.cuda.set_device(name)
-    return name
 
 
 def _fixed_embeddings(
@@ -255,16 +279,3 @@ def _copy_callbacks(callbacks: object) -> list[object]:
         (item[0], copied(item[1])) if isinstance(item, list | tuple) else copied(item)
         for item in callbacks or []
     ]
-
-
-def _held_out_share(fraction: float | None, net: ContrastiveNet) -> float:
-    """Return `validation_fraction`, for which None is 0.1 if a callback monitors validation."""
-    for name, callback in net.callbacks_:
-        if not fraction and str(getattr(callback, "monitor", None)).startswith("valid"):
-            if fraction is None:
-                return 0.1
-            raise ValueError(
-                f"The callback {name} monitors {callback.monitor!r}, but validation_fraction=0 "
-                "holds out no rows. Leave validation_fraction at None, or monitor 'train_loss'."
-            )
-    return fraction or 0.0

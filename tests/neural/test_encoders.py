@@ -174,7 +174,7 @@ def test_resnet_blends_into_frozen_statistics(small, X):
 def test_blended_normalisation_meets_both_ends():
     X = torch.randn(6, 3, 2, 2, generator=torch.Generator().manual_seed(0)) * 2 + 1
     for frozen, reference in [(1e-9, nn.BatchNorm2d(3)), (1 - 1e-9, nn.BatchNorm2d(3).eval())]:
-        norm = BatchNorm(3, None)
+        norm = BatchNorm(3)
         norm.frozen = frozen
         assert_allclose(norm(X).detach(), reference(X).detach(), atol=1e-5)
 

@@ -229,6 +229,17 @@ def test_skorchs_progress_bar_counts_the_batches_of_each_epoch(small, X):
     assert_array_equal(record.valid[:4], record.valid[4:])
 
 
+def test_a_callback_can_run_the_net_on_rows(small, X):
+    class Project(Callback):
+        def on_epoch_end(self, net, **kwargs):
+            found.append(net.forward(X))
+
+    X, found = X.astype(np.float32), []
+    net = small(callbacks=[Project()], output="projection").fit(X)
+    assert_allclose(found[-1], net.transform(X), atol=1e-5)
+    assert_array_equal(net.transform(X), small(output="projection").fit_transform(X))
+
+
 def test_net_params_reach_skorch(small, X):
     net = small(net_params={"optimizer": torch.optim.SGD, "optimizer__momentum": 0.5}).fit(X)
     assert net.net_.optimizer_.param_groups[0]["momentum"] == 0.5
