@@ -139,10 +139,7 @@ class Augmenter(Estimator, metaclass=ABCMeta):
         """
 
     def _weigh(self, X: Matrix, weights: Array) -> None:
-        """Revise what was just learned from X, so that a row of weight w counts as w copies of it.
-
-        The weights are positive floats on any scale, one for each row.
-        """
+        """Revise what was learned from X, so that a row of weight w > 0 counts as w copies."""
 
     @abstractmethod
     def _sample(self, X: Matrix, rng: np.random.Generator) -> Matrix:
@@ -153,19 +150,18 @@ class Augmenter(Estimator, metaclass=ABCMeta):
 
         X is sparse only if the augmenter has `_used_columns`, and the views are sparse if X is.
         """
-        if issparse(X):  # `_sample` may draw other numbers for a sparse row than for a dense one.
-            rows = (self._sample_keyed(X[i].toarray(), keys[i]) for i in slices(len(keys), 1))
-            return stack([sparse.csr_array(row) for row in rows])
-        views = np.empty_like(X)
+        views = []
         for i, key in enumerate(keys):
-            views[i] = to_dense(self._sample(X[i : i + 1], np.random.default_rng(key)))[0]
-        return views
+            # `_sample` may draw other numbers for a sparse row than for a dense one.
+            view = self._sample(to_dense(X[i : i + 1]), np.random.default_rng(key))
+            views.append(sparse.csr_array(view) if issparse(X) else to_dense(view))
+        return stack(views)
 
     def _set_sources(self, X: Matrix | None) -> None:
         """Take X as the rows that likelihoods refer to, without copying; None forgets them."""
 
     def _check_views(self, views: Matrix) -> None:
-        """Raise if a row is something that `sample` could never return."""
+        """Raise if a row of a chunk is something that `sample` could never return."""
 
     def _list_views(self, X: Matrix) -> tuple[Array, Matrix] | None:
         """Return every possible view and the table p(view | row of X), if views can be listed."""
@@ -202,7 +198,6 @@ class LikelihoodAugmenter(Augmenter):
         """
         check_is_fitted(self)
         X = check_rows(views, self)
-        self._check_views(X)
         dtype = float_dtype(X)
         shape = X.shape[0], sources_of(self).shape[0]
         check_fits_in_memory(
@@ -212,7 +207,9 @@ class LikelihoodAugmenter(Augmenter):
         )
         result = np.empty(shape, dtype=dtype)
         for rows in slices(len(result), rows_per_chunk(32 * (shape[1] + view_width(X, [self])))):
-            result[rows] = self._log_likelihood(X[rows].astype(dtype, copy=False), NUMPY)
+            block = X[rows].astype(dtype, copy=False)
+            self._check_views(block)
+            result[rows] = self._log_likelihood(block, NUMPY)
         return result
 
     @abstractmethod

@@ -38,7 +38,9 @@ class CategoricalNoise(LikelihoodAugmenter):
         self._used_columns = used = used_columns(X)
         categories = [np.empty(0)] * (X.shape[1] if used is None else len(used))
         for rows in row_slices(X, columns=used):
-            block = to_dense(select_columns(self._check_codes(X[rows]), used))
+            codes = X[rows]
+            self._check_views(codes)
+            block = to_dense(select_columns(codes, used))
             categories = [np.union1d(*both) for both in zip(categories, block.T, strict=True)]
         self.categories_ = [np.zeros(1)] * X.shape[1]
         for j, values in zip(range(X.shape[1]) if used is None else used, categories, strict=True):
@@ -50,25 +52,20 @@ class CategoricalNoise(LikelihoodAugmenter):
             return self.categories_, self._rates
         return [self.categories_[j] for j in used], self._rates[used]
 
-    def _check_codes(self, X: Matrix) -> Matrix:
-        values = X.data if issparse(X) else X
-        if X.dtype.kind == "f" and (wrong := np.floor(values) != values).any():
-            column = (X.indices[wrong] if issparse(X) else wrong.nonzero()[1])[0]
+    def _check_views(self, views: Matrix) -> None:
+        values = views.data if issparse(views) else views
+        if views.dtype.kind == "f" and (wrong := np.floor(values) != values).any():
+            column = (views.indices[wrong] if issparse(views) else wrong.nonzero()[1])[0]
             name = getattr(self, "feature_names_in_", range(self.n_features_in_))[column]
             raise ValueError(
                 f"CategoricalNoise needs integer codes, but column {name!r} holds "
                 f"{values[wrong][0]}. Encode categories with OrdinalEncoder and do not scale them; "
                 "use ColumnAugmenter to give other columns another augmenter."
             )
-        return X
-
-    def _check_views(self, views: Matrix) -> None:
-        for rows in row_slices(views, columns=self._used_columns):
-            self._check_codes(views[rows])
 
     def _sample(self, X: Matrix, rng: np.random.Generator) -> Matrix:
-        used = with_new_columns(self._used_columns, self._check_codes(X))
-        return map_dense(lambda block: self._move(block, used, rng), X, columns=used)
+        self._check_views(X)
+        return map_dense(self._move, X, self._used_columns, rng)
 
     def _move(self, X: Array, used: Array | None, rng: np.random.Generator) -> Array:
         categories, rates = self._settings_of(used)

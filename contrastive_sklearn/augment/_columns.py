@@ -12,7 +12,6 @@ from ._rows import (
     ColumnSelection,
     LazyColumns,
     place_columns,
-    row_slices,
     unchanged_log_likelihood,
     used_columns,
     with_new_columns,
@@ -33,7 +32,7 @@ class ColumnAugmenter(Composite, LikelihoodAugmenter):
     augmenters : list of (str, augmenter, columns)
         Columns are given as a number, a list of numbers, a slice, a boolean mask or, after a fit
         on a data frame, names. No column may be in two parts. A search reaches the parameters of
-        a part as `name__parameter`.
+        a part as `name__parameter`, and replaces the part by `name`.
 
     Attributes
     ----------
@@ -103,9 +102,8 @@ class ColumnAugmenter(Composite, LikelihoodAugmenter):
         return views
 
     def _check_views(self, views: Matrix) -> None:
-        for rows in row_slices(views, columns=self._used_columns):
-            for _, part, columns in self.augmenters_:
-                part._check_views(views[rows][:, columns])
+        for _, part, columns in self.augmenters_:
+            part._check_views(views[:, columns])
 
     def _log_likelihood(self, views: Matrix, backend: Backend) -> DeviceArray:
         sources, fixed = sources_of(self), self._uncovered

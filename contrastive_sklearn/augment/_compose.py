@@ -50,18 +50,6 @@ class Composite(Augmenter):
             return {}  # As everywhere in scikit-learn, bad parameters are reported by fit.
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """Get parameters.
-
-        Parameters
-        ----------
-        deep : bool, default=True
-            Also return each part under its name, and its parameters as `name__parameter`.
-
-        Returns
-        -------
-        params : dict
-            Parameters by name.
-        """
         params = super().get_params(deep=False)
         for name, part in self._named_parts().items() if deep else ():
             params[name] = part
@@ -70,18 +58,6 @@ class Composite(Augmenter):
         return params
 
     def set_params(self, **params: Any) -> Self:
-        """Set parameters.
-
-        Parameters
-        ----------
-        **params : dict
-            A part's name replaces that part, and `name__parameter` sets one of its parameters.
-
-        Returns
-        -------
-        self : object
-            The augmenter.
-        """
         if self._parts_parameter in params:
             setattr(self, self._parts_parameter, params.pop(self._parts_parameter))
         if params.keys() & self._named_parts().keys():
@@ -97,7 +73,8 @@ class Compose(Composite):
     ----------
     steps : list of augmenters, or of (str, augmenter) pairs
         The chain. A step without a name gets its class name in lower case, as in
-        `make_pipeline`, so `gaussiannoise__scale` is a parameter that a search can set.
+        `make_pipeline`, so `gaussiannoise__scale` is a parameter that a search can set. The name
+        alone replaces the step.
 
     Attributes
     ----------

@@ -167,8 +167,7 @@ def _warp(images: "Tensor", amounts: Array, padding: str) -> "Tensor":
     # product applies every image's map to every pixel.
     y, x = np.indices((height, width)).reshape(2, -1)
     spread = np.kron([x - (width - 1) / 2, y - (height - 1) / 2, np.ones(len(x))], np.eye(2))
-    maps, points = (torch.from_numpy(a).to(images.dtype) for a in (inverse, spread))
-    grid = maps.view(n_images, 6) @ points
+    grid = images.new_tensor(inverse).view(n_images, 6) @ images.new_tensor(spread)
     return torch.nn.functional.grid_sample(
         images, grid.view(n_images, height, width, 2), padding_mode=padding, align_corners=False
     )
@@ -176,15 +175,13 @@ def _warp(images: "Tensor", amounts: Array, padding: str) -> "Tensor":
 
 def _blur(images: "Tensor", sigma: Array, padding: str) -> "Tensor":
     """Blur each image by its own sigma, by multiplying it left and right with banded matrices."""
-    import torch
-
     height, width = images.shape[2:]
     sigma = np.maximum(sigma, 1e-3)[:, None]
     reach = max(height, width, int(min(4 * sigma.max(), 1e4)) + 2)
     offsets = np.arange(1 - reach, reach)
     weights = np.exp(-0.5 * np.minimum((offsets / sigma) ** 2, 100))
     weights *= np.abs(offsets) <= 4 * sigma + 0.5
-    taps = torch.from_numpy(weights / weights.sum(axis=1, keepdims=True)).to(images.dtype)
+    taps = images.new_tensor(weights / weights.sum(axis=1, keepdims=True))
 
     def band(size: int) -> "Tensor":
         matrix = taps[:, reach - size : reach + size - 1].unfold(1, size, 1).flip(1)

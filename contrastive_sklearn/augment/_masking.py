@@ -11,7 +11,7 @@ from .._utils import Array, Matrix, check_integer, check_number, issparse, sampl
 from ._base import Augmenter
 from ._columns import column_numbers
 from ._draws import keyed_uniform, row_keys
-from ._rows import ColumnSelection, map_dense, row_slices, used_columns, with_new_columns
+from ._rows import ColumnSelection, map_dense, row_slices, used_columns
 
 #: A label for each column, or a selection of columns for each group.
 _Groups: TypeAlias = Iterable[ColumnSelection] | None
@@ -81,8 +81,7 @@ class FeatureSwap(Augmenter):
     rate : float, default=0.2
         Probability that a column, or a group of columns, is replaced.
     feature_groups : array-like of shape (n_features,) or list of lists, default=None
-        Columns that are taken together from one donor, such as a one-hot block: a group label
-        for every column, or lists of column numbers or names, where unlisted columns stand alone.
+        Columns that are taken together from one donor, given as in `FeatureMasking`.
     max_donors : int, default=4096
         At most this many training rows, a fixed random subset, are kept as donors. Under an
         estimator's `sample_weight`, rows are kept in proportion to their weights.
@@ -125,9 +124,7 @@ class FeatureSwap(Augmenter):
         self.donors_ = (sparse.csr_array if issparse(donors) else np.asarray)(donors[order])
 
     def _sample(self, X: Matrix, rng: np.random.Generator) -> Matrix:
-        # New columns come last, so a donor row has the same key here as in `_keep_donors`.
-        used = with_new_columns(self._used_columns, X)
-        return map_dense(lambda block: self._swap(block, used, rng), X, columns=used)
+        return map_dense(self._swap, X, self._used_columns, rng)
 
     def _swap(self, X: Array, used: Array | None, rng: np.random.Generator) -> Array:
         """Return views of dense rows. X holds only their columns `used`, unless that is None."""
@@ -135,7 +132,7 @@ class FeatureSwap(Augmenter):
         if used is not None:
             groups = np.unique(groups[used], return_inverse=True)[1]
         is_swapped = rng.random((len(X), groups.max() + 1), dtype=np.float32) < self._rate
-        keys = row_keys(X)
+        keys = row_keys(X)  # New columns come last, so these are the keys of `_keep_donors`.
         own = np.searchsorted(self._keys, keys).clip(max=n_donors - 1)
         is_donor = self._keys[own] == keys
 

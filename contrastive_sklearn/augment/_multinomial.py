@@ -1,6 +1,7 @@
 """Counts drawn from a row, or from one of its perturbed copies."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -25,7 +26,6 @@ from .._utils import (
 from ._base import Augmenter, AugmenterLike, LikelihoodAugmenter, sources_of
 from ._custom import as_augmenter
 from ._draws import draw_entries, mix, row_keys, running_sum
-from ._mixture import Table, mixture_log_likelihood
 from ._rows import LazyColumns, map_dense, place_columns, row_slices, used_columns, with_new_columns
 
 
@@ -62,13 +62,6 @@ class MultinomialSampling(LikelihoodAugmenter):
         The fitted perturbation.
     n_copies_ : int
         The number of copies of each row.
-
-    Notes
-    -----
-    Sampling remakes the copies that it needs and stores none. The first `log_likelihood` builds a
-    table of all the sources' copies, which is left out of pickles. The table is float32 if the
-    sources are, or if float64 would exceed 1 GiB. At most 1 GiB of it is kept, and the rest is
-    rebuilt in each call.
     """
 
     def __init__(
@@ -110,7 +103,7 @@ class MultinomialSampling(LikelihoodAugmenter):
 
     def _set_sources(self, X: Matrix | None) -> None:
         super()._set_sources(X)
-        self._table: Table = {}
+        self._table: dict[str, Any] = {}
 
     def __getstate__(self) -> State:
         return super().__getstate__() | {"_table": {}}  # The table is a cache of up to 1 GiB.
@@ -125,21 +118,17 @@ class MultinomialSampling(LikelihoodAugmenter):
             _check_totals(X.sum(axis=1), "A row of X")
 
     def _check_views(self, views: Matrix) -> None:
-        for rows in row_slices(views, 2**22, self._used_columns):
-            block = views[rows]
-            values = block.data if issparse(block) else block
-            totals = np.asarray(block.sum(axis=1, dtype=np.float64)).ravel()
-            if (wrong := np.flatnonzero(totals != self._n_draws)).size:
-                found = f"a row sums to {totals[wrong[0]]:g}"
-            elif (odd := values[(values < 0) | (values != np.floor(values))]).size:
-                found = f"a row holds {odd[0]:g}"
-            else:
-                continue
+        values = views.data if issparse(views) else views
+        totals = np.asarray(views.sum(axis=1, dtype=np.float64)).ravel()
+        wrong_totals = totals[totals != self._n_draws]
+        odd = values[(values < 0) | (values != np.floor(values))]
+        if wrong_totals.size or odd.size:
+            found = f"sums to {wrong_totals[0]:g}" if wrong_totals.size else f"holds {odd[0]:g}"
             raise ValueError(
                 f"A view of MultinomialSampling holds whole counts that sum to n_draws="
-                f"{self._n_draws}, but {found}: a clean row is not a possible view. Draw views "
-                "with the augmenter's `sample`, or set `n_transform_views` on the estimator to "
-                "average the features of that many views of each row."
+                f"{self._n_draws}, but a row {found}: a clean row is not a possible view. Draw "
+                "views with the augmenter's `sample`, or set `n_transform_views` on the estimator "
+                "to average the features of that many views of each row."
             )
 
     def _sample(self, X: Matrix, rng: np.random.Generator) -> Matrix:
@@ -149,8 +138,7 @@ class MultinomialSampling(LikelihoodAugmenter):
         is_plain = self.perturbation_ is None and self._floor == 0
         if issparse(X) and is_plain and X.shape[0] * self._n_draws <= 2**24:
             return self._sample_stored_entries(X, rng)
-        used = with_new_columns(self._used_columns, X)
-        return map_dense(lambda block: self._sample_dense(block, used, rng), X, 2**18, used)
+        return map_dense(self._sample_dense, X, self._used_columns, rng, 2**18)
 
     def _sample_stored_entries(self, X: SparseMatrix, rng: np.random.Generator) -> Matrix:
         totals = np.asarray(X.sum(axis=1, dtype=np.float64)).ravel()
@@ -193,6 +181,8 @@ class MultinomialSampling(LikelihoodAugmenter):
         return theta
 
     def _log_likelihood(self, views: Matrix, backend: Backend) -> DeviceArray:
+        from ._count_likelihood import mixture_log_likelihood  # It imports torch.
+
         sources = sources_of(self)
         used = with_new_columns(self._used_columns, sources)
         counts, make_copy = select_columns(views, used), partial(self._copies, used=used)

@@ -60,31 +60,28 @@ def row_slices(X: Matrix, n_values: int = 2**20, columns: Array | None = None) -
 
 
 def map_dense(
-    function: Callable[[Array], Array],
+    draw: Callable[[Array, Array | None, np.random.Generator], Array],
     X: Matrix,
+    used: Array | None,
+    rng: np.random.Generator,
     n_values: int = 2**20,
-    columns: Array | None = None,
 ) -> Matrix:
-    """Apply a function to dense chunks of X; the result is sparse if X is.
+    """Return the views that `draw(rows, columns, rng)` gives for dense chunks, sparse if X is.
 
-    Given `columns`, the function sees only those, and the result is zero in the others.
+    The chunks hold only the columns `with_new_columns(used, X)`, and the views are zero elsewhere.
     """
-    if columns is not None:
-        used = map_dense(function, select_columns(X, columns), n_values)
-        if issparse(X):
-            return place_columns(used, columns, X.shape[1])
-        result = np.zeros_like(X)
-        result[:, columns] = used
-        return result
+    columns = with_new_columns(used, X)
+    narrow = select_columns(X, columns)
+    chunks = row_slices(narrow, n_values)
     if issparse(X):
-        blocks = [
-            type(X)(function(X[rows].toarray()), dtype=X.dtype) for rows in row_slices(X, n_values)
-        ]
-        return sparse.vstack(blocks, format="csr") if blocks else X.copy()
-    result = np.empty(X.shape, dtype=X.dtype)
-    for rows in row_slices(X, n_values):
-        result[rows] = function(X[rows])
-    return result
+        drawn = (draw(to_dense(narrow[rows]), columns, rng) for rows in chunks)
+        blocks = [type(X)(block, dtype=X.dtype) for block in drawn]
+        views = sparse.vstack(blocks, format="csr") if blocks else narrow.copy()
+        return views if columns is None else place_columns(views, columns, X.shape[1])
+    views = np.zeros(X.shape, dtype=X.dtype)
+    for rows in chunks:
+        views[rows, slice(None) if columns is None else columns] = draw(narrow[rows], columns, rng)
+    return views
 
 
 def per_column(value: object, name: str, n_features: int, high: float = np.inf) -> Array:

@@ -7,19 +7,9 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import DTypeLike
 
+from .._geometry import Coordinates
 from .._storage import RowTransformer
-from .._utils import (
-    Array,
-    Matrix,
-    MatrixLike,
-    check_rows,
-    float_dtype,
-    rows_per_chunk,
-    sample_rows,
-    slices,
-    thread_map,
-    to_dense,
-)
+from .._utils import Array, Matrix, MatrixLike, check_rows, float_dtype, sample_rows, to_dense
 
 #: The rows that a front end is fitted on. That is enough for a few hundred principal components.
 FRONT_END_ROWS = 8192
@@ -67,9 +57,8 @@ def in_chunks(
 ) -> Array:
     """Return a function of the given rows of X, which gets them as small dense float64 chunks."""
 
-    def apply(chunk: slice) -> Array:
-        return function(to_dense(X[rows[chunk]]).astype(np.float64)).astype(dtype, copy=False)
+    def apply(chunk: Coordinates) -> Array:
+        return function(to_dense(chunk.X).astype(np.float64)).astype(dtype, copy=False)
 
     # Chunks that stay in the processor's cache make the element-wise steps cheap.
-    size = rows_per_chunk(200 * X.shape[1], 2**15 // X.shape[1] + 1)
-    return np.vstack(list(thread_map(apply, slices(len(rows), size))))
+    return np.vstack([*Coordinates(X).map(apply, 4 * X.shape[1], 2**15 // X.shape[1] + 1, rows)])

@@ -24,6 +24,7 @@ from .._utils import (
     check_integer,
     check_rows,
     is_dask,
+    slices,
 )
 from ..decomposition import (
     Basis,
@@ -228,7 +229,8 @@ class NeuralContrastiveKernel(ContrastiveTransformer[NeuralFit]):
         projections = []
         for given in [A] if B is None else [A, B]:
             views = check_rows(given, self)
-            fit.pairing.check_views(views)
+            for rows in slices(views.shape[0], 2048):
+                fit.pairing.check_views(views[rows])
             projections.append(fit.embedders["projection"](views))
         first, second = projections[0], projections[-1]
         check_fits_in_memory(

@@ -92,8 +92,10 @@ class ContrastiveNet(NeuralNet):
                 self.notify("on_epoch_begin", **sizes)
                 self.module_.train()
                 epoch = batches(range(start, stop))
-                self.run_single_epoch(epoch, True, "train", self.train_step, model=synchronized)
-                self.run_single_epoch(valid, False, "valid", self.validation_step, model=objective)
+                self.run_single_epoch(epoch, True, "train", self.train_step, objective=synchronized)
+                self.run_single_epoch(
+                    valid, False, "valid", self.validation_step, objective=objective
+                )
                 self.notify("on_epoch_end", **sizes)
                 last = self.history[-1]
                 bar.set_postfix(**{key: last[key] for key in last if key.endswith("_loss")})
@@ -178,17 +180,17 @@ class ContrastiveNet(NeuralNet):
                     raise _StoppedEarly from None
                 raise
 
-    def train_step_single(self, batch: Batch, model: nn.Module) -> dict[str, Tensor | None]:
+    def train_step_single(self, batch: Batch, objective: nn.Module) -> dict[str, Tensor | None]:
         if not self.module_.training:  # A callback may have evaluated the net since the last step.
             self.module_.train()
-        loss = model(batch[0])
+        loss = objective(batch[0])
         loss.backward()
         return {"loss": loss, "y_pred": None}
 
     @torch.no_grad()
-    def validation_step(self, batch: Batch, model: nn.Module) -> dict[str, Tensor | None]:
+    def validation_step(self, batch: Batch, objective: nn.Module) -> dict[str, Tensor | None]:
         self.module_.eval()
-        return {"loss": model(batch[0]), "y_pred": None}
+        return {"loss": objective(batch[0]), "y_pred": None}
 
     def __getstate__(self) -> State:
         # skorch's own method would serialise the modules with plain pickle, even under cloudpickle,

@@ -17,7 +17,7 @@ from contrastive_sklearn.augment import (
     GaussianNoise,
     ImageJitter,
     MultinomialSampling,
-    _mixture,
+    _count_likelihood,
 )
 
 
@@ -105,8 +105,8 @@ def test_table_stays_within_its_limit(monkeypatch):
     augmenter = MultinomialSampling(8, ImageJitter((2, 2)), 4, 0.01).fit(X)
     views = augmenter.sample(X[:9], 0)
     expected = augmenter.log_likelihood(views)
-    monkeypatch.setattr(_mixture, "_MAX_TABLE_BYTES", 10_000)
-    monkeypatch.setattr(_mixture, "_VIEWS_PER_TILE", 4)
+    monkeypatch.setattr(_count_likelihood, "_MAX_TABLE_BYTES", 10_000)
+    monkeypatch.setattr(_count_likelihood, "_VIEWS_PER_TILE", 4)
     augmenter.fit(X)
     for _ in range(2):
         assert_allclose(augmenter.log_likelihood(views), expected, atol=1e-4)

@@ -155,6 +155,13 @@ def test_linear_spectral_loss_equals_its_definition_without_the_batch_matrix():
     assert max(sizes) == A.numel()
 
 
+def test_gram_refuses_an_impossible_view_in_any_row():
+    views = np.zeros((3000, 1))
+    views[-1] = 4
+    with pytest.raises(ValueError, match=r"View ids .* 0 to 3"):
+        train_on_toy(max_steps=2).gram(views, VIEWS)
+
+
 def test_gram_follows_the_formula_of_each_head(small, X):
     def fitted(head):
         net = small(head=head, projection_dim=4, output="projection").fit(X)

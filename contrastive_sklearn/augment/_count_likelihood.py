@@ -12,16 +12,15 @@ The last exponents lie near zero, so they can usually be summed without looking 
 """
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias, cast
+from typing import NamedTuple
 
 import numpy as np
+import torch
 from scipy import sparse
 from scipy.special import gammaln
+from torch import Tensor
 
 from .._utils import Array, Backend, DeviceArray, Matrix, SparseMatrix, slices, to_dense, to_numpy
-
-if TYPE_CHECKING:
-    from torch import Tensor
 
 _MAX_TABLE_BYTES = 2**30
 _MAX_GROUP_BYTES = 2**26
@@ -34,30 +33,24 @@ _MakeCopy = Callable[[Array, int], Array]
 class _Group(NamedTuple):
     """Base-2 logarithms for a group of sources; exp2 is the cheapest exponential."""
 
-    mean: "Tensor"  # log θ̄, of shape (n_features, n_sources)
-    ratios: "Tensor | None"  # log θ/θ̄, of shape (n_copies, n_features, n_sources), if n_copies > 1
+    mean: Tensor  # log θ̄, of shape (n_features, n_sources)
+    ratios: Tensor | None  # log θ/θ̄, of shape (n_copies, n_features, n_sources), if n_copies > 1
 
 
 class _Bags:
     """The non-zero counts of some views, as `embedding_bag` takes them."""
 
-    def __init__(self, counts: SparseMatrix, backend: Backend) -> None:
-        self.matrix, self.backend = counts, backend
-        self.columns = cast("Tensor", backend.asarray(counts.indices, np.int64))
-        self.offsets = cast("Tensor", backend.asarray(counts.indptr[:-1], np.int64))
-        self.counts = cast("Tensor", backend.asarray(counts.data))
+    def __init__(self, counts: SparseMatrix, device: str) -> None:
+        self.matrix, self.device = counts, device
+        self.columns = torch.tensor(counts.indices, dtype=torch.int64, device=device)
+        self.offsets = torch.tensor(counts.indptr[:-1], dtype=torch.int64, device=device)
+        self.counts = torch.tensor(counts.data, device=device)
 
-    def times(self, table: "Tensor") -> "Tensor":
+    def times(self, table: Tensor) -> Tensor:
         """Return counts @ table, in which 0 · log 0 is 0."""
-        import torch
-
         return torch.nn.functional.embedding_bag(
             self.columns, table, self.offsets, mode="sum", per_sample_weights=self.counts
         )
-
-
-#: The groups that have been built, by device and by the number of their first source.
-Table: TypeAlias = dict[str, dict[int, _Group]]
 
 
 def mixture_log_likelihood(
@@ -66,15 +59,13 @@ def mixture_log_likelihood(
     make_copy: _MakeCopy,
     n_copies: int,
     backend: Backend,
-    table: Table,
+    table: dict[str, dict[int, _Group]],
 ) -> DeviceArray:
     """Return log p(view | source) in the views' dtype, on the backend.
 
     `make_copy(rows, number)` gives the probabilities of that copy of each dense row. Up to 1 GiB of
-    their logarithms are kept in `table`, for later calls with the same sources and device.
+    their logarithms are kept in `table`, by device and first source, for calls on the same sources.
     """
-    import torch
-
     device = backend.device or "cpu"
     if device not in table:
         table.clear()
@@ -88,7 +79,7 @@ def mixture_log_likelihood(
     counts = sparse.csr_array(views, dtype=np.float64)
     tile_size = _VIEWS_PER_TILE if device == "cpu" else 2**16
     tiles = [
-        (rows, _Bags(counts[rows].astype(dtype), Backend(device)))
+        (rows, _Bags(counts[rows].astype(dtype), device))
         for rows in slices(counts.shape[0], tile_size)
     ]
     constant = torch.from_numpy(_log_coefficients(counts).astype(views.dtype)).to(device)
@@ -116,8 +107,6 @@ def _log_coefficients(counts: SparseMatrix) -> Array:
 
 
 def _build_group(rows: Array, make_copy: _MakeCopy, n_copies: int, device: str) -> _Group:
-    import torch
-
     # torch allocates the table, because it aligns memory to cache lines and NumPy may not.
     table = torch.empty((n_copies, *rows.T.shape), dtype=getattr(torch, rows.dtype.name))
     for number, block in enumerate(table.numpy()):
@@ -128,10 +117,8 @@ def _build_group(rows: Array, make_copy: _MakeCopy, n_copies: int, device: str) 
     return _Group(mean.log2_(), ratios)
 
 
-def _log_mean_ratio(bags: _Bags, ratios: "Tensor", is_possible: "Tensor") -> "Tensor":
+def _log_mean_ratio(bags: _Bags, ratios: Tensor, is_possible: Tensor) -> Tensor:
     """Return log₂ mean_c 2^(counts @ ratios[c]), for each view and source."""
-    import torch
-
     total = bags.times(ratios[0]).exp2_()
     for block in ratios[1:]:
         total += bags.times(block).exp2_()
@@ -143,7 +130,7 @@ def _log_mean_ratio(bags: _Bags, ratios: "Tensor", is_possible: "Tensor") -> "Te
     # again in log space.
     redo = is_unsafe.any(1)
     if redo.any():
-        bags = _Bags(bags.matrix[to_numpy(redo)], bags.backend)
+        bags = _Bags(bags.matrix[to_numpy(redo)], bags.device)
         exact = bags.times(ratios[0])
         for block in ratios[1:]:
             torch.logaddexp2(exact, bags.times(block), out=exact)
