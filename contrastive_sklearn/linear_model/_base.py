@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import is_classifier
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.metrics import get_scorer
+from sklearn.metrics import check_scoring
 from sklearn.model_selection import LeaveOneOut
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
@@ -30,19 +30,20 @@ from .._utils import (
     warn,
 )
 from ..exceptions import OutlierWarning, ScoreWarning
-from ._choice import Prior, best_cell
 from ._folds import CrossValidation, split_labeled
-from ._grid import Grid, check_dims, check_penalties, feature_scales, is_geometric
+from ._grid import Grid, Prior, best_cell, check_dims, check_penalties, feature_scales, is_geometric
 from ._metrics import Metric
-from ._mixins import PartlyLabeled
+from ._mixins import LinearClassifier, LogitClassifier, PartlyLabeled
 from ._rows import LabeledRows, linear_outputs
 from ._scoring import GridModel, Path, Scorer, metric_scores, scorer_scores
 from ._targets import (
+    ClassWeight,
+    check_classes,
+    check_two_classes,
     group_codes,
     label_count,
     labeled_targets,
     labeled_weights,
-    wild_rows,
 )
 
 TrainTest: TypeAlias = tuple[LabeledRows, LabeledRows]
@@ -117,41 +118,39 @@ class TruncatedSearch(PartlyLabeled, metaclass=ABCMeta):
             weights = labeled_weights(sample_weight, X.shape[0], rows)
             groups = None if groups is None else group_codes(groups, X.shape[0])[rows]
             self._fit_labeled(X, rows, y, weights, groups)
-            if not is_classifier(self):
-                filled = np.ones(len(rows)) if weights is None else weights.copy()
-                used, held_out = np.flatnonzero(filled), np.asarray(self.held_out_predictions_)
-                wild = used[wild_rows(y[used].astype(float), held_out[used], rows[used])]
-                if len(wild):
-                    filled[wild] = 0
-                    self._fit_labeled(X, rows, y, filled, groups)
         return self
 
     def _fit_labeled(
         self, X: Matrix, rows: Array, y: Array, weights: Array | None, groups: Array | None
     ) -> None:
         """Fit on the `rows` of X, to which the other arguments belong."""
-        name, n_rows = type(self).__name__, X.shape[0]
         y, encoded = self._encode(y)
-        filled = np.ones(len(rows)) if weights is None else weights
-        is_weighted, classes = weights is not None, getattr(self, "classes_", np.empty(0))
-        labeled, index = take_rows(X, rows), np.arange(len(rows))
-        data = LabeledRows(labeled, index, y, encoded, filled, is_weighted, classes)
-        usable = data.subset(index)
+        data = LabeledRows(
+            take_rows(X, rows),
+            np.arange(len(rows)),
+            y,
+            encoded,
+            weights=np.ones(len(rows)) if weights is None else weights,
+            is_weighted=weights is not None,
+            classes=getattr(self, "classes_", np.empty(0)),
+            class_weight=getattr(self, "class_weight", None),
+        )
+        usable = data.subset(data.index)
         if len(usable) < 2:
             raise ValueError(
-                f"{name} needs at least 2 labelled rows of positive weight to validate on; "
-                "got 1 sample. Label more rows."
+                f"{type(self).__name__} needs at least 2 labelled rows of positive weight to "
+                "validate on; got 1 sample. Label more rows."
             )
         dims = self._default_dims(X.shape[1]) if self.dims is None else self.dims
         self.dims_ = check_dims(dims, X.shape[1])
-        splits = self._splits(data, usable, groups, rows, n_rows)
+        splits = self._splits(data, usable, groups, rows, X.shape[0])
         if not self.refit and (len(splits) > 1 or splits[0][0].is_same(splits[0][1])):
             raise ValueError(
                 f"refit=False keeps the model of a single split, but cv={self.cv!r} makes "
                 "several. Pass cv=[(train, validation)] or a PredefinedSplit with one fold, "
                 "or refit=True."
             )
-        step = ColumnStep.for_codes(take_rows(labeled, usable.index))
+        step = ColumnStep.for_codes(take_rows(data.X, usable.index))
         self._column_step = step.only([j for j in step.tails if j < self.dims_.max()])
         if self._column_step is None:
             self._choose_and_fit(usable, splits, data)
@@ -162,6 +161,10 @@ class TruncatedSearch(PartlyLabeled, metaclass=ABCMeta):
         """Check the parameters that do not depend on the data."""
         check_choice(self.refit, "refit", (True, False))
         check_choice(self.fit_intercept, "fit_intercept", (True, False))
+        if not (isinstance(self.scoring, str | None) or callable(self.scoring)):
+            raise ValueError(
+                f"scoring must be None, one score's name or a callable; got {self.scoring!r}."
+            )
 
     def _choose_and_fit(
         self, usable: LabeledRows, splits: list[TrainTest], data: LabeledRows
@@ -170,7 +173,7 @@ class TruncatedSearch(PartlyLabeled, metaclass=ABCMeta):
         name = self._penalty_name
         dims, dim_of = np.unique(self.dims_, return_inverse=True)
         variances = feature_scales(usable, dims[-1], self.fit_intercept)
-        total_weight = float(self._with_class_weights(usable, usable).weights.sum())
+        total_weight = float(usable.with_class_weights(usable).weights.sum())
         trace, given = variances[-1] * total_weight, getattr(self, f"{name}s")
         size, low, high = self._default_penalties(variances[-1], trace)
         penalties = check_penalties(size if given is None else given, f"{name}s", low, high)
@@ -279,13 +282,13 @@ class TruncatedSearch(PartlyLabeled, metaclass=ABCMeta):
     def _search(self, grid: Grid, splits: list[TrainTest]) -> tuple[Array, Array]:
         """Return the scores and the losses of the held-out rows, each (n_dims, n_penalties)."""
         metric = self._metric()
-        scorer = None if metric else self._scorer()
+        scorer = None if metric else check_scoring(self, self.scoring)
         results, shares = [], []
         for train, test in splits:
-            weighed, counted = self._with_class_weights(test, train), self._predictable(train, test)
+            weighed, counted = test.with_class_weights(train), test.predictable(train)
             whole_loss = loss = self._loss(weighed)
             if counted.any() and not counted.all():
-                loss = self._loss(weighed.times(counted))
+                loss = self._loss(replace(weighed, weights=weighed.weights * counted))
             path = self._path(train, grid)
             if scorer is not None:
                 results.append(scorer_scores(path, test, scorer, loss, self._grid_model))
@@ -300,7 +303,7 @@ class TruncatedSearch(PartlyLabeled, metaclass=ABCMeta):
 
     def _evidence(self, splits: list[TrainTest], data: LabeledRows) -> LabeledRows:
         """Return the rows that some split tests, and whose class is among its training rows."""
-        tested = [test.index[self._predictable(train, test)] for train, test in splits]
+        tested = [test.index[test.predictable(train)] for train, test in splits]
         return data.subset(np.flatnonzero(np.isin(data.index, np.concatenate(tested))))
 
     def _hold_out(self, splits: list[TrainTest], data: LabeledRows, chosen: Grid) -> None:
@@ -336,24 +339,6 @@ class TruncatedSearch(PartlyLabeled, metaclass=ABCMeta):
         """Return the score's class, if it can be computed for the whole grid at once."""
         return self._metrics.get(self._score_name() or "")
 
-    def _scorer(self) -> Scorer:
-        """Return the function to call on each model, for a score that is not in `_metrics`."""
-        scoring = self.scoring
-        if isinstance(scoring, str):
-            return get_scorer(scoring)
-        if not callable(scoring):
-            raise ValueError(
-                f"scoring must be None, one score's name or a callable; got {scoring!r}."
-            )
-        if getattr(scoring, "__module__", "").startswith("sklearn.metrics") and hasattr(
-            scoring, "__name__"
-        ):
-            raise ValueError(
-                f"scoring={scoring.__name__} is a metric, which takes (y_true, y_pred), and not a "
-                "scorer. Wrap it in sklearn.metrics.make_scorer."
-            )
-        return scoring
-
     def _outputs(self, X: MatrixLike) -> Array:
         check_is_fitted(self)
         coef = self.coef_[..., : self.n_components_]
@@ -367,14 +352,6 @@ class TruncatedSearch(PartlyLabeled, metaclass=ABCMeta):
 
     def _compact(self) -> None:
         self.__dict__.pop("held_out_predictions_", None)
-
-    def _with_class_weights(self, rows: LabeledRows, train: LabeledRows) -> LabeledRows:
-        """Return `rows` with the weights that they have in the loss of a model of `train`."""
-        return rows
-
-    def _predictable(self, train: LabeledRows, test: LabeledRows) -> Array:
-        """Mark the test rows that a model of the training rows could predict."""
-        return np.ones(len(test), dtype=bool)
 
     def _check_can_choose(self, data: LabeledRows, n_cells: int) -> None:
         """Refuse labels with which validation cannot tell the `n_cells` models apart."""
@@ -394,3 +371,23 @@ class TruncatedSearch(PartlyLabeled, metaclass=ABCMeta):
     @abstractmethod
     def _path(self, train: LabeledRows, grid: Grid, is_chosen: bool = False) -> Path:
         """Return the models of one training set. `is_chosen` marks the model that will be kept."""
+
+
+class TruncatedClassifier(LogitClassifier, LinearClassifier, TruncatedSearch):
+    """Base of the two classifiers."""
+
+    class_weight: ClassWeight = None
+
+    def _encode(self, y: Array) -> tuple[Array, Array]:
+        y = check_classes(y)
+        self.classes_, encoded = np.unique(y, return_inverse=True)
+        return y, encoded
+
+    def _check_can_choose(self, data: LabeledRows, n_cells: int) -> None:
+        check_two_classes(data.y, self)
+        if np.bincount(data.encoded).max() < 2 and n_cells > 1:
+            raise ValueError(
+                "Every class has one labelled row, so a held-out row's class is never in training "
+                "and validation cannot choose. Label a second row per class, or pass a single "
+                "dimension and a single penalty."
+            )

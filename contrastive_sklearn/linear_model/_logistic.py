@@ -7,11 +7,10 @@ from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 
 from .._utils import Array, check_integer, check_number, warn
-from ._choice import Prior
-from ._classifier import TruncatedClassifier
+from ._base import TruncatedClassifier
 from ._docs import with_search_docs
 from ._folds import CrossValidation
-from ._grid import Grid
+from ._grid import Grid, Prior
 from ._logistic_path import LogisticPath
 from ._metrics import CLASS_METRICS, PROBABILITY_METRICS, NegLogLoss
 from ._newton import SoftmaxProblem
@@ -130,8 +129,7 @@ class TruncatedLogisticRegressionCV(TruncatedClassifier):
                 self._unconverged = "The chosen model" if is_chosen else "Some models of the grid"
             return W
 
-        train = self._with_class_weights(train, train)
-        return LogisticPath(train, grid, self.fit_intercept, minimize)
+        return LogisticPath(train.with_class_weights(train), grid, self.fit_intercept, minimize)
 
     def _solve(self, train: LabeledRows, chosen: Grid) -> None:
         super()._solve(train, chosen)

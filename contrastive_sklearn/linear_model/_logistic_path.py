@@ -47,7 +47,7 @@ class LogisticPath:
         self.fit_intercept, self.minimize = fit_intercept, minimize
         self.present, self.y = np.unique(train.encoded, return_inverse=True)
         self.weights = train.weights / train.weights.sum()
-        self.mean = train.mean(n_columns) if fit_intercept else np.zeros(n_columns)
+        self.mean = train.mean(n_columns, fit_intercept)
         self.scale = np.sqrt(train.variances(n_columns, fit_intercept).sum()) or 1.0
         self.stages = _plan_stages(grid.penalties)
 

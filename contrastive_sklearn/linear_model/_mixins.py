@@ -1,4 +1,4 @@
-"""Methods that the linear models and the few-label models share."""
+"""Scores and predictions that the linear models share with grid models and few-label models."""
 
 from collections.abc import Callable, Sequence
 
@@ -19,6 +19,7 @@ from .._utils import (
     take_rows,
     without_underflow,
 )
+from ._rows import class_logits, decided_classes
 from ._targets import labeled_targets, labeled_weights
 
 
@@ -71,6 +72,49 @@ class PartlyLabeled(Estimator):
     def _columns(self, y: ArrayLike) -> Sequence[ArrayLike]:
         """Return the parts of y that each have their own labelled rows."""
         return [y]
+
+
+class LinearClassifier(ClassifierMixin):
+    """A classifier whose decision values are its `_outputs(X)`, with one column for two classes."""
+
+    _outputs: Callable[..., Array]
+
+    @without_underflow
+    def decision_function(self, X: MatrixLike) -> Array:
+        """Return the linear model's value for each class.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            Features, with all the columns seen in `fit`.
+
+        Returns
+        -------
+        values : ndarray of shape (n_samples, n_classes), or (n_samples,) for two classes
+            The largest wins. With two classes, a positive value stands for `classes_[1]`.
+        """
+        outputs = self._outputs(X)
+        return outputs[:, 0] if outputs.shape[1] == 1 else outputs
+
+    @without_underflow
+    def predict(self, X: MatrixLike) -> Array:
+        """Return the predicted classes.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            Features, with all the columns seen in `fit`.
+
+        Returns
+        -------
+        labels : ndarray of shape (n_samples,)
+            Members of `classes_`, so never the marker.
+        """
+        decided = decided_classes(self._outputs(X))  # This raises first if the model is not fitted.
+        return self.classes_[decided]
+
+    def _logits(self, X: MatrixLike) -> Array:
+        return class_logits(self._outputs(X))
 
 
 class LogitClassifier(ClassifierMixin):

@@ -4,22 +4,28 @@ from __future__ import annotations
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.optimize import minimize_scalar
+from scipy.special import log_softmax
 from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 
-from .._utils import Array, MatrixLike
-from ._base import TrainTest, TruncatedSearch
-from ._choice import Prior
-from ._classifier import TruncatedClassifier
+from .._utils import Array, Matrix, MatrixLike
+from ._base import TrainTest, TruncatedClassifier, TruncatedSearch
 from ._docs import with_search_docs
 from ._folds import CrossValidation
-from ._grid import Grid
+from ._grid import Grid, Prior
 from ._metrics import CLASS_METRICS, REGRESSION_METRICS, NegSquaredError
 from ._ridge_path import ROUNDING_FLOOR, RidgePath
-from ._rows import LabeledRows
+from ._rows import LabeledRows, class_logits
 from ._scoring import GridClassifier, GridRegressor, Scorer
-from ._targets import ClassWeight, check_numbers, label_count
-from ._temperature import fit_temperature
+from ._targets import ClassWeight, check_numbers, label_count, wild_rows
+
+#: The median of the temperature's log-normal prior: with two classes, an output of 1 means 95%.
+_USUAL_TEMPERATURE = 0.35
+#: Its standard deviation in log T. It keeps T from zero when all held-out rows are right.
+_SPREAD = 0.5
+#: Outputs aim at ±1. Clipping them here keeps one far row from setting the temperature.
+_LARGEST_OUTPUT = 3.0
 
 
 class _RidgeSearch(TruncatedSearch):
@@ -57,7 +63,7 @@ class _RidgeSearch(TruncatedSearch):
         return 25, np.clip(1e-4 * variance, ROUNDING_FLOOR * trace, 1e-6 * trace), 10 * trace
 
     def _path(self, train: LabeledRows, grid: Grid, is_chosen: bool = False) -> RidgePath:
-        return RidgePath(self._with_class_weights(train, train), grid, self.fit_intercept)
+        return RidgePath(train.with_class_weights(train), grid, self.fit_intercept)
 
 
 @with_search_docs
@@ -120,6 +126,18 @@ class TruncatedRidgeCV(RegressorMixin, _RidgeSearch):
             Predictions, with as many axes as the y of `fit`.
         """
         return self._outputs(X)
+
+    def _fit_labeled(
+        self, X: Matrix, rows: Array, y: Array, weights: Array | None, groups: Array | None
+    ) -> None:
+        """Fit, and fit again without the targets that look mistyped."""
+        super()._fit_labeled(X, rows, y, weights, groups)
+        weights = np.ones(len(rows)) if weights is None else weights.copy()
+        used, held_out = np.flatnonzero(weights), np.asarray(self.held_out_predictions_)
+        wild = used[wild_rows(y[used].astype(float), held_out[used], rows[used])]
+        if len(wild):
+            weights[wild] = 0
+            super()._fit_labeled(X, rows, y, weights, groups)
 
     def _encode(self, y: Array) -> tuple[Array, Array]:
         y = check_numbers(y)
@@ -201,7 +219,7 @@ class TruncatedRidgeClassifierCV(TruncatedClassifier, _RidgeSearch):
         assert self.held_out_predictions_ is not None
         rows = self._evidence(splits, data)
         outputs = self.held_out_predictions_.reshape(len(data), -1)[rows.index]
-        weights = self._with_class_weights(rows, data).weights
+        weights = rows.with_class_weights(data).weights
         self.temperature_ = fit_temperature(
             outputs, rows.encoded, weights, label_count(rows.weights)
         )
@@ -214,3 +232,20 @@ class TruncatedRidgeClassifierCV(TruncatedClassifier, _RidgeSearch):
                 "temperature_. Refit it to get probabilities; predict works as it is."
             )
         return logits / self.temperature_
+
+
+def fit_temperature(outputs: Array, classes: Array, weights: Array, n_labels: float) -> float:
+    """Return the most probable T of softmax(outputs / T), given held-out outputs (n, n_outputs).
+
+    It minimises n_labels · (weighted mean log loss) + log²(T / usual) / (2 spread²).
+    """
+    logits = class_logits(np.clip(outputs, -_LARGEST_OUTPUT, _LARGEST_OUTPUT))
+    shares = n_labels * weights / (weights.sum() or 1)
+
+    def cost(offset: float) -> float:
+        log_proba = log_softmax(logits / (_USUAL_TEMPERATURE * np.exp(offset)), axis=1)
+        own = log_proba[np.arange(len(classes)), classes]
+        return float((offset / _SPREAD) ** 2 / 2 - shares @ own)
+
+    best = minimize_scalar(cost, bounds=(-10, 10), method="bounded", options={"xatol": 1e-9})
+    return float(_USUAL_TEMPERATURE * np.exp(best.x))

@@ -44,7 +44,7 @@ class RidgePath:
         #: The columns that each dimension adds to the one before.
         self.steps = [slice(*ends) for ends in pairwise([0, *dims])]
         self.targets = targets = train.targets()
-        self.x_mean = train.mean(n_columns) if fit_intercept else np.zeros(n_columns)
+        self.x_mean = train.mean(n_columns, fit_intercept)
         self.y_mean = np.zeros(targets.shape[1])
         if fit_intercept:
             self.y_mean = targets[0] + train.weights @ (targets - targets[0]) / total
@@ -64,7 +64,7 @@ class RidgePath:
     def solutions(self) -> Iterator[Solution]:
         """Yield each model, whose coefficients are Σ_{j<d} Z_j' (L⁻¹)_j."""
         for j, alpha in enumerate(self.penalties):
-            inverse = dtrtri(self._factor(alpha, clean=True), lower=1, overwrite_c=1)[0]
+            inverse = dtrtri(self._factor(alpha), lower=1, overwrite_c=1)[0]
             Z = inverse @ self.cross
             coef = np.zeros(Z.T.shape)
             for i, step in enumerate(self.steps):
@@ -125,12 +125,12 @@ class RidgePath:
             outputs += targets
             yield outputs
 
-    def _factor(self, alpha: float, clean: bool = False) -> Array:
-        """Return L in a buffer that the next call overwrites. `clean` zeroes its upper triangle."""
+    def _factor(self, alpha: float) -> Array:
+        """Return L in a buffer that the next call overwrites. Its upper triangle is zero."""
         matrix = self._buffer
         matrix[:] = self.gram
         np.einsum("ii->i", matrix)[:] += np.maximum(alpha, self.least_penalties)
-        factor, failed_at = dpotrf(matrix, lower=1, clean=clean, overwrite_a=1)
+        factor, failed_at = dpotrf(matrix, lower=1, clean=0, overwrite_a=1)
         if failed_at:
             raise ValueError(
                 f"alpha={alpha:g} is lost to rounding beside a sum of squares of "

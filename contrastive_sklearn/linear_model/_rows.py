@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from .._utils import Array, Matrix, rows_per_chunk, slices, to_dense
+from ._targets import ClassWeight, class_factors
 
 #: Blocks of this many bytes are large enough for BLAS to run fast, and add little memory.
 BLOCK_BYTES = 2**24
@@ -33,6 +35,7 @@ class LabeledRows:
     is_weighted: bool
     #: The classes of the whole set. There are none in a regression.
     classes: Array
+    class_weight: ClassWeight
 
     def __len__(self) -> int:
         return len(self.index)
@@ -62,17 +65,28 @@ class LabeledRows:
         padded[:, : coef.shape[1]] = coef
         return (padded[0], float(intercept[0])) if self.is_flat else (padded, intercept)
 
-    def subset(self, positions: Array) -> "LabeledRows":
+    def subset(self, positions: Array) -> Self:
         """Return the rows at `positions`, leaving out those of weight zero."""
         kept = positions[self.weights[positions] > 0]
         index, y, encoded = self.index[kept], self.y[kept], self.encoded[kept]
         return replace(self, index=index, y=y, encoded=encoded, weights=self.weights[kept])
 
-    def times(self, factors: Array) -> "LabeledRows":
-        """Return the same rows, with their weights multiplied by `factors`."""
-        return replace(self, weights=self.weights * factors)
+    def with_class_weights(self, train: Self) -> Self:
+        """Return these rows with the weights that they have in the loss of a model of `train`."""
+        if self.class_weight is None:
+            return self
+        totals = np.bincount(train.encoded, train.weights, self.n_classes)
+        factors = class_factors(self.class_weight, self.classes, totals)
+        return replace(self, weights=self.weights * factors[self.encoded])
 
-    def is_same(self, other: "LabeledRows") -> bool:
+    def predictable(self, train: Self) -> Array:
+        """Mark the rows whose class is in `train`. The others would favour an unsure model."""
+        if not self.n_classes:
+            return np.ones(len(self), dtype=bool)
+        counts = np.bincount(train.encoded, minlength=self.n_classes)
+        return counts[self.encoded] > (1 if self.is_same(train) else 0)
+
+    def is_same(self, other: Self) -> bool:
         """Say whether both are one selection of rows. Such a split stands for leave-one-out."""
         return self.index is other.index
 
@@ -85,8 +99,10 @@ class LabeledRows:
         for part in slices(len(self), size or block_size(8 * n_columns)):
             yield part, self.read(n_columns, part)
 
-    def mean(self, n_columns: int) -> Array:
-        """Return the weighted mean of the leading columns."""
+    def mean(self, n_columns: int, center: bool) -> Array:
+        """Return the weighted mean of the leading columns, or zeros if they are not centred."""
+        if not center:
+            return np.zeros(n_columns)
         # Summing offsets from one row makes the mean of a constant column exact.
         origin = self.read(n_columns, slice(1))[0]
         total = sum(self.weights[part] @ (X - origin) for part, X in self.blocks(n_columns))
@@ -94,7 +110,7 @@ class LabeledRows:
 
     def variances(self, n_columns: int, center: bool) -> Array:
         """Return the weighted variance, or mean square, of each leading column."""
-        mean = self.mean(n_columns) if center else 0.0
+        mean = self.mean(n_columns, center)
         total = np.zeros(n_columns)
         for part, X in self.blocks(n_columns):
             X -= mean

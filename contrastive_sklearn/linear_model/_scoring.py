@@ -1,17 +1,16 @@
 """The scores of every (dimension, penalty) on one set of test rows."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from typing import Protocol, TypeAlias
 
 import numpy as np
 from scipy.special import softmax
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.base import BaseEstimator, RegressorMixin
 
 from .._utils import Array, Matrix, MatrixLike, issparse
 from ._metrics import Metric
-from ._rows import LabeledRows, class_logits, decided_classes, linear_outputs
+from ._mixins import LinearClassifier
+from ._rows import LabeledRows, linear_outputs
 
 #: A function of (estimator, X, y) and perhaps `sample_weight`, for which higher is better.
 Scorer: TypeAlias = Callable[..., float]
@@ -67,17 +66,13 @@ class GridRegressor(RegressorMixin, GridModel):
         return self._outputs(X)
 
 
-class GridClassifier(ClassifierMixin, GridModel):
-    def predict(self, X: MatrixLike) -> Array:
-        return self.classes_[decided_classes(self._outputs(X))]
-
-    def decision_function(self, X: MatrixLike) -> Array:
-        return self._outputs(X)[:, 0] if len(self.classes_) == 2 else self._outputs(X)
+class GridClassifier(LinearClassifier, GridModel):
+    pass
 
 
 class GridLogistic(GridClassifier):
     def predict_proba(self, X: MatrixLike) -> Array:
-        return softmax(class_logits(self._outputs(X)), axis=1)
+        return softmax(self._logits(X), axis=1)
 
 
 def metric_scores(path: Path, test: LabeledRows, metrics: list[Metric]) -> Array:

@@ -274,7 +274,7 @@ def test_dims_past_the_last_column_warn(model):
         ({"refit": "no"}, "refit must be one of"),
         ({"scoring": ["r2"]}, "scoring must be"),
         ({"scoring": "best"}, "best"),
-        ({"scoring": mean_squared_error}, "Wrap it in sklearn.metrics.make_scorer"),
+        ({"scoring": mean_squared_error}, "mean_squared_error.* metric function.*make_scorer"),
         ({"scoring": lambda *_: np.nan}, "No model of the grid has a finite score"),
         ({"scoring": lambda *_: {"a": 1}}, "must return one number"),
         ({"unlabeled": [-1]}, "unlabeled must be one value"),
