@@ -24,7 +24,7 @@ from .._utils import (
     check_rows,
     to_dense,
 )
-from ..augment import CategoricalNoise, FiniteAugmenter, GaussianNoise, per_column
+from ..augment import Augmenter, CategoricalNoise, FiniteAugmenter, GaussianNoise, per_column
 
 _TOY_TRANSITION = ((0.6, 0.3, 0.1, 0.0), (0.1, 0.4, 0.4, 0.1), (0.0, 0.1, 0.2, 0.7))
 _TOY_COUNTS = (5, 3, 2)
@@ -233,18 +233,9 @@ def make_noisy_bits(
     return _task(data, CategoricalNoise(rate), eigenvalues, _Eigenfunctions("parities", members))
 
 
-def _task(
-    data: Array,
-    augmenter: CategoricalNoise | FiniteAugmenter | GaussianNoise,
-    eigenvalues: Array,
-    eigenfunctions: _Eigenfunctions,
-) -> Bunch:
-    return Bunch(
-        data=data,
-        augmenter=augmenter.fit(data),
-        eigenvalues=eigenvalues,
-        eigenfunctions=eigenfunctions,
-    )
+def _task(data: Array, augmenter: Augmenter, values: Array, functions: _Eigenfunctions) -> Bunch:
+    augmenter.fit(data)
+    return Bunch(data=data, augmenter=augmenter, eigenvalues=values, eigenfunctions=functions)
 
 
 def _check_views(views: MatrixLike, n_features: int) -> Array:

@@ -20,7 +20,6 @@ from sklearn.utils.validation import check_is_fitted
 from .._geometry import ColumnStep, Coordinates
 from .._utils import (
     Array,
-    Matrix,
     MatrixLike,
     all_or_nothing,
     caught_warnings,
@@ -30,7 +29,7 @@ from .._utils import (
     warn,
 )
 from ..exceptions import OutlierWarning, ScoreWarning
-from ._folds import CrossValidation, split_labeled
+from ._folds import CrossValidation, Split, split_labeled
 from ._grid import Grid, Prior, best_cell, check_dims, check_penalties, feature_scales, is_geometric
 from ._metrics import Metric
 from ._mixins import LinearClassifier, LogitClassifier, PartlyLabeled
@@ -46,6 +45,7 @@ from ._targets import (
     labeled_weights,
 )
 
+#: The two sides of a split. Leave-one-out is one split whose two sides are the same.
 TrainTest: TypeAlias = tuple[LabeledRows, LabeledRows]
 
 #: Up to this many columns with far values are judged one by one, at the cost of a fit each.
@@ -110,67 +110,61 @@ class TruncatedSearch(PartlyLabeled, metaclass=ABCMeta):
         self : object
             The fitted model.
         """
-        with all_or_nothing(self):
-            self._begin_fit()
-            X = check_rows(X, self, reset=True, min_rows=2)
-            name = type(self).__name__
-            rows, y = labeled_targets(y, self.unlabeled, X, name, is_classes=is_classifier(self))
-            weights = labeled_weights(sample_weight, X.shape[0], rows)
-            groups = None if groups is None else group_codes(groups, X.shape[0])[rows]
-            self._fit_labeled(X, rows, y, weights, groups)
-        return self
-
-    def _fit_labeled(
-        self, X: Matrix, rows: Array, y: Array, weights: Array | None, groups: Array | None
-    ) -> None:
-        """Fit on the `rows` of X, to which the other arguments belong."""
-        y, encoded = self._encode(y)
-        data = LabeledRows(
-            take_rows(X, rows),
-            np.arange(len(rows)),
-            y,
-            encoded,
-            weights=np.ones(len(rows)) if weights is None else weights,
-            is_weighted=weights is not None,
-            classes=getattr(self, "classes_", np.empty(0)),
-            class_weight=getattr(self, "class_weight", None),
-        )
-        usable = data.subset(data.index)
-        if len(usable) < 2:
-            raise ValueError(
-                f"{type(self).__name__} needs at least 2 labelled rows of positive weight to "
-                "validate on; got 1 sample. Label more rows."
-            )
-        dims = self._default_dims(X.shape[1]) if self.dims is None else self.dims
-        self.dims_ = check_dims(dims, X.shape[1])
-        splits = self._splits(data, usable, groups, rows, X.shape[0])
-        if not self.refit and (len(splits) > 1 or splits[0][0].is_same(splits[0][1])):
-            raise ValueError(
-                f"refit=False keeps the model of a single split, but cv={self.cv!r} makes "
-                "several. Pass cv=[(train, validation)] or a PredefinedSplit with one fold, "
-                "or refit=True."
-            )
-        step = ColumnStep.for_codes(take_rows(data.X, usable.index))
-        self._column_step = step.only([j for j in step.tails if j < self.dims_.max()])
-        if self._column_step is None:
-            self._choose_and_fit(usable, splits, data)
-        else:
-            self._fit_despite_far_values(usable, splits, data, rows)
-
-    def _begin_fit(self) -> None:
-        """Check the parameters that do not depend on the data."""
         check_choice(self.refit, "refit", (True, False))
         check_choice(self.fit_intercept, "fit_intercept", (True, False))
         if not (isinstance(self.scoring, str | None) or callable(self.scoring)):
             raise ValueError(
                 f"scoring must be None, one score's name or a callable; got {self.scoring!r}."
             )
+        with all_or_nothing(self):
+            X = check_rows(X, self, reset=True, min_rows=2)
+            name = type(self).__name__
+            rows, y = labeled_targets(y, self.unlabeled, X, name, is_classes=is_classifier(self))
+            weights = labeled_weights(sample_weight, X.shape[0], rows)
+            groups = None if groups is None else group_codes(groups, X.shape[0])[rows]
+            y, encoded = self._encode(y)
+            data = LabeledRows(
+                take_rows(X, rows),
+                np.arange(len(rows)),
+                y,
+                encoded,
+                weights=np.ones(len(rows)) if weights is None else weights,
+                is_weighted=weights is not None,
+                classes=getattr(self, "classes_", np.empty(0)),
+                class_weight=getattr(self, "class_weight", None),
+            )
+            if np.count_nonzero(data.weights) < 2:
+                raise ValueError(
+                    f"{name} needs at least 2 labelled rows of positive weight to validate on; "
+                    "got 1 sample. Label more rows."
+                )
+            dims = self._default_dims(X.shape[1]) if self.dims is None else self.dims
+            self.dims_ = check_dims(dims, X.shape[1])
+            self._fit_labeled(data, self._folds(data, groups, rows, X.shape[0]), rows)
+        return self
 
-    def _choose_and_fit(
-        self, usable: LabeledRows, splits: list[TrainTest], data: LabeledRows
-    ) -> float:
+    def _fit_labeled(self, data: LabeledRows, folds: list[Split] | None, rows: Array) -> None:
+        """Fit on `data`, which are these `rows` of the user's X."""
+        usable = data.with_weight()
+        splits = [(usable, usable)] if folds is None else data.split(folds)
+        if not self.refit and (folds is None or len(splits) > 1):
+            raise ValueError(
+                f"refit=False keeps the model of a single split, but cv={self.cv!r} makes "
+                "several. Pass cv=[(train, validation)] or a PredefinedSplit with one fold, "
+                "or refit=True."
+            )
+        codes = ColumnStep.for_codes(take_rows(data.X, usable.index))
+        step = codes.only([j for j in codes.tails if j < self.dims_.max()])
+        if step is None:
+            self._column_step = None
+            self._choose_and_fit(data, splits)
+        else:
+            self._fit_despite_far_values(data, splits, step, rows)
+
+    def _choose_and_fit(self, data: LabeledRows, splits: list[TrainTest]) -> float:
         """Search the grid, fit the chosen model, and return the grid's least held-out loss."""
         name = self._penalty_name
+        usable = data.with_weight()
         dims, dim_of = np.unique(self.dims_, return_inverse=True)
         variances = feature_scales(usable, dims[-1], self.fit_intercept)
         total_weight = float(usable.with_class_weights(usable).weights.sum())
@@ -184,7 +178,7 @@ class TruncatedSearch(PartlyLabeled, metaclass=ABCMeta):
         # The prior was tuned on the default range. Any other list is searched as by GridSearchCV.
         is_loss = self.scoring is None or self._metric() is self._loss
         if is_loss and is_geometric(penalties, low, high):
-            n_labels = label_count(self._evidence(splits, usable).weights)
+            n_labels = label_count(self._evidence(data, splits).weights)
             scales = variances[dims - 1, None] * total_weight / label_count(usable.weights)
             merits = -self._prior.costs(losses, n_labels, dims, strengths / scales)
         else:
@@ -197,12 +191,14 @@ class TruncatedSearch(PartlyLabeled, metaclass=ABCMeta):
         setattr(self, f"{name}s_", penalties)
         setattr(self, f"{name}_", float(penalties[j]))
         chosen = Grid(dims[[i]], penalties[[j]], trace)
-        self._hold_out(splits, data, chosen)
-        self._solve(usable if self.refit else splits[0][0], chosen)
+        self._hold_out(data, splits, chosen)
+        path = self._path(usable if self.refit else splits[0][0], chosen, is_chosen=True)
+        _, _, coef, intercept = next(path.solutions())
+        self.coef_, self.intercept_ = data.as_attributes(coef, intercept)
         return float(losses.min())
 
     def _fit_despite_far_values(
-        self, usable: LabeledRows, splits: list[TrainTest], data: LabeledRows, rows: Array
+        self, data: LabeledRows, splits: list[TrainTest], step: ColumnStep, rows: Array
     ) -> None:
         """Read far values as their column's median, in the columns where that predicts better.
 
@@ -214,10 +210,8 @@ class TruncatedSearch(PartlyLabeled, metaclass=ABCMeta):
             model, X = copy(self), Coordinates(data.X)[step]
             own = [(replace(train, X=X), replace(test, X=X)) for train, test in splits]
             model._column_step = step
-            return model, model._choose_and_fit(replace(usable, X=X), own, replace(data, X=X))
+            return model, model._choose_and_fit(replace(data, X=X), own)
 
-        step = self._column_step
-        assert step is not None
         (best, lowest), columns = fitted(step), set(step.tails)
         # The far values are put back one column at a time. Then they are all put back, and stay
         # unless they raise the loss by more than chance could.
@@ -238,12 +232,13 @@ class TruncatedSearch(PartlyLabeled, metaclass=ABCMeta):
                 OutlierWarning,
             )
 
-    def _splits(
-        self, data: LabeledRows, usable: LabeledRows, groups: Array | None, rows: Array, n_rows: int
-    ) -> list[TrainTest]:
-        """Return each (train, test). Leave-one-out is one split whose two sides are the same."""
+    def _folds(
+        self, data: LabeledRows, groups: Array | None, rows: Array, n_rows: int
+    ) -> list[Split] | None:
+        """Return each (train, test) as positions in `data`, or None for exact leave-one-out."""
         cv = self.cv
-        by_row = groups is None or len(np.unique(groups)) == len(groups)
+        n_units = len(data) if groups is None else len(np.unique(groups))
+        by_row = n_units == len(data)
         if self._has_leave_one_out and ((cv is None and by_row) or type(cv) is LeaveOneOut):
             if not by_row:
                 warn(
@@ -251,33 +246,18 @@ class TruncatedSearch(PartlyLabeled, metaclass=ABCMeta):
                     "replicates. Leave cv=None to hold out whole groups.",
                     ScoreWarning,
                 )
-            return [(usable, usable)]
+            return None
         if cv is None:
-            n_units = len(data) if groups is None else len(np.unique(groups))
             if n_units < 2:
                 raise ValueError(
                     "All labelled rows are in one group, so no group can be held out. Label rows "
                     "of another group, or do not pass `groups` to this step."
                 )
             cv = min(self._default_folds, n_units)
-        splits = []
-        for train, test in split_labeled(
-            cv, data.X, data.y, groups, rows=rows, n_rows=n_rows, stratify=is_classifier(self)
-        ):
-            train_rows, test_rows = data.subset(np.asarray(train)), data.subset(np.asarray(test))
-            if len(train_rows) == 0:
-                raise ValueError(
-                    "A split of cv has no labelled training row of positive weight. Put some on "
-                    "both sides of every split."
-                )
-            if len(test_rows):
-                splits.append((train_rows, test_rows))
-        if not splits:
-            raise ValueError(
-                "No split of cv has a labelled test row of positive weight. Put some on both "
-                "sides of every split; a generator of splits can be used only once."
-            )
-        return splits
+        stratify = is_classifier(self)
+        return list(
+            split_labeled(cv, data.X, data.y, groups, rows=rows, n_rows=n_rows, stratify=stratify)
+        )
 
     def _search(self, grid: Grid, splits: list[TrainTest]) -> tuple[Array, Array]:
         """Return the scores and the losses of the held-out rows, each (n_dims, n_penalties)."""
@@ -301,12 +281,12 @@ class TruncatedSearch(PartlyLabeled, metaclass=ABCMeta):
         weights = shares if any(shares) else None
         return scores.mean(axis=0), -np.average(neg_losses, axis=0, weights=weights)
 
-    def _evidence(self, splits: list[TrainTest], data: LabeledRows) -> LabeledRows:
+    def _evidence(self, data: LabeledRows, splits: list[TrainTest]) -> LabeledRows:
         """Return the rows that some split tests, and whose class is among its training rows."""
         tested = [test.index[test.predictable(train)] for train, test in splits]
-        return data.subset(np.flatnonzero(np.isin(data.index, np.concatenate(tested))))
+        return data.subset(np.unique(np.concatenate(tested)))
 
-    def _hold_out(self, splits: list[TrainTest], data: LabeledRows, chosen: Grid) -> None:
+    def _hold_out(self, data: LabeledRows, splits: list[TrainTest], chosen: Grid) -> None:
         """Store each labelled row's outputs, averaged over the splits that test it."""
         counts, totals = np.zeros((len(data), 1)), np.zeros_like(data.targets())
         for train, test in splits:
@@ -316,11 +296,6 @@ class TruncatedSearch(PartlyLabeled, metaclass=ABCMeta):
         means = totals / np.where(counts > 0, counts, np.nan)
         is_flat = means.shape[1] == 1 and data.y.ndim == 1
         self.held_out_predictions_ = means[:, 0] if is_flat else means
-
-    def _solve(self, train: LabeledRows, chosen: Grid) -> None:
-        """Fit and store the chosen model."""
-        _, _, coef, intercept = next(self._path(train, chosen, is_chosen=True).solutions())
-        self.coef_, self.intercept_ = train.as_attributes(coef, intercept)
 
     def _scores_by_loss(self) -> bool:
         """Say whether the score is the loss, class weights included, as it is in `RidgeCV`."""

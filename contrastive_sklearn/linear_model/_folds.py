@@ -1,7 +1,5 @@
 """Splits of the labelled rows, for every form that the parameter `cv` takes."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from numbers import Integral
 from typing import Protocol, TypeAlias

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 
 from .._utils import Array, check_integer, check_number, warn
-from ._base import TruncatedClassifier
+from ._base import TrainTest, TruncatedClassifier
 from ._docs import with_search_docs
 from ._folds import CrossValidation
 from ._grid import Grid, Prior
@@ -106,11 +106,19 @@ class TruncatedLogisticRegressionCV(TruncatedClassifier):
         self.max_iter = max_iter
         self.class_weight = class_weight
 
-    def _begin_fit(self) -> None:
-        super()._begin_fit()
+    def _choose_and_fit(self, data: LabeledRows, splits: list[TrainTest]) -> float:
         check_number(self.tol, "tol", above=True)
         check_integer(self.max_iter, "max_iter")
         self.n_iter_, self._unconverged = 0, ""
+        loss = super()._choose_and_fit(data, splits)
+        if self._unconverged:
+            warn(
+                f"{self._unconverged} did not converge ({self.n_iter_} Newton steps of "
+                f"{self.max_iter}). Raise max_iter if it was reached, or lower the largest of "
+                "`Cs`.",
+                ConvergenceWarning,
+            )
+        return loss
 
     def _default_dims(self, n_features: int) -> Array:
         steps = np.round(2 ** np.arange(0, np.log2(n_features), 0.5)).astype(np.intp)
@@ -130,13 +138,3 @@ class TruncatedLogisticRegressionCV(TruncatedClassifier):
             return W
 
         return LogisticPath(train.with_class_weights(train), grid, self.fit_intercept, minimize)
-
-    def _solve(self, train: LabeledRows, chosen: Grid) -> None:
-        super()._solve(train, chosen)
-        if self._unconverged:
-            warn(
-                f"{self._unconverged} did not converge ({self.n_iter_} Newton steps of "
-                f"{self.max_iter}). Raise max_iter if it was reached, or lower the largest of "
-                "`Cs`.",
-                ConvergenceWarning,
-            )

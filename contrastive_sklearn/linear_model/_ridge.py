@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.optimize import minimize_scalar
@@ -9,10 +11,10 @@ from scipy.special import log_softmax
 from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 
-from .._utils import Array, Matrix, MatrixLike
+from .._utils import Array, MatrixLike
 from ._base import TrainTest, TruncatedClassifier, TruncatedSearch
 from ._docs import with_search_docs
-from ._folds import CrossValidation
+from ._folds import CrossValidation, Split
 from ._grid import Grid, Prior
 from ._metrics import CLASS_METRICS, REGRESSION_METRICS, NegSquaredError
 from ._ridge_path import ROUNDING_FLOOR, RidgePath
@@ -127,17 +129,14 @@ class TruncatedRidgeCV(RegressorMixin, _RidgeSearch):
         """
         return self._outputs(X)
 
-    def _fit_labeled(
-        self, X: Matrix, rows: Array, y: Array, weights: Array | None, groups: Array | None
-    ) -> None:
+    def _fit_labeled(self, data: LabeledRows, folds: list[Split] | None, rows: Array) -> None:
         """Fit, and fit again without the targets that look mistyped."""
-        super()._fit_labeled(X, rows, y, weights, groups)
-        weights = np.ones(len(rows)) if weights is None else weights.copy()
-        used, held_out = np.flatnonzero(weights), np.asarray(self.held_out_predictions_)
-        wild = used[wild_rows(y[used].astype(float), held_out[used], rows[used])]
+        super()._fit_labeled(data, folds, rows)
+        used, held_out = np.flatnonzero(data.weights), np.asarray(self.held_out_predictions_)
+        wild = used[wild_rows(data.y[used], held_out[used], rows[used])]
         if len(wild):
-            weights[wild] = 0
-            super()._fit_labeled(X, rows, y, weights, groups)
+            weights = np.where(np.isin(data.index, wild), 0, data.weights)
+            super()._fit_labeled(replace(data, weights=weights), folds, rows)
 
     def _encode(self, y: Array) -> tuple[Array, Array]:
         y = check_numbers(y)
@@ -214,15 +213,13 @@ class TruncatedRidgeClassifierCV(TruncatedClassifier, _RidgeSearch):
         )
         self.class_weight = class_weight
 
-    def _hold_out(self, splits: list[TrainTest], data: LabeledRows, chosen: Grid) -> None:
-        super()._hold_out(splits, data, chosen)
-        assert self.held_out_predictions_ is not None
-        rows = self._evidence(splits, data)
-        outputs = self.held_out_predictions_.reshape(len(data), -1)[rows.index]
+    def _hold_out(self, data: LabeledRows, splits: list[TrainTest], chosen: Grid) -> None:
+        super()._hold_out(data, splits, chosen)
+        rows = self._evidence(data, splits)
+        outputs = np.asarray(self.held_out_predictions_).reshape(len(data), -1)[rows.index]
         weights = rows.with_class_weights(data).weights
-        self.temperature_ = fit_temperature(
-            outputs, rows.encoded, weights, label_count(rows.weights)
-        )
+        n_labels = label_count(rows.weights)
+        self.temperature_ = fit_temperature(outputs, rows.encoded, weights, n_labels)
 
     def _logits(self, X: MatrixLike) -> Array:
         logits = super()._logits(X)

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from .._utils import Array, Matrix, rows_per_chunk, slices, to_dense
+from ._folds import Split
 from ._targets import ClassWeight, class_factors
 
 #: Blocks of this many bytes are large enough for BLAS to run fast, and add little memory.
@@ -70,6 +71,25 @@ class LabeledRows:
         kept = positions[self.weights[positions] > 0]
         index, y, encoded = self.index[kept], self.y[kept], self.encoded[kept]
         return replace(self, index=index, y=y, encoded=encoded, weights=self.weights[kept])
+
+    def with_weight(self) -> Self:
+        """Return the rows of positive weight, which are a copy only if that is not all of them."""
+        return self if self.weights.all() else self.subset(np.arange(len(self)))
+
+    def split(self, folds: list[Split]) -> list[tuple[Self, Self]]:
+        """Return the rows of each (train, test) that has a test row of positive weight."""
+        splits = [[self.subset(np.asarray(side)) for side in fold] for fold in folds]
+        if not all(len(train) for train, _ in splits):
+            raise ValueError(
+                "A split of cv has no labelled training row of positive weight. Put some on both "
+                "sides of every split."
+            )
+        if not any(len(test) for _, test in splits):
+            raise ValueError(
+                "No split of cv has a labelled test row of positive weight. Put some on both "
+                "sides of every split; a generator of splits can be used only once."
+            )
+        return [(train, test) for train, test in splits if len(test)]
 
     def with_class_weights(self, train: Self) -> Self:
         """Return these rows with the weights that they have in the loss of a model of `train`."""

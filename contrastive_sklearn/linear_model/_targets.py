@@ -1,7 +1,5 @@
 """Targets of which only some are known, and the row-aligned arrays that go with them."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Mapping
 from itertools import product
 from numbers import Real
@@ -10,11 +8,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
-from sklearn.utils import (
-    assert_all_finite,
-    check_array,
-    column_or_1d,
-)
+from sklearn.utils import assert_all_finite, check_array, column_or_1d
 
 from .._utils import (
     Array,

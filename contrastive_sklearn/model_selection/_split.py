@@ -11,13 +11,7 @@ from numpy.typing import ArrayLike
 from sklearn.model_selection import BaseCrossValidator
 
 from .._utils import MatrixLike, are_classes, check_integer, count_rows, take_rows, with_length
-from ..linear_model import (
-    CrossValidation,
-    Split,
-    group_codes,
-    labeled_targets,
-    split_labeled,
-)
+from ..linear_model import CrossValidation, Split, group_codes, labeled_targets, split_labeled
 
 
 class SemiSupervisedSplit(BaseCrossValidator):
@@ -84,7 +78,8 @@ class SemiSupervisedSplit(BaseCrossValidator):
         test : ndarray of int
             Numbers of the test rows, all labelled unless `partition` is set.
         """
-        n_rows = count_rows(X := with_length(X))
+        X = with_length(X)
+        n_rows = count_rows(X)
         rows, y = labeled_targets(y, self.unlabeled, X, type(self).__name__, allows_gaps=True)
         codes = None if groups is None else group_codes(groups, n_rows)
         unlabeled = np.setdiff1d(np.arange(n_rows), rows, assume_unique=True)
@@ -97,17 +92,21 @@ class SemiSupervisedSplit(BaseCrossValidator):
             n_rows=n_rows,
             stratify=are_classes(y),
         )
-        n_splits = len(splits := list(splits)) if self.partition else 0
         codes = np.arange(n_rows) if codes is None else codes
-        # Under `partition`, an unlabelled row is tested in the first split that tests its group. If
-        # its group has no label, its row number decides the split.
-        is_free = ~np.isin(codes[unlabeled], codes[rows])
-        is_untested = np.ones(len(unlabeled), dtype=bool)
+        if self.partition:
+            # An unlabelled row is tested in the first split that tests its group. If its group has
+            # no label, its row number decides the split.
+            splits = list(splits)
+            is_free = ~np.isin(codes[unlabeled], codes[rows])
+            turn = np.where(is_free, unlabeled % max(len(splits), 1), -1)
+            is_untested = np.ones(len(unlabeled), dtype=bool)
         for number, (train, test) in enumerate(splits):
-            is_related, test = np.isin(codes[unlabeled], codes[rows[test]]), rows[test]
+            test = rows[test]
+            is_related = np.isin(codes[unlabeled], codes[test])
             if self.partition:
-                is_own = is_untested & (is_related | is_free & (unlabeled % n_splits == number))
-                test, is_untested = np.sort(np.r_[test, unlabeled[is_own]]), is_untested & ~is_own
+                is_own = is_untested & (is_related | (turn == number))
+                is_untested &= ~is_own
+                test = np.sort(np.r_[test, unlabeled[is_own]])
             yield np.sort(np.concatenate([rows[train], unlabeled[~is_related]])), test
 
     def get_n_splits(

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from sklearn.base import clone
+from sklearn.model_selection import KFold
 from sklearn.pipeline import make_pipeline
 
 from contrastive_sklearn import FewLabelRegressor, PositivePairEigenbasis, TruncatedRidgeCV
@@ -29,6 +30,23 @@ def test_a_mistyped_target_costs_next_to_nothing(model, rows, factor):
     with pytest.warns(OutlierWarning, match=f"in row 3.*{len(rows)} such row"):
         model = clone(model).fit(X, y)
     assert model.score(X[50:], PRICE[50:]) > 0.96
+
+
+@pytest.mark.parametrize(
+    "make_params",
+    [
+        lambda: {"cv": KFold(5).split(X[:50])},
+        lambda: {"cv": 5, "scoring": lambda model, X, y: model.score(X, y)},
+    ],
+    ids=["generator_of_splits", "scorer_without_weights"],
+)
+def test_the_second_fit_asks_no_more_of_the_parameters_than_the_first(make_params):
+    y = PRICE[:50].copy()
+    y[3] *= 10
+    with pytest.warns(OutlierWarning, match="in row 3"):
+        model = TruncatedRidgeCV(**make_params()).fit(X[:50], y)
+    expected = TruncatedRidgeCV(cv=5).fit(X[:50], y, np.arange(50) != 3)
+    np.testing.assert_allclose(model.cv_scores_, expected.cv_scores_)
 
 
 @regressors
