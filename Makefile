@@ -1,8 +1,9 @@
 PYTHON ?= python3
 VENV ?= .venv
 DATA ?= data
-BENCHMARKS ?= suite pools few_labels real_pairs two_views_and_nuisance images speed scale neighbors \
-    linear_models likelihood neural diffusion_citation diffusion_kernels diffusion_speed
+BENCHMARKS ?= speed neighbors linear_models likelihood paper.exact_speed diffusion_speed \
+    diffusion_citation diffusion_kernels neural images two_views_and_nuisance real_pairs \
+    few_labels pools scale suite
 BIN := $(VENV)/bin
 OLDEST ?= $(VENV)-oldest
 # An index of torch builds, such as the CPU ones. By default pip chooses.
@@ -43,7 +44,7 @@ bench:
 	    echo "== $$name"; \
 	    case $$name in scale|diffusion_speed) data="";; \
 	        linear_models) data="--adult $(DATA)/adult.csv.gz";; *) data="--data $(DATA)";; esac; \
-	    $(VENV)-bench/bin/python benchmarks/$$name.py $$data; \
+	    PYTHONPATH=benchmarks $(VENV)-bench/bin/python -um benchmarks.$$name $$data; \
 	done
 
 paper: $(VENV)/.with-plot

@@ -398,6 +398,9 @@ if __name__ == "__main__":
     # The stock models keep their iteration limits, and some draws have one label a class.
     warnings.simplefilter("ignore")
     PARTS = [
+        speed,
+        many,
+        large,
         scores,
         peers,
         choice,
@@ -408,9 +411,6 @@ if __name__ == "__main__":
         imbalance,
         tables,
         pairs,
-        speed,
-        many,
-        large,
     ]
     folder, chosen = parse(__doc__, names := {part.__name__: part for part in PARTS})
     for part in chosen:
