@@ -21,6 +21,7 @@ _ENCODE = (
     "Encode it in an earlier step, such as OneHotEncoder inside a ColumnTransformer, or "
     "OrdinalEncoder for ids."
 )
+_ENCODE_IDS = " Encode them with OrdinalEncoder, and do not scale them."
 
 
 def check_rows(
@@ -231,7 +232,7 @@ def _refuse_non_finite(
         )
 
 
-def check_ids(values: ArrayLike, n_ids: int, what: str) -> Array:
+def check_ids(values: ArrayLike, n_ids: int, what: str, remedy: str = _ENCODE_IDS) -> Array:
     """Return whole numbers from 0 to `n_ids` − 1 as integers, refusing anything else."""
     values = np.asarray(values)
     if values.dtype.kind not in "biuf":
@@ -239,8 +240,7 @@ def check_ids(values: ArrayLike, n_ids: int, what: str) -> Array:
     wrong = (values < 0) | (values >= n_ids) | (values != np.floor(values))
     if wrong.any():
         raise ValueError(
-            f"{what} must be whole numbers from 0 to {n_ids - 1}; got {values[wrong][0]}. "
-            "Encode them with OrdinalEncoder, and do not scale them."
+            f"{what} must be whole numbers from 0 to {n_ids - 1}; got {values[wrong][0]}.{remedy}"
         )
     return values.astype(np.intp)
 

@@ -49,9 +49,9 @@ _FRAGMENTS = {
         The share, from 0 to 1, of the output that goes to the rows' plain geometry beside the slow
         functions. The columns are then the principal components of both together. "auto" is 0 for
         pairs that you give, if they reach most rows. Neighbours without a `space` or an augmenter
-        are only a guess. There it runs from 0.92 down to 0.5 as the graph finds real gaps between
-        the rows, and is 0.72 under other kernels. Where given pairs are joined by neighbours, it
-        lies between. Under the kernels "precomputed" and "discrete" it is 0.""",
+        are only a guess. There it is 0.72, or on their graph from 0.92 down to 0.5 as that finds
+        real gaps between the rows. Where given pairs are joined by neighbours, it lies between.
+        Under the kernels "precomputed" and "discrete" it is 0.""",
     "{nuisance_penalty}": """nuisance_penalty : float, default=None
         Keeps the columns from telling apart the ids given as `fit(X, nuisance=ids)`, such as
         subjects, batches or devices. The share of a function's variance that the ids explain, times

@@ -79,8 +79,8 @@ class ContrastiveTransformer(StagedTransformer[F]):
         groups, times, node_ids : array-like of shape (n_samples,), default=None
             What the pair source needs to know about each row. They never change the method.
         sample_weight : array-like of shape (n_samples,), default=None
-            The mass of each row: a weight of w counts as w copies, and 0 leaves the row out. Each
-            pair source says what that means for its pairs.
+            The mass of each row: a weight of w counts as w copies, and 0 leaves the row out. The
+            manual's page on pairs gives the weight of a pair under each source.
         nuisance : array-like of shape (n_samples,), default=None
             Ids of any type, such as subjects, batches or devices, that the features should not tell
             apart. They are read only under a `nuisance_penalty`, and may be missing for some rows.

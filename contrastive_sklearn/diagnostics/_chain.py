@@ -180,7 +180,7 @@ class PositivePairChain:
         if start is None:
             view = rng.choice(n_views, p=self.marginal)
         else:
-            view = int(check_ids(check_integer(start, "start", 0), n_views, "start"))
+            view = int(check_ids(check_integer(start, "start", 0), n_views, "start", remedy=""))
             if not self.marginal[view]:
                 raise ValueError(f"start={start} is a view that never occurs. Choose another.")
         views, sources = np.empty((2, n_steps), dtype=np.intp)

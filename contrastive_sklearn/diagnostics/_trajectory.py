@@ -97,7 +97,7 @@ def sample_trajectory(
         )
     n_rows = features.n_features if X is None else fit.check(X).shape[0]
     if start is not None:
-        check_ids(check_integer(start, "start", 0), n_rows, "start")
+        check_ids(check_integer(start, "start", 0), n_rows, "start", remedy="")
     check_fits_in_memory(
         16.0 * n_steps * (n_rows + fit.n_inputs), "This trajectory", "Lower n_steps."
     )

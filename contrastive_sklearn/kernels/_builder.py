@@ -266,7 +266,7 @@ class Builder:
         if self.landmarks is None:
             columns = rows._sample(self.n_landmarks or LANDMARKS, rng)[0]
         elif np.ndim(self.landmarks) == 1:
-            columns = check_ids(self.landmarks, len(rows), "landmarks")
+            columns = check_ids(self.landmarks, len(rows), "landmarks", remedy="")
         else:
             raise ValueError("With kernel='precomputed', landmarks must be a list of row numbers.")
         check_basis_size(len(columns))

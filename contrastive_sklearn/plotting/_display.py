@@ -105,4 +105,4 @@ def chosen_components(components: ArrayLike, n_components: int) -> Array:
     """Return the listed column numbers, or for an integer n the first n that exist."""
     if np.ndim(components) == 0:
         return np.arange(min(check_integer(components, "components"), n_components))
-    return check_ids(numbers(components, "components", 1), n_components, "components")
+    return check_ids(numbers(components, "components", 1), n_components, "components", remedy="")

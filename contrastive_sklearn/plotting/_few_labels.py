@@ -198,7 +198,7 @@ class PoolDisplay(Display):
 
 
 def _positions(rows: ArrayLike | None, n_rows: int, name: str) -> Array:
-    return check_ids([] if rows is None else rows, n_rows, f"The positions in `{name}`")
+    return check_ids([] if rows is None else rows, n_rows, f"The positions in `{name}`", remedy="")
 
 
 def _class_colours(n_classes: int) -> Array:

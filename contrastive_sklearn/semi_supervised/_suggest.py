@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence, Set
+from collections.abc import Hashable, Set
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, clone
 
-from .._geometry import Coordinates, gram, in_blocks, mix
+from .._geometry import Coordinates, gram, mix
 from .._linalg import find_copies
 from .._utils import (
     Array,
@@ -21,10 +21,8 @@ from .._utils import (
     device_is_present,
     draw_seed,
     find_marker,
-    has_value,
     issparse,
     labeled_rows,
-    on_device,
     sample_rows,
     slices,
     take_rows,
@@ -33,10 +31,10 @@ from .._utils import (
     without_underflow,
 )
 from ..exceptions import LabelWarning
-from ._average import EXACT_LABELS, Averaging
-from ._base import FewLabelModel, last_input, last_model
-from ._labels import MOST_NEAR_COPIES, Column, near_copies
+from ._average import EXACT_LABELS
+from ._pipeline import last_input, last_model
 from ._pool import Pool
+from ._seek import cases_of, likeliest
 from ._selection import by_coverage, by_variance
 
 #: The most rows among which suggestions are made, unless more than half as many are asked for.
@@ -45,8 +43,6 @@ SUGGESTION_ROWS = 3000
 ROUND_ROWS = 2000
 #: The most rows that are searched for a class.
 SOUGHT_ROWS = 100_000
-#: This many unlabelled rows stand for the other classes, whose few labels miss their tails.
-BACKGROUND_ROWS = 300
 #: More excluded rows than this are a part of the pool, and no batch that will soon have labels.
 PENDING_ROWS = 200
 
@@ -115,7 +111,7 @@ def suggest_rows(
     model.unlabeled = find_marker(given.unlabeled, rows, y, model._IS_CLASSES, is_start=True)
     outputs = model._columns(y)
     known = [labeled_rows(part, model.unlabeled, rows.shape[0]) for part in outputs]
-    cases = None if seek is None else _cases_of(seek, outputs, model)
+    cases = None if seek is None else cases_of(seek, outputs, model)
     # Rows that have only some of their outputs are suggested once no other is left.
     is_labeled = np.all(known, axis=0) if np.any(known, axis=0).all() else np.any(known, axis=0)
     is_labeled = is_labeled if cases is None else ~np.isnan(cases)
@@ -140,7 +136,7 @@ def suggest_rows(
     labeled = np.flatnonzero(is_taken if is_excluded.sum() <= PENDING_ROWS else is_labeled)
     labeled = labeled[sample_rows(len(labeled), EXACT_LABELS, rng)]
     if cases is not None:
-        return _likeliest(pool, cases, options, labeled, n_rows)
+        return likeliest(pool, cases, options, labeled, n_rows)
 
     mixture = pool.geometry.first_guess(model._IS_CLASSES)
     both = zip(outputs, known, strict=True)
@@ -214,43 +210,3 @@ def _are_empty(X: MatrixLike) -> Array:
     if issparse(X):
         return np.ravel((X != 0).sum(axis=1) == 0)
     return ~labeled_rows(X, None, count_rows(X))
-
-
-def _cases_of(seek: Hashable, parts: Sequence[ArrayLike], model: FewLabelModel) -> Array:
-    """Return 1 for each row that is labelled as the class, 0 for other labels, and else NaN."""
-    own = [part for j, part in enumerate(parts) if len(parts) == 1 or j == seek]
-    if own and model._IS_CLASSES:
-        y = as_column(own[0]).ravel()
-        known, value = labeled_rows(y, model.unlabeled, len(y)), seek if len(parts) == 1 else 1
-        cases = np.full(len(y), np.nan)
-        cases[known] = has_value(np.array(y[known].tolist()), value)
-        if (cases == 1).any():
-            return cases
-    raise ValueError(
-        f"seek={seek!r} must name a classifier's class that has a label in y. To find a class "
-        "that has none, leave `seek` out, or label the rows of lowest `score_samples`."
-    )
-
-
-def _likeliest(pool: Pool, cases: Array, options: Array, taken: Array, n_rows: int) -> Array:
-    """Return the `options` that are most like the cases. Near copies of earlier rows come last.
-
-    Cases are told from the other labels and from random rows (Elkan and Noto, 2008). Those random
-    rows are judged by their held-out values.
-    """
-    rng, X = np.random.default_rng(pool.seed), pool.rows.X
-    background = sample_rows(len(options), BACKGROUND_ROWS, rng)
-    rows = np.r_[options[background], np.flatnonzero(~np.isnan(cases))]
-    y = np.nan_to_num(cases[rows])
-    column = Column.of(X, rows, y, y.astype(np.intp), np.ones(len(y)), None)
-    with on_device(pool.device):
-        function, held_out = Averaging(pool, is_classes=False)(column.labels)
-    blocks = in_blocks(function.of, pool.rows, options, function.kernels.centres, None)
-    promise = np.concatenate([*blocks])[:, 0]
-    promise[background] = held_out[column.places[: len(background)], 0]
-    best = options[np.argsort(-promise, kind="stable")[: n_rows * MOST_NEAR_COPIES]]
-    leading = pool.geometry.leading
-    Z = leading.of_rows(pool.rows, np.r_[taken, best])
-    sets = near_copies(Z, leading(pool.geometry.sample))
-    is_first = np.isin(np.arange(len(best)) + len(taken), np.unique(sets, return_index=True)[1])
-    return best[np.argsort(~is_first, kind="stable")[:n_rows]]

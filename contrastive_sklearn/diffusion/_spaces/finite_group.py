@@ -44,7 +44,7 @@ class FiniteGroup(HomogeneousSpace, Graph):
     def _weights(self) -> SparseMatrix:
         group, n = self._group(), self._group().order
         given = np.arange(n) if self.generators is None else np.ravel(self.generators)
-        given = check_ids(given, n, "generators")
+        given = check_ids(given, n, "generators", remedy="")
         steps = np.setdiff1d(np.r_[given, group.inverse[given]], [group.identity])
         reached = group.span(list(steps)).sum()
         if reached < n:
