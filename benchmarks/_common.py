@@ -83,14 +83,14 @@ def kernel_pca(X, n_components=256, solver="randomized"):
     return KernelPCA(n_components, kernel="rbf", **options)
 
 
-def few_label_accuracy(Z, y, Z_test, y_test, ordered=True, per_class=10, draws=10):
+def few_label_accuracy(Z, y, Z_test, y_test, per_class=10, draws=10):
     """Return the mean test accuracy, in percent, of ridge on a few labelled pool rows a class.
 
-    Leave-one-out error chooses the penalty and, for ordered features, the number of columns.
+    Leave-one-out error chooses the penalty and the number of columns.
     """
     Z, Z_test = np.asarray(Z, dtype=float), np.asarray(Z_test, dtype=float)
     classes = np.arange(y.max() + 1)
-    widths = np.unique(np.minimum(2 ** np.arange(2, 9), Z.shape[1])) if ordered else [Z.shape[1]]
+    widths = np.unique(np.minimum(2 ** np.arange(2, 9), Z.shape[1]))
     hits = []
     for seed in range(draws):
         rng = np.random.default_rng(seed)

@@ -67,9 +67,9 @@ def fit(data):
     times |= {name: best_time(partial(model.fit, X), 2)[0] for name, model in slow.items()}
     for name, model in (models | slow).items():
         accuracy = np.nan
-        if hasattr(model, "transform"):
+        if hasattr(model, "transform") and name != "UMAP":  # Two columns do not suit ridge.
             Z, Z_test = model.transform(X[:3000]), model.transform(X_test)
-            accuracy = few_label_accuracy(Z, y[:3000], Z_test, y_test, name != "UMAP")
+            accuracy = few_label_accuracy(Z, y[:3000], Z_test, y_test)
         ratio = times[name] / times["graph alone" if "Spectral" in name else next(iter(models))]
         print(f"fit, {name:28}{times[name]:6.2f} s, {ratio:5.1f} of ours, accuracy {accuracy:.1f}")
 

@@ -4,8 +4,9 @@ import numpy as np
 from scipy import linalg
 from sklearn.decomposition import PCA
 
+from .._compute import sample_rows, serial_if_small
 from .._linalg import are_far, columns_in_use, fix_signs, scale_rows, select_columns, squared_norms
-from .._utils import Array, Matrix, issparse, sample_rows, serial_if_small
+from .._typing import Array, Matrix, issparse
 from ._columns import ColumnStep
 from ._views import Coordinates, Linear, View
 

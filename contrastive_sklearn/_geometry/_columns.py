@@ -9,21 +9,10 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
+from .._compute import arange, astype, library_of, like, sample_rows, side_by_side, to_dense
 from .._linalg import by_value, find_copies, interpolate, scale_rows, squared_norms
 from .._storage import stored_as
-from .._utils import (
-    Array,
-    DeviceArray,
-    Matrix,
-    arange,
-    astype,
-    issparse,
-    library_of,
-    like,
-    sample_rows,
-    side_by_side,
-    to_dense,
-)
+from .._typing import Array, DeviceArray, Matrix, issparse
 from ._ranges import GAP, TAIL_KNOTS, column_extremes, shortened_tail, usual_range, values_by_column
 from ._views import Coordinates, View
 

@@ -11,22 +11,10 @@ import numpy as np
 from numpy.typing import DTypeLike
 from sklearn.metrics import pairwise_kernels
 
+from .._compute import NUMPY, Backend, cityblock, library_of, like, side_by_side, to_dense, to_numpy
 from .._linalg import squared_norms, squares_from_products
 from .._storage import stored_as
-from .._utils import (
-    NUMPY,
-    Array,
-    Backend,
-    DeviceArray,
-    Matrix,
-    cityblock,
-    issparse,
-    library_of,
-    like,
-    side_by_side,
-    to_dense,
-    to_numpy,
-)
+from .._typing import Array, DeviceArray, Matrix, issparse
 from ._views import View
 
 LINEAR, GAUSSIAN, EXPONENTIAL, CITYBLOCK = "linear", "Gaussian", "exponential", "city-block"

@@ -6,7 +6,8 @@ from itertools import pairwise
 import numpy as np
 from scipy import sparse
 
-from .._utils import Array, Matrix, issparse, slices, thread_map, to_dense
+from .._compute import slices, thread_map, to_dense
+from .._typing import Array, Matrix, issparse
 
 #: The shares of a column that lie beyond each of the nested ranges, on each side. So up to a
 #: quarter of the values on a side can be wild.

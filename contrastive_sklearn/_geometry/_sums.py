@@ -8,8 +8,9 @@ from itertools import chain
 
 import numpy as np
 
+from .._compute import like, to_numpy
 from .._storage import State, stored_as
-from .._utils import Array, DeviceArray, Matrix, issparse, like, to_numpy
+from .._typing import Array, DeviceArray, Matrix, issparse
 from ._kernels import LINEAR, Between, Mixture, Points
 from ._views import Coordinates, View
 

@@ -7,6 +7,20 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from scipy import sparse
 
+from .._compute import (
+    arange,
+    astype,
+    dtype_of,
+    library_of,
+    like,
+    rows_per_chunk,
+    slices,
+    sparse_rows,
+    thread_map,
+    to_dense,
+    to_numpy,
+)
+from .._input import float_dtype
 from .._linalg import (
     Cells,
     search_cells,
@@ -17,24 +31,7 @@ from .._linalg import (
     with_norms,
 )
 from .._storage import State, halved, stored_as, unhalved
-from .._utils import (
-    Array,
-    DeviceArray,
-    Matrix,
-    arange,
-    astype,
-    dtype_of,
-    float_dtype,
-    issparse,
-    library_of,
-    like,
-    rows_per_chunk,
-    slices,
-    sparse_rows,
-    thread_map,
-    to_dense,
-    to_numpy,
-)
+from .._typing import Array, DeviceArray, Matrix, issparse
 from ._views import Coordinates, Linear, View
 
 #: A row takes the mean of this many points.

@@ -15,22 +15,13 @@ import numpy as np
 from numpy.typing import DTypeLike
 from sklearn.base import BaseEstimator
 
-from .._linalg import by_value, interpolate, unit_rows
-from .._storage import State, compact_within, halved, stored_as, unhalved
-from .._utils import (
+from .._compute import (
     NUMPY,
-    Array,
     Backend,
-    DeviceArray,
-    Matrix,
     arange,
-    as_frame,
     astype,
-    check_rows,
     dtype_of,
     even_slices,
-    float_dtype,
-    issparse,
     like,
     rows_per_chunk,
     slices,
@@ -38,6 +29,10 @@ from .._utils import (
     to_dense,
     to_numpy,
 )
+from .._input import as_frame, check_rows, float_dtype
+from .._linalg import by_value, interpolate, unit_rows
+from .._storage import State, compact_within, halved, stored_as, unhalved
+from .._typing import Array, DeviceArray, Matrix, issparse
 
 #: The quantiles of a column between which its ranks are interpolated.
 RANK_KNOTS = 65

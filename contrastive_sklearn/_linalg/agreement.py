@@ -2,7 +2,9 @@
 
 import numpy as np
 
-from .._utils import Array, Matrix, in_memory, issparse, sample_rows, to_dense
+from .._compute import sample_rows, to_dense
+from .._input import in_memory
+from .._typing import Array, Matrix, issparse
 
 
 def are_unrelated(X: Matrix, ends: Array) -> bool:

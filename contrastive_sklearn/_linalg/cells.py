@@ -8,8 +8,7 @@ from typing import TypeAlias
 import numpy as np
 from scipy import sparse
 
-from .._utils import (
-    Array,
+from .._compute import (
     arange,
     astype,
     dtype_of,
@@ -23,6 +22,7 @@ from .._utils import (
     thread_map,
     to_numpy,
 )
+from .._typing import Array
 from .rowwise import smallest, squared_norms
 
 #: The rows in a cell, and the cells searched for each row. These find most neighbours.

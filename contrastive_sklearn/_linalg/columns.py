@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._utils import Array, Matrix, issparse
+from .._typing import Array, Matrix, issparse
 
 #: With more than this share of its columns empty, sparse X is read as if it lacked them. Other X
 #: keeps its width, and so gives the same result whether it is dense or sparse.

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from .._utils import Array, Matrix, issparse, rows_per_chunk, slices, thread_map
+from .._compute import rows_per_chunk, slices, thread_map
+from .._typing import Array, Matrix, issparse
 from .rowwise import by_value
 from .signs import project_rows
 

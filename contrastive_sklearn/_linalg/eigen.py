@@ -7,7 +7,7 @@ diagonal metric is passed as a vector. `noise` holds the rounding error of each 
 import numpy as np
 from scipy import linalg
 
-from .._utils import Array
+from .._typing import Array
 
 #: The penalty counts as roughness, so it also raises the effect of `regularization`, by at most
 #: this factor. Without a limit, ids that lie far apart would turn the fit into kernel PCA.

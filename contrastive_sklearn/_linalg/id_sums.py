@@ -6,8 +6,9 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
+from .._compute import to_dense
 from .._storage import stored_as
-from .._utils import Array, Matrix, to_dense
+from .._typing import Array, Matrix
 from .sample import SAMPLE_ROWS, stack_views
 
 #: The most ids whose sums are kept. Their table is then as large as the moments.

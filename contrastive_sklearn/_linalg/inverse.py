@@ -8,7 +8,8 @@ from scipy import sparse
 from scipy.sparse import csgraph
 from scipy.sparse.linalg import LinearOperator, SuperLU, cg, splu
 
-from .._utils import Array, SparseMatrix, check_fits_in_memory
+from .._compute import check_fits_in_memory
+from .._typing import Array, SparseMatrix
 
 Solve: TypeAlias = Callable[[Array], Array]
 

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import linalg
 
-from .._utils import Array
+from .._typing import Array
 
 
 def independent_landmarks(gram: Array) -> tuple[Array, Array]:

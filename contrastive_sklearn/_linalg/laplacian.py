@@ -7,7 +7,8 @@ from scipy import linalg, sparse
 from scipy.sparse import csgraph
 from scipy.sparse.linalg import ArpackNoConvergence, LinearOperator, eigsh
 
-from .._utils import Array, SparseMatrix, check_fits_in_memory
+from .._compute import check_fits_in_memory
+from .._typing import Array, SparseMatrix
 from .inverse import HUB, inverse
 from .signs import fix_signs
 

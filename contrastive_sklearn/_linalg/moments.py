@@ -7,21 +7,9 @@ from typing import Self, TypeVar
 import numpy as np
 from scipy import sparse
 
+from .._compute import NUMPY, SMALL, Backend, astype, slices, thread_map, to_dense, to_numpy
 from .._storage import State, stored_as
-from .._utils import (
-    NUMPY,
-    SMALL,
-    Array,
-    Backend,
-    DeviceArray,
-    SparseMatrix,
-    astype,
-    issparse,
-    slices,
-    thread_map,
-    to_dense,
-    to_numpy,
-)
+from .._typing import Array, DeviceArray, SparseMatrix, issparse
 from .sample import PairSample
 
 #: Rows per matrix product. Float32 rounding grows with it; the sum of products is in float64.

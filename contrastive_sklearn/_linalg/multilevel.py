@@ -8,19 +8,8 @@ import numpy as np
 from scipy import linalg, sparse
 from scipy.sparse.csgraph import connected_components
 
-from .._utils import (
-    NUMPY,
-    Array,
-    Backend,
-    DeviceArray,
-    SparseMatrix,
-    astype,
-    library_of,
-    like,
-    slices,
-    thread_map,
-    to_numpy,
-)
+from .._compute import NUMPY, Backend, astype, library_of, like, slices, thread_map, to_numpy
+from .._typing import Array, DeviceArray, SparseMatrix
 from .laplacian import Laplacian, components, contrasts
 from .signs import fix_signs
 

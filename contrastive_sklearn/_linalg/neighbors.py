@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterator
 import numpy as np
 from sklearn.neighbors import NearestNeighbors
 
-from .._utils import Array, astype, like, sample_rows, slices, to_numpy
+from .._compute import astype, like, sample_rows, slices, to_numpy
+from .._typing import Array
 from .cells import CELL_SIZE, kmeans, nearest_centres, search_cells, sort_into_cells
 from .rowwise import squared_norms
 

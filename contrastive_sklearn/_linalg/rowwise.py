@@ -5,7 +5,8 @@ from collections.abc import Callable
 import numpy as np
 from scipy import sparse
 
-from .._utils import Array, DeviceArray, Matrix, astype, issparse, library_of, like
+from .._compute import astype, library_of, like
+from .._typing import Array, DeviceArray, Matrix, issparse
 
 
 def squared_norms(Z: DeviceArray) -> Array:

@@ -6,8 +6,9 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
+from .._compute import stack
 from .._storage import stored_as
-from .._utils import Array, Matrix, issparse, stack
+from .._typing import Array, Matrix, issparse
 from .copies import find_copies
 
 #: The views in the sample of pairs: about five for each landmark of a blend.

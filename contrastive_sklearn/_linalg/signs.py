@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from .._utils import Array, Matrix, issparse, slices
+from .._compute import slices
+from .._typing import Array, Matrix, issparse
 
 
 def fix_signs(values: Array) -> Array:

@@ -3,7 +3,8 @@
 import numpy as np
 from scipy import linalg
 
-from .._utils import Array, library_of
+from .._compute import library_of
+from .._typing import Array
 
 
 def solve_factored(L: Array, B: Array) -> Array:

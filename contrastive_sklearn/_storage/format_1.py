@@ -17,6 +17,7 @@ _PACKAGE = __name__.partition(".")[0]
 
 #: Public names that have left a module: old module → (public folder, names).
 _PUBLIC = {
+    "_utils.rows": ("pairs", "Rows"),
     "diffusion._class_kernel": ("diffusion", "ClassFunctionKernel"),
     "diffusion._cycle": ("diffusion", "Cycle"),
     "diffusion._euclidean": ("diffusion", "Euclidean"),

@@ -7,7 +7,8 @@ from sklearn.base import TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from .._utils import Matrix, MatrixLike, all_or_nothing
+from .._typing import Matrix, MatrixLike
+from .._utils import all_or_nothing
 from .estimator import Estimator
 
 

@@ -13,12 +13,10 @@ from typing import Any, TypeVar
 import numpy as np
 from sklearn.utils.validation import check_memory
 
+from .._compute import draw_seed, slices, thread_map
+from .._input import is_dask
+from .._typing import Array, MemoryLike, Seed
 from ..exceptions import CacheWarning
-from .chunks import slices
-from .lazy import is_dask
-from .seeds import draw_seed
-from .threads import thread_map
-from .types import Array, MemoryLike, Seed
 from .warning import caught_warnings, warn
 
 T = TypeVar("T")

@@ -9,7 +9,7 @@ from sklearn.utils import get_tags
 from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
-from .types import Array, MatrixLike
+from .._typing import Array, MatrixLike
 
 
 def needs_labels(transformer: BaseEstimator) -> bool:

@@ -11,27 +11,21 @@ from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from .._linalg import columns_in_use
-from .._storage import Estimator
-from .._utils import (
+from .._compute import (
     NUMPY,
-    Array,
     Backend,
-    DeviceArray,
-    Matrix,
-    MatrixLike,
-    Seed,
-    all_or_nothing,
     as_generator,
     check_fits_in_memory,
-    check_rows,
-    float_dtype,
-    issparse,
     rows_per_chunk,
     slices,
     stack,
     to_dense,
 )
+from .._input import check_rows, float_dtype
+from .._linalg import columns_in_use
+from .._storage import Estimator
+from .._typing import Array, DeviceArray, Matrix, MatrixLike, Seed, issparse
+from .._utils import all_or_nothing
 
 
 class AugmenterLike(Protocol):

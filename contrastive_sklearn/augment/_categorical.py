@@ -4,8 +4,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
+from .._compute import Backend, rows_per_chunk, slices, to_dense
 from .._linalg import select_columns
-from .._utils import Array, Backend, DeviceArray, Matrix, issparse, rows_per_chunk, slices, to_dense
+from .._typing import Array, DeviceArray, Matrix, issparse
 from ._base import LikelihoodAugmenter, sources_of
 from ._rows import LazyColumns, map_dense, per_column, row_slices, used_columns, with_new_columns
 

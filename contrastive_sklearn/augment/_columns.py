@@ -5,7 +5,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from .._utils import Array, Backend, DeviceArray, Matrix, issparse, to_dense
+from .._compute import Backend, to_dense
+from .._typing import Array, DeviceArray, Matrix, issparse
 from ._base import Augmenter, AugmenterLike, LikelihoodAugmenter, sources_of
 from ._compose import Composite, Entry
 from ._rows import (

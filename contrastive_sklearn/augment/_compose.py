@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 
-from .._utils import Array, Matrix
+from .._typing import Array, Matrix
 from ._base import Augmenter, AugmenterLike
 from ._custom import as_augmenter
 from ._draws import mix

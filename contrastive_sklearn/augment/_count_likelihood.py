@@ -20,7 +20,8 @@ from scipy import sparse
 from scipy.special import gammaln
 from torch import Tensor
 
-from .._utils import Array, Backend, DeviceArray, Matrix, SparseMatrix, slices, to_dense, to_numpy
+from .._compute import Backend, slices, to_dense, to_numpy
+from .._typing import Array, DeviceArray, Matrix, SparseMatrix
 
 _MAX_TABLE_BYTES = 2**30
 _MAX_GROUP_BYTES = 2**26

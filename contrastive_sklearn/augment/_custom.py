@@ -6,18 +6,9 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
+from .._compute import Backend, canonical, draw_seed, to_dense
 from .._storage import stored_as
-from .._utils import (
-    Array,
-    Backend,
-    DeviceArray,
-    Matrix,
-    MatrixLike,
-    canonical,
-    draw_seed,
-    issparse,
-    to_dense,
-)
+from .._typing import Array, DeviceArray, Matrix, MatrixLike, issparse
 from ._base import Augmenter, AugmenterLike, LikelihoodAugmenter, sources_of
 
 

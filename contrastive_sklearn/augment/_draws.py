@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._utils import Array
+from .._typing import Array
 
 
 def draw_entries(

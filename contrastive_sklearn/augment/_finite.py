@@ -4,7 +4,9 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.validation import check_array
 
-from .._utils import Array, Backend, DeviceArray, Matrix, MatrixLike, check_ids, issparse, to_dense
+from .._compute import Backend, to_dense
+from .._input import check_ids
+from .._typing import Array, DeviceArray, Matrix, MatrixLike, issparse
 from ._base import LikelihoodAugmenter, sources_of
 from ._draws import draw_entries, running_sum
 from ._rows import row_slices

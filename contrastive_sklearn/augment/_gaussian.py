@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._utils import Backend, DeviceArray, Matrix, to_dense
+from .._compute import Backend, to_dense
+from .._typing import DeviceArray, Matrix
 from ._base import LikelihoodAugmenter, sources_of
 from ._rows import per_column, row_slices, unchanged_log_likelihood
 

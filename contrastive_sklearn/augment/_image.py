@@ -5,15 +5,9 @@ from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
-from .._utils import (
-    Array,
-    Matrix,
-    check_choice,
-    check_integer,
-    check_number,
-    full_precision,
-    to_dense,
-)
+from .._compute import full_precision, to_dense
+from .._input import check_choice, check_integer, check_number
+from .._typing import Array, Matrix
 from ._base import Augmenter
 from ._draws import keyed_uniform
 from ._rows import row_slices

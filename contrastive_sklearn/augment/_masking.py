@@ -6,8 +6,10 @@ from typing import TypeAlias
 import numpy as np
 from scipy import sparse
 
+from .._compute import sample_rows, to_dense
+from .._input import check_integer, check_number
 from .._linalg import select_columns
-from .._utils import Array, Matrix, check_integer, check_number, issparse, sample_rows, to_dense
+from .._typing import Array, Matrix, issparse
 from ._base import Augmenter
 from ._columns import column_numbers
 from ._draws import keyed_uniform, row_keys

@@ -8,21 +8,11 @@ from scipy import sparse
 from sklearn.base import clone
 from sklearn.utils import Tags
 
+from .._compute import Backend, draw_seed, to_dense
+from .._input import check_integer, check_number
 from .._linalg import select_columns
 from .._storage import State
-from .._utils import (
-    Array,
-    Backend,
-    DeviceArray,
-    Matrix,
-    Seed,
-    SparseMatrix,
-    check_integer,
-    check_number,
-    draw_seed,
-    issparse,
-    to_dense,
-)
+from .._typing import Array, DeviceArray, Matrix, Seed, SparseMatrix, issparse
 from ._base import Augmenter, AugmenterLike, LikelihoodAugmenter, sources_of
 from ._custom import as_augmenter
 from ._draws import draw_entries, mix, row_keys, running_sum

@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 from scipy import sparse
 
+from .._compute import rows_per_chunk, slices, to_dense
 from .._linalg import columns_in_use, find_copies, select_columns
 from .._storage import stored_as
-from .._utils import Array, Matrix, SparseMatrix, issparse, rows_per_chunk, slices, to_dense
+from .._typing import Array, Matrix, SparseMatrix, issparse
 
 #: A column number or name, a list of them, a slice, or a boolean mask.
 ColumnSelection: TypeAlias = ArrayLike | slice

@@ -13,16 +13,9 @@ from sklearn.datasets import fetch_openml, load_digits
 from sklearn.model_selection import PredefinedSplit
 from sklearn.utils import Bunch
 
-from .._utils import (
-    Array,
-    Seed,
-    as_column,
-    as_generator,
-    check_integer,
-    check_rows,
-    draw_seed,
-    is_missing,
-)
+from .._compute import as_generator, draw_seed
+from .._input import as_column, check_integer, check_rows, is_missing
+from .._typing import Array, Seed
 from ..augment import ImageJitter, MultinomialSampling, check_image_shape
 
 _FLOOR = 0.002

@@ -11,19 +11,10 @@ from numpy.typing import ArrayLike
 from scipy.linalg import circulant
 from sklearn.utils import Bunch
 
+from .._compute import as_generator, check_fits_in_memory, to_dense
+from .._input import check_ids, check_integer, check_number, check_rows
 from .._storage import stored_as
-from .._utils import (
-    Array,
-    MatrixLike,
-    Seed,
-    as_generator,
-    check_fits_in_memory,
-    check_ids,
-    check_integer,
-    check_number,
-    check_rows,
-    to_dense,
-)
+from .._typing import Array, MatrixLike, Seed
 from ..augment import Augmenter, CategoricalNoise, FiniteAugmenter, GaussianNoise, per_column
 
 _TOY_TRANSITION = ((0.6, 0.3, 0.1, 0.0), (0.1, 0.4, 0.4, 0.1), (0.0, 0.1, 0.2, 0.7))

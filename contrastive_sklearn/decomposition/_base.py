@@ -14,27 +14,12 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from .._compute import check_device, on_device
+from .._input import Rows, check_choice, check_integer, check_number, is_auto, is_dask
 from .._linalg import Moments
 from .._storage import Estimator
-from .._utils import (
-    Array,
-    Device,
-    Matrix,
-    MatrixLike,
-    MemoryLike,
-    Rows,
-    Seed,
-    StageCache,
-    Weighting,
-    all_or_nothing,
-    check_choice,
-    check_device,
-    check_integer,
-    check_number,
-    is_auto,
-    is_dask,
-    on_device,
-)
+from .._typing import Array, Device, Matrix, MatrixLike, MemoryLike, Seed, Weighting
+from .._utils import StageCache, all_or_nothing
 from ..pairs import SINGLE_ROWS, Pairing, hedge
 from . import _dask, _nuisance
 from ._basis import Basis

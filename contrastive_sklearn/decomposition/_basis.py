@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from .._storage import stored_as
-from .._utils import Array
+from .._typing import Array
 from ..kernels import FeatureMap
 
 _BY_COLUMN = ("coef", "offset", "mean", "eigenvalues", "invariance", "strength")

@@ -13,6 +13,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
+from .._compute import Backend, like, sample_rows, to_numpy
 from .._geometry import (
     CITYBLOCK,
     DENSE_COLUMNS,
@@ -29,6 +30,7 @@ from .._geometry import (
     View,
     mix,
 )
+from .._input import Rows, float_dtype
 from .._linalg import (
     Moments,
     are_far,
@@ -38,17 +40,8 @@ from .._linalg import (
     principal_axes,
     unit_rows,
 )
-from .._utils import (
-    Array,
-    Backend,
-    Matrix,
-    Rows,
-    StageCache,
-    float_dtype,
-    like,
-    sample_rows,
-    to_numpy,
-)
+from .._typing import Array, Matrix
+from .._utils import StageCache
 from ..kernels import FeatureMap, Joined, Nystrom, Span, small_fit_size
 from ..pairs import Links, NeighborPairs
 from ._basis import Basis

@@ -7,8 +7,11 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
+from .._compute import slices
+from .._input import is_dask
 from .._linalg import Moments
-from .._utils import Array, Matrix, is_dask, issparse, slices, warn
+from .._typing import Array, Matrix, issparse
+from .._utils import warn
 from ..exceptions import DimensionWarning, PairsWarning
 from ..kernels import FeatureMap
 from ..pairs import FEWEST_REFUSED_PAIRS, NoSignalError

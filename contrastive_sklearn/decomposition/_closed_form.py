@@ -9,17 +9,10 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils import Tags
 
-from .._utils import (
-    SMALL,
-    MatrixLike,
-    Rows,
-    StageCache,
-    draw_seed,
-    is_dask,
-    own_threads,
-    progress_bar,
-    without_underflow,
-)
+from .._compute import SMALL, draw_seed, own_threads, progress_bar
+from .._input import Rows, is_dask
+from .._typing import MatrixLike
+from .._utils import StageCache, without_underflow
 from ..kernels import Builder, FeatureMap, KernelLike, Span
 from ..pairs import Pairing
 from . import _dask

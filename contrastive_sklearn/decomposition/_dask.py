@@ -11,19 +11,10 @@ from joblib import cpu_count
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
+from .._compute import serial_pool, stack
+from .._input import Rows, check_length, check_rows, float_dtype, is_dask
 from .._linalg import Moments
-from .._utils import (
-    Array,
-    Matrix,
-    Rows,
-    check_length,
-    check_rows,
-    float_dtype,
-    is_dask,
-    issparse,
-    serial_pool,
-    stack,
-)
+from .._typing import Array, Matrix, issparse
 from ..pairs import Links, Pairing, Part
 from ._checks import LARGEST, blocks_of
 from ._moment_pass import MomentPass

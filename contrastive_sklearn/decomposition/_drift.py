@@ -6,8 +6,9 @@ from typing import Self, TypeAlias
 import numpy as np
 
 from .._geometry import squared_distances
+from .._input import Rows, encode_ids
 from .._storage import stored_as
-from .._utils import Array, Matrix, Rows, encode_ids
+from .._typing import Array, Matrix
 from ..kernels import FeatureMap
 from ..pairs import Pairing
 from . import _dask

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from .._utils import Device, MatrixLike, MemoryLike, Seed, Weighting
+from .._typing import Device, MatrixLike, MemoryLike, Seed, Weighting
 from ..kernels import KernelLike
 from ..pairs import PairsLike
 from ._closed_form import ClosedFormTransformer

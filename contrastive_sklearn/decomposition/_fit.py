@@ -3,21 +3,13 @@
 from dataclasses import dataclass, replace
 from typing import Any, Self, cast
 
+from .._compute import device_is_present, on_device, own_threads, progress_bar, serial_if_small
 from .._geometry import ColumnStep, View, graph_in
+from .._input import Rows
 from .._linalg import IdSample, IdSums, Moments
 from .._storage import compact_within, stored_as
-from .._utils import (
-    Array,
-    Device,
-    Rows,
-    StageCache,
-    device_is_present,
-    on_device,
-    own_threads,
-    progress_bar,
-    serial_if_small,
-    without_underflow,
-)
+from .._typing import Array, Device
+from .._utils import StageCache, without_underflow
 from ..kernels import FeatureMap, Posterior
 from ..pairs import Pairing
 from . import _checks, _nuisance

@@ -10,6 +10,7 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
+from .._compute import Backend, astype, check_fits_in_memory, dtype_of, like, sample_rows, to_numpy
 from .._geometry import (
     DENSE_COLUMNS,
     LARGE_TABLE,
@@ -18,6 +19,7 @@ from .._geometry import (
     NeighborTable,
     total_variance,
 )
+from .._input import Rows
 from .._linalg import (
     Laplacian,
     Moments,
@@ -28,19 +30,7 @@ from .._linalg import (
     squared_norms,
     unit_rows,
 )
-from .._utils import (
-    Array,
-    Backend,
-    Matrix,
-    Rows,
-    SparseMatrix,
-    astype,
-    check_fits_in_memory,
-    dtype_of,
-    like,
-    sample_rows,
-    to_numpy,
-)
+from .._typing import Array, Matrix, SparseMatrix
 from ..kernels import Builder, Span
 from ..pairs import Found, NeighborPairs, Pairing
 from ._weighting import GRAPH_BLOCK, GRAPH_REGULARIZATION, by_graph_gap

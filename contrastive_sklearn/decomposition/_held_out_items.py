@@ -5,7 +5,7 @@ from scipy import linalg
 from sklearn.utils.extmath import randomized_svd
 
 from .._linalg import PairSample, find_copies
-from .._utils import Array
+from .._typing import Array
 from ..kernels import Joined
 
 #: The penalty for too few items to choose by, and those that are tried.

@@ -8,7 +8,8 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._utils import Array, Matrix, MatrixLike, Rows, check_rows
+from .._input import Rows, check_rows
+from .._typing import Array, Matrix, MatrixLike
 from ..kernels import Joined, Posterior
 from ..pairs import Pairing
 from ._base import StagedTransformer

@@ -7,21 +7,11 @@ from typing import Any
 import numpy as np
 from sklearn.utils.metaestimators import available_if
 
+from .._compute import check_fits_in_memory, to_dense
 from .._geometry import LINEAR, View
+from .._input import check_rows, float_dtype
 from .._linalg import unit_rows
-from .._utils import (
-    Array,
-    Device,
-    Matrix,
-    MatrixLike,
-    MemoryLike,
-    Seed,
-    Weighting,
-    check_fits_in_memory,
-    check_rows,
-    float_dtype,
-    to_dense,
-)
+from .._typing import Array, Device, Matrix, MatrixLike, MemoryLike, Seed, Weighting
 from ..kernels import KernelLike
 from ..pairs import PairsLike
 from ._closed_form import ClosedFormTransformer

@@ -6,8 +6,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import OneToOneFeatureMixin
 
+from .._input import check_integer, check_rows
 from .._storage import RowTransformer
-from .._utils import Array, Matrix, MatrixLike, check_integer, check_rows, warn
+from .._typing import Array, Matrix, MatrixLike
+from .._utils import warn
 from ..exceptions import DimensionWarning
 
 

@@ -7,25 +7,21 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from .._linalg import PAIRS_PER_VIEW, REGION_SIZE, SAMPLE_ROWS, Moments, PairSample, project_rows
-from .._utils import (
+from .._compute import (
     NUMPY,
-    Array,
     Backend,
-    Device,
-    DeviceArray,
-    Matrix,
     ProgressBar,
-    Rows,
-    StageCache,
     full_precision,
-    issparse,
     progress_bar,
     rows_per_chunk,
     slices,
     thread_map,
     to_dense,
 )
+from .._input import Rows
+from .._linalg import PAIRS_PER_VIEW, REGION_SIZE, SAMPLE_ROWS, Moments, PairSample, project_rows
+from .._typing import Array, Device, DeviceArray, Matrix, issparse
+from .._utils import StageCache
 from ..augment import view_width
 from ..kernels import FeatureMap
 from ..pairs import Batch, Found, Links, Pairing, PairSampler, Part, batches

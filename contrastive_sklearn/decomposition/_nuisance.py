@@ -7,9 +7,12 @@ from hashlib import blake2b
 
 import numpy as np
 
+from .._compute import rows_per_chunk, slices
 from .._geometry import Coordinates
+from .._input import Rows, encode_ids
 from .._linalg import IdSample, IdSums, sum_by_slot
-from .._utils import Array, Matrix, Rows, encode_ids, rows_per_chunk, slices, warn
+from .._typing import Array, Matrix
+from .._utils import warn
 from ..augment import view_width
 from ..exceptions import PairsWarning
 from ..kernels import FeatureMap

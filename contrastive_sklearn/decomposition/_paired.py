@@ -10,16 +10,9 @@ from sklearn.utils.metadata_routing import MetadataRequest
 from sklearn.utils.metaestimators import available_if
 
 from .._geometry import ColumnStep
-from .._utils import (
-    Array,
-    MatrixLike,
-    Rows,
-    StageCache,
-    check_number,
-    check_weights,
-    gather_rows,
-    is_dask,
-)
+from .._input import Rows, check_number, check_weights, gather_rows, is_dask
+from .._typing import Array, MatrixLike
+from .._utils import StageCache
 from ..pairs import NeighborPairs, Pairing, PairsLike
 from . import _dask
 from ._base import F, Metadata, StagedTransformer

@@ -11,8 +11,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
+from .._compute import to_dense
 from .._geometry import Coordinates
-from .._utils import Array, DeviceArray, Matrix, Rows, gather_rows, is_dask, to_dense
+from .._input import Rows, gather_rows, is_dask
+from .._typing import Array, DeviceArray, Matrix
 from ..kernels import FeatureMap, Joined
 from ..pairs import Links, Pairing, PairSource, Part
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from .._linalg import penalized
-from .._utils import Array
+from .._typing import Array
 from ._weighting import TOTAL_VARIANCE
 
 

@@ -8,8 +8,10 @@ from typing import Any, TypedDict
 
 import numpy as np
 
+from .._input import Rows
 from .._linalg import stack_views
-from .._utils import Array, Matrix, Rows, fingerprint
+from .._typing import Array, Matrix
+from .._utils import fingerprint
 from . import _dask
 
 

@@ -4,15 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .._geometry import Coordinates, View, graph_in
-from .._utils import (
-    Array,
-    Device,
-    Matrix,
+from .._compute import (
     check_fits_in_memory,
-    float_dtype,
     hash_rows,
-    issparse,
     like,
     on_device,
     progress_bar,
@@ -21,6 +15,9 @@ from .._utils import (
     stack,
     to_numpy,
 )
+from .._geometry import Coordinates, View, graph_in
+from .._input import float_dtype
+from .._typing import Array, Device, Matrix, issparse
 from ..augment import view_width
 from ..kernels import FeatureMap
 from ..pairs import Pairing

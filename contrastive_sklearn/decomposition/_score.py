@@ -4,8 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from .._compute import rows_per_chunk, slices, to_dense
 from .._geometry import Coordinates
-from .._utils import Array, Matrix, Rows, rows_per_chunk, slices, to_dense, warn
+from .._input import Rows
+from .._typing import Array, Matrix
+from .._utils import warn
 from ..augment import view_width
 from ..exceptions import ScoreWarning
 from ..kernels import FeatureMap

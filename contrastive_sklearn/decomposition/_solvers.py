@@ -9,7 +9,7 @@ from scipy import linalg
 
 from .._linalg import Moments, fix_signs, principal_axes, slowest_functions, smooth_slow_functions
 from .._storage import stored_as
-from .._utils import Array
+from .._typing import Array
 from ..kernels import FeatureMap, Joined, Posterior, Span
 from . import _checks, _weighting
 from ._basis import Basis

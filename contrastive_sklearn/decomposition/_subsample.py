@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._utils import Rows, check_integer, is_auto, issparse
+from .._input import Rows, check_integer, is_auto
+from .._typing import issparse
 from ..kernels import Builder
 from ..pairs import Pairing
 from . import _dask

@@ -9,29 +9,21 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 
+from .._compute import from_tensor, side_by_side
 from .._geometry import Linear
-from .._utils import (
-    Array,
-    Device,
-    Matrix,
-    MatrixLike,
-    MemoryLike,
+from .._input import (
     Rows,
-    Seed,
-    StageCache,
-    Weighting,
     as_frame,
     check_names,
     check_rows,
     check_weights,
     column_names,
     frame_library,
-    from_tensor,
     gather_rows,
     is_dask,
-    issparse,
-    side_by_side,
 )
+from .._typing import Array, Device, Matrix, MatrixLike, MemoryLike, Seed, Weighting, issparse
+from .._utils import StageCache
 from ..kernels import Builder, Joined, KernelLike
 from ..pairs import SINGLE_ROWS, Pairing
 from . import _dask

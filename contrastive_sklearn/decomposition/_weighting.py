@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from .._utils import Array, Weighting, check_choice
+from .._input import check_choice
+from .._typing import Array, Weighting
 from ._basis import Basis
 
 #: The summed variance of all columns under weighting="auto". With few labels, it puts the best

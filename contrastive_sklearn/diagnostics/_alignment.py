@@ -6,7 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import linalg
 
-from .._utils import Array, MatrixLike, check_choice, check_rows, check_weights, to_dense
+from .._compute import to_dense
+from .._input import check_choice, check_rows, check_weights
+from .._typing import Array, MatrixLike
 
 
 def alignment_matrix(

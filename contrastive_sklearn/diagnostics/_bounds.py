@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
-from .._utils import Array, check_choice, check_integer, check_number
+from .._input import check_choice, check_integer, check_number
+from .._typing import Array
 from ._chain import PositivePairChain
 from ._fitted import inspect_fit
 

@@ -10,16 +10,10 @@ from scipy import linalg, sparse
 from scipy.sparse.csgraph import connected_components
 from sklearn.utils import Bunch
 
+from .._compute import as_generator, check_fits_in_memory
+from .._input import check_ids, check_integer
 from .._linalg import fix_signs
-from .._utils import (
-    Array,
-    MatrixLike,
-    Seed,
-    as_generator,
-    check_fits_in_memory,
-    check_ids,
-    check_integer,
-)
+from .._typing import Array, MatrixLike, Seed
 from ..augment import FiniteAugmenter
 
 

@@ -6,7 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
-from .._utils import MatrixLike, Seed, as_generator, gather_rows, sample_rows, to_dense
+from .._compute import as_generator, sample_rows, to_dense
+from .._input import gather_rows
+from .._typing import MatrixLike, Seed
 from ..semi_supervised import FewLabelModel
 from ._evidence import Evidence
 from ._few_labels import FewLabelDiagnosis, diagnose_model

@@ -9,22 +9,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import Bunch
 
-from .._utils import (
-    Array,
-    Matrix,
-    MatrixLike,
-    Seed,
+from .._compute import as_generator, check_fits_in_memory, to_dense
+from .._input import (
     as_column,
     as_frame,
-    as_generator,
     check_choice,
-    check_fits_in_memory,
     column_names,
     find_marker,
     frame_library,
     is_unlabeled,
-    to_dense,
 )
+from .._typing import Array, Matrix, MatrixLike, Seed
 from ..pairs import Links, PairsLike
 from ._fitted import holds_transformer, inspect_fit
 from ._held_out import OnViews, PairAverager, PairedRows, squares

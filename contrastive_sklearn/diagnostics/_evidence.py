@@ -3,7 +3,8 @@
 import numpy as np
 from scipy import stats
 
-from .._utils import Array, Matrix, sample_rows, to_dense
+from .._compute import sample_rows, to_dense
+from .._typing import Array, Matrix
 from ..decomposition import Inspection
 from ..kernels import ImpossibleView
 from ._held_out import PairAverager, PairedRows, squares

@@ -8,7 +8,7 @@ from sklearn.base import is_classifier
 from sklearn.metrics import confusion_matrix
 from sklearn.utils.validation import check_is_fitted
 
-from .._utils import Array, MatrixLike
+from .._typing import Array, MatrixLike
 from ..semi_supervised import FAMILIAR_QUANTILE, FewLabelModel
 from ._report import Finding, Report
 

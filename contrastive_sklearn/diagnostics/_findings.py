@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._utils import Array
+from .._typing import Array
 from ..decomposition import Inspection
 from ._evidence import FAINT, FLAT, N_LEADING, Evidence
 from ._report import Finding, count_reliable

@@ -9,7 +9,8 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from .._utils import Array, MatrixLike, is_dask
+from .._input import is_dask
+from .._typing import Array, MatrixLike
 from ..decomposition import Inspection, StagedTransformer
 
 M = TypeVar("M", bound=MatrixLike | None)

@@ -8,21 +8,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from .._utils import (
-    Array,
-    Matrix,
-    MatrixLike,
+from .._compute import check_fits_in_memory, rows_per_chunk, slices
+from .._input import (
     Rows,
-    check_fits_in_memory,
     check_integer,
     check_rows,
     encode_ids,
     float_dtype,
     gather_rows,
     is_missing,
-    rows_per_chunk,
-    slices,
 )
+from .._typing import Array, Matrix, MatrixLike
 from ..augment import view_width
 from ..decomposition import Inspection
 from ..pairs import Pairing, PairSampler, PairsLike

@@ -7,7 +7,8 @@ from sklearn.base import BaseEstimator
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import Bunch
 
-from .._utils import Array, Matrix, MatrixLike, check_rows, column_names, issparse
+from .._input import check_rows, column_names
+from .._typing import Array, Matrix, MatrixLike, issparse
 from ._fitted import inspect_fit, numbered_names
 
 

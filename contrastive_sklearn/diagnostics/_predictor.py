@@ -11,8 +11,10 @@ from sklearn.base import RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted, check_X_y
 
+from .._input import check_choice, check_number, check_rows
 from .._storage import Estimator
-from .._utils import Array, MatrixLike, all_or_nothing, check_choice, check_number, check_rows, warn
+from .._typing import Array, MatrixLike
+from .._utils import all_or_nothing, warn
 
 
 class NormBoundedRegressor(RegressorMixin, Estimator):

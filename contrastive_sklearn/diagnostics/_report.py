@@ -6,7 +6,7 @@ from html import escape
 
 import numpy as np
 
-from .._utils import Array
+from .._typing import Array
 
 _MAX_ROWS = 20
 

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from .._input import encode_ids
 from .._linalg import sum_by_slot
-from .._utils import Array, encode_ids
+from .._typing import Array
 from ..decomposition import Inspection
 from ._evidence import N_LEADING
 from ._report import Finding

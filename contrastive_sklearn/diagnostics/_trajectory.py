@@ -12,19 +12,9 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils import Bunch
 
-from .._utils import (
-    Array,
-    Matrix,
-    MatrixLike,
-    Rows,
-    Seed,
-    as_generator,
-    check_fits_in_memory,
-    check_ids,
-    check_integer,
-    stack,
-    to_dense,
-)
+from .._compute import as_generator, check_fits_in_memory, stack, to_dense
+from .._input import Rows, check_ids, check_integer
+from .._typing import Array, Matrix, MatrixLike, Seed
 from ..kernels import ExactPosterior, Posterior
 from ..pairs import Pairing
 from ._fitted import inspect_fit

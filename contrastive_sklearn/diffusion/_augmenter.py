@@ -2,16 +2,9 @@
 
 import numpy as np
 
-from .._utils import (
-    Array,
-    Backend,
-    DeviceArray,
-    Matrix,
-    check_number,
-    rows_per_chunk,
-    slices,
-    to_numpy,
-)
+from .._compute import Backend, rows_per_chunk, slices, to_numpy
+from .._input import check_number
+from .._typing import Array, DeviceArray, Matrix
 from ..augment import LikelihoodAugmenter, sources_of
 from ._spaces.base import MAX_LISTED, Space, check_space
 

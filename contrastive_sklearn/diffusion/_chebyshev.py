@@ -7,7 +7,8 @@ from functools import partial
 import numpy as np
 from scipy import fft, sparse
 
-from .._utils import Array, Matrix, SparseMatrix, rows_per_chunk, slices, to_dense
+from .._compute import rows_per_chunk, slices, to_dense
+from .._typing import Array, Matrix, SparseMatrix
 
 MAX_TERMS = 2**14
 #: About as many bytes as stay in the processor's cache.

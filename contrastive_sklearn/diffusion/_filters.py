@@ -9,8 +9,9 @@ from typing import Protocol, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._input import check_integer, check_number
 from .._storage import Estimator
-from .._utils import Array, check_integer, check_number
+from .._typing import Array
 
 #: The default time on a graph lets a walker take about this many steps.
 DEFAULT_STEPS = 5.0

@@ -13,7 +13,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.linalg import khatri_rao
 
-from .._utils import Array, Matrix, MatrixLike, check_fits_in_memory, check_number, to_dense
+from .._compute import check_fits_in_memory, to_dense
+from .._input import check_number
+from .._typing import Array, Matrix, MatrixLike
 from ._spaces.base import Space, check_space
 from ._spaces.product import cartesian
 

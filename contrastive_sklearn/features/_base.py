@@ -7,9 +7,11 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import DTypeLike
 
+from .._compute import sample_rows, to_dense
 from .._geometry import Coordinates
+from .._input import check_rows, float_dtype
 from .._storage import RowTransformer
-from .._utils import Array, Matrix, MatrixLike, check_rows, float_dtype, sample_rows, to_dense
+from .._typing import Array, Matrix, MatrixLike
 
 #: The rows that a front end is fitted on. That is enough for a few hundred principal components.
 FRONT_END_ROWS = 8192

@@ -7,8 +7,9 @@ from scipy import linalg
 from sklearn.base import ClassNamePrefixFeaturesOutMixin
 from sklearn.utils.extmath import randomized_svd
 
+from .._input import check_integer
 from .._linalg import find_copies, fix_signs, nearest_neighbors, unit_rows
-from .._utils import Array, Matrix, check_integer
+from .._typing import Array, Matrix
 from ..augment import check_image_shape
 from ._base import FrontEnd, in_chunks
 

@@ -7,7 +7,8 @@ from sklearn.base import OneToOneFeatureMixin
 from sklearn.utils.validation import check_is_fitted
 
 from .._geometry import ColumnStep, Coordinates
-from .._utils import Array, Matrix, check_integer
+from .._input import check_integer
+from .._typing import Array, Matrix
 from ._base import FrontEnd, in_chunks
 
 #: The variance of a window's means, band energies, skewnesses, correlations and leads, each in sum.

@@ -7,7 +7,7 @@ from scipy import linalg
 
 from .._geometry import Linear, View
 from .._linalg import Moments
-from .._utils import Array
+from .._typing import Array
 
 
 class FeatureMap(View):

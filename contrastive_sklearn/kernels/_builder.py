@@ -12,25 +12,21 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.metrics import pairwise
 from sklearn.utils.validation import has_fit_parameter
 
+from .._compute import draw_seed, to_dense
 from .._geometry import Between, ColumnStep, Coordinates, Kernel, KernelSum, Linear, View, typical
-from .._linalg import canonical_order, fix_signs, squared_norms
-from .._utils import (
-    Array,
-    Matrix,
-    MatrixLike,
+from .._input import (
     Rows,
     check_choice,
     check_ids,
     check_integer,
     check_number,
     check_rows,
-    draw_seed,
     float_dtype,
     gather_rows,
-    issparse,
-    reads_labels,
-    to_dense,
 )
+from .._linalg import canonical_order, fix_signs, squared_norms
+from .._typing import Array, Matrix, MatrixLike, issparse
+from .._utils import reads_labels
 from ..pairs import Pairing
 from ._base import FeatureMap
 from ._landmarks import (

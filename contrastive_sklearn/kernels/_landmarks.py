@@ -2,9 +2,11 @@
 
 import numpy as np
 
+from .._compute import check_fits_in_memory, serial_if_small
 from .._geometry import GAUSSIAN, Between, Coordinates, Kernel, KernelSum, View
+from .._input import Rows
 from .._linalg import canonical_order, find_copies
-from .._utils import Matrix, Rows, check_fits_in_memory, issparse, serial_if_small
+from .._typing import Matrix, issparse
 from ..pairs import Pairing
 from ._spans import Nystrom
 

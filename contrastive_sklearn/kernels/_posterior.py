@@ -6,9 +6,11 @@ import numpy as np
 from scipy import sparse
 
 from .._geometry import Coordinates, View
+from .._input import Rows, float_dtype
 from .._linalg import canonical_order, find_copies, nearest_centres
 from .._storage import stored_as
-from .._utils import Array, DeviceArray, Matrix, Rows, float_dtype, warn
+from .._typing import Array, DeviceArray, Matrix
+from .._utils import warn
 from ..augment import LikelihoodAugmenter
 from ..exceptions import KernelWarning
 from ._base import FeatureMap

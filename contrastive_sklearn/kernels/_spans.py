@@ -6,10 +6,12 @@ from typing import Self, cast
 import numpy as np
 from scipy import linalg, sparse
 
+from .._compute import like, side_by_side, to_dense
 from .._geometry import Coordinates, KernelSum, Linear, View
+from .._input import float_dtype
 from .._linalg import independent_landmarks
 from .._storage import stored_as
-from .._utils import Array, DeviceArray, Matrix, float_dtype, like, side_by_side, to_dense
+from .._typing import Array, DeviceArray, Matrix
 from ._base import FeatureMap
 
 #: Float32 resolves the landmarks if the median pivot of their Gram matrix is above this.

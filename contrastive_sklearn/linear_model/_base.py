@@ -18,16 +18,9 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._geometry import ColumnStep, Coordinates
-from .._utils import (
-    Array,
-    MatrixLike,
-    all_or_nothing,
-    caught_warnings,
-    check_choice,
-    check_rows,
-    take_rows,
-    warn,
-)
+from .._input import check_choice, check_rows, take_rows
+from .._typing import Array, MatrixLike
+from .._utils import all_or_nothing, caught_warnings, warn
 from ..exceptions import OutlierWarning, ScoreWarning
 from ._folds import CrossValidation, Split, split_labeled
 from ._grid import Grid, Prior, best_cell, check_dims, check_penalties, feature_scales, is_geometric

@@ -10,7 +10,8 @@ from scipy import sparse
 from sklearn.model_selection import KFold, PredefinedSplit, StratifiedKFold
 from sklearn.utils.metadata_routing import get_routing_for_object
 
-from .._utils import Array, MatrixLike, check_integer
+from .._input import check_integer
+from .._typing import Array, MatrixLike
 
 Split: TypeAlias = tuple[Array, Array]
 

@@ -6,7 +6,8 @@ from numbers import Integral
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._utils import Array, warn
+from .._typing import Array
+from .._utils import warn
 from ..exceptions import DimensionWarning, ScoreWarning
 from ._rows import LabeledRows
 from ._targets import label_count

@@ -6,7 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 
-from .._utils import Array, check_integer, check_number, warn
+from .._input import check_integer, check_number
+from .._typing import Array
+from .._utils import warn
 from ._base import TrainTest, TruncatedClassifier
 from ._docs import with_search_docs
 from ._folds import CrossValidation

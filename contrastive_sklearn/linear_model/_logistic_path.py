@@ -10,7 +10,8 @@ from collections.abc import Callable, Iterator
 import numpy as np
 from scipy.interpolate import CubicSpline
 
-from .._utils import Array, check_fits_in_memory, slices
+from .._compute import check_fits_in_memory, slices
+from .._typing import Array
 from ._grid import Grid
 from ._newton import SoftmaxProblem
 from ._rows import LabeledRows, block_size

@@ -9,7 +9,7 @@ from abc import ABC, abstractmethod
 import numpy as np
 from scipy.special import softmax
 
-from .._utils import Array
+from .._typing import Array
 from ._rows import LabeledRows, class_logits, decided_classes
 
 

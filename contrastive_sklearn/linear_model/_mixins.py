@@ -9,16 +9,10 @@ from sklearn.base import ClassifierMixin, is_classifier
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils.validation import check_is_fitted
 
+from .._input import count_rows, is_unlabeled, known_marker, take_rows
 from .._storage import Estimator
-from .._utils import (
-    Array,
-    MatrixLike,
-    count_rows,
-    is_unlabeled,
-    known_marker,
-    take_rows,
-    without_underflow,
-)
+from .._typing import Array, MatrixLike
+from .._utils import without_underflow
 from ._rows import class_logits, decided_classes
 from ._targets import labeled_targets, labeled_weights
 

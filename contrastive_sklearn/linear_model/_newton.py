@@ -8,7 +8,7 @@ at twice the speed, and fall back to float64 for problems that float32 does not 
 
 import numpy as np
 
-from .._utils import Array
+from .._typing import Array
 
 _FLOAT32_STEPS = 20
 _MAX_HALVINGS = 40

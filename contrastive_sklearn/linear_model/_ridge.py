@@ -11,7 +11,7 @@ from scipy.special import log_softmax
 from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 
-from .._utils import Array, MatrixLike
+from .._typing import Array, MatrixLike
 from ._base import TrainTest, TruncatedClassifier, TruncatedSearch
 from ._docs import with_search_docs
 from ._folds import CrossValidation, Split

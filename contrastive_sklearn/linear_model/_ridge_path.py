@@ -13,7 +13,8 @@ import numpy as np
 from scipy.linalg.blas import dsyrk, dtrsm
 from scipy.linalg.lapack import dpotrf, dtrtri
 
-from .._utils import Array, check_fits_in_memory, slices
+from .._compute import check_fits_in_memory, slices
+from .._typing import Array
 from ._grid import Grid
 from ._rows import LabeledRows, block_size
 from ._scoring import Block, Solution

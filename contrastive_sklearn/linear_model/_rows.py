@@ -6,7 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from .._utils import Array, Matrix, rows_per_chunk, slices, to_dense
+from .._compute import rows_per_chunk, slices, to_dense
+from .._typing import Array, Matrix
 from ._folds import Split
 from ._targets import ClassWeight, class_factors
 

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import softmax
 from sklearn.base import BaseEstimator, RegressorMixin
 
-from .._utils import Array, Matrix, MatrixLike, issparse
+from .._typing import Array, Matrix, MatrixLike, issparse
 from ._metrics import Metric
 from ._mixins import LinearClassifier
 from ._rows import LabeledRows, linear_outputs

@@ -10,9 +10,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils import assert_all_finite, check_array, column_or_1d
 
-from .._utils import (
-    Array,
-    MatrixLike,
+from .._input import (
     are_classes,
     as_column,
     count_rows,
@@ -20,10 +18,10 @@ from .._utils import (
     find_marker,
     is_missing,
     is_unlabeled,
-    issparse,
     known_marker,
-    warn,
 )
+from .._typing import Array, MatrixLike, issparse
+from .._utils import warn
 from ..exceptions import OutlierWarning
 
 ClassWeight: TypeAlias = Mapping[Hashable, float] | Literal["balanced"] | None

@@ -15,8 +15,9 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, proces
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from .._input import count_rows, is_auto, take_rows, with_length
 from .._storage import Estimator
-from .._utils import Array, MatrixLike, count_rows, is_auto, take_rows, with_length
+from .._typing import Array, MatrixLike
 from ..linear_model import labeled_targets
 
 _PREDICTIONS = ("predict", "predict_proba", "predict_log_proba", "decision_function")

@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.model_selection import BaseCrossValidator
 
-from .._utils import MatrixLike, are_classes, check_integer, count_rows, take_rows, with_length
+from .._input import are_classes, check_integer, count_rows, take_rows, with_length
+from .._typing import MatrixLike
 from ..linear_model import CrossValidation, Split, group_codes, labeled_targets, split_labeled
 
 

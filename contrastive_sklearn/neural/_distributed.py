@@ -9,7 +9,9 @@ import torch
 from torch import Tensor, distributed, nn
 from torch.autograd.function import FunctionCtx
 
-from .._utils import Device, Matrix, check_choice, hash_rows
+from .._compute import hash_rows
+from .._input import check_choice
+from .._typing import Device, Matrix
 
 
 @dataclass

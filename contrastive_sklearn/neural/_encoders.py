@@ -6,8 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 from torch import nn
 
+from .._input import check_choice, check_integer, check_number
 from .._storage import Estimator
-from .._utils import Matrix, check_choice, check_integer, check_number
+from .._typing import Matrix
 from ..augment import check_image_shape
 from ._layers import (
     BatchNorm,

@@ -10,22 +10,10 @@ from skorch.callbacks import Callback
 from skorch.history import History
 from torch import nn
 
-from .._utils import (
-    Array,
-    Device,
-    MatrixLike,
-    MemoryLike,
-    Rows,
-    Seed,
-    StageCache,
-    Weighting,
-    check_choice,
-    check_fits_in_memory,
-    check_integer,
-    check_rows,
-    is_dask,
-    slices,
-)
+from .._compute import check_fits_in_memory, slices
+from .._input import Rows, check_choice, check_integer, check_rows, is_dask
+from .._typing import Array, Device, MatrixLike, MemoryLike, Seed, Weighting
+from .._utils import StageCache
 from ..decomposition import (
     Basis,
     ContrastiveTransformer,

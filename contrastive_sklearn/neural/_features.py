@@ -10,9 +10,10 @@ from typing import Self
 
 import numpy as np
 
+from .._compute import rows_per_chunk, slices
 from .._geometry import Linear
 from .._storage import stored_as
-from .._utils import Array, Matrix, rows_per_chunk, slices
+from .._typing import Array, Matrix
 from ..augment import view_width
 from ..decomposition import Fit
 from ..kernels import FeatureMap, Span, gaussian

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
+from .._input import check_number
 from .._storage import Estimator, stored_as
-from .._utils import check_number
 from ._layers import check_sizes, dense_layers
 
 

@@ -10,9 +10,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from .._compute import to_dense, to_numpy
 from .._geometry import ColumnStep
+from .._input import check_integer
 from .._storage import stored_as
-from .._utils import Array, Matrix, check_integer, to_dense, to_numpy
+from .._typing import Array, Matrix
 from ._distributed import SumOverProcesses
 
 

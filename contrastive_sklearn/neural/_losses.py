@@ -11,8 +11,8 @@ from typing import TypeVar
 import torch
 from torch import Tensor, nn
 
+from .._input import check_number
 from .._storage import Estimator, stored_as
-from .._utils import check_number
 from ._heads import HEADS, Head, Similarity, head_for
 
 T = TypeVar("T")

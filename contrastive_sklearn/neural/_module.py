@@ -10,20 +10,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from .._compute import Backend, device_is_present, full_precision, rows_per_chunk, slices, to_dense
 from .._geometry import Coordinates, View
+from .._input import float_dtype
 from .._storage import State, stored_as
-from .._utils import (
-    Array,
-    Backend,
-    Matrix,
-    device_is_present,
-    float_dtype,
-    full_precision,
-    issparse,
-    rows_per_chunk,
-    slices,
-    to_dense,
-)
+from .._typing import Array, Matrix, issparse
 from ._heads import Head, Similarity
 from ._layers import EncoderModule, as_images
 

@@ -13,8 +13,8 @@ from skorch.callbacks import EarlyStopping, LoadInitState, LRScheduler
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
+from .._compute import progress_bar
 from .._storage import State, stored_as
-from .._utils import progress_bar
 from ._distributed import Processes
 from ._layers import BatchNorm
 from ._user_modules import UserModule

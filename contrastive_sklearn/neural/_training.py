@@ -10,20 +10,10 @@ import numpy as np
 import torch
 from skorch.callbacks import Callback, LoadInitState
 
+from .._compute import check_fits_in_memory, draw_seed, full_precision, rows_per_chunk
+from .._input import Rows, check_integer, check_number, encode_ids
 from .._linalg import columns_in_use, select_columns
-from .._utils import (
-    Array,
-    Matrix,
-    Rows,
-    check_fits_in_memory,
-    check_integer,
-    check_number,
-    draw_seed,
-    encode_ids,
-    full_precision,
-    issparse,
-    rows_per_chunk,
-)
+from .._typing import Array, Matrix, issparse
 from ..augment import view_width
 from ..pairs import Pairing, PairSampler
 from ._distributed import Processes

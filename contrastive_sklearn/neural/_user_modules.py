@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from .._storage import stored_as
-from .._utils import Matrix
+from .._typing import Matrix
 from ..augment import check_image_shape
 from ._encoders import Encoder
 from ._layers import EncoderModule, as_images

@@ -1,6 +1,6 @@
 """Pair sources: ways to say which rows should get similar predictions."""
 
-from .._utils import Rows
+from .._input import Rows
 from ._base import PairSource
 from ._batches import Batch, batches
 from ._graph import GraphPairs

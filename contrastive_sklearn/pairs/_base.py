@@ -6,8 +6,10 @@ from typing import Self
 
 import numpy as np
 
+from .._compute import slices
+from .._input import Rows
 from .._storage import Estimator, stored_as
-from .._utils import Rows, StageCache, slices
+from .._utils import StageCache
 from ..augment import AugmenterLike
 from ._links import Links
 

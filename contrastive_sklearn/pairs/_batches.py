@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from .._utils import Array, SparseMatrix, slices
+from .._compute import slices
+from .._typing import Array, SparseMatrix
 from ._links import Links, with_others
 
 

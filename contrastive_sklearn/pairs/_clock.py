@@ -7,7 +7,8 @@ from typing import Self, TypeAlias, TypeGuard
 
 import numpy as np
 
-from .._utils import Array, check_number
+from .._input import check_number
+from .._typing import Array
 
 #: Leaving out half the rows of a series or more makes over a quarter of its gaps shorter than this
 #: share of the median. Jitter and a few early readings make far fewer so, hence the second share.

@@ -2,9 +2,11 @@
 
 import numpy as np
 
+from .._compute import like
 from .._geometry import SEARCH_WIDTH
+from .._input import Rows
 from .._linalg import find_copies
-from .._utils import Array, Rows, like
+from .._typing import Array
 from ..augment import draw_entries, running_sum
 
 #: Ties are broken by moving rows this much, relative to their spread. That is far above the

@@ -8,7 +8,8 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from .._utils import Array, MatrixLike, Rows, SparseMatrix, check_adjacency, check_ids
+from .._input import Rows, check_adjacency, check_ids
+from .._typing import Array, MatrixLike, SparseMatrix
 from ..augment import AugmenterLike
 from ._base import PairSource
 from ._links import Links

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from .._utils import Array, Rows, encode_ids, find_marker, is_auto, is_unlabeled
+from .._input import Rows, encode_ids, find_marker, is_auto, is_unlabeled
+from .._typing import Array
 from ..augment import AugmenterLike
 from ._base import PairSource
 from ._links import Links, sets_by_size, with_others

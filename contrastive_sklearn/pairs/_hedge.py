@@ -5,8 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from .._input import Rows
 from .._linalg import are_unrelated
-from .._utils import Rows, caught_warnings, warn
+from .._utils import caught_warnings, warn
 from ..exceptions import PairsWarning
 from ._neighbors import NeighborPairs
 from ._pairing import Pairing, Part

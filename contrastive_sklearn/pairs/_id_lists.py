@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from .._utils import Array, as_column, encode_ids, is_missing, issparse
+from .._input import as_column, encode_ids, is_missing
+from .._typing import Array, issparse
 
 
 def as_id_columns(pairs: Any) -> list[Array]:

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._utils import Array
+from .._typing import Array
 
 
 @dataclass

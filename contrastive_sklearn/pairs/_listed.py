@@ -9,8 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
+from .._input import Rows, is_dask
 from .._linalg import find_copies
-from .._utils import Array, Rows, is_dask, warn
+from .._typing import Array
+from .._utils import warn
 from ..augment import AugmenterLike
 from ..exceptions import PairsWarning
 from ._base import PairSource

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._storage import Estimator
-from .._utils import Array
+from .._typing import Array
 from ..augment import AugmenterLike
 
 

@@ -10,6 +10,18 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, clone
 from sklearn.frozen import FrozenEstimator
 
+from .._compute import (
+    Backend,
+    astype,
+    check_fits_in_memory,
+    draw_seed,
+    like,
+    rows_per_chunk,
+    side_by_side,
+    slices,
+    to_dense,
+    to_numpy,
+)
 from .._geometry import (
     GRAPH_WIDTH,
     SEARCH_WIDTH,
@@ -20,6 +32,7 @@ from .._geometry import (
     View,
     search_space,
 )
+from .._input import Rows, check_choice, check_integer
 from .._linalg import (
     REGION_SIZE,
     columns_in_use,
@@ -30,26 +43,8 @@ from .._linalg import (
     smallest,
     squared_norms,
 )
-from .._utils import (
-    Array,
-    Backend,
-    Matrix,
-    Rows,
-    StageCache,
-    astype,
-    check_choice,
-    check_fits_in_memory,
-    check_integer,
-    draw_seed,
-    issparse,
-    like,
-    reads_labels,
-    rows_per_chunk,
-    side_by_side,
-    slices,
-    to_dense,
-    to_numpy,
-)
+from .._typing import Array, Matrix, issparse
+from .._utils import StageCache, reads_labels
 from ..augment import AugmenterLike
 from ._base import PairSource
 from ._distinct import TIE_JITTER, DistinctRows

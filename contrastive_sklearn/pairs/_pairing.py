@@ -7,8 +7,11 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 from sklearn.base import clone
 
+from .._compute import stack
+from .._input import Rows, float_dtype
 from .._storage import State, converts, stored_as
-from .._utils import Array, Matrix, Rows, StageCache, float_dtype, stack
+from .._typing import Array, Matrix
+from .._utils import StageCache
 from ..augment import Augmenter, AugmenterLike, Compose, as_augmenter
 from ._base import PairSource, SameRow
 from ._links import Links

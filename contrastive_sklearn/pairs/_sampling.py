@@ -5,18 +5,9 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._utils import (
-    Array,
-    Matrix,
-    MatrixLike,
-    Seed,
-    as_generator,
-    check_fits_in_memory,
-    check_integer,
-    check_rows,
-    gather_rows,
-    issparse,
-)
+from .._compute import as_generator, check_fits_in_memory
+from .._input import check_integer, check_rows, gather_rows
+from .._typing import Array, Matrix, MatrixLike, Seed, issparse
 from ..augment import draw_entries, running_sum
 from ._links import Links
 from ._pairing import Found, Pairing, PairsLike

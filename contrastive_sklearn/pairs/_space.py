@@ -3,17 +3,10 @@
 from sklearn.base import BaseEstimator
 from sklearn.frozen import FrozenEstimator
 
+from .._compute import rows_per_chunk, slices, stack
 from .._geometry import Linear, Transformed
-from .._utils import (
-    Rows,
-    as_frame,
-    check_rows,
-    fit_clone,
-    float_dtype,
-    rows_per_chunk,
-    slices,
-    stack,
-)
+from .._input import Rows, as_frame, check_rows, float_dtype
+from .._utils import fit_clone
 
 
 def check_space(space: object) -> None:

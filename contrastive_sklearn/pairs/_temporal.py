@@ -5,18 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from .._compute import slices
+from .._input import Rows, check_integer, check_number, encode_ids, is_dask, is_missing
 from .._linalg import are_unrelated
-from .._utils import (
-    Array,
-    Rows,
-    check_integer,
-    check_number,
-    encode_ids,
-    is_dask,
-    is_missing,
-    slices,
-    warn,
-)
+from .._typing import Array
+from .._utils import warn
 from ..augment import AugmenterLike
 from ..exceptions import PairsWarning
 from ._base import PairSource

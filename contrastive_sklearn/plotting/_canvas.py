@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 from sklearn.decomposition import PCA
 
-from .._utils import Array, Matrix, check_integer, check_rows, issparse, to_dense
+from .._compute import to_dense
+from .._input import check_integer, check_rows
+from .._typing import Array, Matrix, issparse
 from ..augment import check_image_shape
 
 if TYPE_CHECKING:

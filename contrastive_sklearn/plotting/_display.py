@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING, TypeAlias, dataclass_transform
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._utils import Array, MatrixLike, as_column, check_ids, check_integer, to_dense
+from .._compute import to_dense
+from .._input import as_column, check_ids, check_integer
+from .._typing import Array, MatrixLike
 from ._canvas import pyplot
 from ._docs import complete_docs
 

@@ -12,19 +12,9 @@ from sklearn.base import BaseEstimator, is_classifier
 from sklearn.manifold import TSNE
 from sklearn.utils.validation import check_is_fitted
 
-from .._utils import (
-    Array,
-    MatrixLike,
-    Seed,
-    as_column,
-    as_generator,
-    check_ids,
-    check_integer,
-    draw_seed,
-    known_marker,
-    labeled_rows,
-    sample_rows,
-)
+from .._compute import as_generator, draw_seed, sample_rows
+from .._input import as_column, check_ids, check_integer, known_marker, labeled_rows
+from .._typing import Array, MatrixLike, Seed
 from ..semi_supervised import last_input, last_model
 from ._canvas import Names, draw_bars, plain, pyplot, style
 from ._display import Display, OneAxes, PanelAxes, numbers

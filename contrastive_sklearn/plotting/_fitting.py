@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from .._utils import Array
+from .._typing import Array
 from ..diagnostics import steps_of
 from ..linear_model import TruncatedSearch
 from ._canvas import colour_range, plain, style, whole_ticks

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
-from .._utils import Array, MatrixLike, check_rows, column_names
+from .._input import check_rows, column_names
+from .._typing import Array, MatrixLike
 from ..diagnostics import PositivePairChain, inspect_fit
 from ._canvas import Names, colour_range, in_plane, plain, style, whole_ticks
 from ._display import Display, PanelAxes, chosen_components, grid_shape, numbers

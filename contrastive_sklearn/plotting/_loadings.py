@@ -8,7 +8,8 @@ from typing import Any, Self
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
-from .._utils import MatrixLike, check_integer
+from .._input import check_integer
+from .._typing import MatrixLike
 from ..diagnostics import component_loadings
 from ._canvas import Names, draw_bars
 from ._display import Display, PanelAxes, chosen_components, grid_shape, numbers

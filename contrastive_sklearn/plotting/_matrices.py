@@ -9,7 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
-from .._utils import Array, MatrixLike, check_choice, check_fits_in_memory, check_integer
+from .._compute import check_fits_in_memory
+from .._input import check_choice, check_integer
+from .._typing import Array, MatrixLike
 from ..diagnostics import PositivePairChain, alignment_matrix, inspect_fit
 from ._canvas import colour_range, plain, whole_ticks
 from ._display import Display, OneAxes, numbers, row_labels

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
-from .._utils import MatrixLike, Seed
+from .._typing import MatrixLike, Seed
 from ..diagnostics import Diagnosis, PositivePairChain, diagnose, inspect_fit
 from ._canvas import style, whole_ticks
 from ._display import Display, OneAxes, numbers

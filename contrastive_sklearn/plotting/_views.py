@@ -10,7 +10,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
-from .._utils import Array, MatrixLike, Seed, as_generator, check_integer, sample_rows, to_dense
+from .._compute import as_generator, sample_rows, to_dense
+from .._input import check_integer
+from .._typing import Array, MatrixLike, Seed
 from ..augment import check_image_shape
 from ..diagnostics import PairedRows, PositivePairChain, inspect_fit, sample_trajectory
 from ._canvas import draw_images, in_plane, plain, style, whole_ticks

@@ -7,8 +7,9 @@ from scipy import linalg
 from scipy.optimize import nnls
 from scipy.special import softmax
 
+from .._compute import Backend, ProgressBar, thread_map
 from .._geometry import Expansion, Kernel, KernelSum, mix
-from .._utils import Array, Backend, ProgressBar, thread_map
+from .._typing import Array
 from ._candidates import Candidate, propose
 from ._labels import Labels
 from ._pool import Pool

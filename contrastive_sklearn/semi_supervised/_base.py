@@ -14,30 +14,19 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from .._geometry import Coordinates, Mixture, gram, in_blocks, mix
-from .._linalg import squares_from_products
-from .._utils import (
-    NEGLIGIBLE_WEIGHT,
-    Array,
-    Device,
-    Matrix,
-    MatrixLike,
-    MemoryLike,
-    Seed,
-    StageCache,
-    all_or_nothing,
-    as_column,
+from .._compute import (
     check_device,
-    check_rows,
     device_is_present,
-    frame_library,
-    gather_rows,
     on_device,
     own_threads,
     progress_bar,
     to_dense,
-    warn,
 )
+from .._geometry import Coordinates, Mixture, gram, in_blocks, mix
+from .._input import NEGLIGIBLE_WEIGHT, as_column, check_rows, frame_library, gather_rows
+from .._linalg import squares_from_products
+from .._typing import Array, Device, Matrix, MatrixLike, MemoryLike, Seed
+from .._utils import StageCache, all_or_nothing, warn
 from ..decomposition import LARGEST
 from ..exceptions import ScoreWarning
 from ..linear_model import PartlyLabeled, labeled_targets, labeled_weights

@@ -8,8 +8,10 @@ from dataclasses import dataclass, replace
 from sklearn.base import BaseEstimator
 
 from .._geometry import ColumnStep, Linear, Transformed, View
+from .._input import as_frame
 from .._storage import compact_within
-from .._utils import Array, Matrix, as_frame, caught_warnings, fit_clone
+from .._typing import Array, Matrix
+from .._utils import caught_warnings, fit_clone
 from ..decomposition import BLENDED_COLUMNS, PositivePairEigenbasis
 from ..exceptions import DimensionWarning
 from ..kernels import BLENDED_LANDMARKS

@@ -7,9 +7,11 @@ from functools import partial
 import numpy as np
 from scipy import linalg
 
+from .._compute import thread_map, to_dense
 from .._geometry import EXPONENTIAL, GAUSSIAN, LINEAR, Between, Linear, Mixture
 from .._linalg import solve_factored
-from .._utils import Array, needs_labels, thread_map, to_dense, warn
+from .._typing import Array
+from .._utils import needs_labels, warn
 from ..exceptions import LabelWarning
 from ..pairs import NoSignalError
 from ._bases import Unfitted

@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 
 from .._geometry import Coordinates
-from .._utils import Array, Device, MatrixLike, MemoryLike, Seed
+from .._typing import Array, Device, MatrixLike, MemoryLike, Seed
 from ..decomposition import with_docs
 from ..linear_model import (
     ClassWeight,

@@ -8,7 +8,7 @@ from scipy import stats
 from scipy.optimize import minimize
 from scipy.special import expit, logit, softmax
 
-from .._utils import Array
+from .._typing import Array
 from ._labels import Labels
 
 #: The error of a correction from the unlabelled rows, as a share of its size.

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 from scipy import linalg
 
+from .._compute import ProgressBar, sample_rows
 from .._geometry import (
     CITYBLOCK,
     DENSE_COLUMNS,
@@ -27,7 +28,8 @@ from .._geometry import (
 )
 from .._linalg import find_copies
 from .._storage import State, stored_as
-from .._utils import Array, Matrix, ProgressBar, caught_warnings, issparse, sample_rows
+from .._typing import Array, Matrix, issparse
+from .._utils import caught_warnings
 from ..decomposition import check_rows_vary
 from ..exceptions import PairsWarning
 from ._bases import Unfitted, slow_functions

@@ -5,8 +5,9 @@ from collections.abc import Callable
 import numpy as np
 from scipy import sparse
 
+from .._compute import rows_per_chunk, slices, to_dense
 from .._geometry import Coordinates
-from .._utils import Array, Matrix, issparse, rows_per_chunk, slices, to_dense
+from .._typing import Array, Matrix, issparse
 from ._labels import cells_differ
 
 #: About this many changed rows are evaluated, which takes a second or two.

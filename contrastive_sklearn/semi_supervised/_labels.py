@@ -11,8 +11,9 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
 from .._geometry import ColumnStep
+from .._input import float_dtype
 from .._linalg import find_copies
-from .._utils import Array, Matrix, float_dtype
+from .._typing import Array, Matrix
 from ..linear_model import deal_folds, group_codes
 
 #: A sample of the labels keeps this many of each class, and of each column that is seldom set.

@@ -8,10 +8,11 @@ from typing import Self
 import numpy as np
 from sklearn.linear_model import RidgeCV
 
+from .._compute import like, to_dense, to_numpy
 from .._geometry import ColumnStep, Coordinates, Expansion, View
 from .._linalg import by_value
 from .._storage import State, converts, stored_as
-from .._utils import Array, Matrix, like, to_dense, to_numpy
+from .._typing import Array, Matrix
 from ._estimates import Residuals
 from ._support import Support
 

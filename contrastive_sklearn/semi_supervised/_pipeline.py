@@ -3,7 +3,7 @@
 from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import Pipeline
 
-from .._utils import MatrixLike
+from .._typing import MatrixLike
 from ._base import FewLabelModel
 
 

@@ -7,8 +7,10 @@ from typing import Self, TypeAlias
 import numpy as np
 from sklearn.base import BaseEstimator
 
+from .._compute import ProgressBar
 from .._geometry import Coordinates, Transformed, View
-from .._utils import Array, Matrix, ProgressBar, StageCache, reads_labels, warn
+from .._typing import Array, Matrix
+from .._utils import StageCache, reads_labels, warn
 from ..exceptions import PairsWarning
 from ..pairs import NoSignalError, Pairing, PairsLike
 from ._bases import Unfitted, slow_functions

@@ -10,7 +10,8 @@ from scipy import stats
 from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 
-from .._utils import Array, MatrixLike, check_number
+from .._input import check_number
+from .._typing import Array, MatrixLike
 from ..decomposition import with_docs
 from ..linear_model import check_numbers, wild_rows
 from ._average import Averaging

@@ -8,19 +8,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from .._compute import NUMPY, Backend, arange, library_of, like, side_by_side, thread_map, to_numpy
 from .._geometry import Coordinates, KernelSum, Mixture, gram, in_blocks
 from .._linalg import independent_landmarks, invert_factor, solve_factored
-from .._utils import (
-    NUMPY,
-    Array,
-    Backend,
-    arange,
-    library_of,
-    like,
-    side_by_side,
-    thread_map,
-    to_numpy,
-)
+from .._typing import Array
 from ..pairs import sets_by_size
 from ._labels import Labels
 

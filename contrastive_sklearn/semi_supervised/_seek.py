@@ -5,8 +5,10 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._compute import on_device, sample_rows
 from .._geometry import in_blocks
-from .._utils import Array, as_column, has_value, labeled_rows, on_device, sample_rows
+from .._input import as_column, has_value, labeled_rows
+from .._typing import Array
 from ._average import Averaging
 from ._base import FewLabelModel
 from ._labels import MOST_NEAR_COPIES, Column, near_copies

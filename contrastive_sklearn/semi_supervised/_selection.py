@@ -9,9 +9,10 @@ import heapq
 import numpy as np
 from scipy import linalg
 
+from .._compute import slices
 from .._geometry import Between
 from .._linalg import squares_from_products
-from .._utils import Array, Matrix, slices
+from .._typing import Array, Matrix
 
 #: The first suggestion that comes from the rows beyond this quantile of distance to a label. One in
 #: every five cost a point of accuracy, so the later ones come at doubling intervals.

@@ -8,28 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, clone
 
+from .._compute import device_is_present, draw_seed, sample_rows, slices, to_dense
 from .._geometry import Coordinates, gram, mix
+from .._input import as_column, check_integer, count_rows, find_marker, labeled_rows, take_rows
 from .._linalg import find_copies
-from .._utils import (
-    Array,
-    Matrix,
-    MatrixLike,
-    Seed,
-    as_column,
-    check_integer,
-    count_rows,
-    device_is_present,
-    draw_seed,
-    find_marker,
-    issparse,
-    labeled_rows,
-    sample_rows,
-    slices,
-    take_rows,
-    to_dense,
-    warn,
-    without_underflow,
-)
+from .._typing import Array, Matrix, MatrixLike, Seed, issparse
+from .._utils import warn, without_underflow
 from ..exceptions import LabelWarning
 from ._average import EXACT_LABELS
 from ._pipeline import last_input, last_model

@@ -5,8 +5,9 @@ from typing import Any, Self
 
 import numpy as np
 
+from .._compute import sample_rows, slices, to_numpy
 from .._geometry import Between, Coordinates, View
-from .._utils import Array, Matrix, sample_rows, slices, to_numpy
+from .._typing import Array, Matrix
 from ..linear_model import group_codes
 from ._average import EXACT_LABELS
 from ._labels import Column

@@ -16,8 +16,8 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from contrastive_sklearn import augment
-from contrastive_sklearn._utils.backend import Backend
-from contrastive_sklearn._utils.chunks import to_dense
+from contrastive_sklearn._compute.backend import Backend
+from contrastive_sklearn._compute.chunks import to_dense
 from contrastive_sklearn.augment import (
     CategoricalNoise,
     ColumnAugmenter,

@@ -10,7 +10,7 @@ from scipy import sparse, stats
 from scipy.special import gammaln, logsumexp, xlogy
 from sklearn.base import clone
 
-from contrastive_sklearn._utils.chunks import to_dense
+from contrastive_sklearn._compute.chunks import to_dense
 from contrastive_sklearn.augment import (
     Compose,
     FeatureMasking,

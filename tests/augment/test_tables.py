@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse, stats
 
-from contrastive_sklearn._utils.chunks import to_dense
+from contrastive_sklearn._compute.chunks import to_dense
 from contrastive_sklearn.augment import (
     CategoricalNoise,
     FeatureMasking,

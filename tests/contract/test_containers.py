@@ -17,7 +17,7 @@ from sklearn.base import clone
 
 import contrastive_sklearn as cs
 from contrastive_sklearn import augment
-from contrastive_sklearn._utils import check_rows
+from contrastive_sklearn._input import check_rows
 from contrastive_sklearn.diagnostics import diagnose
 from contrastive_sklearn.diffusion import DiffusionKernel, Euclidean
 

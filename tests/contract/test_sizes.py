@@ -16,7 +16,7 @@ from contrastive_sklearn import (
     NeuralContrastiveKernel,
     PositivePairEigenbasis,
 )
-from contrastive_sklearn._utils import chunks
+from contrastive_sklearn._compute import chunks
 from contrastive_sklearn.augment import FeatureMasking, GaussianNoise
 from contrastive_sklearn.pairs import GroupPairs, NeighborPairs, TemporalPairs, sample_pairs
 

@@ -12,7 +12,9 @@ import contrastive_sklearn
 
 ROOT = Path(contrastive_sklearn.__file__).parent
 LAYERS = [
-    ["exceptions"],
+    ["exceptions", "_typing"],
+    ["_compute"],
+    ["_input"],
     ["_utils"],
     ["_storage"],
     ["_linalg"],
@@ -48,8 +50,8 @@ def imported_names(path):
 
 
 def offered_by(folder):
-    if folder == "exceptions":
-        return contrastive_sklearn.exceptions.__all__
+    if not (ROOT / folder).is_dir():
+        return dir(import_module(f"contrastive_sklearn.{folder}"))
     return [name[-1] for name in imported_names(ROOT / folder / "__init__.py")]
 
 

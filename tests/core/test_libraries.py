@@ -19,8 +19,8 @@ from contrastive_sklearn import (
     PositivePairEigenbasis,
     TwoViewEigenbasis,
 )
+from contrastive_sklearn._compute import full_precision, own_threads, thread_map, threads
 from contrastive_sklearn._linalg import moments
-from contrastive_sklearn._utils import full_precision, own_threads, thread_map, threads
 from contrastive_sklearn.augment import ImageJitter
 from contrastive_sklearn.neural import ConvNet, Pretrained
 from contrastive_sklearn.pairs import NeighborPairs

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from contrastive_sklearn._utils import chunks
+from contrastive_sklearn._compute import chunks
 
 
 @pytest.mark.parametrize(

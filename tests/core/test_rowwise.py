@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from contrastive_sklearn._compute import Backend, to_numpy
 from contrastive_sklearn._linalg import interpolate, invert_factor, smallest, solve_factored
-from contrastive_sklearn._utils import Backend, to_numpy
 
 pytestmark = pytest.mark.parametrize("backend", [Backend(), Backend("cpu")], ids=["numpy", "torch"])
 

@@ -16,7 +16,7 @@ from contrastive_sklearn import (
     ContrastiveKernelPCA,
     NeuralContrastiveKernel,
     PositivePairEigenbasis,
-    _utils,
+    _input,
 )
 from contrastive_sklearn.augment import FeatureSwap, FiniteAugmenter, GaussianNoise
 from contrastive_sklearn.pairs import (
@@ -210,7 +210,7 @@ def test_a_network_draws_pairs_by_their_weight(pairs):
     else:
         expected = (np.outer(weights, weights) - np.diag(weights)) / np.repeat([5, 4], 3)
     expected = expected * (groups == groups[:, None])
-    rows = _utils.gather_rows(np.zeros((6, 1)), None, weights, groups=groups)
+    rows = _input.gather_rows(np.zeros((6, 1)), None, weights, groups=groups)
     pairing, rng = Pairing.of(pairs), np.random.default_rng(0)
     ends = PairSampler(pairing, rows.X, pairing.links(rows, rng)).choose(200_000, rng)[0]
     counts = np.bincount(ends @ [6, 1], minlength=36).reshape(6, 6)

@@ -5,7 +5,7 @@ from abc import ABCMeta, abstractmethod
 import numpy as np
 from scipy import fft
 
-from ..._utils import Array
+from ..._typing import Array
 
 
 class Group(metaclass=ABCMeta):

@@ -4,7 +4,7 @@ from math import factorial
 
 import numpy as np
 
-from ..._utils import Array
+from ..._typing import Array
 from . import young
 from .base import Group
 

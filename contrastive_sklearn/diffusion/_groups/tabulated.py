@@ -6,7 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import linalg
 
-from ..._utils import Array, check_fits_in_memory, check_ids
+from ..._compute import check_fits_in_memory
+from ..._input import check_ids
+from ..._typing import Array
 from .base import Group
 
 _REMEDY = "Build it from Cycle, SymmetricGroup and Product, which have closed forms."

@@ -10,7 +10,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from ..._utils import Array
+from ..._typing import Array
 
 Shape: TypeAlias = tuple[int, ...]
 

@@ -7,8 +7,9 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.gaussian_process.kernels import Kernel
 
+from ..._compute import check_fits_in_memory
 from ..._storage import Estimator
-from ..._utils import Array, Matrix, MatrixLike, check_fits_in_memory, issparse
+from ..._typing import Array, Matrix, MatrixLike, issparse
 from .._spaces.base import Space
 
 #: The step in log t of central differences. Truncation and rounding errors are both near 1e-9.

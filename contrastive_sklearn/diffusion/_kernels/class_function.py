@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.gaussian_process.kernels import Hyperparameter
 
-from ..._utils import Array, Matrix
+from ..._typing import Array, Matrix
 from .._fourier import DirectProduct, characters, conjugacy_classes
 from .._spaces.base import Space, by_blocks, check_space
 from .base import SpaceKernel

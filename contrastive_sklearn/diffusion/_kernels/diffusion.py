@@ -7,7 +7,9 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.gaussian_process.kernels import Hyperparameter
 
-from ..._utils import Array, Matrix, check_choice, warn
+from ..._input import check_choice
+from ..._typing import Array, Matrix
+from ..._utils import warn
 from ...exceptions import KernelWarning
 from .._filters import Filter, FilterLike, Heat, as_filter
 from .._spaces.base import MAX_LISTED, Space, check_space

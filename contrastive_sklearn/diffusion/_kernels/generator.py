@@ -3,7 +3,9 @@
 import numpy as np
 from scipy import linalg
 
-from ..._utils import Array, MatrixLike, check_number, check_rows, float_dtype, to_dense
+from ..._compute import to_dense
+from ..._input import check_number, check_rows, float_dtype
+from ..._typing import Array, MatrixLike
 
 
 def kernel_generator(K: MatrixLike, t: float = 1.0) -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..._storage import stored_as
-from ..._utils import Array
+from ..._typing import Array
 
 LogDensity = Callable[[Array, Array], ArrayLike]
 

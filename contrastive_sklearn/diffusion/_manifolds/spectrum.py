@@ -6,8 +6,9 @@ import numpy as np
 from scipy import linalg
 from scipy.sparse.linalg import LinearOperator, eigsh
 
+from ..._compute import check_fits_in_memory, serial_if
 from ..._linalg import components, contrasts, factorize, fix_signs, settle_ties
-from ..._utils import Array, SparseMatrix, check_fits_in_memory, serial_if
+from ..._typing import Array, SparseMatrix
 
 #: Eigenvalues with a relative difference under this count as equal.
 _TIE = 1e-8

@@ -11,7 +11,8 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.interpolate import BSpline
 
-from ..._utils import Array, SparseMatrix, check_fits_in_memory
+from ..._compute import check_fits_in_memory
+from ..._typing import Array, SparseMatrix
 
 Metric = Callable[[Array], ArrayLike] | ArrayLike
 

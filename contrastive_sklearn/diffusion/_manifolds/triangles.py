@@ -11,7 +11,9 @@ from scipy import sparse
 from scipy.sparse import csgraph
 from scipy.spatial import KDTree
 
-from ..._utils import Array, SparseMatrix, check_number, slices
+from ..._compute import slices
+from ..._input import check_number
+from ..._typing import Array, SparseMatrix
 
 #: A face is flat if its height is under this share of its longest edge.
 _FLAT = 1e-7

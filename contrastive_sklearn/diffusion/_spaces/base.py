@@ -10,17 +10,10 @@ from typing import Any, Protocol, Self, TypeVar
 import numpy as np
 from scipy import optimize, special
 
+from ..._compute import rows_per_chunk, slices, stack
+from ..._input import check_integer, check_rows
 from ..._storage import Estimator, State, stored_as
-from ..._utils import (
-    Array,
-    Matrix,
-    MatrixLike,
-    check_integer,
-    check_rows,
-    rows_per_chunk,
-    slices,
-    stack,
-)
+from ..._typing import Array, Matrix, MatrixLike
 from .._filters import Filter, Heat
 from .._groups.base import Group
 

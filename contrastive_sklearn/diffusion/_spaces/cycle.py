@@ -3,7 +3,9 @@
 import numpy as np
 from scipy import fft, special
 
-from ..._utils import Array, Matrix, check_fits_in_memory, check_ids, check_integer, to_dense
+from ..._compute import check_fits_in_memory, to_dense
+from ..._input import check_ids, check_integer
+from ..._typing import Array, Matrix
 from .._filters import Filter
 from .._groups.base import Cyclic, Group
 from .base import HomogeneousSpace, SpaceFunctions, by_blocks, shares, time_for_trace

@@ -2,8 +2,10 @@
 
 import numpy as np
 
+from ..._compute import to_dense
 from ..._geometry import squared_distances
-from ..._utils import Array, Matrix, check_integer, to_dense
+from ..._input import check_integer
+from ..._typing import Array, Matrix
 from .._filters import Filter, Heat, heat_time
 from .base import HomogeneousSpace
 

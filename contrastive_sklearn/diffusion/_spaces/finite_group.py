@@ -4,7 +4,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from ..._utils import Array, SparseMatrix, check_ids
+from ..._input import check_ids
+from ..._typing import Array, SparseMatrix
 from .._filters import Filter
 from .._groups.base import Group
 from .._groups.tabulated import Tabulated

@@ -5,19 +5,10 @@ from collections.abc import Callable
 import numpy as np
 from scipy import sparse
 
+from ..._compute import rows_per_chunk, slices, to_dense
+from ..._input import Adjacency, check_adjacency, check_choice, check_ids
 from ..._linalg import DENSE_NODES, Laplacian
-from ..._utils import (
-    Adjacency,
-    Array,
-    Matrix,
-    SparseMatrix,
-    check_adjacency,
-    check_choice,
-    check_ids,
-    rows_per_chunk,
-    slices,
-    to_dense,
-)
+from ..._typing import Array, Matrix, SparseMatrix
 from .._chebyshev import apply_series, chebyshev_series
 from .._filters import DEFAULT_STEPS, Filter, Heat
 from .base import Space, SpaceFunctions, penalty, shares

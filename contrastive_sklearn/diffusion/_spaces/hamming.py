@@ -8,17 +8,10 @@ import numpy as np
 from scipy import special
 from scipy.spatial.distance import cdist
 
+from ..._compute import check_fits_in_memory, rows_per_chunk, slices, to_dense
+from ..._input import check_ids, check_integer
 from ..._linalg import contrasts
-from ..._utils import (
-    Array,
-    Matrix,
-    check_fits_in_memory,
-    check_ids,
-    check_integer,
-    rows_per_chunk,
-    slices,
-    to_dense,
-)
+from ..._typing import Array, Matrix
 from .._filters import Filter, Heat
 from .._groups.base import Cyclic, Group
 from .base import HomogeneousSpace, SpaceFunctions, shares, time_for_trace

@@ -7,7 +7,8 @@ from itertools import combinations_with_replacement, count
 import numpy as np
 from scipy import fft, special
 
-from ..._utils import Array, Matrix, slices, to_dense
+from ..._compute import slices, to_dense
+from ..._typing import Array, Matrix
 from .base import BLOCK
 
 #: A series of at most this many terms is cheaper to sum than to interpolate.

@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from ..._utils import Array, SparseMatrix, check_integer, warn
+from ..._input import check_integer
+from ..._typing import Array, SparseMatrix
+from ..._utils import warn
 from ...exceptions import KernelWarning
 from .._filters import Filter
 from .._manifolds.spectrum import ElementSpectrum

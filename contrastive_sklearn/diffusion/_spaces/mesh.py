@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..._utils import Array, Matrix, SparseMatrix, to_dense
+from ..._compute import to_dense
+from ..._typing import Array, Matrix, SparseMatrix
 from .._manifolds.triangles import Triangles
 from .manifold import Manifold
 

@@ -8,7 +8,8 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 from sklearn.base import clone
 
-from ..._utils import Array, Matrix, check_integer
+from ..._input import check_integer
+from ..._typing import Array, Matrix
 from .._filters import Filter
 from .._groups.base import Group
 from .base import MAX_LISTED, Eigenfunctions, ExpandedSpace, Space, SpaceFunctions

@@ -5,7 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..._utils import Array, Matrix, SparseMatrix, check_choice, check_integer, to_dense
+from ..._compute import to_dense
+from ..._input import check_choice, check_integer
+from ..._typing import Array, Matrix, SparseMatrix
 from .._manifolds.splines import Metric, Splines
 from .manifold import Manifold
 

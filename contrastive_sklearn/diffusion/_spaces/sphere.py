@@ -6,8 +6,10 @@ import numpy as np
 from scipy import sparse, special
 from sklearn.utils.extmath import safe_sparse_dot
 
+from ..._compute import to_dense
+from ..._input import check_choice, check_integer
 from ..._linalg import unit_rows
-from ..._utils import Array, Matrix, check_choice, check_integer, issparse, to_dense
+from ..._typing import Array, Matrix, issparse
 from .._filters import Filter, heat_time
 from . import harmonics
 from .base import HomogeneousSpace, SpaceFunctions, shares, time_for_trace

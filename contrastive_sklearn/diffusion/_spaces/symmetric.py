@@ -6,7 +6,9 @@ from math import ceil, factorial, lgamma
 import numpy as np
 from scipy import special
 
-from ..._utils import Array, Matrix, check_choice, check_fits_in_memory, check_integer, to_dense
+from ..._compute import check_fits_in_memory, to_dense
+from ..._input import check_choice, check_integer
+from ..._typing import Array, Matrix
 from .._filters import Filter
 from .._groups import young
 from .._groups.base import Group

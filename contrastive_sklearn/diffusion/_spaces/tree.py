@@ -3,7 +3,9 @@
 import numpy as np
 from scipy import fft, special
 
-from ..._utils import Array, Matrix, check_integer, to_dense
+from ..._compute import to_dense
+from ..._input import check_integer
+from ..._typing import Array, Matrix
 from .._filters import DEFAULT_STEPS, Filter
 from .base import HomogeneousSpace, by_blocks, shares
 

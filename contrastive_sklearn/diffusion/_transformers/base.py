@@ -4,7 +4,8 @@ import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin
 
 from ..._storage import RowTransformer
-from ..._utils import Array, warn
+from ..._typing import Array
+from ..._utils import warn
 from ...exceptions import DimensionWarning, PairsWarning
 from .._filters import Filter, FilterLike, Heat, Spectrum, as_filter
 

@@ -4,9 +4,11 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
+from ..._compute import check_fits_in_memory, to_dense
 from ..._geometry import ColumnStep, Linear, NeighborTable, squared_distances
 from ..._linalg import DENSE_NODES
-from ..._utils import Array, Matrix, SparseMatrix, check_fits_in_memory, issparse, to_dense, warn
+from ..._typing import Array, Matrix, SparseMatrix, issparse
+from ..._utils import warn
 from ...exceptions import OutlierWarning
 
 _N_NEIGHBORS = 10

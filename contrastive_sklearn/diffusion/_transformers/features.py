@@ -3,17 +3,9 @@
 import numpy as np
 from sklearn.base import clone
 
-from ..._utils import (
-    Array,
-    MatrixLike,
-    check_choice,
-    check_fits_in_memory,
-    check_integer,
-    check_rows,
-    float_dtype,
-    rows_per_chunk,
-    slices,
-)
+from ..._compute import check_fits_in_memory, rows_per_chunk, slices
+from ..._input import check_choice, check_integer, check_rows, float_dtype
+from ..._typing import Array, MatrixLike
 from .._filters import FilterLike
 from .._spaces.base import Space, check_space
 from .base import OrderedFeatures

@@ -3,23 +3,11 @@
 import numpy as np
 from scipy import sparse, special
 
+from ..._compute import as_generator, rows_per_chunk, sample_rows, slices
 from ..._geometry import ColumnStep, Coordinates, NeighborTable
+from ..._input import check_integer, check_number, check_rows, float_dtype
 from ..._linalg import Laplacian, components, find_copies, rough_eigenfunctions
-from ..._utils import (
-    Array,
-    Matrix,
-    MatrixLike,
-    Seed,
-    as_generator,
-    check_integer,
-    check_number,
-    check_rows,
-    float_dtype,
-    issparse,
-    rows_per_chunk,
-    sample_rows,
-    slices,
-)
+from ..._typing import Array, Matrix, MatrixLike, Seed, issparse
 from ...decomposition import check_rows_vary
 from .._filters import DEFAULT_STEPS, FilterLike
 from .base import OrderedFeatures

@@ -7,22 +7,10 @@ from joblib import effective_n_jobs
 from scipy import sparse
 from sklearn.utils import Tags
 
+from ..._compute import check_fits_in_memory, rows_per_chunk, slices, to_dense
+from ..._input import Adjacency, check_ids, check_number, check_rows, float_dtype
 from ..._linalg import Laplacian, factorize
-from ..._utils import (
-    Adjacency,
-    Array,
-    Matrix,
-    MatrixLike,
-    check_fits_in_memory,
-    check_ids,
-    check_number,
-    check_rows,
-    float_dtype,
-    issparse,
-    rows_per_chunk,
-    slices,
-    to_dense,
-)
+from ..._typing import Array, Matrix, MatrixLike, issparse
 from .._chebyshev import MAX_TERMS, apply_series, chebyshev_series
 from .._filters import Filter, FilterLike, as_filter
 from .._spaces.graph import Graph

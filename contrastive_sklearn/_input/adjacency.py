@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 from scipy import sparse
 
-from .types import MatrixLike, SparseMatrix, issparse
+from .._typing import MatrixLike, SparseMatrix, issparse
 
 if TYPE_CHECKING:
     import networkx

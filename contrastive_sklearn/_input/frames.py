@@ -5,7 +5,7 @@ from importlib.util import find_spec
 
 import numpy as np
 
-from .types import Array, Matrix, MatrixLike, issparse
+from .._typing import Array, Matrix, MatrixLike, issparse
 
 
 def column_names(X: object) -> Array | None:

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._typing import Array
 from .lazy import in_memory
-from .types import Array
 
 #: A value such as 255 is a marker if it lies this many of the labels' widest gaps away from them.
 MARKER_GAP = 4

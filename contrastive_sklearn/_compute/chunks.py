@@ -11,7 +11,7 @@ import psutil
 from scipy import sparse
 from sklearn import get_config
 
-from .types import Array, Matrix, issparse
+from .._typing import Array, Matrix, SparseMatrix, issparse
 
 
 def rows_per_chunk(row_bytes: float, at_most: int | None = None) -> int:
@@ -38,6 +38,22 @@ def stack(blocks: list[Matrix]) -> Matrix:
     if all(map(issparse, blocks)):
         return sparse.vstack(blocks, format="csr")
     return np.vstack([to_dense(block) for block in blocks])
+
+
+def canonical(X: SparseMatrix) -> SparseMatrix:
+    """Return CSR rows that store each non-zero once, in order, with 32-bit indices if those fit.
+
+    X is not changed, and its values are copied only if they must be.
+    """
+    index = np.int32 if max(len(X.data), *X.shape) < 2**31 else np.int64
+    # A new matrix also forgets what X has cached about its format, which edits make stale.
+    layout = X.data, X.indices.astype(index, copy=False), X.indptr.astype(index, copy=False)
+    X = type(X)(layout, shape=X.shape)
+    if not (X.has_canonical_format and X.data.all()):
+        X = X.copy()
+        X.sum_duplicates()
+        X.eliminate_zeros()
+    return X
 
 
 def check_fits_in_memory(n_bytes: float, what: str, remedy: str) -> None:

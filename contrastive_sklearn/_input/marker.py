@@ -8,7 +8,8 @@ from scipy import stats
 from scipy.spatial.distance import cdist
 from sklearn.metrics import roc_auc_score
 
-from .chunks import to_dense
+from .._compute import sample_rows, to_dense
+from .._typing import Array, MatrixLike, issparse
 from .labels import (
     are_classes,
     as_column,
@@ -19,8 +20,6 @@ from .labels import (
     stands_apart,
 )
 from .lazy import count_rows, in_memory, take_rows
-from .seeds import sample_rows
-from .types import Array, MatrixLike, issparse
 from .validation import is_auto
 
 #: The test compares this many rows of a doubted value with as many of the other labels.

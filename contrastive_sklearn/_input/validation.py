@@ -10,11 +10,11 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_array, validate_data
 
-from .chunks import rows_per_chunk, slices
+from .._compute import canonical, rows_per_chunk, slices
+from .._typing import Array, Matrix, MatrixLike, issparse
 from .frames import column_names
 from .labels import is_missing
 from .lazy import in_memory
-from .types import Array, Matrix, MatrixLike, SparseMatrix, issparse
 
 _TIMES = datetime.date | datetime.time | datetime.timedelta | np.datetime64 | np.timedelta64
 _ENCODE = (
@@ -103,22 +103,6 @@ def check_length(n_rows: int, min_rows: int) -> None:
             f"Found X with {n_rows} sample(s) while a minimum of {min_rows} is required. "
             "Check the filter or split that produced it."
         )
-
-
-def canonical(X: SparseMatrix) -> SparseMatrix:
-    """Return CSR rows that store each non-zero once, in order, with 32-bit indices if those fit.
-
-    X is not changed, and its values are copied only if they must be.
-    """
-    index = np.int32 if max(len(X.data), *X.shape) < 2**31 else np.int64
-    # A new matrix also forgets what X has cached about its format, which edits make stale.
-    layout = X.data, X.indices.astype(index, copy=False), X.indptr.astype(index, copy=False)
-    X = type(X)(layout, shape=X.shape)
-    if not (X.has_canonical_format and X.data.all()):
-        X = X.copy()
-        X.sum_duplicates()
-        X.eliminate_zeros()
-    return X
 
 
 def float_dtype(X: Matrix) -> type[np.float32 | np.float64]:

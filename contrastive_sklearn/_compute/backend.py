@@ -13,8 +13,8 @@ from numpy.typing import DTypeLike
 from scipy import sparse
 from scipy.spatial.distance import cdist
 
+from .._typing import Array, Device, DeviceArray, Matrix, issparse
 from .precision import full_precision
-from .types import Array, Device, DeviceArray, Matrix, issparse
 
 T = TypeVar("T")
 #: Inside `on_device`, the tensors that `like` has made, each with a reference to its array.

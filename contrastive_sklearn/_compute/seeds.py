@@ -7,8 +7,8 @@ from numbers import Integral
 import numpy as np
 from scipy import sparse
 
-from .types import Array, Matrix, Seed
-from .validation import canonical
+from .._typing import Array, Matrix, Seed
+from .chunks import canonical
 
 
 def as_generator(random_state: Seed) -> np.random.Generator:

@@ -7,10 +7,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._compute import sample_rows
+from .._typing import Array, Matrix
 from .frames import column_names, frame_library
 from .labels import as_column
-from .seeds import sample_rows
-from .types import Array, Matrix
 from .validation import check_weights
 
 #: Rows with less than this share of the largest weight count as absent.

@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from operator import attrgetter
 from typing import Protocol
 
-from .types import Device
+from .._typing import Device
 
 #: The operations in `torch.backends` that may round float32. cuDNN's do so by default.
 _ON_CPU = ("mkldnn.matmul", "mkldnn.conv", "mkldnn.rnn")

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from sklearn.utils import _safe_indexing, indexable  # Both are in the public API reference.
 
-from .backend import from_tensor
-from .types import Array, MatrixLike
+from .._compute import from_tensor
+from .._typing import Array, MatrixLike
 
 
 def is_dask(X: object) -> bool:
