@@ -172,11 +172,11 @@ class ClosedFormTransformer(ContrastiveTransformer[Fit]):
     def _builder(self) -> Builder:
         kernel, params = self.kernel, self.kernel_params
         if isinstance(kernel, str) and kernel in ("auto", "exact"):
-            is_neighbors = Pairing.of(self.pairs).neighbors is not None
+            neighbors = Pairing.of(self.pairs).neighbors
             if kernel == "exact":
-                kernel = "graph" if is_neighbors else kernel
-            # Beside the graph, γ belongs to the blend. Without a blend it asks for "rbf".
-            elif is_neighbors and not (params and not self._is_blended()):
+                kernel = "graph" if neighbors else kernel
+            # A graph would call the space in `transform`. Beside a graph, γ belongs to the blend.
+            elif neighbors and neighbors.space is None and (not params or self._is_blended()):
                 Builder("rbf", params, None)
                 kernel, params = "graph", None
             else:

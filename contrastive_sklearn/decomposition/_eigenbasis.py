@@ -25,8 +25,8 @@ class PositivePairEigenbasis(ClosedFormTransformer):
     {shared_parameters}
     kernel : str, callable or estimator, default="auto"
         "graph" has one basis function for each distinct row, and other rows take a mean of their
-        neighbours' values. "auto" is "graph" if the pairs are neighbours, and otherwise "rbf". It
-        is also "rbf" if `kernel_params` are given without a blend, which would otherwise use them.
+        neighbours' values. "auto" is "graph" for neighbours without a `space`, and otherwise "rbf".
+        It is also "rbf" if there are `kernel_params`, and no blend to use them.
         The others are: a name from `sklearn.metrics.pairwise`; a function of two matrices; an
         estimator with `gram(A, B)`, which is cloned and fitted unless frozen; "precomputed";
         "discrete" for one column of state ids; or "exact" for an augmenter's own contrastive

@@ -32,7 +32,7 @@ from .._geometry import (
     View,
     search_space,
 )
-from .._input import Rows, check_choice, check_integer
+from .._input import Rows, check_choice, check_integer, float_dtype
 from .._linalg import (
     REGION_SIZE,
     columns_in_use,
@@ -100,7 +100,8 @@ class NeighborPairs(PairSource):
         Neighbours are sought in its output, under `metric`, while the features remain functions of
         X. A clone is fitted with the estimator, unless it is in a `FrozenEstimator`. The clone gets
         the fit's seed where its own is None, `y` if it needs labels, and the `sample_weight`,
-        `groups`, `times` and `node_ids` that its `fit` names.
+        `groups`, `times` and `node_ids` that its `fit` names. `transform` does not call it, unless
+        you choose the kernel "graph" or "exact", which place new rows by it.
 
     Examples
     --------
@@ -170,7 +171,10 @@ class NeighborPairs(PairSource):
         numbers, rows = np.zeros(len(rows), np.intp), rows._with_weight()
         distinct, source = DistinctRows(rows), self.space and as_view(self.space, rows)
         k = self._count(len(distinct.rows), len(distinct.rows))
-        rows = rows if self.space is None else embed(self.space, rows)
+        if self.space is not None:  # It gets floats here, as it will from `transform`.
+            rows = embed(
+                self.space, replace(rows, X=rows.X.astype(float_dtype(rows.X), copy=False))
+            )
         view, stays_sparse = self._view(rows, distinct.rows, rng), self._stays_sparse(rows.X)
         table = NeighborTable(source, replace(view, is_unit=False), view.is_unit, stays_sparse)
         points, lengths = table.locate(_on_device(rows), distinct.rows)

@@ -5,18 +5,19 @@ from sklearn.frozen import FrozenEstimator
 
 from .._compute import rows_per_chunk, slices, stack
 from .._geometry import Linear, Transformed
-from .._input import Rows, as_frame, check_rows, float_dtype
+from .._input import Rows, as_frame, check_rows
 from .._utils import fit_clone
 
 
-def check_space(space: object) -> None:
-    """Refuse what is not a transformer."""
+def check_space(space: BaseEstimator) -> BaseEstimator:
+    """Return a parameter that must be a transformer."""
     needed = "fit", "transform", "get_params", "__sklearn_tags__"
     if isinstance(space, type) or not all(hasattr(space, name) for name in needed):
         raise ValueError(
             "space must be a scikit-learn transformer that can transform new rows, such as "
             f"PCA(20); got {space!r:.80}. Wrap a function of rows in FunctionTransformer."
         )
+    return space
 
 
 def fit_space(space: BaseEstimator, rows: Rows, seed: int) -> FrozenEstimator:
@@ -24,7 +25,7 @@ def fit_space(space: BaseEstimator, rows: Rows, seed: int) -> FrozenEstimator:
     rows = rows._with_weight()
     given = rows.metadata | ({} if rows.weights is None else {"sample_weight": rows.weights})
     y = given.pop("y", None)
-    X = as_frame(rows.X.astype(float_dtype(rows.X), copy=False), rows.names, rows.library)
+    X = as_frame(rows.X, rows.names, rows.library)
     return FrozenEstimator(fit_clone(space, X, y, given, seed))
 
 
@@ -43,9 +44,7 @@ def embed(space: FrozenEstimator, rows: Rows) -> Rows:
     blocks = []
     for chunk in slices(len(rows), rows_per_chunk(8 * rows.X.shape[1], 1024)):
         # The chunk is copied, since a user's function may scale its input in place.
-        output = space.transform(
-            as_frame(rows.X[chunk].astype(float_dtype(rows.X)), names, rows.library)
-        )
+        output = space.transform(as_frame(rows.X[chunk].copy(), names, rows.library))
         try:
             blocks.append(check_rows(output))
             if blocks[-1].shape[0] != chunk.stop - chunk.start:

@@ -32,7 +32,7 @@ def test_the_lowest_limit_of_a_cgroup_and_its_ancestors_is_found(tmp_path, listi
 
 @pytest.mark.skipif(not psutil.LINUX, reason="Only Linux enforces ulimit -v.")
 def test_a_refusal_counts_the_address_space_that_is_left(monkeypatch):
-    monkeypatch.setattr(psutil.Process, "rlimit", lambda *_: (3 * 2**30, psutil.RLIM_INFINITY))
+    monkeypatch.setattr("resource.getrlimit", lambda _: (3 * 2**30, psutil.RLIM_INFINITY))
     monkeypatch.setattr(psutil.Process, "memory_info", lambda _: SimpleNamespace(vms=2**31))
     chunks.check_fits_in_memory(2**29, "This", "Lower it.")
     with pytest.raises(ValueError, match=r"need 2\.0 GiB, but this process has 1\.0 GiB"):

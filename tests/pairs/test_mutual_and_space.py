@@ -119,6 +119,14 @@ def test_a_function_that_works_in_place_leaves_x_alone():
     assert_array_equal(rows, X)
 
 
+def test_by_default_only_fit_calls_the_space_and_ids_stay_integers():
+    ids, calls = np.arange(len(X))[:, None], []
+    lookup = FunctionTransformer(lambda rows: calls.append(len(rows)) or X[rows[:, 0]])
+    model = cs.PositivePairEigenbasis(1, pairs=NeighborPairs(space=lookup), random_state=0)
+    model.fit(np.c_[ids, (100 * X).astype(int)]).transform(np.c_[ids, (100 * X).astype(int)][:7])
+    assert calls == [len(X)]
+
+
 def test_one_clone_is_fitted_and_serves_later_rows():
     space = Column()
     model = linear(space).fit(X[:120]).partial_fit(X[120:])
