@@ -45,6 +45,8 @@ def api_page():
     for name in [project, *(f"{project}.{module}" for module in MODULES)]:
         module = importlib.import_module(name)
         names = [entry for entry in module.__all__ if entry not in listed]
+        if not names:  # The top level offers all of them.
+            continue
         listed.update(names)
         lines += ["", name, "-" * len(name), "", module.__doc__.splitlines()[0], ""]
         lines += [f".. currentmodule:: {name}", "", ".. autosummary::"]
