@@ -19,6 +19,7 @@ from contrastive_sklearn import (
 from contrastive_sklearn._compute import chunks
 from contrastive_sklearn.augment import FeatureMasking, GaussianNoise
 from contrastive_sklearn.pairs import GroupPairs, NeighborPairs, TemporalPairs, sample_pairs
+from contrastive_sklearn.semi_supervised import FewLabelClassifier
 
 MB = 2**20
 
@@ -40,6 +41,15 @@ def test_defaults_build_no_matrix_of_rows_by_rows_or_by_landmarks(make_closed_fo
         Z = make_closed_form(64).fit_transform(X)
     assert Z.shape == (80_000, 64)
     assert np.isfinite(Z).all()
+
+
+def test_predict_builds_no_matrix_of_rows_by_classes():
+    rng, y = np.random.default_rng(0), np.arange(60_000) % 100
+    X = rng.normal(size=(100, 4))[y] + 0.01 * rng.normal(size=(len(y), 4))
+    model = FewLabelClassifier(random_state=0, n_jobs=1).fit(X[:200], y[:200])
+    with config_context(working_memory=16), allocates_under(0.5 * 8 * len(X) * 100):
+        predicted = model.predict(X)
+    assert np.mean(predicted == y) > 0.99
 
 
 def test_a_read_only_memmap_is_never_copied_whole(make_closed_form, tmp_path):
