@@ -30,14 +30,12 @@ from .._compute import (
     to_numpy,
 )
 from .._input import as_frame, check_rows, float_dtype
-from .._linalg import by_value, interpolate, unit_rows
+from .._linalg import SEARCHED_ROWS, by_value, interpolate, unit_rows
 from .._storage import State, compact_within, halved, stored_as, unhalved
 from .._typing import Array, DeviceArray, Matrix, issparse
 
 #: The quantiles of a column between which its ranks are interpolated.
 RANK_KNOTS = 65
-#: On the CPU, the most rows on which a thread holds views, so that a search has enough of them.
-CHUNK_ROWS = 16384
 
 
 class View(metaclass=ABCMeta):
@@ -133,14 +131,15 @@ class Coordinates:
 
         The function gets blocks, of which a row takes `width` numbers. On the CPU they have at most
         `block_rows`, so that they stay in its cache, and threads share them if it `is_safe`. The
-        views that are `held` are computed first, for larger chunks. A device gets each row once.
+        views that are `held` are computed first, for chunks that suit a search for neighbours. A
+        device gets each row once.
         """
         on_cpu, held = self.backend.device is None, [view for view in held if view is not None]
         n_rows = len(self if which is None else which)
         size = rows_per_chunk(48 * width, block_rows if on_cpu else None)
         chunks = slices(n_rows, size)
         if on_cpu and held:
-            chunks = even_slices(n_rows, rows_per_chunk(24 * width, CHUNK_ROWS), size)
+            chunks = even_slices(n_rows, rows_per_chunk(24 * width, SEARCHED_ROWS), size)
 
         def of_chunk(rows: slice) -> Array:
             chunk = self.take(rows if which is None else which[rows])
@@ -196,9 +195,8 @@ class Linear(View):
         Z, factors = rows.floats(self.source, self.columns), self.factors
         is_matrix = factors is not None and factors.ndim == 2
         if factors is not None and is_matrix and issparse(Z):
-            Z = (
-                astype(Z, dtype_of(factors)) @ factors
-            )  # SciPy would otherwise copy all the factors.
+            # Without the cast, SciPy would copy all the factors.
+            Z = astype(Z, dtype_of(factors)) @ factors
             Z = Z if self.shift is None else Z - self.shift @ factors
         else:
             if self.shift is not None:

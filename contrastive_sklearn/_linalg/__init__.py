@@ -1,7 +1,7 @@
 """Moments, eigenproblems and neighbour search: arrays in, arrays out."""
 
 from .agreement import are_unrelated
-from .cells import Cells, nearest_centres, search_cells, sort_into_cells, with_norms
+from .cells import SEARCHED_ROWS, Cells, nearest_centres, search_cells, sort_into_cells, with_norms
 from .columns import columns_in_use, select_columns
 from .copies import find_copies
 from .eigen import penalized, principal_axes, slowest_functions, smooth_slow_functions

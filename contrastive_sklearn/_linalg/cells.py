@@ -63,11 +63,7 @@ def sort_into_cells(Z: Array, k: int, rng: np.random.Generator) -> tuple[Array, 
     sizes = np.bincount(labels)
     n_runs = -(-sizes // LARGEST_CELL)
     starts = np.r_[0, np.cumsum(np.repeat(sizes / n_runs, n_runs))].round().astype(np.intp)
-    return order, (
-        np.repeat(centres, n_runs, axis=0),
-        starts,
-        with_norms(offsets),
-    )
+    return order, (np.repeat(centres, n_runs, axis=0), starts, with_norms(offsets))
 
 
 def with_norms(points: Array) -> Array:

@@ -194,9 +194,8 @@ def _on_nodes(
     # A node that is no row's nearest would have no edges.
     order = table.fill(nodes[used], rng) if len(used) < len(order) else order
     labels, edges = np.argsort(order)[labels], joint.tocoo()
-    return sparse.csr_array((edges.data, (labels[edges.row], labels[edges.col]))), nodes[
-        used[order]
-    ]
+    W = sparse.csr_array((edges.data, (labels[edges.row], labels[edges.col])))
+    return W, nodes[used[order]]
 
 
 def _share(
